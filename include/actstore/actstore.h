@@ -1,0 +1,340 @@
+/* actstore: Apache OpenWhisk activation records in Azure Cosmos DB or SQLite.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ * Ownership. Inputs are copied before a call returns. You own whatever arrives through an
+ * out-pointer or a callback, and release it with its type's _free, which accepts NULL. Getters
+ * lend: their pointers live as long as the object. Out-pointers to a result, an error, a length
+ * or a ticket may be NULL. A call that fails stores NULL through its other out-pointers.
+ *
+ * Threads. One actstore_store serves any number of threads. Every other object is used by one
+ * thread at a time, or by many that only pass it as const. Each store runs one I/O thread, with
+ * all signals blocked, which makes every callback unless stated otherwise. A store does not
+ * survive fork().
+ *
+ * Operations. Each has an _async form and a blocking twin. If the _async form returns
+ * ACTSTORE_OK, its callback runs exactly once and never inside that call; otherwise it never
+ * runs. A callback must not block. It may submit _async operations and cancel, but a blocking
+ * call from it fails with ACTSTORE_MISUSE. With `queue.max` operations in flight, _async forms
+ * fail with ACTSTORE_BUSY, and blocking forms wait for room. Operations on records end within
+ * `timeout`. docs/settings.md lists the settings. */
+#ifndef ACTSTORE_ACTSTORE_H
+#define ACTSTORE_ACTSTORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+typedef struct actstore_config actstore_config;
+typedef struct actstore_error actstore_error;
+typedef struct actstore_query actstore_query;
+typedef struct actstore_reader actstore_reader;
+typedef struct actstore_result actstore_result;
+typedef struct actstore_store actstore_store;
+typedef struct actstore_stream actstore_stream;
+
+/* The library's version, such as "0.1.0". Static. */
+const char *actstore_version(void);
+
+/* ---- Errors ---- */
+
+/* Never renumbered. Treat an unknown value as a failure. */
+typedef int32_t actstore_status;
+enum {
+    ACTSTORE_OK = 0,
+    ACTSTORE_NOT_FOUND = 1,   /* no such record */
+    ACTSTORE_CONFLICT = 2,    /* the key holds another record, or a deleted one */
+    ACTSTORE_INVALID = 3,     /* a bad record, argument or setting */
+    ACTSTORE_TIMEOUT = 4,     /* a write may or may not have happened; repeat it */
+    ACTSTORE_CLOSED = 5,      /* the store is closing */
+    ACTSTORE_CANCELLED = 6,   /* a write may or may not have happened */
+    ACTSTORE_BUSY = 7,        /* a queue is full; try again shortly */
+    ACTSTORE_THROTTLED = 8,   /* the service is out of request units */
+    ACTSTORE_UNAVAILABLE = 9, /* the service cannot be reached, or failed */
+    ACTSTORE_DENIED = 10,     /* credentials, certificate, clock or permissions */
+    ACTSTORE_SETUP = 11,      /* the store needs `init`, or is not one this version can use */
+    ACTSTORE_TOO_LARGE = 12,  /* past a limit of docs/limits.md */
+    ACTSTORE_FULL = 13,       /* a disk or a partition has no room */
+    ACTSTORE_CORRUPT = 14,    /* stored data, or the service's reply, is damaged */
+    ACTSTORE_NO_MEMORY = 15,
+    ACTSTORE_MISUSE = 16 /* a call that this header forbids */
+};
+
+/* A stable name such as "not_found". Static. */
+const char *actstore_status_name(actstore_status status);
+/* The status that the failed call returned. */
+actstore_status actstore_error_status(const actstore_error *error);
+/* One line of UTF-8 for people. It holds no key and no control character. */
+const char *actstore_error_message(const actstore_error *error);
+/* Nonzero if the same call may succeed later. Repeating any operation is safe. */
+int actstore_error_retriable(const actstore_error *error);
+void actstore_error_free(actstore_error *error);
+
+/* ---- Configuration ---- */
+
+enum {
+    ACTSTORE_LOG_ERROR = 0,
+    ACTSTORE_LOG_WARNING = 1,
+    ACTSTORE_LOG_INFO = 2
+};
+
+/* Tells what an operator should know. Runs on the I/O thread and must not block. `message` is
+ * lent for the call. */
+typedef void (*actstore_log_fn)(int32_t level, const char *message, void *user);
+
+/* Writes an Entra ID access token and a NUL into `token`, and its expiry in epoch milliseconds;
+ * returns 0, or nonzero if there is none. Runs on a thread of its own, one call at a time, so it
+ * may block; actstore_close waits for it. */
+typedef int (*actstore_token_fn)(char *token, size_t capacity, int64_t *expires_ms, void *user);
+
+/* A configuration with every setting at its default. */
+actstore_status actstore_config_new(actstore_config **out, actstore_error **error);
+/* For example "view.ttl" = "1h". An unknown key or a bad value fails here, by name. */
+actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,
+                                    actstore_error **error);
+/* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl". Nothing else reads it. */
+actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error);
+/* `user` must outlive every store opened with this configuration. */
+void actstore_config_set_log(actstore_config *config, actstore_log_fn log, void *user);
+void actstore_config_set_token(actstore_config *config, actstore_token_fn token, void *user);
+/* Lends the key, default and meaning of setting `index`. Returns 0 past the last. Static. */
+int actstore_config_describe(size_t index, const char **key, const char **default_value,
+                             const char **meaning);
+void actstore_config_free(actstore_config *config);
+
+/* ---- Results ---- */
+
+enum {
+    ACTSTORE_VIEW = 1,
+    ACTSTORE_PRIMARY = 2
+};
+
+enum {
+    ACTSTORE_MORE_NO = 0,
+    ACTSTORE_MORE_YES = 1,
+    ACTSTORE_MORE_UNKNOWN = 2 /* the view filled the page; only the primary could tell */
+};
+
+/* The whole answer as NUL-terminated JSON, as OpenWhisk's REST API would send it. */
+const char *actstore_result_json(const actstore_result *result, size_t *length);
+/* Records listed, counted, fetched, stored or deleted. A put that was skipped gives 0. */
+uint64_t actstore_result_count(const actstore_result *result);
+/* Record `index` of a list or stream, not NUL-terminated. NULL past the last. */
+const char *actstore_result_item(const actstore_result *result, size_t index, size_t *length);
+/* Whether records follow this page: one of ACTSTORE_MORE_*. */
+int32_t actstore_result_more(const actstore_result *result);
+/* The query's "cursor" for the next page, or NULL if there is none. */
+const char *actstore_result_cursor(const actstore_result *result);
+/* Who answered: ACTSTORE_VIEW, ACTSTORE_PRIMARY, or both bits. */
+int32_t actstore_result_source(const actstore_result *result);
+/* Why, as a stable word such as "view_complete" (docs/consistency.md), and as a sentence. */
+const char *actstore_result_reason(const actstore_result *result);
+const char *actstore_result_explanation(const actstore_result *result);
+/* The request units that Cosmos DB charged. 0 on SQLite. */
+double actstore_result_charge(const actstore_result *result);
+/* How many queries went to `tier`, which is ACTSTORE_VIEW or ACTSTORE_PRIMARY. */
+uint64_t actstore_result_queries(const actstore_result *result, int32_t tier);
+void actstore_result_free(actstore_result *result);
+
+/* ---- The store ---- */
+
+/* Names an operation in flight, for actstore_cancel. Never 0. */
+typedef uint64_t actstore_ticket;
+
+/* Exactly one of `result` and `error` is set, and the callback owns it. */
+typedef void (*actstore_callback)(actstore_status status, actstore_result *result,
+                                  actstore_error *error, void *user);
+
+/* Opens the store that "connection" names. A SQLite file is created if need be. Cosmos DB is not
+ * contacted until the first operation. */
+actstore_status actstore_open(const actstore_config *config, actstore_store **out,
+                              actstore_error **error);
+
+/* Refuses new operations with ACTSTORE_CLOSED, stops persisters, waits until every operation in
+ * flight has called back, and frees the store. Cancel first to be quick. No other thread may
+ * begin a call once this has been called. From a callback it does nothing and returns
+ * ACTSTORE_MISUSE. Accepts NULL. */
+actstore_status actstore_close(actstore_store *store);
+
+/* Makes an operation call back promptly with ACTSTORE_CANCELLED, unless it has already finished.
+ * Ticket 0 cancels all of them, blocking calls included. */
+void actstore_cancel(actstore_store *store, actstore_ticket ticket);
+
+/* Signs later requests with another master key, for rotation. ACTSTORE_INVALID on SQLite. */
+actstore_status actstore_set_key(actstore_store *store, const char *key, actstore_error **error);
+
+/* For test harnesses: stops this handle's clock at `now_ms`, until the next call. Records expire
+ * accordingly. ACTSTORE_INVALID on Cosmos DB, which keeps its own time. */
+actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actstore_error **error);
+
+/* Creates what is missing and stores the settings that all processes must agree on. On a live
+ * store it changes only those that were set explicitly. The result's JSON describes the store. */
+actstore_status actstore_init(actstore_store *store, actstore_result **out, actstore_error **error);
+actstore_status actstore_init_async(actstore_store *store, actstore_callback callback, void *user,
+                                    actstore_ticket *ticket, actstore_error **error);
+
+/* ---- Records ---- */
+
+enum {
+    ACTSTORE_PUT_BLOCKING = 1,      /* the caller waited, so "level.blocking" applies */
+    ACTSTORE_PUT_EXTRA_LOGGING = 2, /* X-OW-EXTRA-LOGGING: store whatever the level */
+    ACTSTORE_PUT_OPTED_OUT = 4      /* the namespace has storeActivations=false: never store */
+};
+
+/* Stores one record, in any form of docs/records.md. On success it is durable. The same record
+ * again succeeds; another one under its key is ACTSTORE_CONFLICT. A record below the store level,
+ * or a Kafka message that holds none, succeeds with a count of 0. */
+actstore_status actstore_put(actstore_store *store, const char *json, size_t length, uint32_t flags,
+                             actstore_result **out, actstore_error **error);
+actstore_status actstore_put_async(actstore_store *store, const char *json, size_t length,
+                                   uint32_t flags, actstore_callback callback, void *user,
+                                   actstore_ticket *ticket, actstore_error **error);
+
+enum {
+    ACTSTORE_GET_RECORD = 0, /* the whole record, in OpenWhisk's extended form */
+    ACTSTORE_GET_RESULT = 1, /* its response */
+    ACTSTORE_GET_LOGS = 2    /* {"logs":[...]} */
+};
+
+/* Fetches `part` of a record, or fails with ACTSTORE_NOT_FOUND. */
+actstore_status actstore_get(actstore_store *store, const char *ns, const char *id, int32_t part,
+                             actstore_result **out, actstore_error **error);
+actstore_status actstore_get_async(actstore_store *store, const char *ns, const char *id,
+                                   int32_t part, actstore_callback callback, void *user,
+                                   actstore_ticket *ticket, actstore_error **error);
+
+/* Deletes a record for good. Repeating a delete that failed finishes it; if nothing was left to
+ * get, the repeat then reports ACTSTORE_NOT_FOUND. */
+actstore_status actstore_delete(actstore_store *store, const char *ns, const char *id,
+                                actstore_result **out, actstore_error **error);
+actstore_status actstore_delete_async(actstore_store *store, const char *ns, const char *id,
+                                      actstore_callback callback, void *user,
+                                      actstore_ticket *ticket, actstore_error **error);
+
+/* ---- Lists ---- */
+
+/* A query for the newest 30 summaries of a namespace. */
+actstore_status actstore_query_new(const char *ns, actstore_query **out, actstore_error **error);
+/*   name          "action" or "package/action"; "" for all
+ *   since, upto   inclusive bounds on `start`: epoch ms, ISO-8601 with a zone, or an age ("15m")
+ *   skip          0 to 100000
+ *   limit         0 to "limit.max", where 0 means that maximum
+ *   docs          "true" for whole records, "false" for summaries
+ *   status        "success", "failure", "application_error", "developer_error",
+ *                 "internal_error" or a code from 0 to 3; "" for all
+ *   cursor        from actstore_result_cursor: go on after that page; "" to start over */
+actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
+                                   actstore_error **error);
+void actstore_query_free(actstore_query *query);
+
+/* Lists records by `start`, then `activationId`, both descending. The JSON is an array. */
+actstore_status actstore_list(actstore_store *store, const actstore_query *query,
+                              actstore_result **out, actstore_error **error);
+actstore_status actstore_list_async(actstore_store *store, const actstore_query *query,
+                                    actstore_callback callback, void *user, actstore_ticket *ticket,
+                                    actstore_error **error);
+
+/* Counts the matches beyond `skip`, whatever the limit. The JSON is {"activations":N}. */
+actstore_status actstore_count(actstore_store *store, const actstore_query *query,
+                               actstore_result **out, actstore_error **error);
+actstore_status actstore_count_async(actstore_store *store, const actstore_query *query,
+                                     actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error);
+
+/* ---- Streams ---- */
+
+/* Follows the query's namespace, name and status: first the stored records from its `since`, if
+ * it has one, then each record that arrives, however long ago it started. `token` is NULL, or
+ * resumes from actstore_stream_token in place of `since`. Does no I/O. */
+actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
+                                const char *token, actstore_stream **out, actstore_error **error);
+
+/* Reads every record of `ns`, or of the store if it is NULL, in stored form and in no particular
+ * order. It has ended when a result says ACTSTORE_MORE_NO. Does no I/O. */
+actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
+                                actstore_error **error);
+
+/* Fetches the next batch, which may be empty. A follower gets whole records, each once, oldest
+ * first within a round; ACTSTORE_MORE_NO ends the round, and it should then wait a second or two.
+ * A failure loses nothing: call again. One call at a time, and only while the store is open. */
+actstore_status actstore_stream_next(actstore_stream *stream, actstore_result **out,
+                                     actstore_error **error);
+actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_callback callback,
+                                           void *user, actstore_ticket *ticket,
+                                           actstore_error **error);
+
+/* Lends a follower's place, as printable ASCII, until the next call on the stream. Resuming from
+ * it loses nothing, and repeats at most an unfinished round. Not while a batch is in flight. */
+actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
+                                      actstore_error **error);
+/* Safe at any time, also after actstore_close; a batch in flight still calls back. */
+void actstore_stream_free(actstore_stream *stream);
+
+/* ---- Reading files ---- */
+
+/* Cuts a byte stream into records for actstore_put, holding one at a time. It takes JSON Lines,
+ * arrays, and the dumps of docs/records.md. */
+actstore_status actstore_reader_new(actstore_reader **out, actstore_error **error);
+/* Adds input; a length of 0 marks its end. Drain actstore_reader_next between calls. */
+actstore_status actstore_reader_feed(actstore_reader *reader, const char *bytes, size_t length,
+                                     actstore_error **error);
+/* Lends the next record until the next call on the reader, with the place where it starts,
+ * counted from 1. *json is NULL when more input is needed or all has been read. On
+ * ACTSTORE_INVALID or ACTSTORE_TOO_LARGE the place is that of the bad text, which is passed over:
+ * call again to go on. */
+actstore_status actstore_reader_next(actstore_reader *reader, const char **json, size_t *length,
+                                     uint64_t *line, uint64_t *column, actstore_error **error);
+void actstore_reader_free(actstore_reader *reader);
+
+/* ---- Operating ---- */
+
+enum {
+    ACTSTORE_PERSIST_UNTIL_IDLE = 1 /* finish once the source has nothing more */
+};
+
+/* Runs a persister (docs/operating.md) until it is stopped. `source` is "changes" or
+ * "kafka://BROKERS/TOPIC"; `sink` is "view", "primary", "both" or "archive:DIR". It outlasts
+ * outages and fails only on what needs an operator. The result's JSON counts its work. */
+actstore_status actstore_persist(actstore_store *store, const char *source, const char *sink,
+                                 uint32_t flags, actstore_result **out, actstore_error **error);
+actstore_status actstore_persist_async(actstore_store *store, const char *source, const char *sink,
+                                       uint32_t flags, actstore_callback callback, void *user,
+                                       actstore_ticket *ticket, actstore_error **error);
+/* Asks this store's persisters to store what they hold, commit and finish. Does not wait. */
+void actstore_persist_stop(actstore_store *store);
+
+enum {
+    ACTSTORE_CHECK_REPAIR = 1
+};
+
+/* Compares the view with the primary wherever readers trust it. The result counts the
+ * differences found, and its JSON describes them. */
+actstore_status actstore_check(actstore_store *store, uint32_t flags, actstore_result **out,
+                               actstore_error **error);
+actstore_status actstore_check_async(actstore_store *store, uint32_t flags,
+                                     actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error);
+
+enum {
+    ACTSTORE_METRICS_JSON = 0,
+    ACTSTORE_METRICS_PROMETHEUS = 1 /* actstore_result_json then lends that text format */
+};
+
+/* This handle's counters since it was opened (docs/metrics.md). */
+actstore_status actstore_metrics(actstore_store *store, int32_t format, actstore_result **out,
+                                 actstore_error **error);
+actstore_status actstore_metrics_async(actstore_store *store, int32_t format,
+                                       actstore_callback callback, void *user,
+                                       actstore_ticket *ticket, actstore_error **error);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
