@@ -1,0 +1,303 @@
+#include "api/config.h"
+
+#include "api/settings_table.h"
+#include "base/error.h"
+#include "base/timestamp.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define KAFKA_PREFIX "kafka."
+#define ENV_PREFIX "ACTSTORE_"
+
+enum {
+    KEY_SIZE = 128,
+    LONGEST_VALUE = 65536
+};
+
+static bool holds_text(const struct setting *setting)
+{
+    return setting->kind == SETTING_TEXT || setting->kind == SETTING_NAME;
+}
+
+static void *field_of(const actstore_config *config, const struct setting *setting)
+{
+    return (char *)&config->settings + setting->offset;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* `docker --env-file` and others pass on the quotes and line ends of a .env file. */
+static struct span unwrap(const char *value)
+{
+    static const char blanks[] = " \t\r\n";
+    struct span text = span_of(value + strspn(value, blanks));
+    while (text.length > 0 && strchr(blanks, text.data[text.length - 1])) {
+        text.length--;
+    }
+    if (text.length >= 2 && strchr("\"'", text.data[0]) &&
+        text.data[text.length - 1] == text.data[0]) {
+        return (struct span){text.data + 1, text.length - 2};
+    }
+    return text;
+}
+
+static void free_secret(char *text)
+{
+    if (text) {
+        explicit_bzero(text, strlen(text));
+        free(text);
+    }
+}
+
+static actstore_error *set_text(char **field, const struct setting *setting, struct span value)
+{
+    if (value.length == 0 && setting->default_value[0]) {
+        return error_new(ACTSTORE_INVALID, "must not be empty");
+    }
+    char *copy = strndup(value.data, value.length);
+    if (!copy) {
+        return error_no_memory();
+    }
+    if (setting->kind == SETTING_NAME && (value.length > 255 || strpbrk(copy, "/\\?#%\t\r\n"))) {
+        free_secret(copy);
+        return error_new(ACTSTORE_INVALID, "must have at most 255 bytes, and none of / \\ ? # %%");
+    }
+    free_secret(*field);
+    *field = copy;
+    return NULL;
+}
+
+static actstore_error *set_choice(int64_t *field, const struct setting *setting, struct span value)
+{
+    const char *const *choices = setting->choices;
+    for (size_t i = 0; i < COUNT_OF(setting->choices) && choices[i]; i++) {
+        if (span_is(value, choices[i])) {
+            *field = (int64_t)i;
+            return NULL;
+        }
+    }
+    return error_new(ACTSTORE_INVALID, "must be %s or %s%s%s", choices[0], choices[1],
+                     choices[2] ? " or " : "", choices[2] ? choices[2] : "");
+}
+
+static actstore_error *set_quantity(int64_t *field, const struct setting *setting,
+                                    struct span value)
+{
+    int64_t parsed = 0;
+    bool valid = setting->kind == SETTING_DURATION
+                     ? parse_duration(value, &parsed)
+                     : parse_count(value, &parsed) ||
+                           (setting->kind == SETTING_TIME && parse_iso_time(value, &parsed));
+    if (valid && parsed >= setting->lowest && parsed <= setting->highest) {
+        *field = parsed;
+        return NULL;
+    }
+    if (setting->kind == SETTING_TIME) {
+        return error_new(ACTSTORE_INVALID, "must be epoch milliseconds or ISO-8601 with a zone");
+    }
+    if (setting->kind == SETTING_NUMBER) {
+        return error_new(ACTSTORE_INVALID, "must be a whole number from %" PRId64 " to %" PRId64,
+                         setting->lowest, setting->highest);
+    }
+    char lowest[TIMESTAMP_SIZE];
+    char highest[TIMESTAMP_SIZE];
+    return error_new(
+        ACTSTORE_INVALID, "must be a duration such as 90s, 15m, 1h or 7d, from %s to %s",
+        format_duration(setting->lowest, lowest), format_duration(setting->highest, highest));
+}
+
+/* The error never repeats the value, which may be a key given to the wrong setting. */
+static actstore_error *set_field(actstore_config *config, const struct setting *setting,
+                                 struct span value)
+{
+    void *field = field_of(config, setting);
+    actstore_error *error = holds_text(setting)               ? set_text(field, setting, value)
+                            : setting->kind == SETTING_CHOICE ? set_choice(field, setting, value)
+                                                              : set_quantity(field, setting, value);
+    return error_context(error, "setting %s", setting->key);
+}
+
+static actstore_error *add_kafka(struct buffer *kafka, const char *key, const char *value)
+{
+    if (!buffer_reserve(kafka, strlen(key) + strlen(value) + 2)) {
+        kafka->failed = false;
+        return error_no_memory();
+    }
+    buffer_append(kafka, key, strlen(key) + 1);
+    buffer_append(kafka, value, strlen(value) + 1);
+    return NULL;
+}
+
+static actstore_error *config_set(actstore_config *config, const char *key, const char *value)
+{
+    if (strnlen(value, LONGEST_VALUE + 1) > LONGEST_VALUE) {
+        return error_new(ACTSTORE_TOO_LARGE, "a setting's value may have at most %d bytes",
+                         LONGEST_VALUE);
+    }
+    if (starts_with(key, KAFKA_PREFIX)) {
+        return add_kafka(&config->settings.kafka, key + strlen(KAFKA_PREFIX), value);
+    }
+    for (size_t i = 0; i < settings_count; i++) {
+        if (strcmp(key, settings_table[i].key) == 0) {
+            return set_field(config, &settings_table[i], unwrap(value));
+        }
+    }
+    return error_new(ACTSTORE_INVALID, "there is no setting named '%.*s'",
+                     (int)min_size(strcspn(key, "="), 40), key);
+}
+
+actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,
+                                    actstore_error **error)
+{
+    return error_deliver(config && key && value
+                             ? config_set(config, key, value)
+                             : error_new(ACTSTORE_MISUSE, "config, key and value must not be NULL"),
+                         error);
+}
+
+/* "VIEW_MAX_LAG" becomes "view.max.lag". */
+static void dotted(struct span name, char key[KEY_SIZE])
+{
+    size_t length = min_size(name.length, KEY_SIZE - 1);
+    for (size_t i = 0; i < length; i++) {
+        char c = name.data[i];
+        key[i] = (char)(c == '_' ? '.' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+    }
+    key[length] = '\0';
+}
+
+/* Other ACTSTORE_ variables may belong to scripts, and are left alone. */
+static actstore_error *load_variable(actstore_config *config, struct span name, const char *value)
+{
+    char key[KEY_SIZE];
+    dotted(name, key);
+    if (starts_with(key, KAFKA_PREFIX)) {
+        return config_set(config, key, value);
+    }
+    for (size_t i = 0; i < settings_count; i++) {
+        char candidate[KEY_SIZE];
+        dotted(span_of(settings_table[i].key), candidate);
+        if (strcmp(key, candidate) == 0) {
+            return config_set(config, settings_table[i].key, value);
+        }
+    }
+    return NULL;
+}
+
+actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error)
+{
+    actstore_error *failure = config ? NULL : error_new(ACTSTORE_MISUSE, "config must not be NULL");
+    for (char **variable = environ; config && variable && *variable && !failure; variable++) {
+        const char *equals = strchr(*variable, '=');
+        if (equals && starts_with(*variable, ENV_PREFIX)) {
+            const char *name = *variable + strlen(ENV_PREFIX);
+            failure =
+                load_variable(config, (struct span){name, (size_t)(equals - name)}, equals + 1);
+            failure = error_context(failure, "%.*s", (int)(equals - *variable), *variable);
+        }
+    }
+    return error_deliver(failure, error);
+}
+
+static actstore_error *keep_if_whole(actstore_config **config, actstore_error *error)
+{
+    if (error) {
+        actstore_config_free(*config);
+        *config = NULL;
+    }
+    return error;
+}
+
+actstore_status actstore_config_new(actstore_config **out, actstore_error **error)
+{
+    if (!out) {
+        return error_deliver(error_new(ACTSTORE_MISUSE, "out must not be NULL"), error);
+    }
+    *out = calloc(1, sizeof **out);
+    actstore_error *failure = *out ? NULL : error_no_memory();
+    for (size_t i = 0; i < settings_count && !failure; i++) {
+        const struct setting *setting = &settings_table[i];
+        if (setting->starts_unset) {
+            *(int64_t *)field_of(*out, setting) = SETTING_UNSET;
+        } else {
+            failure = set_field(*out, setting, span_of(setting->default_value));
+        }
+    }
+    return error_deliver(keep_if_whole(out, failure), error);
+}
+
+actstore_error *config_copy(const actstore_config *config, actstore_config **out)
+{
+    actstore_config *copy = *out = malloc(sizeof *copy);
+    if (!copy) {
+        return error_no_memory();
+    }
+    *copy = *config;
+    copy->settings.kafka = (struct buffer){0};
+    buffer_append_span(&copy->settings.kafka, buffer_span(&config->settings.kafka));
+    bool failed = copy->settings.kafka.failed;
+    for (size_t i = 0; i < settings_count; i++) {
+        if (holds_text(&settings_table[i])) {
+            char **text = field_of(copy, &settings_table[i]);
+            *text = strdup(*text);
+            failed |= !*text;
+        }
+    }
+    return keep_if_whole(out, failed ? error_no_memory() : NULL);
+}
+
+/* Any part of a connection string counts, so that a key never becomes a file's name. */
+bool config_names_cosmos(const actstore_config *config)
+{
+    const char *connection = config->settings.connection;
+    return strcasestr(connection, "AccountEndpoint") || strcasestr(connection, "AccountKey") ||
+           strstr(connection, "://") || (strlen(connection) == 88 && strstr(connection, "=="));
+}
+
+void actstore_config_set_log(actstore_config *config, actstore_log_fn log, void *user)
+{
+    config->settings.log = log;
+    config->settings.log_user = user;
+}
+
+void actstore_config_set_token(actstore_config *config, actstore_token_fn token, void *user)
+{
+    config->settings.token = token;
+    config->settings.token_user = user;
+}
+
+int actstore_config_describe(size_t index, const char **key, const char **default_value,
+                             const char **meaning)
+{
+    if (index >= settings_count) {
+        return 0;
+    }
+    *key = settings_table[index].key;
+    *default_value = settings_table[index].default_value;
+    *meaning = settings_table[index].meaning;
+    return 1;
+}
+
+void actstore_config_free(actstore_config *config)
+{
+    if (!config) {
+        return;
+    }
+    for (size_t i = 0; i < settings_count; i++) {
+        if (holds_text(&settings_table[i])) {
+            free_secret(*(char **)field_of(config, &settings_table[i]));
+        }
+    }
+    struct buffer *kafka = &config->settings.kafka;
+    if (kafka->data) {
+        explicit_bzero(kafka->data, kafka->length);
+    }
+    buffer_free(kafka);
+    free(config);
+}

@@ -1,0 +1,48 @@
+/* JSON as spans of its own text, so that no number or string is ever altered.
+ *
+ * json_validate is the strict pass, for text from users. The rest is the fast pass, for text that
+ * was validated or that a store returned: it stays in bounds on any input, and reports broken
+ * structure, but does not look inside strings or numbers. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define JSON_MAX_DEPTH 512
+
+/* What json_validate noticed on the way. */
+struct json_traits {
+    int depth;
+    bool spaced;  /* has white space between tokens */
+    bool fragile; /* holds a number that a double changes, or a lone surrogate */
+};
+
+/* Checks that `text` is one value of RFC 8259 in UTF-8. The error gives the cause and the place. */
+actstore_error *json_validate(struct span text, struct json_traits *traits);
+
+/* Walks text once. After any false return, `failed` tells damage from a normal end. */
+struct json_cursor {
+    const char *at;
+    const char *end;
+    bool failed;
+};
+
+struct json_cursor json_cursor_of(struct span text);
+/* Steps into the object or array at the cursor; `bracket` is '{' or '['. */
+bool json_enter(struct json_cursor *cursor, char bracket);
+/* Moves to the next member's value, and lends its name without quotes. At the closing brace it
+ * steps out and returns false. The caller then consumes the value: json_take, or json_enter. */
+bool json_next_member(struct json_cursor *cursor, struct span *name);
+/* The same for an array. */
+bool json_next_element(struct json_cursor *cursor);
+/* Consumes one value of any kind, and lends its text. Absent if it is damaged. */
+struct span json_take(struct json_cursor *cursor);
+
+/* The value of one member of an object; absent if there is none, or `object` is no object. */
+struct span json_member(struct span object, const char *name);
+/* Whether `value` is a whole number within 64 bits, however it is written. */
+bool json_integer(struct span value, int64_t *out);
+/* Appends the text of a string value. False if it is no string. */
+bool json_unquote(struct span value, struct buffer *out);
+/* Compares values: member order, escapes and the spelling of numbers do not matter. */
+actstore_error *json_equal(struct span a, struct span b, bool *equal);

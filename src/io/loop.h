@@ -1,0 +1,56 @@
+/* The event loop: timers, file descriptors and a wake-up. Everything here belongs to the thread
+ * that turns the loop, except loop_wake. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct loop;
+
+/* Embedded by its owner, so starting one cannot fail. Zero-initialised is stopped. */
+struct timer {
+    void (*fire)(struct timer *timer);
+    int64_t due_ms;
+    uint64_t sequence; /* 0 while stopped; orders timers that are due together */
+    struct timer *child;
+    struct timer *next;
+    struct timer *previous; /* the sibling before, or the parent of a first child */
+};
+
+enum {
+    WATCH_READ = 1,
+    WATCH_WRITE = 2
+};
+
+/* Embedded by its owner, who may free it as soon as it is no longer watched. */
+struct watch {
+    void (*ready)(struct watch *watch, int events);
+    int fd;
+    int events;
+};
+
+actstore_error *loop_new(struct loop **out);
+/* A loop that never sleeps: its clock jumps to the next timer. It watches no descriptors. */
+actstore_error *loop_new_virtual(struct loop **out);
+void loop_free(struct loop *loop);
+
+/* Milliseconds on a clock that only moves forward, also while the machine is suspended. */
+int64_t loop_now_ms(const struct loop *loop);
+/* Waits for a timer, a descriptor or loop_wake, but not past `until_ms`, and runs what is due. */
+void loop_turn(struct loop *loop, int64_t until_ms);
+/* Ends the current or next wait. Safe from any thread. */
+void loop_wake(struct loop *loop);
+
+/* Restarts the timer if it is running. It never fires inside this call. */
+void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
+                 void (*fire)(struct timer *timer));
+void timer_stop(struct loop *loop, struct timer *timer);
+
+static inline bool timer_running(const struct timer *timer)
+{
+    return timer->sequence != 0;
+}
+
+/* Sets the WATCH_* events that `watch->ready` is called for; 0 stops watching. */
+bool loop_watch(struct loop *loop, struct watch *watch, int events);

@@ -1,0 +1,42 @@
+/* What a handle's parts are handed: the loop, the wall clock, randomness, HTTP, the log. */
+#pragma once
+
+#include "base/metrics.h"
+#include "base/settings.h"
+#include "io/loop.h"
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+struct call;
+struct transport;
+
+/* For the I/O thread only, except `stopped_clock_ms`. */
+struct runtime {
+    struct loop *loop;
+    const struct settings *settings;
+    struct transport *transport; /* NULL on SQLite */
+    /* Epoch milliseconds on this machine, which may disagree with the service. */
+    int64_t (*wall_ms)(const struct runtime *runtime);
+    _Atomic int64_t stopped_clock_ms; /* overrides wall_ms unless SETTING_UNSET */
+    uint64_t random_state;
+    struct metrics metrics;
+
+    TAILQ_HEAD(, call) waiting; /* see call_wait */
+    size_t background;          /* work in flight that no operation waits for */
+    bool stopping;              /* every job now fails with ACTSTORE_CLOSED */
+};
+
+/* Uses the system's clock; a test then replaces `wall_ms`. */
+void runtime_init(struct runtime *runtime, struct loop *loop, const struct settings *settings,
+                  uint64_t seed);
+int64_t runtime_wall_ms(const struct runtime *runtime);
+/* For jitter and names, not for secrets. */
+uint64_t runtime_random(struct runtime *runtime);
+void runtime_log(const struct runtime *runtime, int32_t level, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+static inline int64_t runtime_now_ms(const struct runtime *runtime)
+{
+    return loop_now_ms(runtime->loop);
+}

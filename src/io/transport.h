@@ -1,0 +1,36 @@
+/* HTTP, as the Cosmos DB client sees it: libcurl in production, the simulator in tests. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/settings.h"
+#include "io/loop.h"
+
+/* Owned by the sender, and left alone from `send` until `done`. */
+struct exchange {
+    const char *method;
+    const char *url;
+    struct span headers; /* lines of "name: value\r\n" */
+    struct span body;
+    int64_t timeout_ms; /* covers waiting for a connection too */
+    /* `error` means that no whole reply came, so the request may or may not have been applied. */
+    void (*done)(struct exchange *exchange, actstore_error *error);
+
+    /* Filled by the transport; cleared before `send`, and freed, by the sender. */
+    int status;
+    struct buffer reply_headers; /* lines as above, names in any case */
+    struct buffer reply;
+
+    void *transfer; /* the transport's own */
+};
+
+struct transport {
+    /* Unless this fails, `done` runs once, later. */
+    actstore_error *(*send)(struct transport *transport, struct exchange *exchange);
+    /* Forgets an exchange in flight: `done` will not run. */
+    void (*abandon)(struct transport *transport, struct exchange *exchange);
+    /* Only when nothing is in flight. */
+    void (*close)(struct transport *transport);
+};
+
+actstore_error *curl_transport_open(struct loop *loop, const struct settings *settings,
+                                    struct transport **out);

@@ -1,0 +1,75 @@
+/* One activation, kept as bytes and sliced by span. Immutable once built. Its reference count is
+ * not atomic: a record is handed from one thread to another, never shared. */
+#pragma once
+
+#include "base/json.h"
+
+#define RECORD_MAX_BYTES ((size_t)16 << 20)
+#define ACTIVATION_ID_SIZE 33
+#define NAME_SIZE 257
+/* "namespace/package/name" */
+#define NSPATH_SIZE (3 * NAME_SIZE)
+
+struct record {
+    size_t references;
+    size_t size; /* of the text that it holds */
+
+    /* Decoded, and NUL-terminated. */
+    const char *ns;
+    const char *nspath; /* what the name filter matches: OpenWhisk's _c.nspath */
+    char id[ACTIVATION_ID_SIZE];
+
+    int64_t start_ms;
+    int64_t end_ms;     /* 0 for a trigger */
+    int64_t updated_ms; /* 0 if it came without */
+    int status_code;
+    bool is_sequence;
+    struct json_traits traits; /* known only for an imported record */
+
+    /* JSON text as it came; absent if the record, or the projection it was read by, has none. */
+    struct span name, subject, version, publish, cause, duration, annotations, logs;
+    struct span result, result_size;
+    /* Members "_packed" and "_bytes", which only a shortened record has. */
+    struct span packed, packed_bytes;
+};
+
+/* Checks a record that a user gave, in any form of docs/records.md. Succeeds with *out NULL for a
+ * message of a known kind that carries no record, such as a Kafka completion. */
+actstore_error *record_import(struct span json, struct record **out);
+
+/* A stored document's own members, lent from the text that it was loaded from. */
+struct document_fields {
+    struct span id;     /* "id" */
+    struct span ts;     /* "_ts" */
+    struct span stamp;  /* "_w" */
+    struct span packed; /* "_packed", which a tombstone may keep */
+    bool deleted;       /* "_deleted" */
+};
+
+/* Reads the stored-form object at the cursor in one fast pass, copying what it keeps. Members may
+ * be missing, as in a projection. *out is NULL for what is no live record: a tombstone, an object
+ * without "activationId", or one of another "entityType". ACTSTORE_CORRUPT if it is damaged. */
+actstore_error *record_load(struct json_cursor *cursor, struct record **out,
+                            struct document_fields *fields);
+
+struct record *record_retain(struct record *record);
+void record_release(struct record *record);
+
+enum record_form {
+    FORM_STORED, /* with "_packed" and "_bytes", if it has them */
+    FORM_EXTENDED,
+    FORM_SUMMARY,
+    FORM_RESULT,
+    FORM_LOGS
+};
+
+/* Appends one compact JSON object. */
+void record_render(const struct record *record, enum record_form form, struct buffer *out);
+/* Appends the members of the stored form, without braces, for a store that adds its own. */
+void record_render_members(const struct record *record, struct buffer *out);
+/* Compares the values of the stored forms. */
+actstore_error *record_equal(const struct record *a, const struct record *b, bool *equal);
+
+/* OpenWhisk's rules for names and ids. `what` names the thing in the error. */
+actstore_error *check_entity_name(const char *what, struct span name);
+actstore_error *check_activation_id(struct span id);

@@ -1,0 +1,19 @@
+/* A store in front of another, which lets what Cosmos DB cannot hold as JSON travel as bytes. The
+ * inner store sees a valid, marked, shortened record; the bytes ride inside it or, when large, in
+ * notes of the primary. Ordinary records pass straight through. */
+#pragma once
+
+#include "store/tier.h"
+
+/* Borrows `inner` and `primary`. Over a tier that is not remote it packs nothing. */
+actstore_error *packing_open(struct store *inner, struct tier *primary, struct store **out);
+
+struct unpack {
+    struct call call;
+    struct rows *rows;
+    enum detail detail;
+};
+
+/* Replaces each shortened record among the rows, which came from a tier, by the whole one. A row
+ * whose record has meanwhile been deleted or has expired is dropped. */
+void packing_unpack(struct store *packing, struct unpack *unpack);

@@ -1,0 +1,108 @@
+/* The interface that every store fills: the tiers (tier.h), the multiplexer over two of them, and
+ * the layer that packs what Cosmos DB cannot hold. All of it runs on the I/O thread.
+ *
+ * A request is zeroed, given its inputs and a call, and passed to the store. Inputs are borrowed
+ * until the call is done. Outputs are then the caller's to free, also after a failure. */
+#pragma once
+
+#include "io/call.h"
+#include "store/rows.h"
+
+/* A namespace, with a suffix while it is rerouted. */
+#define PARTITION_SIZE (NAME_SIZE + 32)
+
+#define STATUS_ANY 0xfU
+
+/* How much of each record a list needs. A store may return more. */
+enum detail {
+    DETAIL_KEYS,
+    DETAIL_SUMMARY,
+    DETAIL_FULL
+};
+
+struct query {
+    const char *ns;
+    const char *nspath;    /* NULL for every action */
+    unsigned status_codes; /* bit N selects code N; STATUS_ANY, 0xe for failures, or one bit */
+    int64_t since_ms;      /* inclusive bounds on start; 0 and FOREVER_MS leave them open */
+    int64_t upto_ms;
+    const struct sort_key *after; /* NULL, or only rows listed after this one */
+    int64_t written_before_ms;    /* 0, or only rows that the primary stored before this */
+    int64_t arrived_from_ms;      /* 0, or only rows that this tier stored at or after this */
+    size_t skip;                  /* a tier is never asked to skip */
+    size_t limit;                 /* for a tier, 0 means every match, in any order */
+    enum detail detail;
+};
+
+/* Who answered a list or count, and why. Only the multiplexer fills it. */
+struct verdict {
+    enum reason reason;
+    int64_t complete_from_ms; /* when the view was trusted */
+    int64_t watermark_ms;     /* 0 unless a persister's watermark was consulted */
+    int32_t more;             /* ACTSTORE_MORE_* */
+};
+
+/* In the requests below, `partition` is for the view tier alone, which requires it. */
+
+struct store_put {
+    struct call call;
+    struct record *record;
+    const char *partition;
+    int64_t ttl_ms; /* view: how long the copy lives, rounded down to what the tier can keep */
+    bool replace;   /* view: overwrite whatever the key holds */
+    /* A watermark will be compared with written_ms: the primary must report it exactly, and the
+     * view must hide the copy from queries whose written_before_ms is not later. Otherwise the
+     * primary may be a clock_error_ms off, and the view may show the copy to any query. */
+    bool stamped;
+    int64_t written_ms; /* out from the primary, in to the view */
+};
+
+struct store_get {
+    struct call call;
+    const char *ns;
+    const char *id;
+    const char *partition;
+    struct row row;        /* out */
+    bool deleted;          /* out, with ACTSTORE_NOT_FOUND: the key holds a tombstone */
+    struct buffer remains; /* out, likewise: what the tombstone keeps */
+};
+
+struct store_erase {
+    struct call call;
+    const char *ns;
+    const char *id;
+    const char *partition;
+    int64_t ttl_ms;      /* view: how long the tombstone lives */
+    struct span remains; /* absent, or JSON that the primary's tombstone keeps as "_packed" */
+};
+
+struct store_list {
+    struct call call;
+    struct query query;
+    const char *partition;
+    struct rows rows; /* out from list */
+    uint64_t count;   /* out from count */
+    struct verdict verdict;
+};
+
+struct store;
+
+struct store_ops {
+    /* A tier only creates: ACTSTORE_CONFLICT if the key holds anything, be it the same record.
+     * Above the tiers, the same record again is a success. */
+    void (*put)(struct store *store, struct store_put *put);
+    /* ACTSTORE_NOT_FOUND for a missing, expired or deleted record. */
+    void (*get)(struct store *store, struct store_get *get);
+    /* A tier writes a tombstone whatever the key holds. Above the tiers, ACTSTORE_NOT_FOUND if
+     * there was no live record. */
+    void (*erase)(struct store *store, struct store_erase *erase);
+    /* Exactly the first `limit` live matches, in list order. */
+    void (*list)(struct store *store, struct store_list *list);
+    void (*count)(struct store *store, struct store_list *list);
+    /* Only when no call is in flight. */
+    void (*close)(struct store *store);
+};
+
+struct store {
+    const struct store_ops *ops;
+};

@@ -1,0 +1,96 @@
+/* A tier is a store that keeps documents itself: the primary or the view, in Cosmos DB or SQLite.
+ * It knows nothing of the other tier. */
+#pragma once
+
+#include "store/store.h"
+
+/* Stored in both kinds of store. A newer one is refused. */
+#define STORE_FORMAT 1
+
+#define NOTE_VERSION_SIZE 96
+
+/* A note is a small named document that no list, count or walk shows. The view's notes are the
+ * store's control documents; the primary's are the parts of packed records. */
+struct tier_note {
+    struct call call;
+    const char *id;   /* begins with '|'; then letters, digits and "|_@.&- " but no last blank */
+    struct span body; /* write: one JSON value */
+    int64_t ttl_ms;   /* write: 0 for ever */
+    bool overwrite;   /* write: whatever the version */
+    /* Out from read and write. In to write, which is ACTSTORE_CONFLICT unless the note still has
+     * this version ("" if it must not exist). A write whose reply was lost can end so too. */
+    char version[NOTE_VERSION_SIZE];
+    struct buffer found; /* out from read, which is ACTSTORE_NOT_FOUND without a note */
+    int64_t modified_ms; /* out from read: when it was last written, by the store's clock */
+};
+
+enum walk_kind {
+    WALK_RECORDS,          /* every live record that starts at or after since_ms, each once */
+    WALK_CHANGES,          /* the primary's records and tombstones, from the oldest it holds */
+    WALK_CHANGES_FROM_NOW, /* likewise, but an empty position means now */
+};
+
+/* One step through a whole tier. It returns a bounded batch of full rows, which may be empty. */
+struct tier_walk {
+    struct call call;
+    enum walk_kind kind;
+    int64_t since_ms;  /* records */
+    int64_t target_ms; /* changes: ranges already read up to this time are left alone */
+    /* In and out: printable JSON that may be stored, and empty at first. A failed step leaves it
+     * unchanged and returns no rows. */
+    struct buffer *position;
+    struct rows rows; /* out */
+    bool finished;    /* out. Records: that was the last batch. Changes: as_of_ms >= target_ms. */
+    /* Out, for changes: all that the store's clock dated before this has been returned, as far as
+     * the replicas that answered knew. It keeps advancing under a steady stream of writes. */
+    int64_t as_of_ms;
+};
+
+/* Finds out whether a tier exists and is usable, and optionally creates or changes it. */
+struct tier_setup {
+    struct call call;
+    bool create;     /* if it is missing */
+    bool change_ttl; /* of one that exists */
+    int64_t ttl_ms;  /* in for those two; out, the default in force, or 0 if nothing expires */
+    bool existed;    /* out */
+};
+
+struct tier;
+
+struct tier_ops {
+    void (*note_read)(struct tier *tier, struct tier_note *note);
+    void (*note_write)(struct tier *tier, struct tier_note *note);
+    /* Succeeds if there is no such note. */
+    void (*note_delete)(struct tier *tier, struct tier_note *note);
+    void (*walk)(struct tier *tier, struct tier_walk *walk);
+    void (*setup)(struct tier *tier, struct tier_setup *setup);
+
+    /* The clock that dates and expires documents, in epoch ms: for Cosmos DB the service's, as its
+     * replies reveal it. Once one has arrived, never ahead, and at most clock_error_ms behind. */
+    int64_t (*now_ms)(struct tier *tier);
+    /* How many physical ranges it has; 0 while unknown, which starts finding out. */
+    size_t (*range_count)(struct tier *tier);
+    /* Names the range that holds a partition (view) or a key "namespace|id" (primary); 0 while
+     * unknown, which starts finding out. */
+    uint64_t (*range_of)(struct tier *tier, const char *partition);
+    /* Appends printable text with which another handle reads at least what this one has seen. */
+    void (*session_export)(struct tier *tier, struct buffer *out);
+    /* False without memory, or if the text is damaged. */
+    bool (*session_import)(struct tier *tier, struct span session);
+};
+
+struct tier {
+    struct store store;
+    const struct tier_ops *ops;
+    bool remote;            /* Cosmos DB: it charges, has replicas, and limits documents */
+    int64_t clock_error_ms; /* covers the whole seconds in which Cosmos DB keeps time */
+};
+
+/* Both open functions are called before the I/O thread starts. Close the view first. */
+
+/* Opens or creates the file that "connection" names, with both tiers' tables. */
+actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]);
+/* Sends nothing. */
+actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]);
+/* Safe from any thread. */
+actstore_error *cosmos_tiers_set_key(struct tier *primary, const char *key);
