@@ -10,12 +10,12 @@
 #define NOTE_VERSION_SIZE 96
 
 /* A note is a small named document that no list, count or walk shows. The view's notes are the
- * store's control documents; the primary's are the parts of packed records. */
+ * store's control documents, and never expire. The primary's are the parts of packed records, and
+ * expire as its records do. */
 struct tier_note {
     struct call call;
     const char *id;   /* begins with '|'; then letters, digits and "|_@.&- " but no last blank */
     struct span body; /* write: one JSON value */
-    int64_t ttl_ms;   /* write: 0 for ever */
     bool overwrite;   /* write: whatever the version */
     /* Out from read and write. In to write, which is ACTSTORE_CONFLICT unless the note still has
      * this version ("" if it must not exist). A write whose reply was lost can end so too. */
