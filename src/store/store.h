@@ -74,6 +74,7 @@ struct store_erase {
     const char *partition;
     int64_t ttl_ms;      /* view: how long the tombstone lives */
     struct span remains; /* absent, or JSON that the primary's tombstone keeps as "_packed" */
+    struct buffer kept;  /* out from the multiplexer, also with ACTSTORE_NOT_FOUND: that JSON */
 };
 
 struct store_list {
