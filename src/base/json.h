@@ -14,10 +14,11 @@
 struct json_traits {
     int depth;
     bool spaced;  /* has white space between tokens */
-    bool fragile; /* holds a number that a double changes, or a lone surrogate */
+    bool fragile; /* holds a number that a double changes, a lone surrogate or a repeated name */
 };
 
-/* Checks that `text` is one value of RFC 8259 in UTF-8. The error gives the cause and the place. */
+/* Checks that `text` is one value of RFC 8259 in UTF-8. The error gives the cause and the place;
+ * it is ACTSTORE_TOO_LARGE past JSON_MAX_DEPTH. `traits` may be NULL. */
 actstore_error *json_validate(struct span text, struct json_traits *traits);
 
 /* Walks text once. After any false return, `failed` tells damage from a normal end. */
@@ -25,9 +26,13 @@ struct json_cursor {
     const char *at;
     const char *end;
     bool failed;
+    bool spaced;  /* it has passed white space inside a value that it took */
+    bool entered; /* it stands just after an opening bracket */
 };
 
 struct json_cursor json_cursor_of(struct span text);
+/* The first byte of the value at the cursor, or NUL. */
+char json_peek(struct json_cursor *cursor);
 /* Steps into the object or array at the cursor; `bracket` is '{' or '['. */
 bool json_enter(struct json_cursor *cursor, char bracket);
 /* Moves to the next member's value, and lends its name without quotes. At the closing brace it
@@ -42,7 +47,31 @@ struct span json_take(struct json_cursor *cursor);
 struct span json_member(struct span object, const char *name);
 /* Whether `value` is a whole number within 64 bits, however it is written. */
 bool json_integer(struct span value, int64_t *out);
-/* Appends the text of a string value. False if it is no string. */
+/* Appends the text of a string value, with U+FFFD for a lone surrogate. False if it is no string.
+ * Lack of memory shows in the buffer. */
 bool json_unquote(struct span value, struct buffer *out);
+/* Decodes what stands between a string's quotes, such as a member's name, into `out`, with a NUL.
+ * Absent if that takes more than `size` bytes. */
+struct span json_decode(struct span quoted, char *out, size_t size);
+/* Copies `value` without the white space between tokens, and returns the new length. */
+size_t json_compact(struct span value, char *out);
 /* Compares values: member order, escapes and the spelling of numbers do not matter. */
 actstore_error *json_equal(struct span a, struct span b, bool *equal);
+
+static inline bool json_is_space(char byte)
+{
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+/* Whether `value` is present and begins with `first`, which tells its type. */
+static inline bool json_begins(struct span value, char first)
+{
+    return value.length > 0 && value.data[0] == first;
+}
+
+/* What stands between the quotes of a string value; absent if it is no string. */
+static inline struct span json_inside(struct span value)
+{
+    bool is_string = value.length >= 2 && value.data[0] == '"';
+    return is_string ? (struct span){value.data + 1, value.length - 2} : (struct span){0};
+}

@@ -26,3 +26,13 @@ static inline size_t utf8_sequence_length(const unsigned char *bytes, size_t lef
     }
     return length;
 }
+
+/* Whether text that should begin in ASCII begins with UTF-16's mark, or with half of it NUL. */
+static inline int looks_like_utf16(const char *text, size_t length)
+{
+    if (length < 2) {
+        return 0;
+    }
+    return (text[0] == '\xff' && text[1] == '\xfe') || (text[0] == '\xfe' && text[1] == '\xff') ||
+           (text[0] == '\0') != (text[1] == '\0');
+}

@@ -37,6 +37,9 @@ struct record {
  * message of a known kind that carries no record, such as a Kafka completion. */
 actstore_error *record_import(struct span json, struct record **out);
 
+/* Finds the traits of the stored form by the strict pass. ACTSTORE_TOO_LARGE past the limits. */
+actstore_error *record_measure(const struct record *record, struct json_traits *traits);
+
 /* A stored document's own members, lent from the text that it was loaded from. */
 struct document_fields {
     struct span id;     /* "id" */
@@ -48,10 +51,15 @@ struct document_fields {
 
 /* Reads the stored-form object at the cursor in one fast pass, copying what it keeps. Members may
  * be missing, as in a projection. *out is NULL for what is no live record: a tombstone, an object
- * without "activationId", or one of another "entityType". ACTSTORE_CORRUPT if it is damaged. */
+ * without "activationId", or one of another "entityType". ACTSTORE_CORRUPT if it is damaged.
+ * `fields` may be NULL. */
 actstore_error *record_load(struct json_cursor *cursor, struct record **out,
                             struct document_fields *fields);
 
+/* Lends the values of the first annotations "path" and "kind"; absent where there is none. */
+void annotations_find_origin(struct span annotations, struct span *path, struct span *kind);
+
+/* Both accept NULL. */
 struct record *record_retain(struct record *record);
 void record_release(struct record *record);
 
@@ -67,7 +75,7 @@ enum record_form {
 void record_render(const struct record *record, enum record_form form, struct buffer *out);
 /* Appends the members of the stored form, without braces, for a store that adds its own. */
 void record_render_members(const struct record *record, struct buffer *out);
-/* Compares the values of the stored forms. */
+/* Compares the values of the stored forms. A missing duration equals the one that get shows. */
 actstore_error *record_equal(const struct record *a, const struct record *b, bool *equal);
 
 /* OpenWhisk's rules for names and ids. `what` names the thing in the error. */
