@@ -1,0 +1,48 @@
+/* The file's tables, and every statement that runs against them. docs/sqlite.md explains them. */
+#pragma once
+
+#include "base/metrics.h"
+
+/* "acts" */
+#define APPLICATION_ID 0x61637473
+
+/* The partition of notes. No namespace is empty. */
+#define NOTES_PARTITION ""
+
+/* Each is prepared once for each tier. */
+enum statement {
+    SQL_BEGIN_READ,
+    SQL_BEGIN_WRITE,
+    SQL_COMMIT,
+    SQL_ROLLBACK,
+    SQL_LOAD_STATE,
+    SQL_SAVE_STATE,
+    SQL_INSERT,
+    SQL_OVERWRITE,
+    SQL_FIND,
+    SQL_REMOVE,
+    SQL_EXPIRED,
+    SQL_WALK,
+    SQL_LIST_NAMESPACE,
+    SQL_LIST_ACTION,
+    SQL_LIST_ARRIVED,
+    SQL_COUNT_NAMESPACE,
+    SQL_COUNT_ACTION,
+    SQL_COUNT_ARRIVED,
+    STATEMENT_COUNT
+};
+
+/* What SQL_FIND, SQL_WALK and SQL_LIST_* select. A list stops at COLUMN_BODY. */
+enum column {
+    COLUMN_START,
+    COLUMN_ID,
+    COLUMN_WRITTEN,
+    COLUMN_BODY,
+    COLUMN_SEQUENCE,
+    COLUMN_EXPIRY,
+    COLUMN_IS_RECORD,
+    COLUMN_PARTITION
+};
+
+extern const char schema_sql[];
+extern const char *const statement_sql[TIER_COUNT][STATEMENT_COUNT];

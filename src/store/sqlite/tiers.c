@@ -1,0 +1,97 @@
+/* The embedded store: both tiers in one SQLite file. */
+#include "store/sqlite/database.h"
+#include "store/sqlite/operations.h"
+
+#include <stdlib.h>
+
+static void database_free(struct database *database)
+{
+    timer_stop(database->runtime->loop, &database->commit_timer);
+    database_disconnect(database);
+    free(database);
+}
+
+static void close_tier(struct store *store)
+{
+    struct database *database = sqlite_tier_of(store)->database;
+    if (--database->open_tiers == 0) {
+        database_free(database);
+    }
+}
+
+static int64_t now_ms(struct tier *tier)
+{
+    return runtime_wall_ms(sqlite_tier_of(&tier->store)->database->runtime);
+}
+
+static size_t range_count(struct tier *tier)
+{
+    (void)tier;
+    return 1;
+}
+
+static uint64_t range_of(struct tier *tier, const char *partition)
+{
+    (void)tier;
+    (void)partition;
+    return 1;
+}
+
+/* Every connection sees every commit, so a session has nothing to carry. */
+static void session_export(struct tier *tier, struct buffer *out)
+{
+    (void)tier;
+    (void)out;
+}
+
+static bool session_import(struct tier *tier, struct span session)
+{
+    (void)tier;
+    return session.length == 0;
+}
+
+static const struct store_ops store_ops = {
+    .put = sqlite_put,
+    .get = sqlite_get,
+    .erase = sqlite_erase,
+    .list = sqlite_list,
+    .count = sqlite_count,
+    .close = close_tier,
+};
+
+static const struct tier_ops tier_ops = {
+    .note_read = sqlite_note_read,
+    .note_write = sqlite_note_write,
+    .note_delete = sqlite_note_delete,
+    .walk = sqlite_walk,
+    .setup = sqlite_setup,
+    .now_ms = now_ms,
+    .range_count = range_count,
+    .range_of = range_of,
+    .session_export = session_export,
+    .session_import = session_import,
+};
+
+actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+{
+    struct database *database = malloc(sizeof *database);
+    if (!database) {
+        return error_no_memory();
+    }
+    *database = (struct database){
+        .runtime = runtime, .path = runtime->settings->connection, .open_tiers = TIER_COUNT};
+    TAILQ_INIT(&database->writes);
+    actstore_error *error = database_connect(database);
+    if (error) {
+        database_free(database);
+        return error;
+    }
+    for (enum tier_id id = 0; id < TIER_COUNT; id++) {
+        struct sqlite_tier *tier = &database->tiers[id];
+        tier->base = (struct tier){.store.ops = &store_ops, .ops = &tier_ops};
+        tier->database = database;
+        tier->id = id;
+        tiers[id] = &tier->base;
+    }
+    return NULL;
+}
