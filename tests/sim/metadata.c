@@ -1,0 +1,405 @@
+/* The account, its databases and containers, and their lists of ranges. */
+#include "gateway.h"
+#include "sql.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MIN_MANUAL_RU = 400,
+    MIN_AUTOSCALE_RU = 1000,
+    MAX_RU = 1000000,
+    MANUAL_RU_PER_RANGE = 6000,
+    AUTOSCALE_RU_PER_RANGE = 10000,
+    MAX_NAME_BYTES = 255,
+};
+
+const char *const sim_consistency_names[] = {"Eventual", "ConsistentPrefix", "Session",
+                                             "BoundedStaleness", "Strong"};
+
+static void add_location(sim_buf *body, size_t region, const char *endpoint)
+{
+    sim_buf_comma(body);
+    sim_buf_format(body, "{\"name\":\"Region %zu\",\"databaseAccountEndpoint\":", region);
+    sim_json_quote(body, endpoint, strlen(endpoint));
+    sim_buf_text(body, "}");
+}
+
+void sim_serve_account(sim_call *call)
+{
+    sim *s = call->sim;
+    size_t count = s->regions.count;
+    size_t writable = (size_t)s->account.write_region;
+    sim_reply(call, 200, "{\"id\":\"simulator\",\"writableLocations\":[");
+    if (writable < count) {
+        add_location(&s->body, writable, s->regions.items[writable]);
+    }
+    sim_buf_text(&s->body, "],\"readableLocations\":[");
+    for (size_t i = 0; i < count; i++) {
+        add_location(&s->body, (writable + i) % count, s->regions.items[(writable + i) % count]);
+    }
+    sim_buf_format(&s->body,
+                   "],\"enableMultipleWriteLocations\":false,"
+                   "\"userConsistencyPolicy\":{\"defaultConsistencyLevel\":\"%s\"}}",
+                   sim_consistency_names[s->account.consistency]);
+}
+
+/* The definition's id, which the caller frees; or NULL, having refused the request. */
+static char *read_name(sim_call *call, sim_value definition)
+{
+    sim_value id = sim_json_get(definition, "id");
+    sim_buf name = {0};
+    if (id.type == SIM_STRING) {
+        sim_json_unquote(&name, id);
+    }
+    if (name.len > 0 && name.len <= MAX_NAME_BYTES && strcspn(name.data, "/\\#?") == name.len) {
+        return name.data;
+    }
+    if (definition.type) {
+        sim_refuse(call, 400, 0, "the id is missing, too long, or holds one of / \\ # ?");
+    }
+    free(name.data);
+    return NULL;
+}
+
+typedef struct {
+    double ru_per_s;
+    int ranges;
+} throughput;
+
+static bool read_throughput(sim_call *call, throughput *out)
+{
+    const char *manual = sim_header(call, "x-ms-offer-throughput");
+    const char *autoscale = sim_header(call, "x-ms-cosmos-offer-autopilot-settings");
+    *out = (throughput){.ranges = 1};
+    if (!manual && !autoscale) {
+        return true;
+    }
+    if (call->sim->account.serverless) {
+        return sim_refuse(call, 400, 0,
+                          "Setting offer throughput or autopilot on container is not supported "
+                          "for serverless accounts");
+    }
+    const char *text = manual ? manual : autoscale;
+    sim_value json = sim_json_parse(&call->sim->scratch, text, strlen(text));
+    out->ru_per_s = manual ? json.number : sim_json_get(json, "maxThroughput").number;
+    if ((manual && autoscale) || out->ru_per_s > MAX_RU ||
+        out->ru_per_s < (manual ? MIN_MANUAL_RU : MIN_AUTOSCALE_RU)) {
+        return sim_refuse(call, 400, 0, "give one throughput: from 400, or 1000 with autoscale");
+    }
+    out->ranges =
+        (int)ceil(out->ru_per_s / (manual ? MANUAL_RU_PER_RANGE : AUTOSCALE_RU_PER_RANGE));
+    return true;
+}
+
+static void add_system_fields(sim_call *call, sim_buf *out, const char *rid)
+{
+    sim_buf_format(out,
+                   "\"_rid\":\"%s\",\"_self\":\"%s/\",\"_etag\":\"\\\"%" PRIu64
+                   "\\\"\",\"_ts\":%" PRId64 "}",
+                   rid, rid, call->sim->requests, call->now_ms / 1000);
+}
+
+static void new_rid(sim *s, char rid[SIM_RID_SIZE])
+{
+    snprintf(rid, SIM_RID_SIZE, "%012" PRIX64, ++s->resources & 0xFFFFFFFF);
+}
+
+static void create_database(sim_call *call)
+{
+    sim *s = call->sim;
+    sim_value json = sim_request_json(call);
+    char *name = read_name(call, json);
+    throughput unused;
+    if (name && sim_map_get(&s->databases, name, strlen(name))) {
+        sim_refuse(call, 409, 0, "the database exists");
+    } else if (name && read_throughput(call, &unused)) {
+        char rid[SIM_RID_SIZE];
+        new_rid(s, rid);
+        sim_reply(call, 201, "{\"id\":");
+        sim_json_quote(&s->body, name, strlen(name));
+        sim_buf_comma(&s->body);
+        add_system_fields(call, &s->body, rid);
+        sim_map_set(&s->databases, name, strlen(name), sim_copy(s->body.data, s->body.len));
+    }
+    free(name);
+}
+
+/* Removes one container or, given NULL, all in the path's database. */
+static void remove_containers(sim *s, const sim_container *only)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < s->containers.count; i++) {
+        sim_container *c = s->containers.items[i];
+        if (only ? c == only : sim_segment_is(&s->path, 1, c->database)) {
+            sim_container_free(c);
+        } else {
+            s->containers.items[kept++] = c;
+        }
+    }
+    s->containers.count = kept;
+}
+
+/* The definition of the path's database; or NULL, having refused the request. */
+static char *find_database(sim_call *call)
+{
+    const sim_path *path = &call->sim->path;
+    char *definition = sim_map_get(&call->sim->databases, path->text.data + path->starts[1],
+                                   path->ends[1] - path->starts[1]);
+    if (!definition) {
+        sim_refuse(call, 404, path->count > 2 ? 1003 : 0, "there is no such database");
+    }
+    return definition;
+}
+
+void sim_serve_databases(sim_call *call)
+{
+    sim *s = call->sim;
+    bool deleting = sim_method_is(call, "DELETE");
+    call->ru = 1;
+    if (s->path.count == 1 && sim_method_is(call, "POST")) {
+        create_database(call);
+        return;
+    }
+    if (s->path.count == 1 || (!deleting && !sim_method_is(call, "GET"))) {
+        sim_refuse(call, 400, 0, "the simulator does not support this call on databases");
+        return;
+    }
+    char *definition = find_database(call);
+    if (definition && deleting) {
+        remove_containers(s, NULL);
+        sim_map_set(&s->databases, s->path.text.data + s->path.starts[1],
+                    s->path.ends[1] - s->path.starts[1], NULL);
+        free(definition);
+        sim_reply(call, 204, "");
+    } else if (definition) {
+        sim_reply(call, 200, definition);
+    }
+}
+
+static void free_column(void *column)
+{
+    free(((sim_column *)column)->path);
+    free(column);
+}
+
+void sim_container_free(void *container)
+{
+    sim_container *c = container;
+    sim_list_clear(&c->ranges, sim_range_free);
+    sim_list_clear(&c->columns, free_column);
+    sim_map_clear(&c->partitions, sim_partition_free);
+    sim_map_clear(&c->latest, NULL);
+    sim_map_clear(&c->queries, sim_sql_free);
+    sim_policy_clear(&c->policy);
+    free(c->database);
+    free(c->name);
+    free(c->definition);
+    free(c->scratch.data);
+    free(c);
+}
+
+/* Sets a new container's key, or checks that an old one's stays the same. */
+static bool apply_partition_key(sim_call *call, sim_container *c, sim_value key)
+{
+    sim *s = call->sim;
+    sim_value paths = sim_json_get(key, "paths");
+    sim_value kind = sim_json_get(key, "kind");
+    sim_value version = sim_json_get(key, "version");
+    sim_value path = {0};
+    sim_buf_clear(&s->scratch);
+    if (sim_json_next(paths, NULL, &path) && path.type == SIM_STRING && path.len + 2 == paths.len) {
+        sim_json_unquote(&s->scratch, path);
+    }
+    if (s->scratch.len == 0 || !sim_policy_path(&s->key, s->scratch.data, s->scratch.len) ||
+        (kind.type && !sim_json_is(kind, "Hash")) ||
+        (version.type && version.number != 1 && version.number != 2)) {
+        return sim_refuse(call, 400, 0, "partitionKey needs one path, kind Hash, version 1 or 2");
+    }
+    int hash_version = version.type ? (int)version.number : 1;
+    if (c->columns.count == 0) {
+        sim_column *epk = sim_alloc(sizeof *epk);
+        epk->path = sim_copy("", 0);
+        sim_list_add(&c->columns, epk);
+        c->hash_version = hash_version;
+    }
+    return (sim_column_of(c, s->key.data) == SIM_COLUMN_KEY && hash_version == c->hash_version) ||
+           sim_refuse(call, 400, 0, "a container's partition key cannot change");
+}
+
+/* The service shows a policy with its defaults, and with one exclusion added. */
+static void add_policy(sim_buf *out, sim_value policy, bool enabled)
+{
+    static const char etag_rule[] = "{\"path\":\"/\\\"_etag\\\"/?\"}";
+    sim_value included = sim_json_get(policy, "includedPaths");
+    sim_value excluded = sim_json_get(policy, "excludedPaths");
+    sim_value composites = sim_json_get(policy, "compositeIndexes");
+    sim_buf_format(out, "\"indexingPolicy\":{\"indexingMode\":%s,\"includedPaths\":",
+                   enabled ? "\"consistent\",\"automatic\":true" : "\"none\",\"automatic\":false");
+    if (included.len > 2) {
+        sim_buf_add(out, included.text, included.len);
+    } else {
+        sim_buf_text(out, enabled && excluded.len <= 2 ? "[{\"path\":\"/*\"}]" : "[]");
+    }
+    sim_buf_text(out, ",\"excludedPaths\":[");
+    for (sim_value rule = {0}; sim_json_next(excluded, NULL, &rule);) {
+        if (rule.len != strlen(etag_rule) || memcmp(rule.text, etag_rule, rule.len) != 0) {
+            sim_buf_comma(out);
+            sim_buf_add(out, rule.text, rule.len);
+        }
+    }
+    if (enabled) {
+        sim_buf_comma(out);
+        sim_buf_text(out, etag_rule);
+    }
+    sim_buf_text(out, "]");
+    if (composites.type) {
+        sim_buf_text(out, ",\"compositeIndexes\":");
+        sim_buf_add(out, composites.text, composites.len);
+    }
+    sim_buf_text(out, "},");
+}
+
+static bool apply_definition(sim_call *call, sim_container *c, sim_value json, int status)
+{
+    sim_value ttl = sim_json_get(json, "defaultTtl");
+    sim_value policy = sim_json_get(json, "indexingPolicy");
+    if (!apply_partition_key(call, c, sim_json_get(json, "partitionKey"))) {
+        return false;
+    }
+    if (ttl.type > SIM_NULL && !sim_is_ttl(ttl)) {
+        return sim_refuse(call, 400, 0, "defaultTtl must be -1, or from 1 to 2147483647");
+    }
+    const char *error = sim_policy_set(c, policy, ttl.type > SIM_NULL);
+    if (error) {
+        return sim_refuse(call, 400, 0, error);
+    }
+    c->default_ttl_s = (int64_t)ttl.number;
+    sim_buf *body = &call->sim->body;
+    sim_reply(call, status, "{");
+    for (sim_value name, item = {0}; sim_json_next(json, &name, &item);) {
+        if (name.text[1] != '_' && item.type != SIM_NULL && !sim_json_is(name, "indexingPolicy")) {
+            sim_buf_add(body, name.text, name.len + 1 + item.len);
+            sim_buf_text(body, ",");
+        }
+    }
+    add_policy(body, policy, c->policy.enabled);
+    add_system_fields(call, body, c->rid);
+    free(c->definition);
+    c->definition = sim_copy(body->data, body->len);
+    return true;
+}
+
+static bool check_name_is_free(sim_call *call, const sim_container *c)
+{
+    for (size_t i = 0; i < call->sim->containers.count; i++) {
+        const sim_container *other = call->sim->containers.items[i];
+        if (strcmp(other->name, c->name) == 0 && strcmp(other->database, c->database) == 0) {
+            return sim_refuse(call, 409, 0, "the container exists");
+        }
+    }
+    return true;
+}
+
+static void create_container(sim_call *call)
+{
+    sim *s = call->sim;
+    sim_value json = sim_request_json(call);
+    sim_container *c = sim_alloc(sizeof *c);
+    c->name = read_name(call, json);
+    c->database =
+        sim_copy(s->path.text.data + s->path.starts[1], s->path.ends[1] - s->path.starts[1]);
+    new_rid(s, c->rid);
+    throughput offer;
+    if (!c->name || !check_name_is_free(call, c) || !read_throughput(call, &offer) ||
+        !apply_definition(call, c, json, 201)) {
+        sim_container_free(c);
+        return;
+    }
+    c->profile = sim_profile_of(s, c->name);
+    c->throughput = offer.ru_per_s;
+    int ranges = c->profile->controls.ranges > 0 ? c->profile->controls.ranges : s->account.ranges;
+    sim_ranges_create(c, ranges > 0 ? ranges : offer.ranges);
+    sim_list_add(&s->containers, c);
+}
+
+static void replace_container(sim_call *call)
+{
+    sim_value json = sim_request_json(call);
+    char *name = read_name(call, json);
+    if (name && strcmp(name, call->container->name) != 0) {
+        sim_refuse(call, 400, 0, "a container's id cannot change");
+    } else if (name) {
+        apply_definition(call, call->container, json, 200);
+    }
+    free(name);
+}
+
+void sim_serve_containers(sim_call *call)
+{
+    bool named = call->sim->path.count == 4;
+    call->ru = 1;
+    if (!find_database(call)) {
+        return;
+    }
+    if (!named && sim_method_is(call, "POST")) {
+        create_container(call);
+    } else if (named && !call->container) {
+        sim_refuse(call, 404, 0, "there is no such container");
+    } else if (named && sim_method_is(call, "GET")) {
+        sim_reply(call, 200, call->container->definition);
+    } else if (named && sim_method_is(call, "PUT")) {
+        replace_container(call);
+    } else if (named && sim_method_is(call, "DELETE")) {
+        remove_containers(call->sim, call->container);
+        call->container = NULL;
+        sim_reply(call, 204, "");
+    } else {
+        sim_refuse(call, 400, 0, "the simulator does not support this call on containers");
+    }
+}
+
+static void add_range(sim_buf *body, const sim_range *range)
+{
+    sim_buf_comma(body);
+    sim_buf_format(body, "{\"id\":\"%d\",\"minInclusive\":%s,\"maxExclusive\":%s,\"parents\":[",
+                   range->id, range->min, range->max);
+    for (size_t i = 0; i < range->ancestor_count; i++) {
+        sim_buf_comma(body);
+        sim_buf_format(body, "\"%d\"", range->ancestors[i]);
+    }
+    sim_buf_text(body, "]}");
+}
+
+/* Lists by id, not in key order. Ids only grow, so the next one serves as the feed's etag. */
+void sim_serve_ranges(sim_call *call)
+{
+    const sim_container *c = call->container;
+    sim_buf *body = &call->sim->body;
+    long first = 0;
+    if (sim_header_is(call, "A-IM", "Incremental feed")) {
+        const char *seen = sim_header(call, "If-None-Match");
+        char etag[16];
+        first = seen && *seen == '"' ? strtol(seen + 1, NULL, 10) : 0;
+        snprintf(etag, sizeof etag, "\"%d\"", c->next_range_id);
+        sim_add_header(call, "etag", etag);
+    }
+    if (first >= c->next_range_id) {
+        sim_reply(call, 304, "");
+        return;
+    }
+    size_t count = 0;
+    sim_reply(call, 200, "");
+    sim_buf_format(body, "{\"_rid\":\"%s\",\"PartitionKeyRanges\":[", c->rid);
+    for (long id = first < 0 ? 0 : first; id < c->next_range_id; id++) {
+        const sim_range *range = sim_range_by_id(c, id);
+        if (range) {
+            add_range(body, range);
+            count++;
+        }
+    }
+    sim_buf_format(body, "],\"_count\":%zu}", count);
+}
