@@ -228,7 +228,7 @@ bool sim_admit(sim_call *call, bool reading)
 {
     sim_range *range = call->range;
     if (range->writes_since_purge > range->log.rows.count / 16 + 16 ||
-        call->now_ms - range->purged_ms > PURGE_INTERVAL_MS) {
+        call->now_ms - range->purged_ms >= (range->crowded ? 1000 : PURGE_INTERVAL_MS)) {
         sim_rows_purge(call->container, range, call->now_ms, call->sim->account.lag_ms);
     }
     sim_consistency level;

@@ -114,7 +114,7 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
         return (sim_verdict){.status = 204};
     }
     if (!has_room(c, op, old)) {
-        call->range->purged_ms = 0; /* so that the next request finds expired documents gone */
+        call->range->crowded = true;
         return (sim_verdict){403, 1014, "Partition key reached maximum size"};
     }
     op->row = sim_row_append(c, call->range, op->key, op->document, false, call->now_ms);

@@ -195,6 +195,7 @@ void sim_rows_purge(sim_container *c, sim_range *range, int64_t now_ms, int64_t 
     }
     range->writes_since_purge = 0;
     range->purged_ms = now_ms;
+    range->crowded = false;
 }
 
 static size_t first_past(const sim_range *range, uint64_t lsn, int64_t time_ms)

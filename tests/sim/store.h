@@ -73,6 +73,7 @@ typedef struct {
     sim_list indexes; /* by column */
     size_t writes_since_purge;
     int64_t purged_ms;
+    bool crowded;    /* a partition was found full since the last purge */
     double spent_ru; /* since the last refill, plus any debt */
     int64_t refilled_s;
 } sim_range;
