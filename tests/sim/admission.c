@@ -13,6 +13,7 @@ enum {
     DEFAULT_PAGE_ITEMS = 100,
     CHOSEN_PAGE_ITEMS = 1000, /* when the client leaves it to the service */
     PURGE_INTERVAL_MS = 5 * 60 * 1000,
+    CROWDED_PURGE_INTERVAL_MS = 1000,
 };
 
 static const sim_controls *controls(const sim_call *call)
@@ -224,11 +225,18 @@ static bool choose_replica(sim_call *call, sim_consistency level)
            sim_refuse(call, 404, 1002, "The read session is not available for the token");
 }
 
+/* A purge reads the whole log, so it waits until enough writes or time have paid for it. */
+static bool is_purge_due(const sim_range *range, int64_t now_ms)
+{
+    int64_t interval_ms = range->crowded ? CROWDED_PURGE_INTERVAL_MS : PURGE_INTERVAL_MS;
+    return range->writes_since_purge > range->log.rows.count / 16 + 16 ||
+           now_ms - range->purged_ms >= interval_ms;
+}
+
 bool sim_admit(sim_call *call, bool reading)
 {
     sim_range *range = call->range;
-    if (range->writes_since_purge > range->log.rows.count / 16 + 16 ||
-        call->now_ms - range->purged_ms >= (range->crowded ? 1000 : PURGE_INTERVAL_MS)) {
+    if (is_purge_due(range, call->now_ms)) {
         sim_rows_purge(call->container, range, call->now_ms, call->sim->account.lag_ms);
     }
     sim_consistency level;

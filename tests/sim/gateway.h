@@ -90,7 +90,14 @@ sim_value sim_request_json(sim_call *call);
 void sim_add_header(sim_call *call, const char *name, const char *value);
 void sim_add_number_header(sim_call *call, const char *name, int64_t value);
 void sim_reply(sim_call *call, int status, const char *body);
-bool sim_refuse(sim_call *call, int status, int substatus, const char *message);
+void sim_reply_error(sim_call *call, int status, int substatus, const char *message);
+
+static inline bool sim_refuse(sim_call *call, int status, int substatus, const char *message)
+{
+    sim_reply_error(call, status, substatus, message);
+    return false;
+}
+
 /* Wraps the documents of a page, which go between the two calls. */
 void sim_page_begin(sim_call *call);
 void sim_page_end(sim_call *call, size_t count);

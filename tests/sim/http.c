@@ -176,7 +176,7 @@ static const char *error_code(int status)
     }
 }
 
-bool sim_refuse(sim_call *call, int status, int substatus, const char *message)
+void sim_reply_error(sim_call *call, int status, int substatus, const char *message)
 {
     sim_buf *body = &call->sim->body;
     sim_reply(call, status, "");
@@ -187,7 +187,6 @@ bool sim_refuse(sim_call *call, int status, int substatus, const char *message)
     if (substatus) {
         sim_add_number_header(call, "x-ms-substatus", substatus);
     }
-    return false;
 }
 
 void sim_page_begin(sim_call *call)

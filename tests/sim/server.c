@@ -153,6 +153,21 @@ static sim_response answer(sim_server *server, struct evhttp_request *http,
     return response;
 }
 
+static void on_hang_up(struct bufferevent *stream, short events, void *connection)
+{
+    (void)stream;
+    (void)events;
+    evhttp_connection_free(connection);
+}
+
+/* libevent stops reading while a reply is due, and would never see the client leave. */
+static void wait_for_hang_up(struct evhttp_connection *connection)
+{
+    struct bufferevent *stream = evhttp_connection_get_bufferevent(connection);
+    bufferevent_setcb(stream, NULL, NULL, on_hang_up, connection);
+    bufferevent_enable(stream, EV_READ);
+}
+
 static void on_request(struct evhttp_request *http, void *context)
 {
     const listener *r = context;
@@ -177,7 +192,9 @@ static void on_request(struct evhttp_request *http, void *context)
     struct evhttp_connection *connection = evhttp_request_get_connection(http);
     if (response.delivery == SIM_REPLY) {
         evhttp_send_reply(http, response.status, NULL, NULL);
-    } else if (response.delivery != SIM_HANG) {
+    } else if (response.delivery == SIM_HANG) {
+        wait_for_hang_up(connection);
+    } else {
         evhttp_connection_free(connection);
     }
 }
