@@ -70,7 +70,7 @@ struct span cursor_bytes(struct cursor *cursor, int column)
 
 static actstore_error *load_record(struct span body, struct row *row)
 {
-    struct json_cursor json = json_cursor_of(body);
+    struct json_cursor json = json_cursor_of(body.data ? body : span_of(""));
     struct document_fields fields = {0};
     actstore_error *error = record_load(&json, &row->record, &fields);
     if (!error && (!row->record || strcmp(row->record->id, row->key.id) != 0)) {
@@ -79,7 +79,7 @@ static actstore_error *load_record(struct span body, struct row *row)
     return error_context(error, "record %s is corrupt", row->key.id);
 }
 
-struct row cursor_row(struct cursor *cursor)
+struct row cursor_row(struct cursor *cursor, bool with_record)
 {
     struct row row = {.key.start_ms = cursor_integer(cursor, COLUMN_START),
                       .written_ms = cursor_integer(cursor, COLUMN_WRITTEN)};
@@ -88,7 +88,7 @@ struct row cursor_row(struct cursor *cursor)
         memcpy(row.key.id, id.data, min_size(id.length, sizeof row.key.id - 1));
     }
     struct span body = cursor_bytes(cursor, COLUMN_BODY);
-    if (body.data) {
+    if (with_record && !cursor->error) {
         cursor->error = failure_in_file(cursor->database, load_record(body, &row));
     }
     return row;

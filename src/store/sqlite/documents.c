@@ -158,7 +158,7 @@ static actstore_error *get_step(struct task *task)
     if (get->deleted) {
         copy_body(&cursor, &get->remains);
     } else if (holder.live) {
-        get->row = cursor_row(&cursor);
+        get->row = cursor_row(&cursor, true);
     }
     actstore_error *error = cursor_close(&cursor);
     if (!error && !get->row.record) {

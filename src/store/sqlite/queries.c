@@ -56,7 +56,7 @@ static actstore_error *list_step(struct task *task)
     struct sort_key bound = upper_bound(&list->query);
     struct cursor cursor = open_matches(task, list, &bound, plans);
     while ((limit == 0 || !in_order || rows->count < limit) && cursor_next(&cursor)) {
-        cursor_keep(&cursor, cursor_row(&cursor), rows);
+        cursor_keep(&cursor, cursor_row(&cursor, list->query.detail != DETAIL_KEYS), rows);
     }
     if (limit > 0 && !in_order) {
         rows_sort(rows);

@@ -70,6 +70,7 @@ const char schema_sql[] =
     [SQL_EXPIRED] = \
         "SELECT sequence, " EXPIRY ", length(body) FROM " T " WHERE " EXPIRY " <= ?1 " \
         "ORDER BY " EXPIRY, \
+    /* Spares loading the bodies of rows that the walk passes over. */ \
     [SQL_WALK] = \
         SELECT_ROW(T, EXPIRY, "CASE WHEN start_ms >= ?2 AND " EXPIRY " > ?3 THEN body END") \
         " WHERE sequence > ?1 ORDER BY sequence", \

@@ -51,7 +51,7 @@ static void take_tombstone(struct cursor *cursor, struct rows *rows)
     if (ns.length == 0) {
         return; /* a note */
     }
-    struct row row = cursor_row(cursor);
+    struct row row = cursor_row(cursor, false);
     row.deleted_ns = strndup(ns.data, ns.length);
     if (!row.deleted_ns && !cursor->error) {
         cursor->error = error_no_memory();
@@ -75,9 +75,13 @@ static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *wa
             break;
         }
         progress->sequence = cursor_integer(&cursor, COLUMN_SEQUENCE);
-        if (cursor_bytes(&cursor, COLUMN_BODY).data) {
-            cursor_keep(&cursor, cursor_row(&cursor), &walk->rows);
-        } else if (changes && cursor_integer(&cursor, COLUMN_EXPIRY) > cutoff_ms) {
+        if (cursor_integer(&cursor, COLUMN_EXPIRY) <= cutoff_ms ||
+            cursor_integer(&cursor, COLUMN_START) < since_ms) {
+            continue;
+        }
+        if (cursor_integer(&cursor, COLUMN_IS_RECORD)) {
+            cursor_keep(&cursor, cursor_row(&cursor, true), &walk->rows);
+        } else if (changes) {
             take_tombstone(&cursor, &walk->rows);
         }
     }
