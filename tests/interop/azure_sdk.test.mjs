@@ -161,12 +161,15 @@ test("TLS", async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "cosmos-sim-"));
   t.after(() => rmSync(folder, { recursive: true }));
   const [cert, privateKey] = [join(folder, "cert.pem"), join(folder, "key.pem")];
-  const request = "req -x509 -newkey ed25519 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1";
+  const request =
+    "req -x509 -newkey ed25519 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", [...request.split(" "), "-out", cert, "-keyout", privateKey], {
     stdio: "ignore",
   });
   const endpoint = await startServer(t, "--cert", cert, "--key", privateKey);
   assert.match(endpoint, /^https:/);
-  const container = await createContainer(endpoint, { agent: new Agent({ ca: readFileSync(cert) }) });
+  const container = await createContainer(endpoint, {
+    agent: new Agent({ ca: readFileSync(cert) }),
+  });
   assert.equal((await container.items.create({ id: "1", ns: "a" })).statusCode, 201);
 });

@@ -112,8 +112,8 @@ static bool check_signature(sim_call *call, const char *signature)
 {
     sim *s = call->sim;
     const char *date = sim_header(call, "x-ms-date");
-    int64_t date_ms;
-    if (!date || !sim_parse_date(date, &date_ms)) {
+    int64_t date_ms = call->now_ms;
+    if (!date || (strcmp(date, s->date) != 0 && !sim_parse_date(date, &date_ms))) {
         return sim_refuse(call, 401, 0, "x-ms-date is missing, or is not an RFC 1123 date");
     }
     sim_buf_clear(&s->json);

@@ -14,10 +14,11 @@ static bool check_envelope(sim_call *call)
 {
     const sim_request *request = call->request;
     size_t header_bytes = 0;
-    for (size_t i = 0; i < request->header_count; i++) {
+    for (size_t i = 0; i < request->header_count && i < SIM_MAX_REQUEST_HEADERS; i++) {
+        call->sim->header_name_lens[i] = strcspn(request->headers[i], ":");
         header_bytes += strlen(request->headers[i]);
     }
-    if (header_bytes > MAX_HEADER_BYTES) {
+    if (header_bytes > MAX_HEADER_BYTES || request->header_count > SIM_MAX_REQUEST_HEADERS) {
         return sim_refuse(call, 400, 0, "the request's headers are too long");
     }
     if (request->body_len > SIM_MAX_REQUEST_BYTES) {
@@ -174,8 +175,7 @@ static void add_common_headers(sim_call *call)
         sim_add_header(call, "x-ms-session-token", text);
         sim_add_number_header(call, "x-ms-documentdb-partitionkeyrangeid", call->range->id);
     }
-    sim_format_date(call->now_ms, text);
-    sim_add_header(call, "Date", text);
+    sim_add_header(call, "Date", s->date);
     snprintf(text, sizeof text, "00000000-0000-4000-8000-%012" PRIx64, ++s->requests);
     sim_add_header(call, "x-ms-activity-id", text);
     sim_add_header(call, "Content-Type", "application/json");
@@ -183,6 +183,9 @@ static void add_common_headers(sim_call *call)
 
 const sim_response *sim_handle(sim *s, int64_t now_ms, const sim_request *request)
 {
+    if (now_ms / 1000 > s->now_ms / 1000 || s->requests == 0) {
+        sim_format_date(now_ms, s->date);
+    }
     s->now_ms = now_ms > s->now_ms ? now_ms : s->now_ms;
     s->response = (sim_response){.headers = s->headers};
     sim_buf_clear(&s->header_text);

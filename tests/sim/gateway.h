@@ -10,6 +10,7 @@ enum {
     SIM_MAX_REQUEST_BYTES = 2 * 1024 * 1024,
     SIM_MAX_PAGE_BYTES = 4 * 1024 * 1024,
     SIM_MAX_SEGMENTS = 6,
+    SIM_MAX_REQUEST_HEADERS = 100,
     SIM_MAX_RESPONSE_HEADERS = 16,
     SIM_REMEMBERED_THROTTLES = 4096,
     SIM_DATE_SIZE = 32,
@@ -31,7 +32,8 @@ struct sim {
     sim_account account;
     uint64_t random;
     int64_t now_ms;
-    int64_t clock_offset_ms; /* how far the server's clock was moved */
+    char date[SIM_DATE_SIZE]; /* now_ms as text */
+    int64_t clock_offset_ms;  /* how far the server's clock was moved */
     EVP_MAC_CTX *keys[2];
     sim_map tokens;    /* token -> int64_t expiry */
     sim_list regions;  /* endpoints */
@@ -49,6 +51,7 @@ struct sim {
 
     /* Reused by every request. */
     sim_path path;
+    size_t header_name_lens[SIM_MAX_REQUEST_HEADERS];
     sim_buf json, key, continuation, scratch, header_text, body;
     const char *headers[SIM_MAX_RESPONSE_HEADERS];
     sim_response response;

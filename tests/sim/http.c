@@ -11,25 +11,33 @@
 #include <strings.h>
 #include <time.h>
 
-static const char *find_header(const char *const *lines, size_t count, const char *name)
+static const char *value_if_named(const char *line, const char *name, size_t len)
 {
-    size_t len = strlen(name);
-    for (size_t i = 0; i < count; i++) {
-        if (strncasecmp(lines[i], name, len) == 0 && lines[i][len] == ':') {
-            return lines[i] + len + 1 + strspn(lines[i] + len + 1, " ");
-        }
+    if (strncasecmp(line, name, len) != 0 || line[len] != ':') {
+        return NULL;
     }
-    return NULL;
+    return line + len + 1 + strspn(line + len + 1, " ");
 }
 
 const char *sim_header(const sim_call *call, const char *name)
 {
-    return find_header(call->request->headers, call->request->header_count, name);
+    const char *value = NULL;
+    size_t len = strlen(name);
+    for (size_t i = 0; !value && i < call->request->header_count; i++) {
+        if (call->sim->header_name_lens[i] == len) {
+            value = value_if_named(call->request->headers[i], name, len);
+        }
+    }
+    return value;
 }
 
 const char *sim_response_header(const sim_response *response, const char *name)
 {
-    return find_header(response->headers, response->header_count, name);
+    const char *value = NULL;
+    for (size_t i = 0; !value && i < response->header_count; i++) {
+        value = value_if_named(response->headers[i], name, strlen(name));
+    }
+    return value;
 }
 
 bool sim_header_is(const sim_call *call, const char *name, const char *value)

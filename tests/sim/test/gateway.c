@@ -199,10 +199,10 @@ static void a_batch_is_atomic_and_bulk_is_not(void **state)
     assert_non_null(strstr(reply->body, "[{\"statusCode\":424"));
     assert_non_null(strstr(sim_document(account, "c", "a", "1", now_ms), "\"start\":7"));
     assert_int_equal(sim_document_count(account, "c", now_ms), 1);
-    assert_int_equal(SEND("POST", DOCS, operations, BATCH, RANGE("0"),
-                          "x-ms-cosmos-batch-atomic: False",
-                          "x-ms-cosmos-batch-continue-on-error: True"),
-                     207);
+    const char *range_0 = RANGE("0");
+    const char *bulk[] = {"x-ms-cosmos-batch-atomic: False",
+                          "x-ms-cosmos-batch-continue-on-error: True"};
+    assert_int_equal(SEND("POST", DOCS, operations, BATCH, range_0, bulk[0], bulk[1]), 207);
     assert_int_equal(sim_document_count(account, "c", now_ms), 2);
     assert_int_equal(SEND("POST", DOCS, "[]", BATCH, KEY("a")), 400);
 }
