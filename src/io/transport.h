@@ -12,6 +12,7 @@ struct exchange {
     struct span headers; /* lines of "name: value\r\n" */
     struct span body;
     int64_t timeout_ms; /* covers waiting for a connection too */
+    bool loopback;      /* the URL names this machine, so no proxy applies */
     /* `error` means that no whole reply came, so the request may or may not have been applied. */
     void (*done)(struct exchange *exchange, actstore_error *error);
 
@@ -19,6 +20,7 @@ struct exchange {
     int status;
     struct buffer reply_headers; /* lines as above, names in any case */
     struct buffer reply;
+    bool unreachable; /* with an error: the host is unknown, or refused the connection */
 
     void *transfer; /* the transport's own */
 };

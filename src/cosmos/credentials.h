@@ -1,0 +1,26 @@
+/* What proves who we are. The first that is configured wins: the token callback, token.file,
+ * key.file, AccountKey. For the I/O thread, except credentials_set_key. */
+#pragma once
+
+#include "cosmos/master_key.h"
+#include "io/runtime.h"
+
+struct credentials;
+
+actstore_error *credentials_open(struct runtime *runtime, struct span account_key,
+                                 struct credentials **out);
+/* Appends the value of the authorization header, and names what was used in `generation`.
+ * ACTSTORE_BUSY while the token callback is still at work. */
+actstore_error *credentials_authorize(struct credentials *credentials,
+                                      const struct signed_parts *parts, struct buffer *out,
+                                      uint64_t *generation);
+/* Notes that the service refused `generation`. True if another try would use something newer. */
+bool credentials_renew(struct credentials *credentials, uint64_t generation);
+actstore_error *credentials_set_key(struct credentials *credentials, const char *key);
+/* Accepts NULL. */
+void credentials_close(struct credentials *credentials);
+
+static inline bool uses_entra_id(const struct settings *settings)
+{
+    return settings->token || *settings->token_file;
+}

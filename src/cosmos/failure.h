@@ -1,0 +1,21 @@
+/* What a refusal means, and what to do about it. */
+#pragma once
+
+#include "cosmos/request.h"
+
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_RETRY,
+    REMEDY_RETRY_BRIEFLY,
+    REMEDY_WAIT, /* as long as the service asks */
+    REMEDY_NEW_CREDENTIALS,
+    REMEDY_NEW_REGION,
+    REMEDY_NEW_LAYOUT,
+    REMEDY_RANGE_GONE,
+    REMEDY_NEW_CONTAINER
+};
+
+enum remedy failure_remedy(const struct reply *reply);
+/* The error for a request whose reply is no success. */
+actstore_error *failure_describe(const struct request *request);
+actstore_error *failure_wrong_partition_key(const struct container_plan *plan);

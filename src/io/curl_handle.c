@@ -1,0 +1,169 @@
+#include "io/curl_handle.h"
+
+#include <stdlib.h>
+
+/* libcurl takes any count but the one it gave as a refusal. */
+static size_t keep(struct curl_handle *handle, struct buffer *into, size_t limit, struct span bytes)
+{
+    if (bytes.length > limit - into->length) {
+        handle->overflowed = true;
+        return 0;
+    }
+    buffer_append_span(into, bytes);
+    return into->failed ? 0 : bytes.length;
+}
+
+static size_t on_header(char *line, size_t size, size_t count, void *user)
+{
+    struct curl_handle *handle = user;
+    return keep(handle, &handle->exchange->reply_headers, REPLY_HEADERS_MAX_BYTES,
+                (struct span){line, size * count});
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *user)
+{
+    struct curl_handle *handle = user;
+    struct buffer *reply = &handle->exchange->reply;
+    curl_off_t announced = 0;
+    if (reply->length == 0 &&
+        !curl_easy_getinfo(handle->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced) &&
+        announced > 0) {
+        buffer_reserve(reply, min_size((size_t)announced, REPLY_MAX_BYTES));
+    }
+    return keep(handle, reply, REPLY_MAX_BYTES, (struct span){bytes, size * count});
+}
+
+/* Verifying TLS and not following redirects are libcurl's defaults. */
+static bool set_constant_options(struct curl_handle *handle, const char *ca_file)
+{
+    CURL *easy = handle->easy;
+    if (*ca_file && (curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) ||
+                     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL))) {
+        return false;
+    }
+    return !(curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
+             curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
+             curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
+             curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
+             curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) ||
+             curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) ||
+             curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore/" ACTSTORE_VERSION) ||
+             curl_easy_setopt(easy, CURLOPT_HTTPHEADER, handle->header_list) ||
+             curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, handle->detail) ||
+             curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) ||
+             curl_easy_setopt(easy, CURLOPT_HEADERDATA, handle) ||
+             curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
+             curl_easy_setopt(easy, CURLOPT_WRITEDATA, handle) ||
+             curl_easy_setopt(easy, CURLOPT_PRIVATE, handle));
+}
+
+struct curl_handle *curl_handle_new(const struct settings *settings)
+{
+    struct curl_handle *handle = calloc(1, sizeof *handle);
+    if (!handle) {
+        return NULL;
+    }
+    handle->easy = curl_easy_init();
+    if (!handle->easy || !set_constant_options(handle, settings->ca_file)) {
+        curl_handle_free(handle);
+        return NULL;
+    }
+    return handle;
+}
+
+static actstore_error *list_headers(struct curl_handle *handle, struct span headers)
+{
+    struct buffer *text = &handle->header_text;
+    buffer_clear(text);
+    buffer_append_span(text, headers);
+    buffer_append_text(text, "Expect:"); /* stops libcurl from waiting for 100 Continue */
+    if (text->failed) {
+        return error_no_memory();
+    }
+    char *line = text->data;
+    for (size_t i = 0; i < REQUEST_HEADERS_MAX; i++) {
+        char *end = strchr(line, '\r');
+        handle->header_list[i] =
+            (struct curl_slist){line, end ? &handle->header_list[i + 1] : NULL};
+        if (!end) {
+            return NULL;
+        }
+        *end = '\0';
+        line = end + 2;
+    }
+    return error_new(ACTSTORE_TOO_LARGE, "the request has too many headers");
+}
+
+static bool set_method(CURL *easy, const struct exchange *exchange)
+{
+    bool has_body = exchange->body.length > 0;
+    bool implied = strcmp(exchange->method, has_body ? "POST" : "GET") == 0;
+    if (curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, implied ? NULL : exchange->method)) {
+        return false;
+    }
+    if (!has_body) {
+        return !curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    }
+    return !curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)exchange->body.length) &&
+           !curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.data);
+}
+
+actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange *exchange)
+{
+    handle->exchange = exchange;
+    handle->overflowed = false;
+    if (handle->bypasses_proxy != exchange->loopback) {
+        if (curl_easy_setopt(handle->easy, CURLOPT_PROXY, exchange->loopback ? "" : NULL)) {
+            return error_no_memory();
+        }
+        handle->bypasses_proxy = exchange->loopback;
+    }
+    if (curl_easy_setopt(handle->easy, CURLOPT_URL, exchange->url) ||
+        !set_method(handle->easy, exchange)) {
+        return error_no_memory();
+    }
+    return list_headers(handle, exchange->headers);
+}
+
+actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
+{
+    const char *detail = *handle->detail ? handle->detail : curl_easy_strerror(code);
+    long status = 0;
+    switch (code) {
+    case CURLE_OK:
+        curl_easy_getinfo(handle->easy, CURLINFO_RESPONSE_CODE, &status);
+        handle->exchange->status = (int)status;
+        return NULL;
+    case CURLE_WRITE_ERROR:
+    case CURLE_OUT_OF_MEMORY:
+        return handle->overflowed ? error_new(ACTSTORE_TOO_LARGE,
+                                              "the reply passes %zu MiB, or its headers %zu KiB",
+                                              REPLY_MAX_BYTES >> 20, REPLY_HEADERS_MAX_BYTES >> 10)
+                                  : error_no_memory();
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return error_new(ACTSTORE_DENIED,
+                         "the server's certificate is not trusted (%s); check AccountEndpoint, or "
+                         "set tls.ca_file to the certificate of its issuer",
+                         detail);
+    case CURLE_SSL_CACERT_BADFILE:
+        return error_new(ACTSTORE_DENIED,
+                         "cannot load the trusted certificates (%s); check tls.ca_file", detail);
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_SSL_CONNECT_ERROR:
+        handle->exchange->unreachable = true;
+        return error_new(ACTSTORE_UNAVAILABLE,
+                         "cannot connect (%s); check AccountEndpoint, the network and any proxy",
+                         detail);
+    default:
+        return error_new(ACTSTORE_UNAVAILABLE, "the connection failed (%s)", detail);
+    }
+}
+
+void curl_handle_free(struct curl_handle *handle)
+{
+    curl_easy_cleanup(handle->easy);
+    buffer_free(&handle->header_text);
+    free(handle);
+}

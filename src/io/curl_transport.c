@@ -1,0 +1,246 @@
+/* libcurl's multi interface on our loop. Exchanges wait in our own queue, since libcurl's needs an
+ * easy handle for each. */
+#include "io/curl_handle.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+struct pool;
+
+struct transfer {
+    struct pool *pool;
+    struct exchange *exchange;
+    struct curl_handle *handle; /* NULL while it waits */
+    struct timer timeout;
+    TAILQ_ENTRY(transfer) link;
+};
+
+struct pool {
+    struct transport transport;
+    struct loop *loop;
+    const struct settings *settings;
+    CURLM *multi;
+    struct timer curl_timer;
+    struct timer starter;
+    TAILQ_HEAD(, transfer) waiting;
+    struct curl_handle *idle;
+    int64_t busy;
+};
+
+struct socket_watch {
+    struct watch watch;
+    struct pool *pool;
+};
+
+static void start_waiting(struct timer *timer);
+
+static void start_soon(struct pool *pool)
+{
+    if (!TAILQ_EMPTY(&pool->waiting) && !timer_running(&pool->starter)) {
+        timer_start(pool->loop, &pool->starter, 0, start_waiting);
+    }
+}
+
+static void forget(struct transfer *transfer)
+{
+    struct pool *pool = transfer->pool;
+    struct curl_handle *handle = transfer->handle;
+    if (handle) {
+        curl_multi_remove_handle(pool->multi, handle->easy);
+        handle->next_idle = pool->idle;
+        pool->idle = handle;
+        pool->busy--;
+        start_soon(pool);
+    } else {
+        TAILQ_REMOVE(&pool->waiting, transfer, link);
+    }
+    timer_stop(pool->loop, &transfer->timeout);
+    transfer->exchange->transfer = NULL;
+    free(transfer);
+}
+
+static void finish(struct transfer *transfer, actstore_error *error)
+{
+    struct exchange *exchange = transfer->exchange;
+    forget(transfer);
+    exchange->done(exchange, error);
+}
+
+static void drive(struct pool *pool, curl_socket_t socket, int events)
+{
+    int count = 0;
+    curl_multi_socket_action(pool->multi, socket, events, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(pool->multi, &count));) {
+        char *private = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
+        struct curl_handle *handle = (void *)private;
+        finish(handle->exchange->transfer, curl_handle_outcome(handle, message->data.result));
+    }
+}
+
+static void on_ready(struct watch *watch, int events)
+{
+    drive(CONTAINER_OF(watch, struct socket_watch, watch)->pool, watch->fd,
+          (events & WATCH_READ ? CURL_CSELECT_IN : 0) |
+              (events & WATCH_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+/* A socket that cannot be watched is left to its exchange's timeout: reporting the failure would
+ * make libcurl end every transfer. */
+static int on_socket(CURL *easy, curl_socket_t socket, int what, void *user, void *assigned)
+{
+    (void)easy;
+    struct pool *pool = user;
+    struct socket_watch *watched = assigned;
+    if (what == CURL_POLL_REMOVE) {
+        if (watched) {
+            loop_watch(pool->loop, &watched->watch, 0);
+            free(watched);
+        }
+        return 0;
+    }
+    if (!watched) {
+        watched = malloc(sizeof *watched);
+        if (!watched || curl_multi_assign(pool->multi, socket, watched)) {
+            free(watched);
+            return 0;
+        }
+        *watched = (struct socket_watch){{.ready = on_ready, .fd = socket}, pool};
+    }
+    loop_watch(pool->loop, &watched->watch,
+               (what & CURL_POLL_IN ? WATCH_READ : 0) | (what & CURL_POLL_OUT ? WATCH_WRITE : 0));
+    return 0;
+}
+
+static void on_curl_timer(struct timer *timer)
+{
+    drive(CONTAINER_OF(timer, struct pool, curl_timer), CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int set_curl_timer(CURLM *multi, long delay_ms, void *user)
+{
+    (void)multi;
+    struct pool *pool = user;
+    if (delay_ms < 0) {
+        timer_stop(pool->loop, &pool->curl_timer);
+    } else {
+        /* The loop's clock drops fractions, and libcurl ignores a call that comes early. */
+        timer_start(pool->loop, &pool->curl_timer, delay_ms ? delay_ms + 1 : 0, on_curl_timer);
+    }
+    return 0;
+}
+
+static actstore_error *start(struct pool *pool, struct transfer *transfer)
+{
+    struct curl_handle *handle = pool->idle ? pool->idle : curl_handle_new(pool->settings);
+    if (!handle) {
+        return error_no_memory();
+    }
+    pool->idle = handle->next_idle;
+    pool->busy++;
+    TAILQ_REMOVE(&pool->waiting, transfer, link);
+    transfer->handle = handle;
+    actstore_error *error = curl_handle_prepare(handle, transfer->exchange);
+    if (!error && curl_multi_add_handle(pool->multi, handle->easy)) {
+        error = error_no_memory();
+    }
+    return error;
+}
+
+static void start_waiting(struct timer *timer)
+{
+    struct pool *pool = CONTAINER_OF(timer, struct pool, starter);
+    while (!TAILQ_EMPTY(&pool->waiting) && pool->busy < pool->settings->connections) {
+        struct transfer *transfer = TAILQ_FIRST(&pool->waiting);
+        actstore_error *error = start(pool, transfer);
+        if (error) {
+            finish(transfer, error);
+            start_soon(pool);
+            return;
+        }
+    }
+}
+
+static void on_timeout(struct timer *timer)
+{
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, timeout);
+    finish(transfer, error_new(ACTSTORE_TIMEOUT, "%s",
+                               transfer->handle
+                                   ? "no reply came; check the network and the account's firewall"
+                                   : "every connection was busy; consider raising `connections`"));
+}
+
+static actstore_error *pool_send(struct transport *transport, struct exchange *exchange)
+{
+    struct pool *pool = CONTAINER_OF(transport, struct pool, transport);
+    struct transfer *transfer = malloc(sizeof *transfer);
+    if (!transfer) {
+        return error_no_memory();
+    }
+    *transfer = (struct transfer){.pool = pool, .exchange = exchange};
+    exchange->transfer = transfer;
+    timer_start(pool->loop, &transfer->timeout, exchange->timeout_ms, on_timeout);
+    TAILQ_INSERT_TAIL(&pool->waiting, transfer, link);
+    start_soon(pool);
+    return NULL;
+}
+
+static void pool_abandon(struct transport *transport, struct exchange *exchange)
+{
+    (void)transport;
+    forget(exchange->transfer);
+}
+
+static void pool_close(struct transport *transport)
+{
+    struct pool *pool = CONTAINER_OF(transport, struct pool, transport);
+    while (pool->idle) {
+        struct curl_handle *handle = pool->idle;
+        pool->idle = handle->next_idle;
+        curl_handle_free(handle);
+    }
+    curl_multi_cleanup(pool->multi);
+    timer_stop(pool->loop, &pool->curl_timer);
+    timer_stop(pool->loop, &pool->starter);
+    free(pool);
+}
+
+/* Never undone: other handles, or the host program, may still be using libcurl. */
+static bool start_libcurl(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool started;
+    pthread_mutex_lock(&lock);
+    started = started || curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    bool result = started;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+actstore_error *curl_transport_open(struct loop *loop, const struct settings *settings,
+                                    struct transport **out)
+{
+    *out = NULL;
+    struct pool *pool = start_libcurl() ? malloc(sizeof *pool) : NULL;
+    if (!pool) {
+        return error_no_memory();
+    }
+    *pool = (struct pool){.transport = {pool_send, pool_abandon, pool_close},
+                          .loop = loop,
+                          .settings = settings,
+                          .multi = curl_multi_init()};
+    TAILQ_INIT(&pool->waiting);
+    CURLM *multi = pool->multi;
+    if (!multi || curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket) ||
+        curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, pool) ||
+        curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_curl_timer) ||
+        curl_multi_setopt(multi, CURLMOPT_TIMERDATA, pool) ||
+        curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)settings->connections) ||
+        curl_multi_setopt(multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)settings->connections)) {
+        pool_close(&pool->transport);
+        return error_no_memory();
+    }
+    *out = &pool->transport;
+    return NULL;
+}

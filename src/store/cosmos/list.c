@@ -1,0 +1,141 @@
+/* List and count: rounds of queries to one partition of the view, or to every range of the
+ * primary, until the merge has its answer. */
+#include "cosmos/round.h"
+#include "store/cosmos/cosmos_tier.h"
+#include "store/cosmos/merge.h"
+#include "store/cosmos/sql.h"
+
+#include <stdlib.h>
+
+struct listing {
+    struct store_list *list;
+    struct container *container;
+    struct layout_wait wait;
+    struct round round;
+    struct merge merge;
+    struct buffer sql;
+};
+
+static void start(struct listing *listing);
+
+static void finish(struct listing *listing, actstore_error *error)
+{
+    struct store_list *list = listing->list;
+    if (!error) {
+        list->count = listing->merge.count;
+        error = rows_move(&list->rows, &listing->merge.rows);
+    }
+    merge_free(&listing->merge);
+    buffer_free(&listing->sql);
+    free(listing);
+    call_finish(&list->call, error);
+}
+
+static void ask(struct listing *listing, size_t index)
+{
+    const struct source *source = &listing->merge.sources[index];
+    struct request *request =
+        round_add(&listing->round, listing->container, QUERY_DOCUMENTS, index);
+    if (!request) {
+        return;
+    }
+    if (is_view(listing->container)) {
+        buffer_append_text(&request->key, listing->list->partition);
+    }
+    memcpy(request->range_id, source->range_id, RANGE_ID_SIZE);
+    request_page(request, (int64_t)source->wanted, buffer_span(&source->continuation));
+    buffer_append_span(&request->body, buffer_span(&listing->sql));
+    request_send(request);
+}
+
+static void advance(struct listing *listing, actstore_error *error)
+{
+    if (!error && listing->sql.failed) {
+        error = error_no_memory();
+    }
+    if (error || !merge_plan(&listing->merge)) {
+        finish(listing, error);
+        return;
+    }
+    round_begin(&listing->round);
+    for (size_t i = 0; i < listing->merge.source_count; i++) {
+        if (listing->merge.sources[i].wanted > 0) {
+            ask(listing, i);
+        }
+    }
+    round_end(&listing->round);
+}
+
+static actstore_error *on_page(struct round *round, size_t index, const struct reply *reply)
+{
+    struct listing *listing = round->call.user;
+    return merge_add_page(&listing->merge, index, reply);
+}
+
+static void on_round(struct call *call, actstore_error *error)
+{
+    struct listing *listing = call->user;
+    if (!error && listing->round.range_gone) {
+        start(listing);
+    } else {
+        advance(listing, error);
+    }
+}
+
+static void on_layout(struct call *call, actstore_error *error)
+{
+    struct listing *listing = call->user;
+    const struct container *container = listing->container;
+    struct merge *merge = &listing->merge;
+    if (!error) {
+        error = merge_reset(merge, container->ranges.count);
+    }
+    for (size_t i = 0; !error && i < merge->source_count; i++) {
+        memcpy(merge->sources[i].range_id, container->ranges.items[i].id, RANGE_ID_SIZE);
+    }
+    buffer_clear(&listing->sql);
+    sql_primary(&listing->sql, &listing->list->query, merge->counting,
+                container->definition.has_composite);
+    advance(listing, error);
+}
+
+static void start(struct listing *listing)
+{
+    struct store_list *list = listing->list;
+    if (is_view(listing->container)) {
+        sql_view(&listing->sql, &list->query, listing->merge.counting, list->partition);
+        advance(listing, merge_reset(&listing->merge, 1));
+    } else {
+        listing->wait.call = call_new(list->call.job, on_layout, listing);
+        container_await(listing->container, &listing->wait);
+    }
+}
+
+static void run(struct store *store, struct store_list *list, bool counting)
+{
+    struct container *container = container_of_store(store);
+    struct listing *listing = malloc(sizeof *listing);
+    if (!listing) {
+        call_finish(&list->call, error_no_memory());
+        return;
+    }
+    *listing = (struct listing){
+        .list = list,
+        .container = container,
+        .round = {.call = call_new(list->call.job, on_round, listing), .on_page = on_page},
+        .merge = {.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
+                  .detail = list->query.detail,
+                  .counting = counting,
+                  .untied = is_view(container)}};
+    start(listing);
+}
+
+void cosmos_list(struct store *store, struct store_list *list)
+{
+    run(store, list, false);
+}
+
+void cosmos_count(struct store *store, struct store_list *list)
+{
+    run(store, list, true);
+}

@@ -1,0 +1,153 @@
+/* Opens the two tiers over one client, and answers what they know of their containers. */
+#include "cosmos/provision.h"
+#include "store/cosmos/cosmos_tier.h"
+#include "store/cosmos/documents.h"
+
+#include <stdlib.h>
+
+/* A second that the Date header drops, and one for the reply's journey. */
+#define CLOCK_ERROR_MS (2 * SECOND_MS)
+
+/* Freed with the primary. */
+struct account {
+    struct client client;
+    struct cosmos_tier tiers[TIER_COUNT];
+};
+
+struct setting_up {
+    struct provision provision;
+    struct tier_setup *setup;
+};
+
+static struct container *container_of_tier(struct tier *tier)
+{
+    return container_of_store(&tier->store);
+}
+
+static void on_provisioned(struct call *call, actstore_error *error)
+{
+    struct setting_up *work = call->user;
+    struct tier_setup *setup = work->setup;
+    if (!error) {
+        setup->existed = work->provision.existed;
+        setup->ttl_ms = work->provision.ttl_s * SECOND_MS;
+    }
+    free(work);
+    call_finish(&setup->call, error);
+}
+
+static void cosmos_setup(struct tier *tier, struct tier_setup *setup)
+{
+    struct setting_up *work = malloc(sizeof *work);
+    if (!work) {
+        call_finish(&setup->call, error_no_memory());
+        return;
+    }
+    work->setup = setup;
+    work->provision =
+        (struct provision){.call = call_new(setup->call.job, on_provisioned, work),
+                           .create = setup->create,
+                           .change_ttl = setup->change_ttl,
+                           .ttl_s = setup->ttl_ms > 0 ? ttl_seconds(setup->ttl_ms) : 0};
+    container_provision(container_of_tier(tier), &work->provision);
+}
+
+static int64_t cosmos_now_ms(struct tier *tier)
+{
+    return client_now_ms(container_of_tier(tier)->client);
+}
+
+static size_t cosmos_range_count(struct tier *tier)
+{
+    struct container *container = container_of_tier(tier);
+    return container_known(container) ? container->ranges.count : 0;
+}
+
+static uint64_t cosmos_range_of(struct tier *tier, const char *partition)
+{
+    const struct range *range = container_range_of(container_of_tier(tier), span_of(partition));
+    return range ? hash_bytes(range->id, strlen(range->id)) | 1 : 0;
+}
+
+static void cosmos_session_export(struct tier *tier, struct buffer *out)
+{
+    session_export(&container_of_tier(tier)->session, out);
+}
+
+static bool cosmos_session_import(struct tier *tier, struct span session)
+{
+    actstore_error *error = session_merge(&container_of_tier(tier)->session, session);
+    bool imported = !error;
+    actstore_error_free(error);
+    return imported;
+}
+
+static void cosmos_close(struct store *store)
+{
+    struct container *container = container_of_store(store);
+    container_close(container);
+    if (!is_view(container)) {
+        struct account *account = CONTAINER_OF(container->client, struct account, client);
+        client_close(&account->client);
+        free(account);
+    }
+}
+
+static const struct store_ops store_ops = {.put = cosmos_put,
+                                           .get = cosmos_get,
+                                           .erase = cosmos_erase,
+                                           .list = cosmos_list,
+                                           .count = cosmos_count,
+                                           .close = cosmos_close};
+
+static const struct tier_ops tier_ops = {.note_read = cosmos_note_read,
+                                         .note_write = cosmos_note_write,
+                                         .note_delete = cosmos_note_delete,
+                                         .walk = cosmos_walk,
+                                         .setup = cosmos_setup,
+                                         .now_ms = cosmos_now_ms,
+                                         .range_count = cosmos_range_count,
+                                         .range_of = cosmos_range_of,
+                                         .session_export = cosmos_session_export,
+                                         .session_import = cosmos_session_import};
+
+actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+{
+    const struct settings *settings = runtime->settings;
+    const struct container_plan plans[TIER_COUNT] = {
+        [TIER_PRIMARY] = {.name = settings->primary_container,
+                          .tier = TIER_PRIMARY,
+                          .key_path = "/id",
+                          .indexing_policy = primary_indexing_policy,
+                          .composite = {"/namespace", "/start"},
+                          .throughput = settings->primary_throughput},
+        [TIER_VIEW] = {.name = settings->view_container,
+                       .tier = TIER_VIEW,
+                       .key_path = "/_pk",
+                       .indexing_policy = view_indexing_policy,
+                       .throughput = settings->view_throughput}};
+    struct account *account = malloc(sizeof *account);
+    if (!account) {
+        return error_no_memory();
+    }
+    actstore_error *error = client_open(&account->client, runtime);
+    if (error) {
+        free(account);
+        return error;
+    }
+    for (size_t i = 0; i < TIER_COUNT; i++) {
+        struct cosmos_tier *tier = &account->tiers[i];
+        tier->tier = (struct tier){.store.ops = &store_ops,
+                                   .ops = &tier_ops,
+                                   .remote = true,
+                                   .clock_error_ms = CLOCK_ERROR_MS};
+        container_init(&tier->container, &account->client, plans[i]);
+        tiers[i] = &tier->tier;
+    }
+    return NULL;
+}
+
+actstore_error *cosmos_tiers_set_key(struct tier *primary, const char *key)
+{
+    return credentials_set_key(container_of_tier(primary)->client->credentials, key);
+}
