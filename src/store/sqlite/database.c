@@ -9,15 +9,8 @@
 #include <unistd.h>
 
 enum {
-    CHECKPOINT_PAGES = 4000,
     OPEN_RETRY_MS = 8
 };
-
-static const char connection_sql[] = "PRAGMA synchronous = FULL;"
-                                     "PRAGMA cache_size = -8192;"
-                                     "PRAGMA journal_size_limit = 33554432;"
-                                     "PRAGMA temp_store = MEMORY;"
-                                     "PRAGMA trusted_schema = OFF;";
 
 static actstore_error *execute(struct database *database, const char *sql)
 {
@@ -140,7 +133,7 @@ static actstore_error *make_ready(struct database *database)
 {
     bool blank = false;
     actstore_error *error = identify(database, &blank);
-    error = error ? error : execute(database, connection_sql);
+    error = error ? error : execute(database, CONNECTION_SQL);
     /* Also for a store that exists: a copy made by VACUUM INTO has lost the mode. */
     if (!error && !sqlite3_db_readonly(database->connection, "main")) {
         error = execute(database, "PRAGMA journal_mode = WAL");

@@ -6,6 +6,12 @@
 
 #include <sqlite3.h>
 
+/* The cache holds the pages that one commit changes, so each reaches the log once. */
+#define CONNECTION_SQL                                                                             \
+    "PRAGMA synchronous = FULL; PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 33554432;"  \
+    "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;"
+#define CHECKPOINT_PAGES 4000
+
 /* A tier's row of the table "tiers". Other processes change it, so each transaction loads it. */
 struct tier_state {
     int64_t ttl_ms; /* 0 for ever; SETTING_UNSET until `setup` has created the tier */
