@@ -82,8 +82,10 @@ const char schema_sql[] =
     [SQL_COUNT_ARRIVED] = "SELECT count(*)" ARRIVED(T, EXPIRY, ARRIVAL), \
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out
 const char *const statement_sql[TIER_COUNT][STATEMENT_COUNT] = {
     [TIER_PRIMARY] = STATEMENTS("primary_rows", "written_ms", "written_ms"),
     [TIER_VIEW] = STATEMENTS("view_rows", "expires_ms", "arrived_ms"),
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 // clang-format on
