@@ -24,3 +24,9 @@ static inline bool span_is(struct span span, const char *text)
 {
     return span_equal(span, span_of(text));
 }
+
+static inline bool span_starts_with(struct span span, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return span.length >= length && memcmp(span.data, prefix, length) == 0;
+}

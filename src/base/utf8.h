@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
 /* The length of the well-formed UTF-8 sequence at `bytes` (RFC 3629), or 0. `left` is above 0. */
 static inline size_t utf8_sequence_length(const unsigned char *bytes, size_t left)
 {

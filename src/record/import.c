@@ -1,6 +1,8 @@
 /* Finds the record in what a user gave, and brings it to the stored form. */
 #include "record/fields.h"
 
+#include "base/utf8.h"
+
 /* From this depth on it matters whether the depth is that of the record or of what it came in. */
 #define NOTABLE_DEPTH 64
 
@@ -12,12 +14,6 @@ struct import {
     struct buffer result;
 };
 
-static bool begins_with(struct span text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return text.length >= length && memcmp(text.data, prefix, length) == 0;
-}
-
 static struct span after(struct span text, size_t length)
 {
     return (struct span){text.data + length, text.length - length};
@@ -26,8 +22,9 @@ static struct span after(struct span text, size_t length)
 /* Passes over a byte order mark and the line that `wsk` prints first. */
 static struct span without_preamble(struct span text)
 {
-    text = begins_with(text, "\xef\xbb\xbf") ? after(text, 3) : text;
-    const char *line_end = begins_with(text, "ok: ") ? memchr(text.data, '\n', text.length) : NULL;
+    text = span_starts_with(text, UTF8_MARK) ? after(text, strlen(UTF8_MARK)) : text;
+    const char *line_end =
+        span_starts_with(text, "ok: ") ? memchr(text.data, '\n', text.length) : NULL;
     return line_end ? after(text, (size_t)(line_end - text.data)) : text;
 }
 
@@ -56,7 +53,7 @@ static actstore_error *scan(struct import *import, struct span object)
 
 static bool is_design_document(struct span id)
 {
-    return begins_with(id, "\"_design/") || begins_with(id, "\"_design\\/");
+    return span_starts_with(id, "\"_design/") || span_starts_with(id, "\"_design\\/");
 }
 
 /* Steps into an envelope, if the object is one. `object` is left absent if it carries nothing. */
@@ -197,6 +194,7 @@ actstore_error *record_import(struct span json, struct record **out)
         if (rewritten || traits.fragile || traits.depth >= NOTABLE_DEPTH) {
             error = record_measure(*out, &traits);
         }
+        traits.spaced = false;
         (*out)->traits = traits;
     }
     if (error) {

@@ -143,60 +143,64 @@ static actstore_error *read_origin(const struct fields *fields, struct origin *o
     return NULL;
 }
 
-static struct record *allocate(const struct record *head, const struct origin *origin,
-                               const struct fields *fields)
+static struct span *kept_span(struct record *record, size_t index)
 {
-    size_t ns_size = strlen(origin->ns) + 1;
-    size_t nspath_size = strlen(origin->nspath) + 1;
+    return (struct span *)(void *)((char *)record + kept[index].offset);
+}
+
+actstore_error *record_copy(struct record *draft, struct record **out)
+{
+    size_t ns_size = strlen(draft->ns) + 1;
+    size_t nspath_size = strlen(draft->nspath) + 1;
     size_t size = ns_size + nspath_size;
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        size += fields->of[kept[i].field].length;
+        size += kept_span(draft, i)->length;
     }
-    struct record *record = malloc(sizeof *record + size);
+    struct record *record = *out = malloc(sizeof *record + size);
     if (!record) {
-        return NULL;
+        return error_no_memory();
     }
-    *record = *head;
     char *text = (char *)(record + 1);
-    record->is_sequence = origin->is_sequence;
-    record->ns = memcpy(text, origin->ns, ns_size);
-    record->nspath = memcpy(text + ns_size, origin->nspath, nspath_size);
+    *record = *draft;
+    record->references = 1;
+    record->traits = (struct json_traits){0};
+    record->ns = memcpy(text, draft->ns, ns_size);
+    record->nspath = memcpy(text + ns_size, draft->nspath, nspath_size);
     record->size = ns_size + nspath_size;
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        struct span value = fields->of[kept[i].field];
-        if (!value.data) {
-            continue;
-        }
+        struct span *value = kept_span(record, i);
         char *copy = text + record->size;
-        if (fields->spaced) {
-            value.length = json_compact(value, copy);
-        } else {
-            memcpy(copy, value.data, value.length);
+        if (value->data && draft->traits.spaced) {
+            *value = (struct span){copy, json_compact(*value, copy)};
+        } else if (value->data) {
+            value->data = memcpy(copy, value->data, value->length);
         }
-        value.data = copy;
-        memcpy((char *)record + kept[i].offset, &value, sizeof value);
-        record->size += value.length;
+        record->size += value->length;
     }
-    return record;
+    return NULL;
 }
 
 actstore_error *record_build(const struct fields *fields, struct record **out)
 {
-    struct record head = {.references = 1};
     struct origin origin;
-    actstore_error *error = read_id(fields, &head);
-    error = error ? error : read_time_field(fields, FIELD_START, &head.start_ms);
-    error = error ? error : read_time_field(fields, FIELD_END, &head.end_ms);
-    error = error ? error : read_status(fields, &head);
+    struct record draft = {.ns = origin.ns, .nspath = origin.nspath};
+    actstore_error *error = read_id(fields, &draft);
+    error = error ? error : read_time_field(fields, FIELD_START, &draft.start_ms);
+    error = error ? error : read_time_field(fields, FIELD_END, &draft.end_ms);
+    error = error ? error : read_status(fields, &draft);
     error = error ? error : read_origin(fields, &origin);
     if (error) {
         return error;
     }
-    if (!read_time(fields->of[FIELD_UPDATED], &head.updated_ms)) {
-        head.updated_ms = 0;
+    if (!read_time(fields->of[FIELD_UPDATED], &draft.updated_ms)) {
+        draft.updated_ms = 0;
     }
-    *out = allocate(&head, &origin, fields);
-    return *out ? NULL : error_no_memory();
+    draft.is_sequence = origin.is_sequence;
+    draft.traits.spaced = fields->spaced;
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        *kept_span(&draft, i) = fields->of[kept[i].field];
+    }
+    return record_copy(&draft, out);
 }
 
 void annotations_find_origin(struct span annotations, struct span *path, struct span *kind)

@@ -59,6 +59,9 @@ actstore_error *record_load(struct json_cursor *cursor, struct record **out,
 /* Lends the values of the first annotations "path" and "kind"; absent where there is none. */
 void annotations_find_origin(struct span annotations, struct span *path, struct span *kind);
 
+/* Makes a record of a draft, whose text may lie anywhere, and is compacted if it is `spaced`. */
+actstore_error *record_copy(struct record *draft, struct record **out);
+
 /* Both accept NULL. */
 struct record *record_retain(struct record *record);
 void record_release(struct record *record);
