@@ -1,0 +1,44 @@
+/* What a shortened record and its parts look like (docs/records.md). No I/O. */
+#pragma once
+
+#include "record/record.h"
+
+#define PART_BYTES ((size_t)1 << 20)
+#define SHA256_HEX_SIZE 65
+#define PART_ID_SIZE (NAME_SIZE + ACTIVATION_ID_SIZE + SHA256_HEX_SIZE + 32)
+
+/* The member "_packed", which describes the whole record's stored form. */
+struct manifest {
+    size_t size;
+    size_t part_count; /* 0 if the bytes are in "_bytes" */
+    char sha256[SHA256_HEX_SIZE];
+    bool annotations_kept; /* all of them, before the marker; so the summary is exact */
+};
+
+/* ACTSTORE_CORRUPT if it is not one. */
+actstore_error *manifest_parse(struct span packed, struct manifest *manifest);
+void part_id(const char *ns, const char *id, const struct manifest *manifest, size_t index,
+             char out[PART_ID_SIZE]);
+
+/* Appends bytes as a JSON string of base64. */
+void bytes_encode(struct span bytes, struct buffer *out);
+/* The reverse. False if `value` is no such string; lack of memory shows in the buffer. */
+bool bytes_decode(struct span value, struct buffer *out);
+
+/* Describes `bytes`, the stored form of a record. */
+actstore_error *manifest_of(struct span bytes, struct manifest *manifest);
+void manifest_render(const struct manifest *manifest, struct buffer *out);
+
+/* Whether Cosmos DB would refuse or change the record. */
+actstore_error *record_needs_packing(const struct record *record, bool *needed);
+/* Makes the shortened record, and the `bytes` that its manifest describes. The same record always
+ * gives the same one, so that a repeated put is no conflict. */
+actstore_error *record_shorten(const struct record *record, struct buffer *bytes,
+                               struct manifest *manifest, struct record **out);
+/* A copy of only what a summary shows. */
+actstore_error *summary_copy(const struct record *record, struct record **out);
+/* The exact summary of a shortened record whose manifest says `annotations_kept`. */
+actstore_error *shortened_summary(const struct record *shortened, struct record **out);
+/* The whole record, once `bytes` have been checked against the manifest. */
+actstore_error *shortened_restore(const struct record *shortened, const struct manifest *manifest,
+                                  struct span bytes, struct record **out);
