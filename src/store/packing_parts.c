@@ -9,12 +9,6 @@ bool has_manifest(const struct record *record, const struct manifest *manifest)
     return span_is(json_inside(json_member(record->packed, "sha256")), manifest->sha256);
 }
 
-void store_get_free(struct store_get *get)
-{
-    row_free(&get->row);
-    buffer_free(&get->remains);
-}
-
 /* ---- Writing and deleting ---- */
 
 static void change_next(struct call *call, actstore_error *error)

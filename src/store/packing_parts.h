@@ -56,8 +56,6 @@ void restore_free(struct restore *restore);
 
 /* Whether `record` is shortened, and stands for the bytes that `manifest` describes. */
 bool has_manifest(const struct record *record, const struct manifest *manifest);
-/* Frees the outputs. */
-void store_get_free(struct store_get *get);
 
 /* Packs and stores a record; or, given the `conflict` that a plain put of it met, settles that. */
 void packed_put_start(struct packing *packing, struct store_put *put, actstore_error *conflict);

@@ -67,6 +67,12 @@ struct store_get {
     struct buffer remains; /* out, likewise: what the tombstone keeps */
 };
 
+static inline void store_get_free(struct store_get *get)
+{
+    row_free(&get->row);
+    buffer_free(&get->remains);
+}
+
 struct store_erase {
     struct call call;
     const char *ns;
