@@ -43,7 +43,7 @@ const struct setting settings_table[] = {
      .choices = {"auto", "all"}, .starts_unset = true},
     {SETTING("clock.margin", clock_margin_ms, DURATION, "60s", "init: how far clocks may disagree"),
      BETWEEN(0, DAY_MS), .starts_unset = true},
-    {SETTING("replica.max_lag", replica_lag_ms, DURATION, "10s",
+    {SETTING("replica.max_lag", replica_lag_ms, DURATION, "5s",
              "init: how far a Cosmos DB replica may trail"),
      BETWEEN(0, HOUR_MS), .starts_unset = true},
     {SETTING("primary.throughput", primary_throughput, NUMBER, "0",

@@ -34,6 +34,12 @@ struct query {
     enum detail detail;
 };
 
+/* Every record of a namespace, as keys, with no limit. */
+static inline struct query query_all(const char *ns)
+{
+    return (struct query){.ns = ns, .status_codes = STATUS_ANY, .upto_ms = FOREVER_MS};
+}
+
 /* Who answered a list or count, and why. Only the multiplexer fills it. */
 struct verdict {
     enum reason reason;
@@ -55,6 +61,7 @@ struct store_put {
      * primary may be a clock_error_ms off, and the view may show the copy to any query. */
     bool stamped;
     int64_t written_ms; /* out from the primary, in to the view */
+    bool primary_only;  /* multiplexer: leave the copy to a persister */
 };
 
 struct store_get {

@@ -1,0 +1,26 @@
+/* Brings a reader's leases up to date, and works out what the view holds of one namespace. */
+#pragma once
+
+#include "store/mux/mux.h"
+
+struct mux_assess {
+    struct call call;
+    struct tenant *tenant;
+    /* The view's failure is then an error, not a reason to distrust it, and is waited out. */
+    bool insist;
+    struct coverage coverage; /* out */
+
+    /* Private to assess.c. */
+    int64_t began_ms;
+    struct lease_wait wait;
+};
+
+/* Unless it insists, it fails only for a format that is too new. */
+void mux_assess(struct mux_assess *assess);
+
+/* Asks the view under every key that may hold a match, and merges the answers. Fails with the
+ * first error. Rows come in list order, at most query.limit of them unless that is 0. */
+void mux_gather(struct tenant *tenant, const struct coverage *coverage, struct store_list *list);
+/* Whether that would take more than the namespace's own key. */
+bool mux_is_spread(const struct tenant *tenant, const struct coverage *coverage,
+                   const struct query *query);

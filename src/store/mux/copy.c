@@ -1,0 +1,223 @@
+#include "store/mux/copy.h"
+
+#include "store/mux/steer.h"
+
+enum {
+    STATE_PATIENCE_MS = 1000,
+    FULL_REST_MS = 250,
+    LEAST_BACKLOG = 256
+};
+
+static void decide(struct mux_copy *copy);
+
+static void finish(struct mux_copy *copy, actstore_error *error)
+{
+    copy->tenant->copies_in_flight--;
+    tenant_release(copy->tenant);
+    call_finish(&copy->call, error);
+}
+
+static void on_step(struct call *call, actstore_error *error)
+{
+    struct mux_copy *copy = call->user;
+    if (error) {
+        finish(copy, error);
+    } else {
+        decide(copy);
+    }
+}
+
+/* A writer that cannot learn the state copies, which is always right. */
+static void on_state(struct call *call, actstore_error *error)
+{
+    actstore_error_free(error);
+    on_step(call, job_check(((struct mux_copy *)call->user)->call.job));
+}
+
+/* Pauses and routes leave out records that start further ahead than the margin. Readers can then
+ * bound, by a time alone, the starts that a pause lost or a route holds. */
+static bool starts_far_ahead(struct mux_copy *copy)
+{
+    return copy->record->start_ms > mux_now_ms(copy->mux) + copy->mux->timing.margin_ms;
+}
+
+static bool may_skip(struct mux_copy *copy)
+{
+    return tenant_may_skip(copy->tenant) && !starts_far_ahead(copy);
+}
+
+static size_t depth_for(struct mux_copy *copy)
+{
+    size_t depth = tenant_depth(copy->tenant);
+    return depth > 0 && (copy->stay_home || starts_far_ahead(copy)) ? 0 : depth;
+}
+
+static int64_t ttl_for(struct mux_copy *copy)
+{
+    struct mux *mux = copy->mux;
+    int64_t now_ms = mux_now_ms(mux);
+    return copy_ttl_ms(&mux->policy, &mux->timing, copy->record->start_ms, copy->written_ms,
+                       copy->from_now ? now_ms : copy->written_ms, now_ms);
+}
+
+static bool still_wanted(struct lane_write *write, int64_t waited_ms, bool throttled)
+{
+    struct mux_copy *copy = write->call.user;
+    struct tenant *tenant = copy->tenant;
+    if (throttled && waited_ms >= copy->mux->runtime->settings->reroute_after_ms) {
+        steer_overloaded(tenant, copy->depth, false);
+    }
+    if (tenant->tenancy.paused) {
+        lease_renew(&tenant->lease, copy->mux->timing.pause_lease_ms / 2);
+    }
+    write->put.ttl_ms = ttl_for(copy);
+    return write->put.ttl_ms > 0 && !may_skip(copy) && depth_for(copy) == copy->depth;
+}
+
+static void on_written(struct call *call, actstore_error *error)
+{
+    struct mux_copy *copy = call->user;
+    if (!error && copy->step.write.recalled) {
+        decide(copy);
+    } else if (error_is(error, ACTSTORE_FULL) && copy->mux->view->remote &&
+               job_remaining_ms(copy->call.job) > 2 * FULL_REST_MS) {
+        actstore_error_free(error);
+        steer_overloaded(copy->tenant, copy->depth, true);
+        copy->asked_state = false;
+        copy->step.rest = call_new(copy->call.job, on_step, copy);
+        call_sleep(&copy->step.rest, FULL_REST_MS);
+    } else if (error_is(error, ACTSTORE_CONFLICT)) {
+        actstore_error_free(error);
+        copy->existed = true;
+        finish(copy, NULL);
+    } else {
+        if (!error) {
+            copy->mux->runtime->metrics.copies_written++;
+            steer_copied(copy->tenant, copy->step_job.cost.charge);
+        }
+        finish(copy, error);
+    }
+}
+
+static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
+{
+    route_partition(copy->tenant->ns, &copy->tenant->tenancy, copy->depth,
+                    route_slot(copy->record->id, copy->depth), copy->partition);
+    copy->step_job = job_child(copy->call.job, FOREVER_MS);
+    copy->step.write = (struct lane_write){.call = call_new(&copy->step_job, on_written, copy),
+                                           .put = {.record = copy->record,
+                                                   .partition = copy->partition,
+                                                   .ttl_ms = ttl_ms,
+                                                   .stamped = copy->stamped,
+                                                   .written_ms = copy->written_ms},
+                                           .still_wanted = still_wanted};
+    lanes_write(&copy->mux->lanes[TIER_VIEW], copy->partition, &copy->step.write);
+}
+
+static void on_looked_again(struct call *call, actstore_error *error)
+{
+    struct mux_copy *copy = call->user;
+    bool deleted = copy->step.get.deleted;
+    store_get_free(&copy->step.get);
+    /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
+    copy->stay_home = error != NULL;
+    actstore_error_free(error);
+    if (deleted) {
+        finish(copy, NULL);
+    } else {
+        decide(copy);
+    }
+}
+
+/* A delete from before a route opened left no tombstone on it, so a record last seen before then
+ * must be seen again. */
+static void look_again(struct mux_copy *copy)
+{
+    struct store *primary = &copy->mux->primary->store;
+    copy->seen_ms = runtime_now_ms(copy->mux->runtime);
+    copy->step.get = (struct store_get){.call = call_new(copy->call.job, on_looked_again, copy),
+                                        .ns = copy->record->ns,
+                                        .id = copy->record->id};
+    primary->ops->get(primary, &copy->step.get);
+}
+
+/* Whether reading the namespace's note could save this copy. Otherwise keeps a route current. */
+static bool worth_asking_state(struct mux_copy *copy)
+{
+    struct mux *mux = copy->mux;
+    struct tenant *tenant = copy->tenant;
+    int64_t lease_ms = mux->timing.pause_lease_ms;
+    if (copy->asked_state || !mux->view->remote ||
+        lease_fresh(&tenant->lease, runtime_now_ms(mux->runtime) - lease_ms)) {
+        return false;
+    }
+    if (tenant_depth(tenant) > 0) {
+        lease_renew(&tenant->lease, lease_ms);
+    }
+    return tenant->tenancy.paused || (mux->policy.fill == FILL_AUTO && !tenant->lease.asked_ms);
+}
+
+static void decide(struct mux_copy *copy)
+{
+    struct mux *mux = copy->mux;
+    if (!mux_admitted(mux, copy->seen_ms)) {
+        copy->step.admit = (struct mux_admit){.call = call_new(copy->call.job, on_step, copy),
+                                              .began_ms = copy->seen_ms};
+        mux_admit(mux, &copy->step.admit);
+        return;
+    }
+    int64_t ttl_ms = ttl_for(copy);
+    copy->depth = depth_for(copy);
+    if (ttl_ms <= 0 || may_skip(copy)) {
+        mux->runtime->metrics.copies_skipped++;
+        finish(copy, NULL);
+    } else if (worth_asking_state(copy)) {
+        copy->asked_state = true;
+        copy->step_job = job_child(copy->call.job, STATE_PATIENCE_MS);
+        copy->step.wait = (struct lease_wait){.call = call_new(&copy->step_job, on_state, copy)};
+        lease_wait(&copy->tenant->lease,
+                   runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms / 2, &copy->step.wait);
+    } else if (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms) {
+        look_again(copy);
+    } else {
+        write_copy(copy, ttl_ms);
+    }
+}
+
+/* Leaves half of the handle's queue to the other namespaces. */
+static bool is_backed_up(struct mux_copy *copy)
+{
+    struct mux *mux = copy->mux;
+    struct tenant *tenant = copy->tenant;
+    const struct settings *settings = mux->runtime->settings;
+    if (!settings->lanes || may_skip(copy) ||
+        (int64_t)tenant->copies_in_flight <= max_i64(settings->queue_max / 2, LEAST_BACKLOG)) {
+        return false;
+    }
+    copy->depth = depth_for(copy);
+    route_partition(tenant->ns, &tenant->tenancy, copy->depth,
+                    route_slot(copy->record->id, copy->depth), copy->partition);
+    return lanes_throttled(&mux->lanes[TIER_VIEW], copy->partition);
+}
+
+void mux_copy(struct mux *mux, struct mux_copy *copy)
+{
+    copy->mux = mux;
+    copy->existed = copy->asked_state = copy->stay_home = false;
+    copy->tenant = tenant_hold(mux, copy->record->ns);
+    if (!copy->tenant) {
+        call_finish(&copy->call, error_no_memory());
+        return;
+    }
+    copy->tenant->copies_in_flight++;
+    if (is_backed_up(copy)) {
+        steer_overloaded(copy->tenant, copy->depth, false);
+        finish(copy, error_new(ACTSTORE_BUSY,
+                               "namespace '%s' writes faster than its partition of the view "
+                               "admits; repeat the put shortly",
+                               copy->record->ns));
+        return;
+    }
+    steer_offered(copy->tenant);
+    decide(copy);
+}

@@ -1,0 +1,58 @@
+/* Bringing the view in line with one record of the primary, for direct writes and persisters. */
+#pragma once
+
+#include "store/mux/mux.h"
+
+/* Succeeds once the copy is stored, or readers are known not to need it. ACTSTORE_BUSY if the
+ * namespace already has too many copies waiting on a throttled range. */
+struct mux_copy {
+    struct call call;
+    struct record *record; /* as the primary holds it */
+    int64_t written_ms;    /* when the primary stored it */
+    int64_t seen_ms;       /* on the loop's clock: the primary had it live at or after this */
+    /* Its TTL counts from now, as for a put that is about to be acknowledged. Otherwise it counts
+     * from written_ms, and a record too old for the view is passed over. */
+    bool from_now;
+    bool stamped; /* see store_put */
+    bool existed; /* out: the key already held a copy or a tombstone, which was left alone */
+
+    /* Private to copy.c. */
+    struct mux *mux;
+    struct tenant *tenant;
+    size_t depth;
+    bool asked_state;
+    bool stay_home;
+    struct job step_job;
+    union {
+        struct mux_admit admit;
+        struct lease_wait wait;
+        struct store_get get;
+        struct lane_write write;
+        struct call rest;
+    } step;
+    char partition[PARTITION_SIZE];
+};
+
+void mux_copy(struct mux *mux, struct mux_copy *copy);
+
+/* Puts a tombstone wherever the view may have, or may yet get, a copy of a record that the primary
+ * no longer has. Never skipped, whatever the namespace's state. */
+struct mux_bury {
+    struct call call;
+    const char *ns;
+    const char *id;
+    int64_t deleted_ms; /* when the primary stored its tombstone; 0 if it has none */
+
+    /* Private to bury.c. */
+    struct mux *mux;
+    struct tenant *tenant;
+    size_t homes_left;
+    union {
+        struct mux_admit admit;
+        struct lease_wait wait;
+        struct store_erase erase;
+    } step;
+    char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
+};
+
+void mux_bury(struct mux *mux, struct mux_bury *bury);

@@ -1,0 +1,289 @@
+#include "store/mux/init.h"
+
+#include "base/timestamp.h"
+#include "store/mux/copy.h"
+#include "store/scan.h"
+
+#include <stdlib.h>
+
+static const struct policy defaults = {.format = STORE_FORMAT,
+                                       .primary_ttl_ms = 7 * DAY_MS,
+                                       .view_ttl_ms = HOUR_MS,
+                                       .fill = FILL_AUTO,
+                                       .margin_ms = MINUTE_MS,
+                                       .replica_lag_ms = 5 * SECOND_MS};
+
+struct initing {
+    struct mux *mux;
+    struct mux_init *request;
+    void (*then)(struct initing *initing);
+    struct job step_job;
+
+    struct tier_setup primary;
+    bool adopts_primary;
+    bool began_empty;
+    struct policy before;
+    struct scan scan;
+    union {
+        struct lease_wait wait;
+        struct tier_setup setup;
+        struct lease_change change;
+        struct mux_copy copy;
+        struct call rest;
+    } step;
+};
+
+static void finish(struct initing *initing, actstore_error *error)
+{
+    scan_free(&initing->scan);
+    call_finish(&initing->request->call, error);
+    free(initing);
+}
+
+static void on_step(struct call *call, actstore_error *error)
+{
+    struct initing *initing = call->user;
+    if (error || !initing->then) {
+        finish(initing, error);
+    } else {
+        initing->then(initing);
+    }
+}
+
+/* The call for one step, after which `then` runs. Creating a container can take a while. */
+static struct call step(struct initing *initing, void (*then)(struct initing *))
+{
+    initing->then = then;
+    initing->step_job = job_child(initing->request->call.job,
+                                  max_i64(initing->mux->runtime->settings->timeout_ms, MINUTE_MS));
+    return call_new(&initing->step_job, on_step, initing);
+}
+
+static int64_t given_or(int64_t setting, int64_t otherwise)
+{
+    return setting != SETTING_UNSET ? setting : otherwise;
+}
+
+/* The stored policy, or the defaults, with the settings that were given. */
+static actstore_error *wanted_policy(const struct initing *initing, struct policy *wanted)
+{
+    const struct mux *mux = initing->mux;
+    const struct settings *settings = mux->runtime->settings;
+    *wanted = mux->policy.format ? mux->policy : defaults;
+    wanted->primary_ttl_ms = given_or(settings->primary_ttl_ms, initing->adopts_primary
+                                                                    ? initing->primary.ttl_ms
+                                                                    : wanted->primary_ttl_ms);
+    int64_t longest_ms = wanted->primary_ttl_ms ? wanted->primary_ttl_ms : FOREVER_MS;
+    if (!mux->policy.format) {
+        wanted->view_ttl_ms = min_i64(wanted->view_ttl_ms, longest_ms);
+        wanted->writers = !mux->view->remote       ? WRITERS_ACTSTORE
+                          : initing->adopts_primary ? WRITERS_ANY
+                                                    : SETTING_UNSET;
+    }
+    wanted->view_ttl_ms = given_or(settings->view_ttl_ms, wanted->view_ttl_ms);
+    wanted->writers = given_or(settings->writers, wanted->writers);
+    wanted->fill = given_or(settings->fill, wanted->fill);
+    wanted->margin_ms = given_or(settings->clock_margin_ms, wanted->margin_ms);
+    wanted->replica_lag_ms = given_or(settings->replica_lag_ms, wanted->replica_lag_ms);
+
+    if (wanted->writers == SETTING_UNSET) {
+        return error_new(ACTSTORE_INVALID,
+                         "say who will write this new store. Set writers=actstore if every record "
+                         "will be written through actstore, which fills both containers: lists "
+                         "then trust the view at once. Set writers=any if OpenWhisk or another "
+                         "program also writes the primary: lists then trust the view only while "
+                         "`actstore persist` keeps it filled");
+    }
+    if (mux->view->remote && (wanted->primary_ttl_ms % SECOND_MS || wanted->view_ttl_ms % SECOND_MS)) {
+        return error_new(ACTSTORE_INVALID, "on Cosmos DB, primary.ttl and view.ttl are whole seconds");
+    }
+    if (wanted->view_ttl_ms > longest_ms) {
+        char view[TIMESTAMP_SIZE];
+        char primary[TIMESTAMP_SIZE];
+        return error_new(ACTSTORE_INVALID, "view.ttl (%s) must not be longer than primary.ttl (%s)",
+                         format_duration(wanted->view_ttl_ms, view),
+                         format_duration(longest_ms, primary));
+    }
+    return policy_check_format(&mux->policy);
+}
+
+/* Adds the times from which readers may count on what has changed. */
+static void date_changes(const struct initing *initing, struct policy *next)
+{
+    struct mux *mux = initing->mux;
+    const struct policy *old = &mux->policy;
+    int64_t now_ms = mux_now_ms(mux);
+    int64_t known_ms = change_known_ms(&mux->timing, mux->timing.policy_lease_ms, now_ms);
+    if (!old->format) {
+        next->earlier_ttl_ms = next->view_ttl_ms;
+    } else if (next->view_ttl_ms != old->view_ttl_ms) {
+        bool changing_still = now_ms - old->view_ttl_ms < old->ttl_changed_ms;
+        next->earlier_ttl_ms =
+            min_i64(old->view_ttl_ms, changing_still ? old->earlier_ttl_ms : FOREVER_MS);
+        next->ttl_changed_ms = known_ms;
+    }
+    bool begins = old->format ? old->writers == WRITERS_ANY : !initing->began_empty;
+    if (next->writers == WRITERS_ACTSTORE && begins) {
+        next->writes_from_ms = old->format ? known_ms : now_ms + mux->timing.clock_error_ms;
+        next->starts_from_ms = FOREVER_MS; /* until those that start later have been copied */
+    }
+}
+
+static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
+{
+    struct initing *initing = change->call.user;
+    const struct policy *old = &initing->mux->policy;
+    if (old->format && initing->request->only_if_new) {
+        return NULL;
+    }
+    struct policy next;
+    actstore_error *error = wanted_policy(initing, &next);
+    if (!error) {
+        date_changes(initing, &next);
+    }
+    if (!error && memcmp(&next, old, sizeof next) != 0) {
+        policy_encode(&next, body);
+    }
+    return error;
+}
+
+static bool awaits_future_records(const struct policy *policy)
+{
+    return policy->writers == WRITERS_ACTSTORE && policy->starts_from_ms == FOREVER_MS;
+}
+
+static actstore_error *edit_starts_from(struct lease_change *change, struct buffer *body)
+{
+    struct initing *initing = change->call.user;
+    struct policy next = initing->mux->policy;
+    if (awaits_future_records(&next) && next.writes_from_ms == initing->scan.since_ms) {
+        next.starts_from_ms = next.writes_from_ms + initing->mux->timing.margin_ms;
+        policy_encode(&next, body);
+    }
+    return NULL;
+}
+
+/* When init returns, no reader still trusts the view on a declaration that it withdrew. */
+static void outwait_readers(struct initing *initing)
+{
+    struct mux *mux = initing->mux;
+    bool withdrew = initing->before.format && initing->before.writers == WRITERS_ACTSTORE &&
+                    mux->policy.writers == WRITERS_ANY;
+    initing->step.rest = step(initing, NULL);
+    initing->step.rest.job = initing->request->call.job;
+    call_sleep(&initing->step.rest, withdrew ? mux->timing.reader_lease_ms + mux->timing.lag_ms : 0);
+}
+
+static void find_future_record(struct initing *initing);
+
+static void copy_future_record(struct initing *initing)
+{
+    const struct row *row = initing->scan.row;
+    if (!row) {
+        initing->step.change =
+            (struct lease_change){.call = step(initing, outwait_readers), .edit = edit_starts_from};
+        lease_change(&initing->mux->policy_lease, &initing->step.change);
+        return;
+    }
+    initing->step.copy = (struct mux_copy){.call = step(initing, find_future_record),
+                                           .record = row->record,
+                                           .written_ms = row->written_ms,
+                                           .seen_ms = initing->scan.read_ms};
+    mux_copy(initing->mux, &initing->step.copy);
+}
+
+static void find_future_record(struct initing *initing)
+{
+    scan_next(&initing->scan, step(initing, copy_future_record));
+}
+
+static void after_policy_stored(struct initing *initing)
+{
+    struct mux *mux = initing->mux;
+    if (!awaits_future_records(&mux->policy)) {
+        outwait_readers(initing);
+        return;
+    }
+    initing->scan = (struct scan){.tier = mux->primary, .since_ms = mux->policy.writes_from_ms};
+    find_future_record(initing);
+}
+
+static void store_policy(struct initing *initing)
+{
+    initing->began_empty = !initing->scan.row;
+    scan_free(&initing->scan);
+    initing->step.change =
+        (struct lease_change){.call = step(initing, after_policy_stored), .edit = edit_policy};
+    lease_change(&initing->mux->policy_lease, &initing->step.change);
+}
+
+static void look_for_any_record(struct initing *initing)
+{
+    if (initing->mux->policy.format || !initing->adopts_primary) {
+        store_policy(initing);
+        return;
+    }
+    initing->scan = (struct scan){.tier = initing->mux->primary};
+    scan_next(&initing->scan, step(initing, store_policy));
+}
+
+static void set_up_tier(struct initing *initing, struct tier *tier,
+                        void (*then)(struct initing *))
+{
+    const struct settings *settings = initing->mux->runtime->settings;
+    bool is_view = tier == initing->mux->view;
+    struct policy wanted;
+    actstore_error *error = wanted_policy(initing, &wanted);
+    if (error) {
+        finish(initing, error);
+        return;
+    }
+    initing->step.setup = (struct tier_setup){
+        .call = step(initing, then),
+        .create = true,
+        .change_ttl = !initing->request->only_if_new &&
+                      (is_view ? settings->view_ttl_ms : settings->primary_ttl_ms) != SETTING_UNSET,
+        .ttl_ms = is_view ? wanted.view_ttl_ms : wanted.primary_ttl_ms};
+    tier->ops->setup(tier, &initing->step.setup);
+}
+
+static void set_up_view(struct initing *initing)
+{
+    /* Another process may have created the primary first, with its own TTL. */
+    if (initing->step.setup.existed) {
+        initing->adopts_primary = true;
+        initing->primary.ttl_ms = initing->step.setup.ttl_ms;
+    }
+    set_up_tier(initing, initing->mux->view, look_for_any_record);
+}
+
+static void set_up_primary(struct initing *initing)
+{
+    initing->adopts_primary = initing->primary.existed;
+    set_up_tier(initing, initing->mux->primary, set_up_view);
+}
+
+static void inspect_primary(struct initing *initing)
+{
+    struct mux *mux = initing->mux;
+    initing->before = mux->policy;
+    if (mux->policy.format > STORE_FORMAT || (mux->policy.format && initing->request->only_if_new)) {
+        finish(initing, policy_check_format(&mux->policy));
+        return;
+    }
+    initing->primary = (struct tier_setup){.call = step(initing, set_up_primary)};
+    mux->primary->ops->setup(mux->primary, &initing->primary);
+}
+
+void mux_init(struct mux *mux, struct mux_init *init)
+{
+    struct initing *initing = calloc(1, sizeof *initing);
+    if (!initing) {
+        call_finish(&init->call, error_no_memory());
+        return;
+    }
+    initing->mux = mux;
+    initing->request = init;
+    initing->step.wait.call = step(initing, inspect_primary);
+    lease_wait(&mux->policy_lease, runtime_now_ms(mux->runtime), &initing->step.wait);
+}

@@ -1,0 +1,95 @@
+#include "store/mux/marks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct mark {
+    int64_t asked_ms;
+    int64_t quiet_from_ms;
+};
+
+/* Two, so that readers with different `since` do not keep taking each other's mark away. */
+struct filter_marks {
+    struct table_entry entry;
+    struct mark deepest;
+    struct mark latest;
+    char key[];
+};
+
+#define KEY_SIZE (NSPATH_SIZE + 2)
+
+static struct filter_marks *find(struct table *marks, const struct query *query, char key[KEY_SIZE])
+{
+    snprintf(key, KEY_SIZE, "%x%s", query->status_codes, query->nspath ? query->nspath : query->ns);
+    struct table_entry *entry = table_find(marks, key);
+    return entry ? CONTAINER_OF(entry, struct filter_marks, entry) : NULL;
+}
+
+static void release(struct table_entry *entry)
+{
+    free(CONTAINER_OF(entry, struct filter_marks, entry));
+}
+
+static struct filter_marks *add(struct table *marks, const char *key)
+{
+    if (marks->count == MARKS_MAX) {
+        struct table_entry *oldest = marks->oldest;
+        table_remove(marks, oldest);
+        release(oldest);
+    }
+    size_t size = strlen(key) + 1;
+    struct filter_marks *added = malloc(sizeof *added + size);
+    if (!added) {
+        return NULL;
+    }
+    added->deepest = added->latest = (struct mark){.quiet_from_ms = FOREVER_MS};
+    memcpy(added->key, key, size);
+    if (!table_add(marks, &added->entry, added->key)) {
+        free(added);
+        return NULL;
+    }
+    return added;
+}
+
+static int64_t proves(const struct mark *mark, int64_t usable_from_ms)
+{
+    return mark->asked_ms >= usable_from_ms ? mark->quiet_from_ms : FOREVER_MS;
+}
+
+int64_t marks_lookup(struct table *marks, const struct query *query, int64_t usable_from_ms)
+{
+    char key[KEY_SIZE];
+    const struct filter_marks *known = find(marks, query, key);
+    return known ? min_i64(proves(&known->deepest, usable_from_ms),
+                           proves(&known->latest, usable_from_ms))
+                 : FOREVER_MS;
+}
+
+void marks_learn(struct table *marks, const struct query *query, const struct rows *rows,
+                 int64_t asked_ms, int64_t usable_from_ms)
+{
+    if (query->upto_ms != FOREVER_MS || query->after) {
+        return;
+    }
+    char key[KEY_SIZE];
+    struct filter_marks *known = find(marks, query, key);
+    known = known ? known : add(marks, key);
+    if (!known) {
+        return; /* a mark saves requests; no answer depends on having it */
+    }
+    struct mark mark = {asked_ms, rows->count ? rows->items[0].key.start_ms + 1 : query->since_ms};
+    if (known->deepest.asked_ms < usable_from_ms) {
+        known->deepest = known->latest;
+    }
+    if (mark.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {
+        known->deepest = mark;
+    }
+    if (rows->count || mark.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
+        known->latest = mark;
+    }
+}
+
+void marks_clear(struct table *marks)
+{
+    table_free(marks, release);
+}

@@ -1,0 +1,148 @@
+#include "store/mux/mux.h"
+
+#include "store/mux/marks.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A replica may not yet have the policy that init has just written. */
+    ADMIT_TRIES = 4,
+    ADMIT_REST_MS = 100
+};
+
+int64_t mux_now_ms(struct mux *mux)
+{
+    int64_t now_ms = mux->view->ops->now_ms(mux->view);
+    if (now_ms < mux->latest_now_ms - mux->view->clock_error_ms) {
+        marks_clear(&mux->marks);
+    }
+    mux->latest_now_ms = now_ms;
+    return now_ms;
+}
+
+static actstore_error *adopt_policy(struct lease *lease, struct span json, int64_t modified_ms)
+{
+    (void)modified_ms;
+    struct mux *mux = CONTAINER_OF(lease, struct mux, policy_lease);
+    if (json.data && span_equal(json, buffer_span(&lease->body))) {
+        return NULL;
+    }
+    struct policy policy;
+    actstore_error *error = policy_decode(json, &policy);
+    if (!error) {
+        mux->policy = policy;
+        mux->timing = timing_of(&policy, mux->view);
+    }
+    return error;
+}
+
+static actstore_error *adopt_watermark(struct lease *lease, struct span json, int64_t modified_ms)
+{
+    (void)modified_ms;
+    struct mux *mux = CONTAINER_OF(lease, struct mux, watermark_lease);
+    struct watermark watermark;
+    struct buffer session = {0};
+    actstore_error *error = watermark_decode(json, &watermark);
+    /* Without the session, a replica could answer from before the watermark. */
+    if (!error && watermark.session.data &&
+        (!json_unquote(watermark.session, &session) || session.failed ||
+         !mux->view->ops->session_import(mux->view, buffer_span(&session)))) {
+        error = error_new(ACTSTORE_CORRUPT, "its session cannot be read");
+    }
+    if (!error) {
+        mux->watermark = watermark;
+    }
+    buffer_free(&session);
+    return error;
+}
+
+bool mux_admitted(struct mux *mux, int64_t began_ms)
+{
+    if (mux->policy.format != STORE_FORMAT ||
+        !lease_fresh(&mux->policy_lease, began_ms - mux->timing.policy_lease_ms)) {
+        return false;
+    }
+    if (mux->view->remote) {
+        lease_renew(&mux->policy_lease, mux->timing.policy_lease_ms / 2);
+    }
+    return true;
+}
+
+static void on_policy_read(struct call *call, actstore_error *error);
+
+static void read_policy(struct mux_admit *admit, int64_t since_ms)
+{
+    admit->wait = (struct lease_wait){.call = call_new(admit->call.job, on_policy_read, admit)};
+    lease_wait(&admit->mux->policy_lease, since_ms, &admit->wait);
+}
+
+static void on_admit_rested(struct call *call, actstore_error *error)
+{
+    struct mux_admit *admit = call->user;
+    if (error) {
+        call_finish(&admit->call, error);
+    } else {
+        read_policy(admit, runtime_now_ms(admit->mux->runtime));
+    }
+}
+
+static void on_policy_read(struct call *call, actstore_error *error)
+{
+    struct mux_admit *admit = call->user;
+    const struct policy *policy = &admit->mux->policy;
+    if (error || policy->format != 0) {
+        call_finish(&admit->call, error ? error : policy_check_format(policy));
+    } else if (++admit->tries < ADMIT_TRIES) {
+        admit->wait.call = call_new(admit->call.job, on_admit_rested, admit);
+        call_sleep(&admit->wait.call, ADMIT_REST_MS);
+    } else {
+        call_finish(&admit->call, error_new(ACTSTORE_SETUP, "the store has not been initialised; "
+                                                            "run `actstore init`"));
+    }
+}
+
+void mux_admit(struct mux *mux, struct mux_admit *admit)
+{
+    admit->mux = mux;
+    admit->tries = 0;
+    read_policy(admit, admit->began_ms - (mux->policy.format ? mux->timing.policy_lease_ms : 0));
+}
+
+static void mux_close(struct store *store)
+{
+    struct mux *mux = mux_of(store);
+    for (size_t tier = 0; tier < TIER_COUNT; tier++) {
+        lanes_free(&mux->lanes[tier]);
+    }
+    marks_clear(&mux->marks);
+    tenants_free(mux);
+    lease_free(&mux->watermark_lease);
+    lease_free(&mux->policy_lease);
+    free(mux);
+}
+
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out)
+{
+    static const struct store_ops ops = {.put = mux_put,
+                                         .get = mux_get,
+                                         .erase = mux_erase,
+                                         .list = mux_list,
+                                         .count = mux_count,
+                                         .close = mux_close};
+    struct mux *mux = *out = calloc(1, sizeof *mux);
+    if (!mux) {
+        return error_no_memory();
+    }
+    mux->store.ops = &ops;
+    mux->runtime = runtime;
+    mux->primary = tiers[TIER_PRIMARY];
+    mux->view = tiers[TIER_VIEW];
+    mux->timing = timing_of(&mux->policy, mux->view);
+    lease_init(&mux->policy_lease, runtime, mux->view, POLICY_NOTE, adopt_policy);
+    mux->policy_lease.optional = true;
+    lease_init(&mux->watermark_lease, runtime, mux->view, WATERMARK_NOTE, adopt_watermark);
+    for (size_t tier = 0; tier < TIER_COUNT; tier++) {
+        mux->lanes[tier] = (struct lanes){.runtime = runtime, .tier = tiers[tier]};
+    }
+    return NULL;
+}

@@ -1,0 +1,60 @@
+/* The multiplexer: a store over two tiers that gives the primary's answer, from the view where it
+ * can. This header is its shared state; each operation has a file of its own. */
+#pragma once
+
+#include "store/mux/lanes.h"
+#include "store/mux/tenant.h"
+#include "store/mux/trust.h"
+
+struct mux {
+    struct store store;
+    struct runtime *runtime;
+    struct tier *primary;
+    struct tier *view;
+
+    struct lease policy_lease;
+    struct policy policy;
+    struct timing timing; /* follows the policy */
+    struct lease watermark_lease;
+    struct watermark watermark;
+
+    struct table tenants;
+    struct table marks;
+    struct lanes lanes[TIER_COUNT];
+
+    int64_t latest_now_ms;  /* to notice a clock that was set back */
+    int64_t view_failed_ms; /* see health.h */
+    size_t primary_ranges;  /* 0 until something has needed them */
+    size_t steering;        /* changes to notes in flight, which closing waits a moment for */
+};
+
+/* Borrows the tiers. */
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out);
+
+/* The store's clock. */
+int64_t mux_now_ms(struct mux *mux);
+
+/* Finishes once a writer may rely on mux->policy: it is known, recent and of a known format. */
+struct mux_admit {
+    struct call call;
+    int64_t began_ms; /* when the write began, on the loop's clock */
+
+    struct mux *mux;
+    struct lease_wait wait;
+    int tries;
+};
+void mux_admit(struct mux *mux, struct mux_admit *admit);
+/* Whether mux_admit would succeed without waiting. */
+bool mux_admitted(struct mux *mux, int64_t began_ms);
+
+/* The members of store_ops. */
+void mux_put(struct store *store, struct store_put *put);
+void mux_get(struct store *store, struct store_get *get);
+void mux_erase(struct store *store, struct store_erase *erase);
+void mux_list(struct store *store, struct store_list *list);
+void mux_count(struct store *store, struct store_list *list);
+
+static inline struct mux *mux_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct mux, store);
+}

@@ -1,0 +1,162 @@
+#include "store/mux/state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Every stored member is a whole number from 0 to `highest`. */
+struct member {
+    const char *name;
+    size_t offset;
+    int64_t highest;
+};
+
+#define MEMBER(type, name, field) {name, offsetof(struct type, field), FOREVER_MS}
+
+static const struct member policy_members[] = {
+    MEMBER(policy, "format", format),
+    MEMBER(policy, "primary_ttl", primary_ttl_ms),
+    MEMBER(policy, "view_ttl", view_ttl_ms),
+    MEMBER(policy, "earlier_ttl", earlier_ttl_ms),
+    MEMBER(policy, "ttl_changed", ttl_changed_ms),
+    {"writers", offsetof(struct policy, writers), WRITERS_ANY},
+    {"fill", offsetof(struct policy, fill), FILL_ALL},
+    MEMBER(policy, "margin", margin_ms),
+    MEMBER(policy, "replica_lag", replica_lag_ms),
+    MEMBER(policy, "starts_from", starts_from_ms),
+    MEMBER(policy, "writes_from", writes_from_ms),
+};
+
+static const struct member tenancy_members[] = {
+    MEMBER(tenancy, "epoch", epoch),
+    MEMBER(tenancy, "paused", paused),
+    MEMBER(tenancy, "writes_from", writes_from_ms),
+    MEMBER(tenancy, "hot_until", hot_until_ms),
+    MEMBER(tenancy, "wanted_until", wanted_until_ms),
+};
+
+static const struct member route_members[] = {
+    MEMBER(route, "salt", salt),
+    MEMBER(route, "epoch", epoch),
+    MEMBER(route, "until", until_ms),
+};
+
+static const struct member watermark_members[] = {
+    MEMBER(watermark, "at", at_ms),
+    MEMBER(watermark, "starts_from", starts_from_ms),
+    MEMBER(watermark, "writes_from", writes_from_ms),
+};
+
+static const char *const route_names[ROUTE_MAX_DEPTH] = {"route1", "route2", "route3", "route4",
+                                                         "route5"};
+
+static actstore_error *decode(struct span json, const struct member *members, size_t count,
+                              void *object)
+{
+    for (size_t i = 0; json.data && i < count; i++) {
+        int64_t *field = (void *)((char *)object + members[i].offset);
+        if (!json_integer(json_member(json, members[i].name), field) || *field < 0 ||
+            *field > members[i].highest) {
+            return error_new(ACTSTORE_CORRUPT, "its \"%s\" is missing or out of range",
+                             members[i].name);
+        }
+    }
+    return NULL;
+}
+
+/* Leaves the object open. */
+static void encode(const struct member *members, size_t count, const void *object,
+                   struct buffer *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const int64_t *field = (const void *)((const char *)object + members[i].offset);
+        buffer_printf(out, "%c\"%s\":%" PRId64, i == 0 ? '{' : ',', members[i].name, *field);
+    }
+}
+
+actstore_error *policy_decode(struct span json, struct policy *policy)
+{
+    *policy = (struct policy){0};
+    /* Of a newer format, only the number can be understood. */
+    actstore_error *error = decode(json, policy_members, 1, policy);
+    if (error || policy->format > STORE_FORMAT) {
+        return error;
+    }
+    return decode(json, policy_members, COUNT_OF(policy_members), policy);
+}
+
+void policy_encode(const struct policy *policy, struct buffer *out)
+{
+    encode(policy_members, COUNT_OF(policy_members), policy, out);
+    buffer_append_text(out, "}");
+}
+
+actstore_error *policy_check_format(const struct policy *policy)
+{
+    if (policy->format <= STORE_FORMAT) {
+        return NULL;
+    }
+    return error_new(ACTSTORE_SETUP,
+                     "the store has format %" PRId64 ", and this actstore reads up to format %d; "
+                     "upgrade actstore",
+                     policy->format, STORE_FORMAT);
+}
+
+actstore_error *tenancy_decode(struct span json, struct tenancy *tenancy)
+{
+    *tenancy = (struct tenancy){0};
+    actstore_error *error = decode(json, tenancy_members, COUNT_OF(tenancy_members), tenancy);
+    for (size_t i = 0; json.data && !error && i < ROUTE_MAX_DEPTH; i++) {
+        error = decode(json_member(json, route_names[i]), route_members, COUNT_OF(route_members),
+                       &tenancy->routes[i]);
+    }
+    return error;
+}
+
+void tenancy_encode(const struct tenancy *tenancy, struct buffer *out)
+{
+    encode(tenancy_members, COUNT_OF(tenancy_members), tenancy, out);
+    for (size_t i = 0; i < ROUTE_MAX_DEPTH; i++) {
+        if (tenancy->routes[i].until_ms) {
+            buffer_printf(out, ",\"%s\":", route_names[i]);
+            encode(route_members, COUNT_OF(route_members), &tenancy->routes[i], out);
+            buffer_append_text(out, "}");
+        }
+    }
+    buffer_append_text(out, "}");
+}
+
+actstore_error *watermark_decode(struct span json, struct watermark *watermark)
+{
+    *watermark = (struct watermark){0};
+    if (json.data) {
+        watermark->behind = json_member(json, "behind");
+        watermark->session = json_member(json, "session");
+    }
+    return decode(json, watermark_members, COUNT_OF(watermark_members), watermark);
+}
+
+int64_t watermark_of(const struct watermark *watermark, const char *ns)
+{
+    struct span own = watermark->behind.data ? json_member(watermark->behind, ns) : (struct span){0};
+    if (!own.data) {
+        return watermark->at_ms;
+    }
+    int64_t at_ms = 0;
+    return json_integer(own, &at_ms) ? min_i64(max_i64(at_ms, 0), watermark->at_ms) : 0;
+}
+
+void route_partition(const char *ns, const struct tenancy *tenancy, size_t depth, size_t slot,
+                     char out[PARTITION_SIZE])
+{
+    if (depth == 0) {
+        snprintf(out, PARTITION_SIZE, "%s", ns);
+    } else {
+        snprintf(out, PARTITION_SIZE, "%s|%" PRIx64 "|%zu", ns,
+                 (uint64_t)tenancy->routes[depth - 1].salt, slot);
+    }
+}
+
+size_t route_slot(const char *id, size_t depth)
+{
+    return (size_t)hash_bytes(id, strlen(id)) & (route_width(depth) - 1);
+}

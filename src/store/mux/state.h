@@ -1,0 +1,76 @@
+/* What all processes agree on, as kept in the view's control notes. Times are on the store's
+ * clock. docs/consistency.md gives the reasoning. */
+#pragma once
+
+#include "store/tier.h"
+
+#define POLICY_NOTE "|policy"
+#define WATERMARK_NOTE "|watermark"
+#define TENANCY_NOTE_PREFIX "|ns|"
+
+#define ROUTE_MAX_DEPTH 5
+
+/* Written by init. */
+struct policy {
+    int64_t format;         /* 0 if the store has not been initialised */
+    int64_t primary_ttl_ms; /* 0 for ever */
+    int64_t view_ttl_ms;
+    /* Copies written before ttl_changed_ms may live only earlier_ttl_ms. */
+    int64_t earlier_ttl_ms;
+    int64_t ttl_changed_ms;
+    int64_t writers; /* enum writers */
+    int64_t fill;    /* enum fill */
+    int64_t margin_ms;
+    int64_t replica_lag_ms;
+    /* With writers=actstore, TTL aside, the view has every record that starts from the first of
+     * these, and every record written from the second. */
+    int64_t starts_from_ms;
+    int64_t writes_from_ms;
+};
+
+/* The 4^depth keys over which a busy namespace's copies are, or were, spread. */
+struct route {
+    int64_t salt;     /* part of each key */
+    int64_t epoch;    /* at which it was last opened */
+    int64_t until_ms; /* writers leave it then; 0 if there is no route of this depth */
+};
+
+/* One namespace. All zeroes, as when it has no note, means copied under its own name. */
+struct tenancy {
+    int64_t epoch;           /* counts the changes that writers must let settle */
+    int64_t paused;          /* the epoch at which copying stopped, or 0 */
+    int64_t writes_from_ms;  /* no copy has been skipped since */
+    int64_t hot_until_ms;    /* a pause for load is not lifted earlier */
+    int64_t wanted_until_ms; /* readers ask that it stay copied */
+    struct route routes[ROUTE_MAX_DEPTH];
+};
+
+/* The members of the watermark note that readers use. Persisters keep more in it. */
+struct watermark {
+    int64_t at_ms;          /* "at": all that the primary stored before this is in the view */
+    int64_t starts_from_ms; /* "starts_from" and "writes_from": as in the policy */
+    int64_t writes_from_ms;
+    struct span behind;  /* "behind": {"namespace": an earlier at, ...} */
+    struct span session; /* "session": the view's session, as a JSON string */
+};
+
+/* An absent `json` decodes to all zeroes. A watermark borrows from it. */
+actstore_error *policy_decode(struct span json, struct policy *policy);
+actstore_error *tenancy_decode(struct span json, struct tenancy *tenancy);
+actstore_error *watermark_decode(struct span json, struct watermark *watermark);
+void policy_encode(const struct policy *policy, struct buffer *out);
+void tenancy_encode(const struct tenancy *tenancy, struct buffer *out);
+
+/* Refuses a format newer than this library's. */
+actstore_error *policy_check_format(const struct policy *policy);
+int64_t watermark_of(const struct watermark *watermark, const char *ns);
+
+static inline size_t route_width(size_t depth)
+{
+    return (size_t)1 << (2 * depth);
+}
+
+/* Depth 0 is the namespace's own partition. `slot` is below route_width(depth). */
+void route_partition(const char *ns, const struct tenancy *tenancy, size_t depth, size_t slot,
+                     char out[PARTITION_SIZE]);
+size_t route_slot(const char *id, size_t depth);

@@ -1,0 +1,62 @@
+/* What one handle knows of one namespace: its note, and the evidence for changing it. Times are
+ * on the loop's clock. */
+#pragma once
+
+#include "base/table.h"
+#include "store/mux/lease.h"
+#include "store/mux/state.h"
+
+/* Beyond this many, those used longest ago are forgotten unless they are held. */
+#define TENANTS_MAX 8192
+
+struct mux;
+
+struct tenant {
+    struct table_entry entry;
+    struct mux *mux;
+    const char *ns;
+    size_t holds;
+    struct lease lease;
+    struct tenancy tenancy;
+
+    /* See tenant_settled_epoch. */
+    int64_t settled_epoch;
+    int64_t settled_ms;
+    int64_t settles_ms; /* when tenancy.epoch will have */
+
+    /* Writing, for steer.c. */
+    bool steering;
+    int64_t steer_after_ms;
+    size_t copies_in_flight;
+    double unread_charge; /* of the copies made since unread_since_ms */
+    int64_t unread_since_ms;
+    int64_t window_ms; /* when window_writes began to count */
+    double window_writes;
+    double writes_per_s;
+    double lagged_at_per_s; /* the rate that a partition could not keep up with; 0 if unknown */
+
+    /* Reading. */
+    int64_t lists_since_ms;
+    unsigned lists;
+    bool view_failed; /* until a probe succeeds */
+    bool probing;
+    int64_t probed_ms;
+
+    char note_id[];
+};
+
+/* NULL without memory. */
+struct tenant *tenant_hold(struct mux *mux, const char *ns);
+void tenant_release(struct tenant *tenant);
+void tenants_free(struct mux *mux);
+
+/* The newest epoch of the note that every reader's lease has seen, and so a writer may act on. It
+ * has been so since settled_ms. */
+int64_t tenant_settled_epoch(struct tenant *tenant);
+/* Whether a writer may skip this namespace's copies right now. */
+bool tenant_may_skip(struct tenant *tenant);
+/* The depth of the route that a copy takes right now; 0 for the namespace's own key. */
+size_t tenant_depth(struct tenant *tenant);
+/* Lists the keys under which a copy of record `id` may live, and returns how many. */
+size_t tenant_homes(struct tenant *tenant, const char *id,
+                    char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE]);

@@ -1,0 +1,94 @@
+#include "store/mux/trust.h"
+
+#include "store/mux/lease.h"
+
+struct timing timing_of(const struct policy *policy, const struct tier *view)
+{
+    if (!view->remote) {
+        /* A local note is so cheap that each operation reads it, and nobody waits for a lease. */
+        return (struct timing){.margin_ms = max_i64(policy->margin_ms, 100)};
+    }
+    /* Whatever the margin, it must cover a replica's lag and the whole seconds of a TTL. */
+    int64_t least_margin_ms = policy->replica_lag_ms + 2 * view->clock_error_ms + SECOND_MS;
+    return (struct timing){.reader_lease_ms = 5 * SECOND_MS,
+                           .pause_lease_ms = 8 * SECOND_MS,
+                           .policy_lease_ms = MINUTE_MS,
+                           .lag_ms = policy->replica_lag_ms,
+                           .margin_ms = max_i64(policy->margin_ms, least_margin_ms),
+                           .clock_error_ms = view->clock_error_ms};
+}
+
+/* No copy written at or after this time has expired. */
+static int64_t horizon_ms(const struct policy *policy, int64_t now_ms)
+{
+    return max_i64(now_ms - policy->view_ttl_ms,
+                   min_i64(now_ms - policy->earlier_ttl_ms, policy->ttl_changed_ms));
+}
+
+struct coverage coverage_of(const struct policy *policy, const struct timing *timing,
+                            const struct tenancy *tenancy, const struct watermark *watermark,
+                            const char *ns, int64_t now_ms, int64_t max_lag_ms)
+{
+    struct coverage coverage = {.now_ms = now_ms,
+                                .starts_from_ms = policy->starts_from_ms,
+                                .writes_from_ms = policy->writes_from_ms,
+                                .retired_ms = routes_retired_ms(policy, timing, now_ms)};
+    if (policy->format == 0) {
+        coverage.distrust = REASON_NOT_INITIALISED;
+        return coverage;
+    }
+    if (policy->writers == WRITERS_ANY) {
+        coverage.watermark_ms = watermark_of(watermark, ns);
+        coverage.starts_from_ms = watermark->starts_from_ms;
+        coverage.writes_from_ms = watermark->writes_from_ms;
+        int64_t age_ms = now_ms + timing->clock_error_ms - coverage.watermark_ms;
+        /* A watermark from the future means that the clock was set back, and proves nothing. */
+        if (coverage.watermark_ms == 0 || age_ms > max_lag_ms || age_ms < 0) {
+            coverage.distrust = coverage.watermark_ms ? REASON_STALE_WATERMARK : REASON_NO_WATERMARK;
+            return coverage;
+        }
+    }
+    if (tenancy->paused) {
+        coverage.distrust = REASON_PAUSED;
+    }
+    int64_t unexpired_ms = horizon_ms(policy, now_ms) + timing->margin_ms;
+    /* A writer skips no record that starts more than the margin ahead of its time. */
+    int64_t unskipped_ms = tenancy->writes_from_ms ? tenancy->writes_from_ms + timing->margin_ms : 0;
+    coverage.starts_from_ms = max_i64(max_i64(coverage.starts_from_ms, unskipped_ms), unexpired_ms);
+    coverage.writes_from_ms = max_i64(
+        max_i64(coverage.writes_from_ms, tenancy->writes_from_ms) + timing->lag_ms, unexpired_ms);
+    return coverage;
+}
+
+int64_t routes_retired_ms(const struct policy *policy, const struct timing *timing, int64_t now_ms)
+{
+    return horizon_ms(policy, now_ms) - timing->margin_ms - PUT_WINDOW_MS;
+}
+
+bool route_matters(const struct route *route, const struct timing *timing, int64_t retired_ms,
+                   int64_t since_ms)
+{
+    /* Records that start more than the margin ahead stay under the namespace's own key. */
+    return route->until_ms > 0 && route->until_ms >= retired_ms &&
+           route->until_ms + timing->margin_ms >= since_ms;
+}
+
+int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, int64_t start_ms,
+                    int64_t written_ms, int64_t from_ms, int64_t now_ms)
+{
+    int64_t ttl_ms = policy->view_ttl_ms;
+    if (now_ms < policy->ttl_changed_ms) {
+        /* Until their leases end, readers may count on a longer TTL than the new one. */
+        ttl_ms = max_i64(ttl_ms, 2 * timing->reader_lease_ms + timing->lag_ms);
+    }
+    int64_t expires_ms = max_i64(start_ms, from_ms) + ttl_ms;
+    if (policy->primary_ttl_ms) {
+        expires_ms = min_i64(expires_ms, written_ms + policy->primary_ttl_ms);
+    }
+    return expires_ms - now_ms;
+}
+
+int64_t change_known_ms(const struct timing *timing, int64_t lease_ms, int64_t now_ms)
+{
+    return now_ms + timing->clock_error_ms + LEASE_WRITE_MS + timing->lag_ms + lease_ms;
+}

@@ -1,0 +1,23 @@
+/* A tier's records, one at a time, for work that takes longer than any one deadline. */
+#pragma once
+
+#include "store/tier.h"
+
+/* Zero it and set `tier` and `since_ms`. */
+struct scan {
+    struct tier *tier;
+    int64_t since_ms;
+    const struct row *row; /* out, lent until the next step; NULL at the end */
+    int64_t read_ms;       /* out: when its batch was asked for, on the loop's clock */
+
+    /* Private to scan.c. */
+    struct call call;
+    struct job batch_job;
+    struct tier_walk walk;
+    struct buffer position;
+    size_t next;
+};
+
+void scan_next(struct scan *scan, struct call call);
+/* Leaves it zeroed. */
+void scan_free(struct scan *scan);
