@@ -46,15 +46,16 @@ static bool must_read(struct mux_assess *assess, struct lease *lease, int64_t le
     if (lease_fresh(lease, assess->began_ms - lease_ms)) {
         return false;
     }
-    assess->wait = (struct lease_wait){.call = call_new(assess->call.job, on_read, assess),
-                                       .lease = lease};
+    assess->wait =
+        (struct lease_wait){.call = call_new(assess->call.job, on_read, assess), .lease = lease};
     lease_wait(lease, assess->began_ms - lease_ms, &assess->wait);
     return true;
 }
 
 static bool lacks_watermark(const struct coverage *coverage)
 {
-    return coverage->distrust == REASON_NO_WATERMARK || coverage->distrust == REASON_STALE_WATERMARK;
+    return coverage->distrust == REASON_NO_WATERMARK ||
+           coverage->distrust == REASON_STALE_WATERMARK;
 }
 
 static void advance(struct mux_assess *assess)

@@ -7,7 +7,8 @@ static int64_t tombstone_ttl_ms(struct mux_bury *bury)
     struct mux *mux = bury->mux;
     int64_t ttl_ms = bury->deleted_ms ? HOUR_MS : 0;
     if (mux->policy.primary_ttl_ms) {
-        ttl_ms = min_i64(ttl_ms, (bury->deleted_ms + mux->policy.primary_ttl_ms - mux_now_ms(mux)) / 2);
+        ttl_ms =
+            min_i64(ttl_ms, (bury->deleted_ms + mux->policy.primary_ttl_ms - mux_now_ms(mux)) / 2);
     }
     return max_i64(ttl_ms, 1);
 }

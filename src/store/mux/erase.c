@@ -65,10 +65,11 @@ static void on_read(struct call *call, actstore_error *error)
         return;
     }
     struct store *primary = &erasing->mux->primary->store;
-    erasing->step.erase = (struct store_erase){.call = step_call(erasing, on_primary_erased),
-                                               .ns = request->ns,
-                                               .id = request->id,
-                                               .remains = {request->kept.data, request->kept.length}};
+    erasing->step.erase =
+        (struct store_erase){.call = step_call(erasing, on_primary_erased),
+                             .ns = request->ns,
+                             .id = request->id,
+                             .remains = {request->kept.data, request->kept.length}};
     primary->ops->erase(primary, &erasing->step.erase);
 }
 
@@ -80,8 +81,9 @@ static void on_admitted(struct call *call, actstore_error *error)
         return;
     }
     struct store *primary = &erasing->mux->primary->store;
-    erasing->step.get = (struct store_get){
-        .call = step_call(erasing, on_read), .ns = erasing->request->ns, .id = erasing->request->id};
+    erasing->step.get = (struct store_get){.call = step_call(erasing, on_read),
+                                           .ns = erasing->request->ns,
+                                           .id = erasing->request->id};
     primary->ops->get(primary, &erasing->step.get);
 }
 

@@ -70,13 +70,13 @@ static actstore_error *wanted_policy(const struct initing *initing, struct polic
     const struct mux *mux = initing->mux;
     const struct settings *settings = mux->runtime->settings;
     *wanted = mux->policy.format ? mux->policy : defaults;
-    wanted->primary_ttl_ms = given_or(settings->primary_ttl_ms, initing->adopts_primary
-                                                                    ? initing->primary.ttl_ms
-                                                                    : wanted->primary_ttl_ms);
+    wanted->primary_ttl_ms =
+        given_or(settings->primary_ttl_ms,
+                 initing->adopts_primary ? initing->primary.ttl_ms : wanted->primary_ttl_ms);
     int64_t longest_ms = wanted->primary_ttl_ms ? wanted->primary_ttl_ms : FOREVER_MS;
     if (!mux->policy.format) {
         wanted->view_ttl_ms = min_i64(wanted->view_ttl_ms, longest_ms);
-        wanted->writers = !mux->view->remote       ? WRITERS_ACTSTORE
+        wanted->writers = !mux->view->remote        ? WRITERS_ACTSTORE
                           : initing->adopts_primary ? WRITERS_ANY
                                                     : SETTING_UNSET;
     }
@@ -94,8 +94,10 @@ static actstore_error *wanted_policy(const struct initing *initing, struct polic
                          "program also writes the primary: lists then trust the view only while "
                          "`actstore persist` keeps it filled");
     }
-    if (mux->view->remote && (wanted->primary_ttl_ms % SECOND_MS || wanted->view_ttl_ms % SECOND_MS)) {
-        return error_new(ACTSTORE_INVALID, "on Cosmos DB, primary.ttl and view.ttl are whole seconds");
+    if (mux->view->remote &&
+        (wanted->primary_ttl_ms % SECOND_MS || wanted->view_ttl_ms % SECOND_MS)) {
+        return error_new(ACTSTORE_INVALID,
+                         "on Cosmos DB, primary.ttl and view.ttl are whole seconds");
     }
     if (wanted->view_ttl_ms > longest_ms) {
         char view[TIMESTAMP_SIZE];
@@ -171,7 +173,8 @@ static void outwait_readers(struct initing *initing)
                     mux->policy.writers == WRITERS_ANY;
     initing->step.rest = step(initing, NULL);
     initing->step.rest.job = initing->request->call.job;
-    call_sleep(&initing->step.rest, withdrew ? mux->timing.reader_lease_ms + mux->timing.lag_ms : 0);
+    call_sleep(&initing->step.rest,
+               withdrew ? mux->timing.reader_lease_ms + mux->timing.lag_ms : 0);
 }
 
 static void find_future_record(struct initing *initing);
@@ -227,8 +230,7 @@ static void look_for_any_record(struct initing *initing)
     scan_next(&initing->scan, step(initing, store_policy));
 }
 
-static void set_up_tier(struct initing *initing, struct tier *tier,
-                        void (*then)(struct initing *))
+static void set_up_tier(struct initing *initing, struct tier *tier, void (*then)(struct initing *))
 {
     const struct settings *settings = initing->mux->runtime->settings;
     bool is_view = tier == initing->mux->view;
@@ -267,7 +269,8 @@ static void inspect_primary(struct initing *initing)
 {
     struct mux *mux = initing->mux;
     initing->before = mux->policy;
-    if (mux->policy.format > STORE_FORMAT || (mux->policy.format && initing->request->only_if_new)) {
+    if (mux->policy.format > STORE_FORMAT ||
+        (mux->policy.format && initing->request->only_if_new)) {
         finish(initing, policy_check_format(&mux->policy));
         return;
     }

@@ -122,8 +122,9 @@ static void on_queue_left(struct call *call, actstore_error *why)
     dequeue(write);
     if (error_is(why, ACTSTORE_TIMEOUT) && is_throttled(write->lane)) {
         actstore_error_free(why);
-        why = error_new(ACTSTORE_THROTTLED, "Cosmos DB kept throttling writes until the deadline; "
-                                            "raise the container's throughput or write more slowly");
+        why =
+            error_new(ACTSTORE_THROTTLED, "Cosmos DB kept throttling writes until the deadline; "
+                                          "raise the container's throughput or write more slowly");
     }
     call_finish(call, why);
 }

@@ -64,7 +64,8 @@ static void on_read(struct call *call, actstore_error *error)
     if (!TAILQ_EMPTY(&lease->waiters)) {
         job_pay(TAILQ_FIRST(&lease->waiters)->call.job, TIER_VIEW, read->job.cost.charge, false);
     }
-    if (error_is(error, ACTSTORE_NOT_FOUND) || (error_is(error, ACTSTORE_SETUP) && lease->optional)) {
+    if (error_is(error, ACTSTORE_NOT_FOUND) ||
+        (error_is(error, ACTSTORE_SETUP) && lease->optional)) {
         actstore_error_free(error);
         error = NULL;
         buffer_clear(&read->note.found);
@@ -108,7 +109,8 @@ static void on_wait_interrupted(struct call *call, actstore_error *why)
 {
     struct lease_wait *wait = CONTAINER_OF(call, struct lease_wait, call);
     TAILQ_REMOVE(&wait->lease->waiters, wait, link);
-    call_finish(call, error_context(why, "reading the view's control document %s", wait->lease->id));
+    call_finish(call,
+                error_context(why, "reading the view's control document %s", wait->lease->id));
 }
 
 void lease_wait(struct lease *lease, int64_t since_ms, struct lease_wait *wait)
@@ -185,7 +187,8 @@ static void on_change_written(struct call *call, actstore_error *error)
     struct lease *lease = change->lease;
     if (error_is(error, ACTSTORE_CONFLICT) || error_is(error, ACTSTORE_TIMEOUT) ||
         error_is(error, ACTSTORE_THROTTLED)) {
-        int64_t rest_ms = error->retry_after_ms + 2 + (int64_t)(runtime_random(lease->runtime) % 20);
+        int64_t rest_ms =
+            error->retry_after_ms + 2 + (int64_t)(runtime_random(lease->runtime) % 20);
         actstore_error_free(error);
         change->wait.call = call_new(change->call.job, on_change_rested, change);
         call_sleep(&change->wait.call, rest_ms);

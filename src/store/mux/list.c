@@ -91,7 +91,8 @@ static void conclude(struct listing *listing)
     struct store_list *request = listing->request;
     struct mux *mux = listing->mux;
     if (listing->counting) {
-        request->count -= request->count < request->query.skip ? request->count : request->query.skip;
+        request->count -=
+            request->count < request->query.skip ? request->count : request->query.skip;
     } else {
         /* While the view is not trusted, each mark simply replaces the last. */
         marks_learn(&mux->marks, &listing->query, &request->rows, listing->asked_ms,
@@ -130,7 +131,8 @@ static void on_primary_answered(struct call *call, actstore_error *error)
 static void prepare_part(struct listing *listing, struct job *job,
                          void (*done)(struct call *, actstore_error *))
 {
-    listing->part = (struct store_list){.call = call_new(job, done, listing), .query = listing->query};
+    listing->part =
+        (struct store_list){.call = call_new(job, done, listing), .query = listing->query};
     listing->part.query.skip = 0;
     listing->part.query.limit = rows_needed(listing) + 1 - listing->request->rows.count;
     listing->part.query.written_before_ms = listing->assess.coverage.watermark_ms;
@@ -189,7 +191,8 @@ static void on_view_answered(struct call *call, actstore_error *error)
             health_report(listing->mux, listing->assess.tenant, error);
         }
         ask_primary_alone(listing, REASON_VIEW_FAILED);
-    } else if (!filled && listing->mux->runtime->settings->fallback == FALLBACK_ALWAYS && complete) {
+    } else if (!filled && listing->mux->runtime->settings->fallback == FALLBACK_ALWAYS &&
+               complete) {
         ask_primary_alone(listing, REASON_FALLBACK_ALWAYS);
     } else if (filled || complete) {
         verdict->reason = filled ? REASON_VIEW_FILLED : REASON_VIEW_COMPLETE;
@@ -206,7 +209,8 @@ static void ask_view(struct listing *listing)
     const struct coverage *coverage = &listing->assess.coverage;
     struct store_list *part = &listing->part;
     prepare_part(listing, &listing->view_job, on_view_answered);
-    part->query.since_ms = max_i64(part->query.since_ms, listing->request->verdict.complete_from_ms);
+    part->query.since_ms =
+        max_i64(part->query.since_ms, listing->request->verdict.complete_from_ms);
     listing->asked_ms = coverage->watermark_ms ? coverage->watermark_ms : coverage->now_ms;
     if (!listing->counting) {
         mux_gather(tenant, coverage, part);
@@ -235,8 +239,9 @@ static void on_assessed(struct call *call, actstore_error *error)
         ask_primary_alone(listing, coverage->distrust);
         return;
     }
-    verdict->complete_from_ms = min_i64(
-        coverage->starts_from_ms, marks_lookup(&listing->mux->marks, query, coverage->writes_from_ms));
+    verdict->complete_from_ms =
+        min_i64(coverage->starts_from_ms,
+                marks_lookup(&listing->mux->marks, query, coverage->writes_from_ms));
     int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
     if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
         ask_primary_alone(listing, REASON_BEFORE_VIEW);

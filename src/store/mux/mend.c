@@ -32,8 +32,7 @@ struct mending {
 static void look(struct call *call, actstore_error *error);
 static void read_next_home(struct mending *mending);
 
-static struct call step_call(struct mending *mending,
-                             void (*done)(struct call *, actstore_error *))
+static struct call step_call(struct mending *mending, void (*done)(struct call *, actstore_error *))
 {
     return call_new(mending->request->call.job, done, mending);
 }
@@ -58,10 +57,11 @@ static void repair(struct mending *mending, enum flaw flaw)
     bool stamped = mux->policy.writers == WRITERS_ANY;
     int64_t now_ms = mux_now_ms(mux);
     if (flaw == FLAW_EXTRA) {
-        mending->step.bury = (struct mux_bury){.call = step_call(mending, on_repaired),
-                                               .ns = mending->request->ns,
-                                               .id = mending->request->id,
-                                               .deleted_ms = mending->original.deleted ? now_ms : 0};
+        mending->step.bury =
+            (struct mux_bury){.call = step_call(mending, on_repaired),
+                              .ns = mending->request->ns,
+                              .id = mending->request->id,
+                              .deleted_ms = mending->original.deleted ? now_ms : 0};
         mux_bury(mux, &mending->step.bury);
     } else if (flaw == FLAW_MISSING) {
         mending->step.copy = (struct mux_copy){.call = step_call(mending, on_repaired),

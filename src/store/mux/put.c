@@ -43,10 +43,11 @@ static void on_copied(struct call *call, actstore_error *error)
     }
     /* Usually the same record. But another program's hard delete leaves a copy behind, which must
      * not stand for a new record under its key. */
-    putting->step.mend = (struct mux_mend){.call = call_new(request->call.job, on_view_done, putting),
-                                           .ns = request->record->ns,
-                                           .id = request->record->id,
-                                           .repair = true};
+    putting->step.mend =
+        (struct mux_mend){.call = call_new(request->call.job, on_view_done, putting),
+                          .ns = request->record->ns,
+                          .id = request->record->id,
+                          .repair = true};
     mux_mend(putting->mux, &putting->step.mend);
 }
 
@@ -102,10 +103,10 @@ static void on_primary_written(struct call *call, actstore_error *error)
         actstore_error_free(error);
         struct store *primary = &putting->mux->primary->store;
         store_get_free(&putting->stored);
-        putting->stored =
-            (struct store_get){.call = call_new(putting->request->call.job, on_stored_read, putting),
-                               .ns = record->ns,
-                               .id = record->id};
+        putting->stored = (struct store_get){
+            .call = call_new(putting->request->call.job, on_stored_read, putting),
+            .ns = record->ns,
+            .id = record->id};
         primary->ops->get(primary, &putting->stored);
     } else if (error) {
         finish(putting, error);

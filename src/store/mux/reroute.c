@@ -52,7 +52,8 @@ bool reroute(struct tenant *tenant, struct tenancy *next, size_t depth, bool ful
     int64_t retired_ms = routes_retired_ms(&mux->policy, &mux->timing, mux_now_ms(mux));
     size_t keys = 1;
     for (size_t other = 1; other <= ROUTE_MAX_DEPTH; other++) {
-        if (other == depth || route_matters(&next->routes[other - 1], &mux->timing, retired_ms, 0)) {
+        if (other == depth ||
+            route_matters(&next->routes[other - 1], &mux->timing, retired_ms, 0)) {
             keys += route_width(other);
         }
     }

@@ -10,7 +10,10 @@ struct member {
     int64_t highest;
 };
 
-#define MEMBER(type, name, field) {name, offsetof(struct type, field), FOREVER_MS}
+#define MEMBER(type, name, field)                                                                  \
+    {                                                                                              \
+        name, offsetof(struct type, field), FOREVER_MS                                             \
+    }
 
 static const struct member policy_members[] = {
     MEMBER(policy, "format", format),
@@ -137,7 +140,8 @@ actstore_error *watermark_decode(struct span json, struct watermark *watermark)
 
 int64_t watermark_of(const struct watermark *watermark, const char *ns)
 {
-    struct span own = watermark->behind.data ? json_member(watermark->behind, ns) : (struct span){0};
+    struct span own =
+        watermark->behind.data ? json_member(watermark->behind, ns) : (struct span){0};
     if (!own.data) {
         return watermark->at_ms;
     }

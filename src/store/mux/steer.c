@@ -180,9 +180,9 @@ static void on_steered(struct call *call, actstore_error *error)
     if (error && !error_is(error, ACTSTORE_CLOSED)) {
         runtime_log(mux->runtime, ACTSTORE_LOG_WARNING,
                     "cannot store the state of namespace '%s': %s", tenant->ns, error->message);
-        tenant->steer_after_ms = loop_ms(tenant) + (error_is(error, ACTSTORE_DENIED)
-                                                        ? REST_AFTER_DENIAL_MS
-                                                        : REST_AFTER_FAILURE_MS);
+        tenant->steer_after_ms =
+            loop_ms(tenant) +
+            (error_is(error, ACTSTORE_DENIED) ? REST_AFTER_DENIAL_MS : REST_AFTER_FAILURE_MS);
     }
     if (steering->change.written) {
         report(steering);
@@ -304,7 +304,8 @@ void steer_read(struct tenant *tenant, bool polling)
         tenant->lists = 0;
     }
     tenant->lists++;
-    if (fills_by_demand(mux) && view_can_pay(mux) && (polling || tenant->lists >= LISTS_THAT_WANT) &&
+    if (fills_by_demand(mux) && view_can_pay(mux) &&
+        (polling || tenant->lists >= LISTS_THAT_WANT) &&
         tenant->tenancy.wanted_until_ms < now_ms + RENEW_WANT_MS) {
         steer(tenant, (struct steering){.intent = INTENT_WANT});
     } else if (should_resume(mux, &tenant->tenancy, now_ms)) {

@@ -28,7 +28,8 @@ static actstore_error *adopt_tenancy(struct lease *lease, struct span json, int6
         /* The note was stored before it was read, and before its own date had passed. */
         int64_t age_ms = max_i64(mux_now_ms(mux) - modified_ms - mux->timing.clock_error_ms, 0);
         int64_t settling_ms = max_i64(mux->timing.reader_lease_ms, mux->timing.lag_ms) + 1;
-        tenant->settled_epoch = next.epoch > tenant->tenancy.epoch ? tenant_settled_epoch(tenant) : 0;
+        tenant->settled_epoch =
+            next.epoch > tenant->tenancy.epoch ? tenant_settled_epoch(tenant) : 0;
         tenant->settles_ms = runtime_now_ms(mux->runtime) + settling_ms - age_ms;
     }
     tenant->tenancy = next;

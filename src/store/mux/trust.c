@@ -44,7 +44,8 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
         int64_t age_ms = now_ms + timing->clock_error_ms - coverage.watermark_ms;
         /* A watermark from the future means that the clock was set back, and proves nothing. */
         if (coverage.watermark_ms == 0 || age_ms > max_lag_ms || age_ms < 0) {
-            coverage.distrust = coverage.watermark_ms ? REASON_STALE_WATERMARK : REASON_NO_WATERMARK;
+            coverage.distrust =
+                coverage.watermark_ms ? REASON_STALE_WATERMARK : REASON_NO_WATERMARK;
             return coverage;
         }
     }
@@ -53,7 +54,8 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
     }
     int64_t unexpired_ms = horizon_ms(policy, now_ms) + timing->margin_ms;
     /* A writer skips no record that starts more than the margin ahead of its time. */
-    int64_t unskipped_ms = tenancy->writes_from_ms ? tenancy->writes_from_ms + timing->margin_ms : 0;
+    int64_t unskipped_ms =
+        tenancy->writes_from_ms ? tenancy->writes_from_ms + timing->margin_ms : 0;
     coverage.starts_from_ms = max_i64(max_i64(coverage.starts_from_ms, unskipped_ms), unexpired_ms);
     coverage.writes_from_ms = max_i64(
         max_i64(coverage.writes_from_ms, tenancy->writes_from_ms) + timing->lag_ms, unexpired_ms);
