@@ -75,3 +75,15 @@ static inline struct span json_inside(struct span value)
     bool is_string = value.length >= 2 && value.data[0] == '"';
     return is_string ? (struct span){value.data + 1, value.length - 2} : (struct span){0};
 }
+
+/* Whether what stands between a string's quotes means `text`, which is short and needs no escape.
+ */
+static inline bool json_spells(struct span quoted, const char *text)
+{
+    if (quoted.length <= strlen(text) || !memchr(quoted.data, '\\', quoted.length)) {
+        return span_is(quoted, text);
+    }
+    char decoded[128];
+    struct span meaning = json_decode(quoted, decoded, sizeof decoded);
+    return meaning.data && span_is(meaning, text);
+}

@@ -168,24 +168,13 @@ struct span json_take(struct json_cursor *cursor)
     return (struct span){start, (size_t)(after - start)};
 }
 
-static bool name_is(struct span name, struct span wanted)
-{
-    if (name.length <= wanted.length || !memchr(name.data, '\\', name.length)) {
-        return span_equal(name, wanted);
-    }
-    char decoded[128];
-    name = json_decode(name, decoded, sizeof decoded);
-    return name.data && span_equal(name, wanted);
-}
-
 struct span json_member(struct span object, const char *name)
 {
-    struct span wanted = span_of(name);
     struct json_cursor cursor = json_cursor_of(object);
     json_enter(&cursor, '{');
     for (struct span found; json_next_member(&cursor, &found);) {
         struct span value = json_take(&cursor);
-        if (name_is(found, wanted)) {
+        if (json_spells(found, name)) {
             return value;
         }
     }

@@ -44,31 +44,28 @@ static bool is_version(struct span value)
     return false;
 }
 
-static bool is_array_of(struct span value, bool (*accepts)(struct span element))
+static bool are_annotations(struct span value)
 {
     struct json_cursor cursor = json_cursor_of(value);
     json_enter(&cursor, '[');
-    while (json_next_element(&cursor)) {
-        if (!accepts(json_take(&cursor))) {
+    for (struct annotation annotation; annotations_next(&cursor, &annotation);) {
+        if (!annotation.key.data || !annotation.value.data) {
             return false;
         }
     }
     return !cursor.failed;
 }
 
-static bool is_annotation(struct span value)
-{
-    return is_string(json_member(value, "key")) && json_member(value, "value").data;
-}
-
-static bool are_annotations(struct span value)
-{
-    return is_array_of(value, is_annotation);
-}
-
 static bool are_logs(struct span value)
 {
-    return is_array_of(value, is_string);
+    struct json_cursor cursor = json_cursor_of(value);
+    json_enter(&cursor, '[');
+    while (json_next_element(&cursor)) {
+        if (!is_string(json_take(&cursor))) {
+            return false;
+        }
+    }
+    return !cursor.failed;
 }
 
 /* Fields without `accepts` are checked as record_build reads them. */

@@ -49,6 +49,14 @@ const char *field_label(enum field field);
 /* False if there is no sound object at the cursor. */
 bool fields_scan(struct json_cursor *cursor, struct fields *fields);
 
+struct annotation {
+    struct span key; /* without its quotes */
+    struct span value;
+};
+
+/* Takes the next element of an array that the cursor has entered. What it lacks is absent. */
+bool annotations_next(struct json_cursor *cursor, struct annotation *annotation);
+
 /* Epoch milliseconds or ISO-8601, from 0 to below FOREVER_MS. */
 bool read_time(struct span value, int64_t *time_ms);
 /* OpenWhisk's words for the status codes 0 to 3. */

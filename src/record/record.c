@@ -30,8 +30,7 @@ static struct span decode_field(const struct fields *fields, enum field field, c
 
 static bool string_is(struct span value, const char *text)
 {
-    char decoded[32];
-    return span_is(json_decode(json_inside(value), decoded, sizeof decoded), text);
+    return json_spells(json_inside(value), text);
 }
 
 static actstore_error *read_id(const struct fields *fields, struct record *record)
@@ -203,23 +202,6 @@ actstore_error *record_build(const struct fields *fields, struct record **out)
     return record_copy(&draft, out);
 }
 
-void annotations_find_origin(struct span annotations, struct span *path, struct span *kind)
-{
-    *path = *kind = (struct span){0};
-    struct json_cursor cursor = json_cursor_of(annotations);
-    json_enter(&cursor, '[');
-    while (!(path->data && kind->data) && json_next_element(&cursor)) {
-        struct span annotation = json_take(&cursor);
-        char text[sizeof "path"];
-        struct span key =
-            json_decode(json_inside(json_member(annotation, "key")), text, sizeof text);
-        struct span *wanted = span_is(key, "path") ? path : span_is(key, "kind") ? kind : NULL;
-        if (wanted && !wanted->data) {
-            *wanted = json_member(annotation, "value");
-        }
-    }
-}
-
 actstore_error *record_load(struct json_cursor *cursor, struct record **out,
                             struct document_fields *fields)
 {
@@ -255,7 +237,7 @@ actstore_error *record_load(struct json_cursor *cursor, struct record **out,
 bool fields_are_foreign(const struct fields *fields)
 {
     struct span type = fields->of[FIELD_ENTITY_TYPE];
-    return type.data && !span_is(type, "\"activation\"") && !string_is(type, "activation");
+    return type.data && !string_is(type, "activation");
 }
 
 struct record *record_retain(struct record *record)
