@@ -157,7 +157,7 @@ actstore_status actstore_config_set(actstore_config *config, const char *key, co
 {
     return error_deliver(config && key && value
                              ? config_set(config, key, value)
-                             : error_new(ACTSTORE_MISUSE, "config, key and value must not be NULL"),
+                             : error_null_argument(),
                          error);
 }
 
@@ -192,7 +192,7 @@ static actstore_error *load_variable(actstore_config *config, struct span name, 
 
 actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error)
 {
-    actstore_error *failure = config ? NULL : error_new(ACTSTORE_MISUSE, "config must not be NULL");
+    actstore_error *failure = config ? NULL : error_null_argument();
     for (char **variable = environ; config && variable && *variable && !failure; variable++) {
         const char *equals = strchr(*variable, '=');
         if (equals && starts_with(*variable, ENV_PREFIX)) {
@@ -217,7 +217,7 @@ static actstore_error *keep_if_whole(actstore_config **config, actstore_error *e
 actstore_status actstore_config_new(actstore_config **out, actstore_error **error)
 {
     if (!out) {
-        return error_deliver(error_new(ACTSTORE_MISUSE, "out must not be NULL"), error);
+        return error_deliver(error_null_argument(), error);
     }
     *out = calloc(1, sizeof **out);
     actstore_error *failure = *out ? NULL : error_no_memory();

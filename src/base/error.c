@@ -46,6 +46,16 @@ actstore_error *error_new(actstore_status status, const char *format, ...)
     return error;
 }
 
+actstore_error *error_null_argument(void)
+{
+    return error_new(ACTSTORE_MISUSE, "a required argument is NULL");
+}
+
+actstore_error *error_unknown_flags(uint32_t flags, uint32_t known)
+{
+    return flags & ~known ? error_new(ACTSTORE_INVALID, "unknown flags 0x%x", flags & ~known) : NULL;
+}
+
 actstore_error *error_copy(const actstore_error *error)
 {
     actstore_error *copy = malloc(sizeof *copy);

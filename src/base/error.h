@@ -20,6 +20,10 @@ __attribute__((returns_nonnull)) actstore_error *error_new(actstore_status statu
 __attribute__((returns_nonnull)) actstore_error *error_no_memory(void);
 __attribute__((returns_nonnull)) actstore_error *error_copy(const actstore_error *error);
 
+/* For a public function's arguments. */
+__attribute__((returns_nonnull)) actstore_error *error_null_argument(void);
+actstore_error *error_unknown_flags(uint32_t flags, uint32_t known);
+
 /* Consumes `error`, and returns it as "context: message". NULL stays NULL. */
 actstore_error *error_context(actstore_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 

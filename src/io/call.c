@@ -64,7 +64,7 @@ static void on_interrupted(struct timer *timer)
     interrupt(call, why_ended(call->job));
 }
 
-static void interrupt_stopped_calls(struct runtime *runtime)
+void job_interrupt_cancelled(struct runtime *runtime)
 {
     for (struct call *call = TAILQ_FIRST(&runtime->waiting); call; call = TAILQ_NEXT(call, link)) {
         if (is_stopped(call->job)) {
@@ -76,13 +76,13 @@ static void interrupt_stopped_calls(struct runtime *runtime)
 void job_cancel(struct job *job)
 {
     job->cancelled = true;
-    interrupt_stopped_calls(job->runtime);
+    job_interrupt_cancelled(job->runtime);
 }
 
 void job_stop_all(struct runtime *runtime)
 {
     runtime->stopping = true;
-    interrupt_stopped_calls(runtime);
+    job_interrupt_cancelled(runtime);
 }
 
 static void on_finished(struct timer *timer)

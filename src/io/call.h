@@ -44,6 +44,8 @@ actstore_error *job_check(const struct job *job);
 void job_pay(struct job *job, enum tier_id tier, double charge, bool is_query);
 /* Interrupts the waiting calls of this job and its descendants, and fails their next job_check. */
 void job_cancel(struct job *job);
+/* The same for many jobs at once, after setting `cancelled` in each. */
+void job_interrupt_cancelled(struct runtime *runtime);
 /* The same for every job, present and future, with ACTSTORE_CLOSED. */
 void job_stop_all(struct runtime *runtime);
 

@@ -47,6 +47,16 @@ void mux_admit(struct mux *mux, struct mux_admit *admit);
 /* Whether mux_admit would succeed without waiting. */
 bool mux_admitted(struct mux *mux, int64_t began_ms);
 
+/* For readers of the primary alone: fails if the store's format is known to be too new. */
+struct mux_greet {
+    struct call call;
+
+    struct mux *mux;
+    struct job view_job;
+    struct lease_wait wait;
+};
+void mux_greet(struct mux *mux, struct mux_greet *greet);
+
 /* The members of store_ops. */
 void mux_put(struct store *store, struct store_put *put);
 void mux_get(struct store *store, struct store_get *get);

@@ -1,0 +1,264 @@
+#include "api/handle.h"
+
+#include "api/operation.h"
+#include "io/transport.h"
+#include "store/mux/init.h"
+#include "store/packing.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum {
+    /* How long closing waits for a pause or resume that is being stored. */
+    CLOSING_GRACE_MS = 2000,
+    CLOSING_TURN_MS = 20
+};
+
+const char *actstore_version(void)
+{
+    return ACTSTORE_VERSION;
+}
+
+void handle_begin_close(actstore_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->closing = true;
+    pthread_cond_broadcast(&store->room);
+    while (store->blocked_callers > 0) {
+        pthread_cond_wait(&store->room, &store->lock);
+    }
+    pthread_mutex_unlock(&store->lock);
+    operations_stop(store);
+}
+
+bool handle_has_wound_down(actstore_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    bool drained = store->closing && store->in_flight == 0;
+    pthread_mutex_unlock(&store->lock);
+    if (!drained) {
+        return false;
+    }
+    struct runtime *runtime = &store->runtime;
+    if (!store->grace_until_ms) {
+        store->grace_until_ms = runtime_now_ms(runtime) + CLOSING_GRACE_MS;
+    }
+    bool patient = store->mux && store->mux->steering && runtime_now_ms(runtime) < store->grace_until_ms;
+    if (!patient && !runtime->stopping) {
+        job_stop_all(runtime);
+    }
+    return runtime->background == 0;
+}
+
+static void run_until_closed(actstore_store *store)
+{
+    struct loop *loop = store->runtime.loop;
+    for (;;) {
+        operations_dispatch(store);
+        if (handle_has_wound_down(store)) {
+            return;
+        }
+        loop_turn(loop, store->grace_until_ms ? loop_now_ms(loop) + CLOSING_TURN_MS : FOREVER_MS);
+    }
+}
+
+static void *run_io_thread(void *store)
+{
+    operations_forbid_blocking();
+    run_until_closed(store);
+    return NULL;
+}
+
+static actstore_error *start_io_thread(actstore_store *store)
+{
+    sigset_t all;
+    sigset_t callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    int failure = pthread_create(&store->thread, NULL, run_io_thread, store);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return failure ? error_new(ACTSTORE_UNAVAILABLE, "cannot start the I/O thread: %s",
+                               strerror(failure))
+                   : NULL;
+}
+
+static void close_store(struct store *store)
+{
+    if (store) {
+        store->ops->close(store);
+    }
+}
+
+static void free_handle(actstore_store *store)
+{
+    struct runtime *runtime = &store->runtime;
+    close_store(store->front);
+    close_store(store->mux ? &store->mux->store : NULL);
+    close_store(store->tiers[TIER_VIEW] ? &store->tiers[TIER_VIEW]->store : NULL);
+    close_store(store->tiers[TIER_PRIMARY] ? &store->tiers[TIER_PRIMARY]->store : NULL);
+    timer_stop(runtime->loop, &store->inbox_timer);
+    if (store->threaded && runtime->transport) {
+        runtime->transport->close(runtime->transport);
+    }
+    if (store->threaded) {
+        loop_free(runtime->loop);
+    }
+    actstore_config_free(store->config);
+    pthread_cond_destroy(&store->room);
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
+
+struct first_init {
+    struct mux_init init;
+    actstore_error *error;
+    bool done;
+};
+
+static void on_first_init(struct call *call, actstore_error *error)
+{
+    struct first_init *first = call->user;
+    first->error = error;
+    first->done = true;
+}
+
+/* A SQLite store needs no init. Runs on the opening thread, before there is another. */
+static actstore_error *init_if_new(actstore_store *store)
+{
+    struct job job = job_new(&store->runtime, store->config->settings.timeout_ms);
+    struct first_init first = {.init.only_if_new = true};
+    first.init.call = call_new(&job, on_first_init, &first);
+    mux_init(store->mux, &first.init);
+    while (!first.done) {
+        loop_turn(store->runtime.loop, FOREVER_MS);
+    }
+    return first.error;
+}
+
+static actstore_error *open_tiers(actstore_store *store)
+{
+    struct runtime *runtime = &store->runtime;
+    if (!config_names_cosmos(store->config)) {
+        return sqlite_tiers_open(runtime, store->tiers);
+    }
+    if (runtime->settings->clock_now_ms != SETTING_UNSET) {
+        return error_new(ACTSTORE_INVALID, "clock.now is for SQLite; Cosmos DB keeps its own time");
+    }
+    actstore_error *error =
+        runtime->transport
+            ? NULL
+            : curl_transport_open(runtime->loop, runtime->settings, &runtime->transport);
+    return error ? error : cosmos_tiers_open(runtime, store->tiers);
+}
+
+static actstore_error *open_layers(actstore_store *store, const struct simulated_world *world)
+{
+    struct runtime *runtime = &store->runtime;
+    struct simulated_world real = {0};
+    actstore_error *error = world ? NULL : loop_new(&real.loop);
+    if (error) {
+        return error;
+    }
+    if (!world) {
+        /* Without entropy the clock still tells processes apart. */
+        real.seed = (uint64_t)loop_now_ms(real.loop) ^ (uintptr_t)store;
+        (void)!getrandom(&real.seed, sizeof real.seed, GRND_NONBLOCK);
+        world = &real;
+    }
+    runtime_init(runtime, world->loop, &store->config->settings, world->seed);
+    runtime->transport = world->transport;
+    runtime->wall_ms = world->wall_ms ? world->wall_ms : runtime->wall_ms;
+    error = open_tiers(store);
+    error = error ? error : mux_open(runtime, store->tiers, &store->mux);
+    error = error ? error : packing_open(&store->mux->store, store->mux->primary, &store->front);
+    return error || store->tiers[TIER_VIEW]->remote ? error : init_if_new(store);
+}
+
+static actstore_error *open_handle(const actstore_config *config,
+                                   const struct simulated_world *world, actstore_store **out)
+{
+    actstore_store *store = calloc(1, sizeof *store);
+    if (!store) {
+        return error_no_memory();
+    }
+    store->threaded = !world;
+    pthread_mutex_init(&store->lock, NULL);
+    pthread_cond_init(&store->room, NULL);
+    TAILQ_INIT(&store->inbox);
+    TAILQ_INIT(&store->started);
+    actstore_error *error = config_copy(config, &store->config);
+    error = error ? error : open_layers(store, world);
+    error = error || world ? error : start_io_thread(store);
+    if (!error) {
+        *out = store;
+        return NULL;
+    }
+    if (store->runtime.loop) {
+        store->closing = true;
+        run_until_closed(store);
+    }
+    free_handle(store);
+    return error;
+}
+
+actstore_error *handle_open_simulated(const actstore_config *config,
+                                      const struct simulated_world *world, actstore_store **out)
+{
+    *out = NULL;
+    return open_handle(config, world, out);
+}
+
+actstore_status actstore_open(const actstore_config *config, actstore_store **out,
+                              actstore_error **error)
+{
+    if (out) {
+        *out = NULL;
+    }
+    return error_deliver(config && out ? open_handle(config, NULL, out) : error_null_argument(),
+                         error);
+}
+
+actstore_status actstore_close(actstore_store *store)
+{
+    if (!store) {
+        return ACTSTORE_OK;
+    }
+    if (operations_blocking_forbidden()) {
+        return ACTSTORE_MISUSE;
+    }
+    handle_begin_close(store);
+    if (store->threaded) {
+        pthread_join(store->thread, NULL);
+    } else {
+        run_until_closed(store);
+    }
+    free_handle(store);
+    return ACTSTORE_OK;
+}
+
+actstore_status actstore_set_key(actstore_store *store, const char *key, actstore_error **error)
+{
+    if (!store || !key) {
+        return error_deliver(error_null_argument(), error);
+    }
+    struct tier *primary = store->tiers[TIER_PRIMARY];
+    return error_deliver(primary->remote ? cosmos_tiers_set_key(primary, key)
+                                         : error_new(ACTSTORE_INVALID, "a SQLite store has no key"),
+                         error);
+}
+
+actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actstore_error **error)
+{
+    actstore_error *failure = NULL;
+    if (!store) {
+        failure = error_null_argument();
+    } else if (store->tiers[TIER_PRIMARY]->remote) {
+        failure = error_new(ACTSTORE_INVALID, "Cosmos DB keeps its own time");
+    } else if (now_ms < 0 || now_ms > FOREVER_MS / 2) {
+        failure = error_new(ACTSTORE_INVALID, "the time must be epoch milliseconds, from 0 to 2^52");
+    } else {
+        store->runtime.stopped_clock_ms = now_ms;
+    }
+    return error_deliver(failure, error);
+}

@@ -1,0 +1,122 @@
+/* actstore_get and actstore_delete. */
+#include "api/operation.h"
+
+struct keyed_operation {
+    struct operation operation;
+    enum record_form form;
+    union {
+        struct store_get get;
+        struct store_erase erase;
+    };
+    char id[ACTIVATION_ID_SIZE];
+    char ns[NAME_SIZE];
+};
+
+static void complete(struct keyed_operation *self, actstore_error *error)
+{
+    if (error_is(error, ACTSTORE_NOT_FOUND)) {
+        actstore_error_free(error);
+        error = error_new(ACTSTORE_NOT_FOUND, "there is no activation %s in namespace '%s'",
+                          self->id, self->ns);
+    }
+    self->operation.result->count = 1;
+    operation_complete(&self->operation, error);
+}
+
+static void on_got(struct call *call, actstore_error *error)
+{
+    struct keyed_operation *self = call->user;
+    if (!error) {
+        struct buffer *json = &self->operation.result->json;
+        buffer_reserve(json, self->get.row.record->size + RENDERING_BYTES);
+        record_render(self->get.row.record, self->form, json);
+    }
+    store_get_free(&self->get);
+    complete(self, error);
+}
+
+static void start_get(struct operation *operation)
+{
+    struct keyed_operation *self = (struct keyed_operation *)operation;
+    self->get = (struct store_get){
+        .call = operation_call(operation, on_got), .ns = self->ns, .id = self->id};
+    operation->store->front->ops->get(operation->store->front, &self->get);
+}
+
+static void on_erased(struct call *call, actstore_error *error)
+{
+    struct keyed_operation *self = call->user;
+    buffer_free(&self->erase.kept);
+    self->operation.result->fixed_json = "{\"deleted\":true}";
+    complete(self, error);
+}
+
+static void start_delete(struct operation *operation)
+{
+    struct keyed_operation *self = (struct keyed_operation *)operation;
+    self->erase = (struct store_erase){
+        .call = operation_call(operation, on_erased), .ns = self->ns, .id = self->id};
+    operation->store->front->ops->erase(operation->store->front, &self->erase);
+}
+
+static actstore_error *check_key(const char *ns, const char *id)
+{
+    if (!ns || !id) {
+        return error_null_argument();
+    }
+    actstore_error *error = check_entity_name("namespace", span_of(ns));
+    return error ? error : check_activation_id(span_of(id));
+}
+
+static actstore_status submit(actstore_store *store, const struct operation_kind *kind,
+                              const char *ns, const char *id, enum record_form form,
+                              struct reply_to reply_to)
+{
+    actstore_error *refusal = check_key(ns, id);
+    struct keyed_operation *self = refusal ? NULL : operation_new(store, kind, sizeof *self);
+    if (self) {
+        self->form = form;
+        memcpy(self->ns, ns, strlen(ns) + 1);
+        memcpy(self->id, id, sizeof self->id);
+    }
+    return operation_submit((struct operation *)self, refusal, reply_to);
+}
+
+actstore_status actstore_get_async(actstore_store *store, const char *ns, const char *id,
+                                   int32_t part, actstore_callback callback, void *user,
+                                   actstore_ticket *ticket, actstore_error **error)
+{
+    static const struct operation_kind kind = {.start = start_get};
+    static const enum record_form forms[] = {[ACTSTORE_GET_RECORD] = FORM_EXTENDED,
+                                             [ACTSTORE_GET_RESULT] = FORM_RESULT,
+                                             [ACTSTORE_GET_LOGS] = FORM_LOGS};
+    struct reply_to reply_to = {callback, user, ticket, error};
+    if (part < 0 || (size_t)part >= COUNT_OF(forms)) {
+        return operation_submit(NULL, error_new(ACTSTORE_INVALID, "a record has no part %d", part),
+                                reply_to);
+    }
+    return submit(store, &kind, ns, id, forms[part], reply_to);
+}
+
+actstore_status actstore_delete_async(actstore_store *store, const char *ns, const char *id,
+                                      actstore_callback callback, void *user,
+                                      actstore_ticket *ticket, actstore_error **error)
+{
+    static const struct operation_kind kind = {.start = start_delete};
+    return submit(store, &kind, ns, id, FORM_STORED,
+                  (struct reply_to){callback, user, ticket, error});
+}
+
+actstore_status actstore_get(actstore_store *store, const char *ns, const char *id, int32_t part,
+                             actstore_result **out, actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(&waiter, actstore_get_async(store, ns, id, part, REPLY_TO_WAITER(waiter)), out, error);
+}
+
+actstore_status actstore_delete(actstore_store *store, const char *ns, const char *id,
+                                actstore_result **out, actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(&waiter, actstore_delete_async(store, ns, id, REPLY_TO_WAITER(waiter)), out, error);
+}

@@ -1,0 +1,201 @@
+#include "api/query.h"
+
+#include "base/timestamp.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_LIMIT = 30,
+    SHOWN_BYTES = 80
+};
+
+static actstore_error *refuse(const char *key, const char *value, const char *rule)
+{
+    return error_new(ACTSTORE_INVALID, "%s '%.*s' is not %s", key, SHOWN_BYTES, value, rule);
+}
+
+static actstore_error *set_name(actstore_query *query, const char *value)
+{
+    if (value[strspn(value, " ")] == '\0') {
+        query->nspath[0] = '\0';
+        return NULL;
+    }
+    const char *slash = strchr(value, '/');
+    if (slash && strchr(slash + 1, '/')) {
+        return refuse("name", value, "'action' or 'package/action', without the namespace");
+    }
+    actstore_error *error =
+        slash ? check_entity_name("package", (struct span){value, (size_t)(slash - value)}) : NULL;
+    error = error ? error : check_entity_name("name", span_of(slash ? slash + 1 : value));
+    if (!error) {
+        snprintf(query->nspath, sizeof query->nspath, "%s/%.*s", query->ns, 2 * NAME_SIZE - 1, value);
+    }
+    return error;
+}
+
+static actstore_error *set_moment(struct moment *moment, const char *key, const char *value)
+{
+    struct span text = span_of(value);
+    int64_t ms = 0;
+    if (text.length == 0) {
+        *moment = (struct moment){MOMENT_NONE, 0};
+    } else if (parse_count(text, &ms) || parse_iso_time(text, &ms)) {
+        *moment = (struct moment){MOMENT_TIME, ms};
+    } else if (parse_duration(text, &ms)) {
+        *moment = (struct moment){MOMENT_AGE, ms};
+    } else {
+        return refuse(key, value,
+                      "epoch milliseconds, a time with its zone such as 2024-05-01T12:00:00Z, or "
+                      "an age such as 15m");
+    }
+    return NULL;
+}
+
+static actstore_error *set_count(int64_t *count, const char *key, const char *value, int64_t most)
+{
+    int64_t parsed = 0;
+    if (!parse_count(span_of(value), &parsed)) {
+        return refuse(key, value, "a whole number, 0 or more");
+    }
+    if (parsed > most) {
+        return error_new(ACTSTORE_TOO_LARGE,
+                         "%s %" PRId64 " is above the limit of %" PRId64
+                         "; page with a cursor instead",
+                         key, parsed, most);
+    }
+    *count = parsed;
+    return NULL;
+}
+
+static actstore_error *set_status(actstore_query *query, const char *value)
+{
+    static const struct {
+        const char *name;
+        unsigned codes;
+    } statuses[] = {{"", STATUS_ANY},      {"failure", 0xe}, {"success", 1},         {"0", 1},
+                    {"application_error", 2}, {"1", 2},         {"developer_error", 4}, {"2", 4},
+                    {"internal_error", 8},    {"3", 8}};
+    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+        if (strcmp(value, statuses[i].name) == 0) {
+            query->status_codes = statuses[i].codes;
+            return NULL;
+        }
+    }
+    return refuse("status", value,
+                  "success, failure, application_error, developer_error, internal_error or 0 to 3");
+}
+
+void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE])
+{
+    snprintf(out, CURSOR_SIZE, "%" PRId64 "-%s", last->start_ms, last->id);
+}
+
+static actstore_error *set_cursor(actstore_query *query, const char *value)
+{
+    struct sort_key after = {0};
+    const char *dash = strchr(value, '-');
+    actstore_error *bad_id = dash ? check_activation_id(span_of(dash + 1)) : NULL;
+    bool valid = dash && !bad_id &&
+                 parse_count((struct span){value, (size_t)(dash - value)}, &after.start_ms);
+    actstore_error_free(bad_id);
+    if (!valid && value[0]) {
+        return refuse("cursor", value, "one that a list returned");
+    }
+    if (valid) {
+        memcpy(after.id, dash + 1, sizeof after.id);
+    }
+    query->after = after;
+    return NULL;
+}
+
+static actstore_error *set_docs(actstore_query *query, const char *value)
+{
+    if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0) {
+        return refuse("docs", value, "true or false");
+    }
+    query->docs = value[0] == 't';
+    return NULL;
+}
+
+static actstore_error *query_set(actstore_query *query, const char *key, const char *value)
+{
+    struct span name = span_of(key);
+    return span_is(name, "name")     ? set_name(query, value)
+           : span_is(name, "since")  ? set_moment(&query->since, key, value)
+           : span_is(name, "upto")   ? set_moment(&query->upto, key, value)
+           : span_is(name, "skip")   ? set_count(&query->skip, key, value, QUERY_MAX_SKIP)
+           : span_is(name, "limit")  ? set_count(&query->limit, key, value, FOREVER_MS)
+           : span_is(name, "docs")   ? set_docs(query, value)
+           : span_is(name, "status") ? set_status(query, value)
+           : span_is(name, "cursor")
+               ? set_cursor(query, value)
+               : refuse("key", key, "name, since, upto, skip, limit, docs, status or cursor");
+}
+
+actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
+                                   actstore_error **error)
+{
+    return error_deliver(query && key && value ? query_set(query, key, value) : error_null_argument(),
+                         error);
+}
+
+static actstore_error *query_new(const char *ns, actstore_query **out)
+{
+    actstore_error *error = check_entity_name("namespace", span_of(ns));
+    if (error) {
+        return error;
+    }
+    actstore_query *query = *out = calloc(1, sizeof *query);
+    if (!query) {
+        return error_no_memory();
+    }
+    snprintf(query->ns, sizeof query->ns, "%s", ns);
+    query->limit = SETTING_UNSET;
+    query->status_codes = STATUS_ANY;
+    return NULL;
+}
+
+actstore_status actstore_query_new(const char *ns, actstore_query **out, actstore_error **error)
+{
+    if (out) {
+        *out = NULL;
+    }
+    return error_deliver(ns && out ? query_new(ns, out) : error_null_argument(), error);
+}
+
+void actstore_query_free(actstore_query *query)
+{
+    free(query);
+}
+
+actstore_error *query_check_limit(const actstore_query *query, int64_t limit_max)
+{
+    if (query->limit <= limit_max) {
+        return NULL;
+    }
+    return error_new(ACTSTORE_INVALID, "limit %" PRId64 " is not in the range of 0 to %" PRId64,
+                     query->limit, limit_max);
+}
+
+static int64_t resolve(struct moment moment, int64_t now_ms, int64_t otherwise)
+{
+    return moment.kind == MOMENT_NONE   ? otherwise
+           : moment.kind == MOMENT_TIME ? moment.ms
+                                        : max_i64(now_ms - moment.ms, 0);
+}
+
+struct query query_resolve(const actstore_query *query, int64_t limit_max, int64_t now_ms)
+{
+    int64_t limit = query->limit == SETTING_UNSET ? min_i64(DEFAULT_LIMIT, limit_max) : query->limit;
+    return (struct query){.ns = query->ns,
+                          .nspath = query->nspath[0] ? query->nspath : NULL,
+                          .status_codes = query->status_codes,
+                          .since_ms = resolve(query->since, now_ms, 0),
+                          .upto_ms = resolve(query->upto, now_ms, FOREVER_MS),
+                          .after = query->after.id[0] ? &query->after : NULL,
+                          .skip = (size_t)query->skip,
+                          .limit = (size_t)(limit ? limit : limit_max),
+                          .detail = query->docs ? DETAIL_FULL : DETAIL_SUMMARY};
+}

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "api/result.h"
+
+#define QUERY_MAX_SKIP 100000
+
+/* A time, or an age that becomes one when the query runs. */
+struct moment {
+    enum {
+        MOMENT_NONE,
+        MOMENT_TIME,
+        MOMENT_AGE
+    } kind;
+    int64_t ms;
+};
+
+/* Plain data, so it is copied by assignment. */
+struct actstore_query {
+    char ns[NAME_SIZE];
+    char nspath[NSPATH_SIZE]; /* "" for every action */
+    struct moment since;
+    struct moment upto;
+    int64_t skip;
+    int64_t limit; /* or SETTING_UNSET */
+    unsigned status_codes;
+    bool docs;
+    struct sort_key after; /* none while its id is "" */
+};
+
+actstore_error *query_check_limit(const actstore_query *query, int64_t limit_max);
+/* The store's form of the query, which borrows from it. */
+struct query query_resolve(const actstore_query *query, int64_t limit_max, int64_t now_ms);
+void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE]);

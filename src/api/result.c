@@ -1,0 +1,131 @@
+#include "api/result.h"
+
+#include "base/timestamp.h"
+
+#include <stdlib.h>
+
+/* Each is followed by a time, if it names one. */
+static const char *const explanations[REASON_COUNT] = {
+    [REASON_DIRECT] = "this operation has no choice of container",
+    [REASON_VIEW_FILLED] = "the view filled the limit with records that start from ",
+    [REASON_VIEW_COMPLETE] = "the view holds every match, being complete from ",
+    [REASON_REMAINDER] = "the view was below the limit, so the primary was asked for what starts "
+                         "before ",
+    [REASON_FALLBACK_ALWAYS] = "the view was below the limit, and fallback=always",
+    [REASON_BEFORE_VIEW] = "the range asked for lies before what the view is known to hold",
+    [REASON_NOT_INITIALISED] = "the store has no view; run `actstore init`",
+    [REASON_NO_WATERMARK] = "other programs may write the primary (writers=any), and no "
+                            "persister's watermark vouches for the view; run `actstore persist`",
+    [REASON_STALE_WATERMARK] = "the persister's watermark is older than view.max_lag, at ",
+    [REASON_PAUSED] = "copying this namespace to the view is paused",
+    [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
+    [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
+};
+
+void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
+{
+    struct buffer *json = &result->json;
+    buffer_reserve(json, (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
+    buffer_append_text(json, "[");
+    for (size_t i = 0; i < rows->count; i++) {
+        buffer_append(&result->offsets, &json->length, sizeof json->length);
+        record_render(rows->items[i].record, form, json);
+        buffer_append(json, ",", i + 1 < rows->count);
+    }
+    buffer_append_text(json, "]");
+    buffer_append(&result->offsets, &json->length, rows->count ? sizeof json->length : 0);
+    result->count = rows->count;
+}
+
+void result_set_verdict(actstore_result *result, struct verdict verdict)
+{
+    result->verdict = verdict;
+    const char *words = explanations[verdict.reason];
+    bool from_view = reason_source(verdict.reason) & ACTSTORE_VIEW;
+    char time[TIMESTAMP_SIZE];
+    buffer_append_text(&result->explanation, words);
+    if (words[strlen(words) - 1] == ' ') {
+        int64_t time_ms = from_view ? verdict.complete_from_ms : verdict.watermark_ms;
+        buffer_append_text(&result->explanation, format_iso_time(max_i64(time_ms, 0), time));
+    }
+    if (from_view && verdict.watermark_ms && verdict.reason != REASON_FALLBACK_ALWAYS) {
+        buffer_printf(&result->explanation, "; exact as of the persister's watermark, %s",
+                      format_iso_time(verdict.watermark_ms, time));
+    }
+}
+
+actstore_error *result_check(const actstore_result *result)
+{
+    bool failed = result->json.failed || result->offsets.failed || result->explanation.failed;
+    return failed ? error_no_memory() : NULL;
+}
+
+const char *actstore_result_json(const actstore_result *result, size_t *length)
+{
+    struct span json = result->fixed_json ? span_of(result->fixed_json) : buffer_span(&result->json);
+    if (length) {
+        *length = json.length;
+    }
+    return json.data;
+}
+
+uint64_t actstore_result_count(const actstore_result *result)
+{
+    return result->count;
+}
+
+const char *actstore_result_item(const actstore_result *result, size_t index, size_t *length)
+{
+    const size_t *offsets = (const void *)result->offsets.data;
+    bool exists = offsets && index < result->count;
+    if (length) {
+        *length = exists ? offsets[index + 1] - offsets[index] - 1 : 0;
+    }
+    return exists ? result->json.data + offsets[index] : NULL;
+}
+
+int32_t actstore_result_more(const actstore_result *result)
+{
+    return result->verdict.more;
+}
+
+const char *actstore_result_cursor(const actstore_result *result)
+{
+    return result->cursor[0] ? result->cursor : NULL;
+}
+
+int32_t actstore_result_source(const actstore_result *result)
+{
+    return result->source ? result->source : reason_source(result->verdict.reason);
+}
+
+const char *actstore_result_reason(const actstore_result *result)
+{
+    return reason_name(result->verdict.reason);
+}
+
+const char *actstore_result_explanation(const actstore_result *result)
+{
+    return result->explanation.length ? result->explanation.data : explanations[REASON_DIRECT];
+}
+
+double actstore_result_charge(const actstore_result *result)
+{
+    return result->cost.charge;
+}
+
+uint64_t actstore_result_queries(const actstore_result *result, int32_t tier)
+{
+    return (tier & ACTSTORE_VIEW ? result->cost.queries[TIER_VIEW] : 0) +
+           (tier & ACTSTORE_PRIMARY ? result->cost.queries[TIER_PRIMARY] : 0);
+}
+
+void actstore_result_free(actstore_result *result)
+{
+    if (result) {
+        buffer_free(&result->json);
+        buffer_free(&result->offsets);
+        buffer_free(&result->explanation);
+        free(result);
+    }
+}

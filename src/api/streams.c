@@ -1,0 +1,160 @@
+/* actstore_follow, actstore_export and their batches. */
+#include "api/operation.h"
+#include "api/query.h"
+#include "store/stream/follow.h"
+
+#include <stdlib.h>
+
+struct actstore_stream {
+    actstore_store *store;
+    struct stream *source;
+    struct follower *follower; /* the same, or NULL for an export */
+    struct buffer token;
+    atomic_int holders; /* the caller, and a batch in flight */
+};
+
+struct batch_operation {
+    struct operation operation;
+    actstore_stream *stream;
+    struct stream_batch batch;
+};
+
+void actstore_stream_free(actstore_stream *stream)
+{
+    if (stream && atomic_fetch_sub(&stream->holders, 1) == 1) {
+        if (stream->source) {
+            stream->source->free(stream->source);
+        }
+        buffer_free(&stream->token);
+        free(stream);
+    }
+}
+
+static actstore_error *start_following(actstore_stream *stream, const actstore_query *query,
+                                       const char *token)
+{
+    int64_t now_ms = runtime_wall_ms(&stream->store->runtime);
+    struct query filter = query_resolve(query, 1, now_ms);
+    filter.since_ms = query->since.kind == MOMENT_NONE ? FOREVER_MS : filter.since_ms;
+    actstore_error *error = follower_new(&filter, now_ms, token, &stream->follower);
+    stream->source = error ? NULL : &stream->follower->stream;
+    return error;
+}
+
+/* Follows if there is a query, and otherwise exports. `text` is the token or the namespace. */
+static actstore_status open_stream(actstore_store *store, const actstore_query *query,
+                                   const char *text, actstore_error *failure, actstore_stream **out,
+                                   actstore_error **error)
+{
+    failure = failure || (store && out) ? failure : error_null_argument();
+    actstore_stream *stream = failure ? NULL : calloc(1, sizeof *stream);
+    if (stream) {
+        stream->store = store;
+        atomic_init(&stream->holders, 1);
+        failure = query ? start_following(stream, query, text) : exporter_new(text, &stream->source);
+    } else if (!failure) {
+        failure = error_no_memory();
+    }
+    if (failure) {
+        actstore_stream_free(stream);
+    }
+    if (out) {
+        *out = failure ? NULL : stream;
+    }
+    return error_deliver(failure, error);
+}
+
+actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
+                                const char *token, actstore_stream **out, actstore_error **error)
+{
+    return open_stream(store, query, token, query ? NULL : error_null_argument(), out, error);
+}
+
+actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
+                                actstore_error **error)
+{
+    return open_stream(store, NULL, ns, ns ? check_entity_name("namespace", span_of(ns)) : NULL, out,
+                       error);
+}
+
+static actstore_error *batch_in_flight(void)
+{
+    return error_new(ACTSTORE_MISUSE, "a batch of this stream is still in flight");
+}
+
+actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
+                                      actstore_error **error)
+{
+    if (!stream || !token) {
+        return error_deliver(error_null_argument(), error);
+    }
+    *token = NULL;
+    if (!stream->follower || stream->holders > 1) {
+        return error_deliver(stream->follower ? batch_in_flight()
+                                              : error_new(ACTSTORE_MISUSE, "an export has no token"),
+                             error);
+    }
+    buffer_clear(&stream->token);
+    place_encode(&stream->follower->place, &stream->token);
+    *token = stream->token.failed ? NULL : stream->token.data;
+    return error_deliver(*token ? NULL : error_no_memory(), error);
+}
+
+/* All that can fail happens here, before the stream moves on. */
+static actstore_error *render_batch(struct stream_batch *batch, const struct rows *rows)
+{
+    struct batch_operation *self = batch->call.user;
+    const struct follower *follower = self->stream->follower;
+    actstore_result *result = self->operation.result;
+    result_set_rows(result, rows, follower ? FORM_EXTENDED : FORM_STORED);
+    if (follower) {
+        result_set_verdict(result, follower->verdict);
+    }
+    return result_check(result);
+}
+
+static void on_batch(struct call *call, actstore_error *error)
+{
+    struct batch_operation *self = call->user;
+    self->operation.result->verdict.more = self->batch.more ? ACTSTORE_MORE_YES : ACTSTORE_MORE_NO;
+    operation_complete(&self->operation, error);
+}
+
+static void start_batch(struct operation *operation)
+{
+    struct batch_operation *self = (struct batch_operation *)operation;
+    self->batch = (struct stream_batch){.call = operation_call(operation, on_batch),
+                                        .mux = operation->store->mux,
+                                        .packing = operation->store->front,
+                                        .deliver = render_batch};
+    self->stream->source->next(self->stream->source, &self->batch);
+}
+
+static void clean_up_batch(struct operation *operation)
+{
+    actstore_stream_free(((struct batch_operation *)operation)->stream);
+}
+
+actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_callback callback,
+                                           void *user, actstore_ticket *ticket,
+                                           actstore_error **error)
+{
+    static const struct operation_kind kind = {.start = start_batch, .clean_up = clean_up_batch};
+    actstore_error *refusal = !stream               ? error_null_argument()
+                              : stream->holders > 1 ? batch_in_flight()
+                                                    : NULL;
+    struct batch_operation *self = refusal ? NULL : operation_new(stream->store, &kind, sizeof *self);
+    if (self) {
+        self->stream = stream;
+        stream->holders++;
+    }
+    return operation_submit((struct operation *)self, refusal,
+                            (struct reply_to){callback, user, ticket, error});
+}
+
+actstore_status actstore_stream_next(actstore_stream *stream, actstore_result **out,
+                                     actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(&waiter, actstore_stream_next_async(stream, REPLY_TO_WAITER(waiter)), out, error);
+}

@@ -1,0 +1,110 @@
+/* actstore_init and actstore_check. */
+#include "api/operation.h"
+#include "base/timestamp.h"
+#include "store/mux/check.h"
+#include "store/mux/init.h"
+
+#include <inttypes.h>
+
+struct init_operation {
+    struct operation operation;
+    struct mux_init init;
+};
+
+struct check_operation {
+    struct operation operation;
+    struct mux_check check;
+};
+
+static void describe_policy(const struct policy *policy, struct buffer *json)
+{
+    char text[4][TIMESTAMP_SIZE];
+    buffer_printf(json,
+                  "{\"format\":%" PRId64 ",\"writers\":\"%s\",\"primary.ttl\":\"%s\","
+                  "\"view.ttl\":\"%s\",\"view.fill\":\"%s\",\"clock.margin\":\"%s\","
+                  "\"replica.max_lag\":\"%s\"}",
+                  policy->format, policy->writers == WRITERS_ANY ? "any" : "actstore",
+                  format_duration(policy->primary_ttl_ms, text[0]),
+                  format_duration(policy->view_ttl_ms, text[1]),
+                  policy->fill == FILL_ALL ? "all" : "auto",
+                  format_duration(policy->margin_ms, text[2]),
+                  format_duration(policy->replica_lag_ms, text[3]));
+}
+
+static void on_initialised(struct call *call, actstore_error *error)
+{
+    struct operation *operation = call->user;
+    describe_policy(&operation->store->mux->policy, &operation->result->json);
+    operation_complete(operation, error);
+}
+
+static void start_init(struct operation *operation)
+{
+    struct mux_init *init = &((struct init_operation *)operation)->init;
+    init->call = operation_call(operation, on_initialised);
+    mux_init(operation->store->mux, init);
+}
+
+actstore_status actstore_init_async(actstore_store *store, actstore_callback callback, void *user,
+                                    actstore_ticket *ticket, actstore_error **error)
+{
+    static const struct operation_kind kind = {.start = start_init, .untimed = true};
+    return operation_submit(operation_new(store, &kind, sizeof(struct init_operation)), NULL,
+                            (struct reply_to){callback, user, ticket, error});
+}
+
+actstore_status actstore_init(actstore_store *store, actstore_result **out, actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(&waiter, actstore_init_async(store, REPLY_TO_WAITER(waiter)), out, error);
+}
+
+static void on_checked(struct call *call, actstore_error *error)
+{
+    struct check_operation *self = call->user;
+    struct mux_check *check = &self->check;
+    actstore_result *result = self->operation.result;
+    const uint64_t *flaws = check->flaws;
+    bool trusted = check->distrust == REASON_DIRECT;
+    result->count = flaws[FLAW_MISSING] + flaws[FLAW_DIFFERENT] + flaws[FLAW_EXTRA];
+    result->source = ACTSTORE_VIEW | ACTSTORE_PRIMARY;
+    result_set_verdict(result, (struct verdict){.reason = check->distrust,
+                                                .watermark_ms = self->operation.store->mux->watermark.at_ms});
+    buffer_printf(&result->json,
+                  "{\"trusted\":%s,\"since\":%" PRId64 ",\"records\":%" PRIu64
+                  ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64
+                  ",\"repaired\":%" PRIu64 ",\"examples\":[%s]}",
+                  trusted ? "true" : "false", check->since_ms, check->records, flaws[FLAW_MISSING],
+                  flaws[FLAW_DIFFERENT], flaws[FLAW_EXTRA], check->repair ? result->count : 0,
+                  buffer_text(&check->examples));
+    buffer_free(&check->examples);
+    operation_complete(&self->operation, error);
+}
+
+static void start_check(struct operation *operation)
+{
+    struct mux_check *check = &((struct check_operation *)operation)->check;
+    check->call = operation_call(operation, on_checked);
+    mux_check(operation->store->mux, check);
+}
+
+actstore_status actstore_check_async(actstore_store *store, uint32_t flags,
+                                     actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error)
+{
+    static const struct operation_kind kind = {.start = start_check, .untimed = true};
+    actstore_error *refusal = error_unknown_flags(flags, ACTSTORE_CHECK_REPAIR);
+    struct check_operation *self = refusal ? NULL : operation_new(store, &kind, sizeof *self);
+    if (self) {
+        self->check.repair = flags & ACTSTORE_CHECK_REPAIR;
+    }
+    return operation_submit((struct operation *)self, refusal,
+                            (struct reply_to){callback, user, ticket, error});
+}
+
+actstore_status actstore_check(actstore_store *store, uint32_t flags, actstore_result **out,
+                               actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(&waiter, actstore_check_async(store, flags, REPLY_TO_WAITER(waiter)), out, error);
+}
