@@ -155,10 +155,8 @@ static actstore_error *config_set(actstore_config *config, const char *key, cons
 actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,
                                     actstore_error **error)
 {
-    return error_deliver(config && key && value
-                             ? config_set(config, key, value)
-                             : error_null_argument(),
-                         error);
+    return error_deliver(
+        config && key && value ? config_set(config, key, value) : error_null_argument(), error);
 }
 
 /* "VIEW_MAX_LAG" becomes "view.max.lag". */

@@ -44,7 +44,8 @@ bool handle_has_wound_down(actstore_store *store)
     if (!store->grace_until_ms) {
         store->grace_until_ms = runtime_now_ms(runtime) + CLOSING_GRACE_MS;
     }
-    bool patient = store->mux && store->mux->steering && runtime_now_ms(runtime) < store->grace_until_ms;
+    bool patient =
+        store->mux && store->mux->steering && runtime_now_ms(runtime) < store->grace_until_ms;
     if (!patient && !runtime->stopping) {
         job_stop_all(runtime);
     }
@@ -256,7 +257,8 @@ actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actsto
     } else if (store->tiers[TIER_PRIMARY]->remote) {
         failure = error_new(ACTSTORE_INVALID, "Cosmos DB keeps its own time");
     } else if (now_ms < 0 || now_ms > FOREVER_MS / 2) {
-        failure = error_new(ACTSTORE_INVALID, "the time must be epoch milliseconds, from 0 to 2^52");
+        failure =
+            error_new(ACTSTORE_INVALID, "the time must be epoch milliseconds, from 0 to 2^52");
     } else {
         store->runtime.stopped_clock_ms = now_ms;
     }

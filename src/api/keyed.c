@@ -111,12 +111,14 @@ actstore_status actstore_get(actstore_store *store, const char *ns, const char *
                              actstore_result **out, actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_get_async(store, ns, id, part, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_get_async(store, ns, id, part, REPLY_TO_WAITER(waiter)),
+                       out, error);
 }
 
 actstore_status actstore_delete(actstore_store *store, const char *ns, const char *id,
                                 actstore_result **out, actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_delete_async(store, ns, id, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_delete_async(store, ns, id, REPLY_TO_WAITER(waiter)), out,
+                       error);
 }

@@ -94,12 +94,14 @@ actstore_status actstore_list(actstore_store *store, const actstore_query *query
                               actstore_result **out, actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_list_async(store, query, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_list_async(store, query, REPLY_TO_WAITER(waiter)), out,
+                       error);
 }
 
 actstore_status actstore_count(actstore_store *store, const actstore_query *query,
                                actstore_result **out, actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_count_async(store, query, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_count_async(store, query, REPLY_TO_WAITER(waiter)), out,
+                       error);
 }

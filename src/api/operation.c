@@ -158,7 +158,8 @@ void operation_complete(struct operation *operation, actstore_error *error)
     void *user = operation->user;
     operation_free(operation);
 
-    bool was_forbidden = blocking_forbidden; /* a simulation has no thread that is marked for good */
+    bool was_forbidden =
+        blocking_forbidden; /* a simulation has no thread that is marked for good */
     blocking_forbidden = true;
     callback(actstore_error_status(error), result, error, user);
     blocking_forbidden = was_forbidden;
@@ -191,7 +192,8 @@ void operations_dispatch(actstore_store *store)
     for (struct operation *operation; (operation = TAILQ_FIRST(&store->inbox));) {
         TAILQ_REMOVE(&store->inbox, operation, link);
         TAILQ_INSERT_TAIL(&store->started, operation, link);
-        operation->job = job_new(&store->runtime, operation->kind->untimed ? FOREVER_MS : timeout_ms);
+        operation->job =
+            job_new(&store->runtime, operation->kind->untimed ? FOREVER_MS : timeout_ms);
         operation->job.cancelled = operation->cancel_ordered;
         pthread_mutex_unlock(&store->lock);
         operation->kind->start(operation);

@@ -72,7 +72,8 @@ struct waiter {
     actstore_error *error;
 };
 
-void waiter_wake(actstore_status status, actstore_result *result, actstore_error *error, void *user);
+void waiter_wake(actstore_status status, actstore_result *result, actstore_error *error,
+                 void *user);
 actstore_status waiter_wait(struct waiter *waiter, actstore_status submitted, actstore_result **out,
                             actstore_error **error);
 

@@ -53,8 +53,8 @@ actstore_status actstore_put_async(actstore_store *store, const char *json, size
     actstore_error *refusal = store && json ? NULL : error_null_argument();
     struct put_operation *self = refusal ? NULL : operation_new(store, &kind, sizeof *self);
     if (self) {
-        refusal = import(&store->config->settings, (struct span){json, length}, flags,
-                         &self->put.record);
+        refusal =
+            import(&store->config->settings, (struct span){json, length}, flags, &self->put.record);
     }
     return operation_submit((struct operation *)self, refusal,
                             (struct reply_to){callback, user, ticket, error});
@@ -64,6 +64,7 @@ actstore_status actstore_put(actstore_store *store, const char *json, size_t len
                              actstore_result **out, actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_put_async(store, json, length, flags, REPLY_TO_WAITER(waiter)), out,
+    return waiter_wait(&waiter,
+                       actstore_put_async(store, json, length, flags, REPLY_TO_WAITER(waiter)), out,
                        error);
 }

@@ -30,7 +30,8 @@ static actstore_error *set_name(actstore_query *query, const char *value)
         slash ? check_entity_name("package", (struct span){value, (size_t)(slash - value)}) : NULL;
     error = error ? error : check_entity_name("name", span_of(slash ? slash + 1 : value));
     if (!error) {
-        snprintf(query->nspath, sizeof query->nspath, "%s/%.*s", query->ns, 2 * NAME_SIZE - 1, value);
+        snprintf(query->nspath, sizeof query->nspath, "%s/%.*s", query->ns, 2 * NAME_SIZE - 1,
+                 value);
     }
     return error;
 }
@@ -74,7 +75,7 @@ static actstore_error *set_status(actstore_query *query, const char *value)
     static const struct {
         const char *name;
         unsigned codes;
-    } statuses[] = {{"", STATUS_ANY},      {"failure", 0xe}, {"success", 1},         {"0", 1},
+    } statuses[] = {{"", STATUS_ANY},         {"failure", 0xe}, {"success", 1},         {"0", 1},
                     {"application_error", 2}, {"1", 2},         {"developer_error", 4}, {"2", 4},
                     {"internal_error", 8},    {"3", 8}};
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
@@ -137,8 +138,8 @@ static actstore_error *query_set(actstore_query *query, const char *key, const c
 actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
                                    actstore_error **error)
 {
-    return error_deliver(query && key && value ? query_set(query, key, value) : error_null_argument(),
-                         error);
+    return error_deliver(
+        query && key && value ? query_set(query, key, value) : error_null_argument(), error);
 }
 
 static actstore_error *query_new(const char *ns, actstore_query **out)
@@ -188,7 +189,8 @@ static int64_t resolve(struct moment moment, int64_t now_ms, int64_t otherwise)
 
 struct query query_resolve(const actstore_query *query, int64_t limit_max, int64_t now_ms)
 {
-    int64_t limit = query->limit == SETTING_UNSET ? min_i64(DEFAULT_LIMIT, limit_max) : query->limit;
+    int64_t limit =
+        query->limit == SETTING_UNSET ? min_i64(DEFAULT_LIMIT, limit_max) : query->limit;
     return (struct query){.ns = query->ns,
                           .nspath = query->nspath[0] ? query->nspath : NULL,
                           .status_codes = query->status_codes,

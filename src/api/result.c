@@ -25,7 +25,8 @@ static const char *const explanations[REASON_COUNT] = {
 void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
 {
     struct buffer *json = &result->json;
-    buffer_reserve(json, (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
+    buffer_reserve(json,
+                   (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
     buffer_append_text(json, "[");
     for (size_t i = 0; i < rows->count; i++) {
         buffer_append(&result->offsets, &json->length, sizeof json->length);
@@ -62,7 +63,8 @@ actstore_error *result_check(const actstore_result *result)
 
 const char *actstore_result_json(const actstore_result *result, size_t *length)
 {
-    struct span json = result->fixed_json ? span_of(result->fixed_json) : buffer_span(&result->json);
+    struct span json =
+        result->fixed_json ? span_of(result->fixed_json) : buffer_span(&result->json);
     if (length) {
         *length = json.length;
     }

@@ -51,7 +51,8 @@ static actstore_status open_stream(actstore_store *store, const actstore_query *
     if (stream) {
         stream->store = store;
         atomic_init(&stream->holders, 1);
-        failure = query ? start_following(stream, query, text) : exporter_new(text, &stream->source);
+        failure =
+            query ? start_following(stream, query, text) : exporter_new(text, &stream->source);
     } else if (!failure) {
         failure = error_no_memory();
     }
@@ -73,8 +74,8 @@ actstore_status actstore_follow(actstore_store *store, const actstore_query *que
 actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
                                 actstore_error **error)
 {
-    return open_stream(store, NULL, ns, ns ? check_entity_name("namespace", span_of(ns)) : NULL, out,
-                       error);
+    return open_stream(store, NULL, ns, ns ? check_entity_name("namespace", span_of(ns)) : NULL,
+                       out, error);
 }
 
 static actstore_error *batch_in_flight(void)
@@ -90,8 +91,9 @@ actstore_status actstore_stream_token(actstore_stream *stream, const char **toke
     }
     *token = NULL;
     if (!stream->follower || stream->holders > 1) {
-        return error_deliver(stream->follower ? batch_in_flight()
-                                              : error_new(ACTSTORE_MISUSE, "an export has no token"),
+        return error_deliver(stream->follower
+                                 ? batch_in_flight()
+                                 : error_new(ACTSTORE_MISUSE, "an export has no token"),
                              error);
     }
     buffer_clear(&stream->token);
@@ -143,7 +145,8 @@ actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_cal
     actstore_error *refusal = !stream               ? error_null_argument()
                               : stream->holders > 1 ? batch_in_flight()
                                                     : NULL;
-    struct batch_operation *self = refusal ? NULL : operation_new(stream->store, &kind, sizeof *self);
+    struct batch_operation *self =
+        refusal ? NULL : operation_new(stream->store, &kind, sizeof *self);
     if (self) {
         self->stream = stream;
         stream->holders++;
@@ -156,5 +159,6 @@ actstore_status actstore_stream_next(actstore_stream *stream, actstore_result **
                                      actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_stream_next_async(stream, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_stream_next_async(stream, REPLY_TO_WAITER(waiter)), out,
+                       error);
 }

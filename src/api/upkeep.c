@@ -68,8 +68,9 @@ static void on_checked(struct call *call, actstore_error *error)
     bool trusted = check->distrust == REASON_DIRECT;
     result->count = flaws[FLAW_MISSING] + flaws[FLAW_DIFFERENT] + flaws[FLAW_EXTRA];
     result->source = ACTSTORE_VIEW | ACTSTORE_PRIMARY;
-    result_set_verdict(result, (struct verdict){.reason = check->distrust,
-                                                .watermark_ms = self->operation.store->mux->watermark.at_ms});
+    result_set_verdict(
+        result, (struct verdict){.reason = check->distrust,
+                                 .watermark_ms = self->operation.store->mux->watermark.at_ms});
     buffer_printf(&result->json,
                   "{\"trusted\":%s,\"since\":%" PRId64 ",\"records\":%" PRIu64
                   ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64
@@ -106,5 +107,6 @@ actstore_status actstore_check(actstore_store *store, uint32_t flags, actstore_r
                                actstore_error **error)
 {
     struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_check_async(store, flags, REPLY_TO_WAITER(waiter)), out, error);
+    return waiter_wait(&waiter, actstore_check_async(store, flags, REPLY_TO_WAITER(waiter)), out,
+                       error);
 }

@@ -53,7 +53,8 @@ actstore_error *error_null_argument(void)
 
 actstore_error *error_unknown_flags(uint32_t flags, uint32_t known)
 {
-    return flags & ~known ? error_new(ACTSTORE_INVALID, "unknown flags 0x%x", flags & ~known) : NULL;
+    return flags & ~known ? error_new(ACTSTORE_INVALID, "unknown flags 0x%x", flags & ~known)
+                          : NULL;
 }
 
 actstore_error *error_copy(const actstore_error *error)

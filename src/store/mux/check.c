@@ -112,7 +112,8 @@ static void on_suspect_assessed(struct call *call, actstore_error *error)
     tenant_release(checking->assess.tenant);
     if (error) {
         finish(checking, error);
-    } else if (coverage->distrust != REASON_DIRECT || row->key.start_ms < coverage->starts_from_ms ||
+    } else if (coverage->distrust != REASON_DIRECT ||
+               row->key.start_ms < coverage->starts_from_ms ||
                (coverage->watermark_ms && row->written_ms >= coverage->watermark_ms)) {
         next_row(checking);
     } else {

@@ -126,7 +126,8 @@ static void ask_primary(struct discovery *discovery, enum reason reason)
     struct follower *follower = discovery->follower;
     const struct place *place = &follower->place;
     struct store *primary = &discovery->mux->primary->store;
-    follower->verdict = (struct verdict){.reason = reason, .watermark_ms = discovery->assess.coverage.watermark_ms};
+    follower->verdict =
+        (struct verdict){.reason = reason, .watermark_ms = discovery->assess.coverage.watermark_ms};
     follower->next_primary_from_ms = max_i64(
         place->primary_from_ms, discovery->assess.coverage.now_ms - overlap_ms(discovery->mux));
     follower->next_view_from_ms =
@@ -153,7 +154,8 @@ static void ask_view(struct discovery *discovery)
     const struct place *place = &follower->place;
     const struct coverage *coverage = &discovery->assess.coverage;
     int64_t copied_before_ms = coverage->watermark_ms ? coverage->watermark_ms : coverage->now_ms;
-    follower->verdict = (struct verdict){.reason = REASON_VIEW_COMPLETE, .complete_from_ms = coverage->starts_from_ms};
+    follower->verdict = (struct verdict){.reason = REASON_VIEW_COMPLETE,
+                                         .complete_from_ms = coverage->starts_from_ms};
     follower->next_primary_from_ms = max_i64(
         place->primary_from_ms, copied_before_ms - overlap_ms(discovery->mux) - PUT_WINDOW_MS);
     follower->next_view_from_ms =

@@ -59,8 +59,9 @@ static void send_batch(struct exporter *exporter, actstore_error *error)
         packed += row->record->packed.data && !row->record->packed_bytes.data;
         error = rows_add(&exporter->outgoing, row_of(record_retain(row->record), row->written_ms));
     }
-    exporter->step.unpack = (struct unpack){
-        .call = step_call(exporter, on_unpacked), .rows = &exporter->outgoing, .detail = DETAIL_FULL};
+    exporter->step.unpack = (struct unpack){.call = step_call(exporter, on_unpacked),
+                                            .rows = &exporter->outgoing,
+                                            .detail = DETAIL_FULL};
     if (error) {
         call_finish(&exporter->step.unpack.call, error);
     } else {
@@ -113,7 +114,8 @@ static void read_page(struct exporter *exporter)
     query.after = exporter->last.id[0] ? &exporter->last : NULL;
     query.limit = exporter->page_rows;
     query.detail = DETAIL_FULL;
-    exporter->step.list = (struct store_list){.call = step_call(exporter, on_listed), .query = query};
+    exporter->step.list =
+        (struct store_list){.call = step_call(exporter, on_listed), .query = query};
     primary->store.ops->list(&primary->store, &exporter->step.list);
 }
 

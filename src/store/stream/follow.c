@@ -124,9 +124,10 @@ static void fetch_next(struct fetch *fetch)
         }
         struct store *store = fetching->batch->packing;
         fetch->index = index;
-        fetch->get = (struct store_get){.call = call_new(fetching->batch->call.job, on_fetched, fetch),
-                                        .ns = fetching->follower->ns,
-                                        .id = key_at(fetching, index)->key.id};
+        fetch->get =
+            (struct store_get){.call = call_new(fetching->batch->call.job, on_fetched, fetch),
+                               .ns = fetching->follower->ns,
+                               .id = key_at(fetching, index)->key.id};
         fetching->fetches_in_flight++;
         store->ops->get(store, &fetch->get);
         return;
@@ -143,7 +144,8 @@ static void on_fetched(struct call *call, actstore_error *error)
         fetching->bytes += fetch->get.row.record->size;
     } else if (error_is(error, ACTSTORE_NOT_FOUND)) {
         int64_t age_ms = mux_now_ms(mux) - key_at(fetching, fetch->index)->written_ms;
-        bool may_trail = mux->view->remote && !fetch->get.deleted && age_ms < PUT_WINDOW_MS + mux->timing.lag_ms;
+        bool may_trail =
+            mux->view->remote && !fetch->get.deleted && age_ms < PUT_WINDOW_MS + mux->timing.lag_ms;
         fetching->outcomes[fetch->index] = may_trail ? NOT_YET_VISIBLE : GONE;
     } else if (!fetching->error) {
         fetching->error = error;
@@ -175,10 +177,12 @@ static void on_listed(struct call *call, actstore_error *error)
     const struct rows *rows = &fetching->list.rows;
     size_t row = error ? 0 : rows->count;
     for (size_t i = 0; i < fetching->size; i++) {
-        while (row > 0 && sort_key_compare(&rows->items[row - 1].key, &key_at(fetching, i)->key) > 0) {
+        while (row > 0 &&
+               sort_key_compare(&rows->items[row - 1].key, &key_at(fetching, i)->key) > 0) {
             row--;
         }
-        if (row > 0 && sort_key_compare(&rows->items[row - 1].key, &key_at(fetching, i)->key) == 0) {
+        if (row > 0 &&
+            sort_key_compare(&rows->items[row - 1].key, &key_at(fetching, i)->key) == 0) {
             keep(fetching, i, rows->items[row - 1].record);
         }
     }
@@ -197,7 +201,8 @@ static void on_discovered(struct call *call, actstore_error *error)
         return;
     }
     fetching->size = min_size(follower->pending.count, BATCH_ROWS);
-    size_t ranges = follower->verdict.reason == REASON_VIEW_COMPLETE ? 1 : batch->mux->primary_ranges;
+    size_t ranges =
+        follower->verdict.reason == REASON_VIEW_COMPLETE ? 1 : batch->mux->primary_ranges;
     if (fetching->size < ROWS_WORTH_A_QUERY || fetching->size < 3 * ranges) {
         fetch_the_rest(fetching);
         return;
@@ -247,7 +252,8 @@ actstore_error *follower_new(const struct query *query, int64_t now_ms, const ch
     }
     follower->stream = (struct stream){.next = follower_next, .free = follower_free};
     snprintf(follower->ns, sizeof follower->ns, "%s", query->ns);
-    snprintf(follower->nspath, sizeof follower->nspath, "%s", query->nspath ? query->nspath : query->ns);
+    snprintf(follower->nspath, sizeof follower->nspath, "%s",
+             query->nspath ? query->nspath : query->ns);
     follower->filter = query_all(follower->ns);
     follower->filter.nspath = query->nspath ? follower->nspath : NULL;
     follower->filter.status_codes = query->status_codes;

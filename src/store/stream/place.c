@@ -145,7 +145,8 @@ actstore_error *place_decode(struct place *place, const char *token)
         valid = parse_count(next_field(&token), times[i]) && valid;
     }
     struct span hashes = next_field(&token);
-    if (!valid || *token || !is_hashes(hashes) || !is_hashes(filter) || filter.length != HASH_DIGITS) {
+    if (!valid || *token || !is_hashes(hashes) || !is_hashes(filter) ||
+        filter.length != HASH_DIGITS) {
         return error_new(ACTSTORE_INVALID, "the resume token is damaged or cut short");
     }
     if (parse_hash(filter.data) != place->filter) {
