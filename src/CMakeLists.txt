@@ -13,3 +13,9 @@ target_include_directories(actstore_internal PUBLIC ${PROJECT_SOURCE_DIR}/includ
                                                     ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(actstore_internal PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(actstore_internal PUBLIC PkgConfig::ACTSTORE_DEPS Threads::Threads)
+
+add_library(actstore SHARED ${library_sources})
+set_target_properties(actstore PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(actstore PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_compile_definitions(actstore PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(actstore PRIVATE PkgConfig::ACTSTORE_DEPS Threads::Threads)
