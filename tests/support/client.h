@@ -52,15 +52,15 @@ struct answer ask_count(actstore_store *store, const char *ns, const char *terms
     PRINTF_LIKE(3, 4);
 struct answer ask_stream(actstore_stream *stream);
 
-#define assert_numbers(answer, expected)                                                           \
+#define assert_numbers(given, expected)                                                            \
     do {                                                                                           \
-        struct answer checked = (answer);                                                          \
+        struct answer checked = (given);                                                           \
         assert_string_equal(checked.numbers, expected);                                            \
     } while (0)
 
-#define assert_answer(answer, expected, why)                                                       \
+#define assert_answer(given, expected, why)                                                        \
     do {                                                                                           \
-        struct answer checked = (answer);                                                          \
+        struct answer checked = (given);                                                           \
         assert_string_equal(checked.numbers, expected);                                            \
         assert_string_equal(checked.reason, why);                                                  \
     } while (0)
