@@ -17,6 +17,7 @@ struct layout_read {
     struct request *request;
     struct call pause;
     int listings;
+    bool superseded; /* the container was created while this was under way */
     struct definition definition;
     struct range_map ranges;
 };
@@ -108,12 +109,26 @@ static void on_listed(struct layout_read *read)
     }
 }
 
+static void start_over(struct layout_read *read)
+{
+    read->superseded = false;
+    range_map_free(&read->ranges);
+    read->request->kind = READ_CONTAINER;
+    buffer_clear(&read->request->headers);
+    request_send(read->request);
+}
+
 static void on_reply(struct call *call, actstore_error *error)
 {
     struct layout_read *read = call->user;
     struct request *request = read->request;
     const struct reply *reply = &request->reply;
     bool defining = request->kind == READ_CONTAINER;
+    if (read->superseded) {
+        actstore_error_free(error);
+        start_over(read);
+        return;
+    }
     if (error_is(error, ACTSTORE_THROTTLED)) {
         on_throttled(read, error);
         return;
@@ -219,6 +234,9 @@ void container_forget(struct container *container)
     container->outdated = true;
     container->refresh_at_ms = 0;
     container->rest_until_ms = 0;
+    if (container->read) {
+        container->read->superseded = true;
+    }
 }
 
 void container_init(struct container *container, struct client *client, struct container_plan plan)

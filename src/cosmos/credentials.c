@@ -132,15 +132,15 @@ static void poll_callback(struct credentials *credentials, int64_t now_ms)
     }
     int64_t life_ms =
         min_i64(max_i64(expires_ms, 0), FOREVER_MS) - runtime_wall_ms(credentials->runtime);
-    if (fetch == TOKEN_FETCHED && life_ms <= 0 && credentials->secret.data &&
-        credentials->expires_at_ms != 0) {
-        /* It was fetched ahead of time, and then lay unused until it too had expired. */
+    bool usable = fetch == TOKEN_FETCHED && life_ms > 0;
+    if (!usable && credentials->expires_at_ms != 0 && now_ms >= credentials->expires_at_ms) {
+        /* This fetch began ahead of time and may have ended long ago, so it deserves another. */
         credentials->expires_at_ms = 0;
         wipe(&token);
         return;
     }
     actstore_error *error = NULL;
-    if (fetch == TOKEN_FAILED || life_ms <= 0) {
+    if (!usable) {
         wipe(&token);
         error = error_new(ACTSTORE_DENIED, "the token callback gave no token, or an expired one");
     } else {

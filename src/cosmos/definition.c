@@ -4,19 +4,15 @@
 
 static bool is_text(struct span value, const char *text)
 {
-    struct buffer decoded = {0};
-    bool same = span_is(text_unwrap(value), text) ||
-                (value.data && memchr(value.data, '\\', value.length) &&
-                 json_unquote(value, &decoded) && span_is(buffer_span(&decoded), text));
-    buffer_free(&decoded);
-    return same;
+    char decoded[64];
+    return span_is(json_decode(json_inside(value), decoded, sizeof decoded), text);
 }
 
 /* False unless `array` has exactly `count` elements. */
 static bool take_elements(struct span array, struct span *elements, size_t count)
 {
     struct json_cursor cursor = json_cursor_of(array);
-    if (!array.data || !json_enter(&cursor, '[')) {
+    if (!json_enter(&cursor, '[')) {
         return false;
     }
     for (size_t i = 0; i < count; i++) {
@@ -47,7 +43,7 @@ static bool has_composite(struct span json, const struct container_plan *plan)
 {
     struct span indexes = json_member(json_member(json, "indexingPolicy"), "compositeIndexes");
     struct json_cursor cursor = json_cursor_of(indexes);
-    if (!plan->composite[0] || !indexes.data || !json_enter(&cursor, '[')) {
+    if (!plan->composite[0] || !json_enter(&cursor, '[')) {
         return false;
     }
     while (json_next_element(&cursor)) {

@@ -60,10 +60,8 @@ actstore_error *position_read(struct span text, const char *label, const char *f
         return add(out, span_of(EPK_END), span_of(first_token), 0);
     }
     int64_t turn = 0;
-    struct span stretches = json_member(text, label);
-    struct json_cursor cursor = json_cursor_of(stretches);
-    if (!stretches.data || !json_enter(&cursor, '[') ||
-        !json_integer(json_member(text, "turn"), &turn) || turn < 0) {
+    struct json_cursor cursor = json_cursor_of(json_member(text, label));
+    if (!json_enter(&cursor, '[') || !json_integer(json_member(text, "turn"), &turn) || turn < 0) {
         return damaged();
     }
     while (json_next_element(&cursor)) {

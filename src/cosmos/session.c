@@ -25,22 +25,17 @@ struct token {
     struct progress progress;
 };
 
-static bool read_number(struct span text, int64_t *out)
-{
-    return text.length > 0 && json_integer(text, out);
-}
-
 static bool read_progress(struct span text, struct progress *out)
 {
     out->region_count = 0;
-    if (!read_number(text_cut(&text, '#'), &out->version) ||
-        !read_number(text_cut(&text, '#'), &out->lsn)) {
+    if (!json_integer(text_cut(&text, '#'), &out->version) ||
+        !json_integer(text_cut(&text, '#'), &out->lsn)) {
         return false;
     }
     for (size_t i = 0; text.length > 0; i++) {
         struct span region = text_cut(&text, '#');
-        if (i == REGIONS_MAX || !read_number(text_cut(&region, '='), &out->regions[i].id) ||
-            !read_number(region, &out->regions[i].lsn)) {
+        if (i == REGIONS_MAX || !json_integer(text_cut(&region, '='), &out->regions[i].id) ||
+            !json_integer(region, &out->regions[i].lsn)) {
             return false;
         }
         out->region_count++;

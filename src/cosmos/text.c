@@ -1,22 +1,18 @@
 #include "cosmos/text.h"
 
+#include "base/json.h"
 #include "base/utf8.h"
 
 #include <stdio.h>
 #include <time.h>
 
-static bool is_blank(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
 struct span text_trim(struct span text)
 {
-    while (text.length > 0 && is_blank(text.data[0])) {
+    while (text.length > 0 && json_is_space(text.data[0])) {
         text.data++;
         text.length--;
     }
-    while (text.length > 0 && is_blank(text.data[text.length - 1])) {
+    while (text.length > 0 && json_is_space(text.data[text.length - 1])) {
         text.length--;
     }
     return text;
@@ -69,8 +65,8 @@ bool text_copy(struct span text, char *out, size_t size)
 
 struct span text_unwrap(struct span value)
 {
-    bool is_string = value.length >= 2 && value.data[0] == '"';
-    return is_string ? (struct span){value.data + 1, value.length - 2} : value;
+    struct span inside = json_inside(value);
+    return inside.data ? inside : value;
 }
 
 static bool is_unreserved(char c)

@@ -88,7 +88,6 @@ void document_append_sort_key(struct buffer *out, const char *partition, const c
                               int64_t start_ms, const char *id)
 {
     char digits[START_DIGITS + 1] = "";
-    /* Past FOREVER_MS no query reaches, so the order there does not matter. */
     int64_t rest = min_i64(max_i64(start_ms, 0), FOREVER_MS + 1);
     for (int i = START_DIGITS - 1; i >= 0; i--, rest /= 10) {
         digits[i] = (char)('0' + rest % 10);
@@ -137,7 +136,6 @@ actstore_error *document_read(struct json_cursor *cursor, struct row *row,
 {
     struct record *record = NULL;
     *row = (struct row){0};
-    *fields = (struct document_fields){0};
     actstore_error *error = record_load(cursor, &record, fields);
     if (record) {
         *row = row_of(record, 0);

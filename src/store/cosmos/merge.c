@@ -162,8 +162,6 @@ actstore_error *merge_add_page(struct merge *merge, size_t source_index, const s
     }
     source->exhausted = page->continuation.length == 0;
     buffer_clear(&source->continuation);
-    if (!source->exhausted) {
-        buffer_append_span(&source->continuation, page->continuation);
-    }
+    buffer_append_span(&source->continuation, page->continuation);
     return source->continuation.failed ? error_no_memory() : NULL;
 }

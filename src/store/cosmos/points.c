@@ -64,7 +64,7 @@ static actstore_error *read_record(struct store_get *get, struct span document)
         return error;
     }
     get->deleted = fields.deleted;
-    if (fields.deleted && fields.packed.data) {
+    if (fields.deleted) {
         buffer_append_span(&get->remains, fields.packed);
     }
     return get->remains.failed ? error_no_memory()

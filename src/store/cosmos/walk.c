@@ -144,9 +144,7 @@ static actstore_error *on_page(struct round *round, size_t index, const struct r
         stretch->progress = max_i64(stretch->progress, reached_ms);
     }
     buffer_clear(&stretch->token);
-    if (token.length > 0) {
-        buffer_append_span(&stretch->token, token);
-    }
+    buffer_append_span(&stretch->token, token);
     return stretch->token.failed ? error_no_memory() : NULL;
 }
 
