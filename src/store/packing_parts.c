@@ -1,6 +1,7 @@
 #include "store/packing_parts.h"
 
-/* A replica may show a record before its parts. The pauses double, to 3.1 s in all. */
+/* A replica may lack what the view or another replica has shown. The pauses double, to 3.1 s in
+ * all. */
 #define FIRST_RETRY_MS INT64_C(100)
 #define RETRIES_MAX 5
 
@@ -76,7 +77,17 @@ static void assemble(struct restore *restore, actstore_error *error)
                                               buffer_span(&restore->bytes), &restore->whole));
 }
 
-static void read_part(struct call *call, actstore_error *error);
+static void read_bytes(struct call *call, actstore_error *error);
+
+static bool retry(struct restore *restore)
+{
+    if (restore->retries == RETRIES_MAX) {
+        return false;
+    }
+    restore->pause = call_new(restore->call.job, read_bytes, restore);
+    call_sleep(&restore->pause, FIRST_RETRY_MS << restore->retries++);
+    return true;
+}
 
 /* The record is there and a part is not. */
 static void on_ttl_known(struct call *call, actstore_error *error)
@@ -85,19 +96,16 @@ static void on_ttl_known(struct call *call, actstore_error *error)
     struct tier *primary = restore->packing->primary;
     int64_t ttl_ms = restore->setup.ttl_ms;
     int64_t age_ms = primary->ops->now_ms(primary) - restore->get.row.written_ms;
-    bool expiring =
-        ttl_ms > 0 && age_ms + PARTS_LEAD_MAX_MS + 2 * primary->clock_error_ms >= ttl_ms;
+    int64_t window_ms = PARTS_LEAD_MAX_MS + 2 * primary->clock_error_ms;
+    bool expiring = ttl_ms > 0 && age_ms + window_ms >= ttl_ms;
     /* Under a short TTL a record is expiring from the start, and its parts may just be late. */
-    bool settled = restore->retries == RETRIES_MAX;
-    if (error || (expiring && (settled || age_ms > PARTS_LEAD_MAX_MS))) {
+    if (error || (expiring && age_ms > window_ms)) {
         finish(restore, error);
-    } else if (settled) {
-        finish(restore, error_new(ACTSTORE_CORRUPT,
-                                  "part %zu of %zu is missing; storing the record again mends it",
-                                  restore->index + 1, restore->manifest.part_count));
-    } else {
-        restore->pause = call_new(call->job, read_part, restore);
-        call_sleep(&restore->pause, FIRST_RETRY_MS << restore->retries++);
+    } else if (!retry(restore)) {
+        finish(restore, expiring ? NULL
+                                 : error_new(ACTSTORE_CORRUPT,
+                                             "part %zu of %zu is missing; put the record again",
+                                             restore->index + 1, restore->manifest.part_count));
     }
 }
 
@@ -108,12 +116,15 @@ static void on_record_read(struct call *call, actstore_error *error)
     struct tier *primary = restore->packing->primary;
     if (error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
-        finish(restore, NULL);
+        /* Without a tombstone, it may be so new that this replica has neither it nor its parts. */
+        if (restore->get.deleted || !retry(restore)) {
+            finish(restore, NULL);
+        }
     } else if (error || !has_manifest(stored, &restore->manifest)) {
         finish(restore, error);
     } else if (restore->manifest.part_count == 0) {
         assemble(restore, take_bytes(restore, stored->packed_bytes));
-    } else if (restore->retries > 0) {
+    } else if (restore->setup.existed) {
         on_ttl_known(call, NULL);
     } else {
         restore->setup = (struct tier_setup){.call = call_new(call->job, on_ttl_known, restore)};
@@ -143,18 +154,13 @@ static void on_part_read(struct call *call, actstore_error *error)
     } else if (error || ++restore->index == restore->manifest.part_count) {
         assemble(restore, error);
     } else {
-        read_part(call, NULL);
+        read_bytes(call, NULL);
     }
 }
 
-static void read_part(struct call *call, actstore_error *error)
+static void read_part(struct restore *restore)
 {
-    struct restore *restore = call->user;
     struct tier *primary = restore->packing->primary;
-    if (error) {
-        finish(restore, error);
-        return;
-    }
     part_id(restore->shortened->ns, restore->shortened->id, &restore->manifest, restore->index,
             restore->note_id);
     restore->note = (struct tier_note){.call = call_new(restore->call.job, on_part_read, restore),
@@ -162,19 +168,25 @@ static void read_part(struct call *call, actstore_error *error)
     primary->ops->note_read(primary, &restore->note);
 }
 
-void restore_start(struct packing *packing, struct restore *restore)
+static void read_bytes(struct call *call, actstore_error *error)
 {
-    const struct record *shortened = restore->shortened;
-    restore->packing = packing;
-    actstore_error *error = manifest_parse(shortened->packed, &restore->manifest);
-    if (error || restore->manifest.part_count > 0) {
-        restore->pause.user = restore;
-        read_part(&restore->pause, error);
-    } else if (shortened->packed_bytes.data) {
-        assemble(restore, take_bytes(restore, shortened->packed_bytes));
+    struct restore *restore = call->user;
+    if (error) {
+        finish(restore, error);
+    } else if (restore->manifest.part_count > 0) {
+        read_part(restore);
+    } else if (restore->shortened->packed_bytes.data) {
+        assemble(restore, take_bytes(restore, restore->shortened->packed_bytes));
     } else {
         read_record(restore);
     }
+}
+
+void restore_start(struct packing *packing, struct restore *restore)
+{
+    restore->packing = packing;
+    restore->pause.user = restore;
+    read_bytes(&restore->pause, manifest_parse(restore->shortened->packed, &restore->manifest));
 }
 
 void restore_free(struct restore *restore)
