@@ -14,7 +14,8 @@ static const char *flaw_of_name(struct span name)
         return "it must have 1 to 256 characters";
     }
     for (size_t i = 0; i < name.length; i++) {
-        if (!is_word_byte(name.data[i]) && !memchr("@.&- ", name.data[i], 5)) {
+        if (!is_word_byte(name.data[i]) &&
+            (name.data[i] == '\0' || !strchr("@.&- ", name.data[i]))) {
             return "it may hold only ASCII letters, digits, spaces and _@.&-";
         }
     }
