@@ -21,3 +21,5 @@ foreach(source ${unit_sources})
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+
+add_subdirectory(bench)

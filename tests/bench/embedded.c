@@ -1,0 +1,372 @@
+/* The embedded store against bare SQLite, and against itself at a larger size. docs/sqlite.md gives
+ * the method. Each phase runs in a process of its own, so that it has its own peak memory. */
+#include "base/buffer.h"
+#include "base/timestamp.h"
+#include "store/sqlite/database.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STORE_PATH "store.db"
+#define BARE_PATH "bare.db"
+
+enum {
+    NAMESPACES = 100,
+    ACTIONS = 10,
+    IN_FLIGHT = 1024,
+    PAGE = 200,
+    LISTS = 20 * NAMESPACES,
+    COLUMNS = 10
+};
+
+/* Shared with the phases. */
+struct run {
+    int64_t records;
+    int64_t rows_per_commit;
+    double puts_per_s, bare_puts_per_s;
+    double full_ms, summary_ms, bare_ms;
+    double put_peak_mb, list_peak_mb;
+};
+
+static sem_t window;
+static int64_t commits;
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void must(actstore_status status, actstore_error **error)
+{
+    if (status != ACTSTORE_OK) {
+        errx(1, "%s", actstore_error_message(*error));
+    }
+}
+
+static void must_sql(int code)
+{
+    if (code != SQLITE_OK && code != SQLITE_DONE) {
+        errx(1, "%s", sqlite3_errstr(code));
+    }
+}
+
+static actstore_store *open_store(void)
+{
+    actstore_config *config = NULL;
+    actstore_store *store = NULL;
+    actstore_error *error = NULL;
+    must(actstore_config_new(&config, &error), &error);
+    must(actstore_config_set(config, "connection", STORE_PATH, &error), &error);
+    must(actstore_config_set(config, "view.fill", "all", &error), &error);
+    must(actstore_open(config, &store, &error), &error);
+    must(actstore_init(store, NULL, &error), &error);
+    actstore_config_free(config);
+    return store;
+}
+
+/* With the library's own durability, cache and checkpoint interval. */
+static sqlite3 *open_bare(const char *path)
+{
+    sqlite3 *db = NULL;
+    must_sql(sqlite3_open_v2(
+        path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL));
+    must_sql(sqlite3_exec(db, "PRAGMA journal_mode = WAL;" CONNECTION_SQL, NULL, NULL, NULL));
+    must_sql(sqlite3_wal_autocheckpoint(db, CHECKPOINT_PAGES));
+    return db;
+}
+
+static sqlite3_stmt *prepare(sqlite3 *db, const char *format, const char *table)
+{
+    sqlite3_stmt *statement = NULL;
+    char *sql = sqlite3_mprintf(format, table);
+    must_sql(sqlite3_prepare_v2(db, sql, -1, &statement, NULL));
+    sqlite3_free(sql);
+    return statement;
+}
+
+/* About 1 KB, with a random id. */
+static void render_record(int64_t number, struct buffer *out)
+{
+    uint64_t random = hash_bytes((const char *)&number, sizeof number);
+    int64_t start_ms = time(NULL) * SECOND_MS;
+    buffer_clear(out);
+    buffer_printf(
+        out,
+        "{\"namespace\":\"tenant-%d\",\"name\":\"action-%d\",\"activationId\":\"%016" PRIx64
+        "%016" PRIx64 "\",\"subject\":\"tester\",\"version\":\"0.0.1\",\"publish\":false,"
+        "\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"duration\":40,\"annotations\":["
+        "{\"key\":\"waitTime\",\"value\":12},{\"key\":\"kind\",\"value\":\"nodejs:20\"},"
+        "{\"key\":\"timeout\",\"value\":false},{\"key\":\"limits\",\"value\":"
+        "{\"concurrency\":1,\"logs\":10,\"memory\":256,\"timeout\":60000}}],"
+        "\"response\":{\"statusCode\":0,\"result\":{\"body\":\"%0200d\"}},"
+        "\"logs\":[\"%0120d\",\"%0120d\",\"%0120d\"]}",
+        (int)(number % NAMESPACES), (int)(random % ACTIONS), random, (uint64_t)number, start_ms,
+        start_ms + 40, 0, 1, 2, 3);
+}
+
+static int count_commit(void *user)
+{
+    (void)user;
+    commits++;
+    return 0;
+}
+
+/* SQLite runs this for each new connection, which lets the bare loop match the library's commits.
+ */
+static int watch_commits(sqlite3 *db, char **message, const sqlite3_api_routines *api)
+{
+    (void)message;
+    (void)api;
+    sqlite3_commit_hook(db, count_commit, NULL);
+    return SQLITE_OK;
+}
+
+static void on_put(actstore_status status, actstore_result *result, actstore_error *error,
+                   void *user)
+{
+    (void)user;
+    must(status, &error);
+    actstore_result_free(result);
+    sem_post(&window);
+}
+
+static void put_through_library(struct run *run)
+{
+    must_sql(sqlite3_auto_extension((void (*)(void))watch_commits));
+    actstore_store *store = open_store();
+    struct buffer json = {0};
+    actstore_error *error = NULL;
+    sem_init(&window, 0, IN_FLIGHT);
+    commits = 0;
+    double began = seconds();
+    for (int64_t i = 0; i < run->records; i++) {
+        render_record(i, &json);
+        sem_wait(&window);
+        must(actstore_put_async(store, json.data, json.length, 0, on_put, NULL, NULL, &error),
+             &error);
+    }
+    for (int i = 0; i < IN_FLIGHT; i++) {
+        sem_wait(&window);
+    }
+    run->puts_per_s = (double)run->records / (seconds() - began);
+    actstore_close(store);
+    run->rows_per_commit = (TIER_COUNT * run->records + commits - 1) / commits;
+    buffer_free(&json);
+}
+
+/* Copies `count` rows in one commit, and returns the seconds spent on writing them. */
+static double copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t count)
+{
+    sqlite3 *db = sqlite3_db_handle(insert);
+    sqlite3_value **values = calloc((size_t)count * COLUMNS, sizeof *values);
+    for (int64_t i = 0; i < count * COLUMNS; i++) {
+        if (!values || (i % COLUMNS == 0 && sqlite3_step(select) != SQLITE_ROW)) {
+            errx(1, "cannot read the store's rows back");
+        }
+        values[i] = sqlite3_value_dup(sqlite3_column_value(select, (int)(i % COLUMNS)));
+    }
+    double began = seconds();
+    must_sql(sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL));
+    for (int64_t row = 0; row < count; row++) {
+        for (int column = 0; column < COLUMNS; column++) {
+            must_sql(sqlite3_bind_value(insert, column + 1, values[row * COLUMNS + column]));
+        }
+        must_sql(sqlite3_step(insert));
+        sqlite3_reset(insert);
+    }
+    must_sql(sqlite3_exec(db, "COMMIT", NULL, NULL, NULL));
+    double spent = seconds() - began;
+    for (int64_t i = 0; i < count * COLUMNS; i++) {
+        sqlite3_value_free(values[i]);
+    }
+    free(values);
+    return spent;
+}
+
+static void put_bare(struct run *run)
+{
+    static const char *const tables[TIER_COUNT] = {"primary_rows", "view_rows"};
+    sqlite3 *from = open_bare(STORE_PATH);
+    sqlite3 *to = open_bare(BARE_PATH);
+    must_sql(sqlite3_exec(to, schema_sql, NULL, NULL, NULL));
+    double spent = 0;
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        sqlite3_stmt *select = prepare(
+            from, "SELECT * FROM %s WHERE status IS NOT NULL ORDER BY sequence", tables[tier]);
+        sqlite3_stmt *insert =
+            prepare(to, "INSERT INTO %s VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", tables[tier]);
+        for (int64_t left = run->records; left > 0; left -= run->rows_per_commit) {
+            spent += copy_rows(select, insert, min_i64(left, run->rows_per_commit));
+        }
+        sqlite3_finalize(select);
+        sqlite3_finalize(insert);
+    }
+    run->bare_puts_per_s = (double)run->records / spent;
+    sqlite3_close(from);
+    sqlite3_close(to);
+    unlink(BARE_PATH);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median time of `list`, which returns how many records it got, over the namespaces in turn. */
+static double median_ms(uint64_t (*list)(void *source, const char *ns), void *source)
+{
+    static double times_ms[LISTS];
+    for (int i = 0; i < LISTS; i++) {
+        char ns[32];
+        snprintf(ns, sizeof ns, "tenant-%d", i % NAMESPACES);
+        double began = seconds();
+        if (list(source, ns) != PAGE) {
+            errx(1, "a list of %s came back short", ns);
+        }
+        times_ms[i] = (seconds() - began) * 1e3;
+    }
+    qsort(times_ms, LISTS, sizeof *times_ms, compare_doubles);
+    return times_ms[LISTS / 2];
+}
+
+static uint64_t list_page(actstore_store *store, const char *ns, const char *docs)
+{
+    actstore_query *query = NULL;
+    actstore_result *result = NULL;
+    actstore_error *error = NULL;
+    must(actstore_query_new(ns, &query, &error), &error);
+    must(actstore_query_set(query, "limit", "0", &error), &error);
+    must(actstore_query_set(query, "docs", docs, &error), &error);
+    must(actstore_list(store, query, &result, &error), &error);
+    uint64_t count = actstore_result_count(result);
+    actstore_result_free(result);
+    actstore_query_free(query);
+    return count;
+}
+
+static uint64_t list_full(void *store, const char *ns)
+{
+    return list_page(store, ns, "true");
+}
+
+static uint64_t list_summaries(void *store, const char *ns)
+{
+    return list_page(store, ns, "false");
+}
+
+static void list_through_library(struct run *run)
+{
+    actstore_store *store = open_store();
+    run->full_ms = median_ms(list_full, store);
+    run->summary_ms = median_ms(list_summaries, store);
+    actstore_close(store);
+}
+
+static uint64_t select_page(void *select, const char *ns)
+{
+    static struct buffer page;
+    buffer_clear(&page);
+    uint64_t count = 0;
+    must_sql(sqlite3_bind_text(select, 1, ns, -1, SQLITE_STATIC));
+    for (; count < PAGE && sqlite3_step(select) == SQLITE_ROW; count++) {
+        const void *body = sqlite3_column_blob(select, 0);
+        buffer_append(&page, body, (size_t)sqlite3_column_bytes(select, 0));
+    }
+    sqlite3_reset(select);
+    return count;
+}
+
+static void list_bare(struct run *run)
+{
+    sqlite3 *db = open_bare(STORE_PATH);
+    sqlite3_stmt *select = prepare(db,
+                                   "SELECT body FROM %s WHERE part = ? AND status IS NOT NULL "
+                                   "ORDER BY start_ms DESC, id DESC",
+                                   "view_rows");
+    run->bare_ms = median_ms(select_page, select);
+    sqlite3_finalize(select);
+    sqlite3_close(db);
+}
+
+/* Returns the phase's peak resident memory in MB. */
+static double in_child(void (*phase)(struct run *), struct run *run)
+{
+    fflush(stdout);
+    pid_t child = fork();
+    if (child == 0) {
+        phase(run);
+        _exit(0);
+    }
+    int status = -1;
+    struct rusage usage = {0};
+    if (child < 0 || wait4(child, &status, 0, &usage) != child || status != 0) {
+        errx(1, "a phase failed");
+    }
+    return (double)usage.ru_maxrss * 1024 / 1e6;
+}
+
+static void measure(struct run *run, bool against_bare_puts)
+{
+    run->put_peak_mb = in_child(put_through_library, run);
+    struct stat file = {0};
+    stat(STORE_PATH, &file);
+    printf("%" PRId64 " records, a file of %.0f MB\n", run->records, (double)file.st_size / 1e6);
+    printf("  put: %.0f/s, %" PRId64 " rows a commit, peak %.1f MB\n", run->puts_per_s,
+           run->rows_per_commit, run->put_peak_mb);
+    if (against_bare_puts) {
+        in_child(put_bare, run);
+        printf("  bare loop: %.0f/s; ratio %.2f (target: at least 0.6)\n", run->bare_puts_per_s,
+               run->puts_per_s / run->bare_puts_per_s);
+    }
+    run->list_peak_mb = in_child(list_through_library, run);
+    in_child(list_bare, run);
+    printf("  newest %d: %.3f ms in full, %.3f ms as summaries, peak %.1f MB\n", PAGE, run->full_ms,
+           run->summary_ms, run->list_peak_mb);
+    printf("  bare query: %.3f ms; ratios %.2f and %.2f (target: at most 3)\n", run->bare_ms,
+           run->full_ms / run->bare_ms, run->summary_ms / run->bare_ms);
+    unlink(STORE_PATH);
+}
+
+int main(int argc, char **argv)
+{
+    struct run *runs =
+        mmap(NULL, 2 * sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (runs == MAP_FAILED) {
+        err(1, "mmap");
+    }
+    bool usable = argc == 2 || argc == 3;
+    for (int i = 1; usable && i < argc; i++) {
+        usable = parse_count(span_of(argv[i]), &runs[i - 1].records) &&
+                 runs[i - 1].records >= NAMESPACES * PAGE;
+    }
+    if (!usable) {
+        errx(2,
+             "usage: bench_embedded RECORDS [MORE_RECORDS], each at least %d. It works in a "
+             "new folder under the current one.",
+             NAMESPACES * PAGE);
+    }
+    char folder[] = "bench-embedded-XXXXXX";
+    if (!mkdtemp(folder) || chdir(folder) != 0) {
+        err(1, "%s", folder);
+    }
+    measure(&runs[0], true);
+    if (argc == 3) {
+        measure(&runs[1], false);
+        printf("larger against smaller (target: at most 1.5)\n"
+               "  list time %.2f, peak memory of lists %.2f, of puts %.2f\n",
+               runs[1].full_ms / runs[0].full_ms, runs[1].list_peak_mb / runs[0].list_peak_mb,
+               runs[1].put_peak_mb / runs[0].put_peak_mb);
+    }
+    return chdir("..") != 0 || rmdir(folder) != 0;
+}
