@@ -1,21 +1,51 @@
-pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET libcurl libcrypto libcjson sqlite3 zlib)
+# One list serves the build, actstore.pc and the CMake package.
+set(library_modules libcurl libcrypto>=3 sqlite3 zlib)
+pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET ${library_modules})
+set(library_links PkgConfig::ACTSTORE_DEPS Threads::Threads ${CMAKE_DL_LIBS})
 
 add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      api/*.c base/*.c cosmos/*.c io/*.c persist/*.c record/*.c store/*.c)
 
-# The whole library with its private headers. Tests link this; users link what is made from it.
-add_library(actstore_internal STATIC ${library_sources})
-set_target_properties(actstore_internal PROPERTIES POSITION_INDEPENDENT_CODE ON
-                                                   C_VISIBILITY_PRESET hidden)
-target_include_directories(actstore_internal PUBLIC ${PROJECT_SOURCE_DIR}/include
-                                                    ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(actstore_internal PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(actstore_internal PUBLIC PkgConfig::ACTSTORE_DEPS Threads::Threads)
+# Compiled once, for all three libraries. Only what the public header declares is visible.
+add_library(actstore_objects OBJECT ${library_sources})
+set_target_properties(actstore_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                  C_VISIBILITY_PRESET hidden)
+target_include_directories(actstore_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_compile_definitions(actstore_objects PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
+target_compile_options(actstore_objects PRIVATE -fno-lto) # objcopy, below, needs machine code
+target_link_libraries(actstore_objects PUBLIC ${library_links})
 
-add_library(actstore SHARED ${library_sources})
-set_target_properties(actstore PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(actstore PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_compile_definitions(actstore PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(actstore PRIVATE PkgConfig::ACTSTORE_DEPS Threads::Threads)
+# For tests: every function, and the private headers.
+add_library(actstore_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(actstore_internal PUBLIC actstore_objects)
+
+add_library(actstore SHARED $<TARGET_OBJECTS:actstore_objects>)
+set_target_properties(actstore PROPERTIES VERSION ${PROJECT_VERSION}
+                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# An archive ignores visibility, so names such as buffer_append would collide with a user's.
+# Linked into one object first, they can be made local.
+add_custom_command(
+  OUTPUT actstore.o
+  COMMAND ${CMAKE_LINKER} -r -o actstore.o $<TARGET_OBJECTS:actstore_objects>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden actstore.o
+  DEPENDS actstore_objects $<TARGET_OBJECTS:actstore_objects>
+  COMMENT "Hiding the static library's private names"
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(actstore_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/actstore.o)
+set_target_properties(
+  actstore_static PROPERTIES OUTPUT_NAME actstore EXPORT_NAME static LINKER_LANGUAGE C
+                             ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+
+foreach(library actstore actstore_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${library_links})
+endforeach()
+add_library(actstore::actstore ALIAS actstore)
+add_library(actstore::static ALIAS actstore_static)
+
+if(ACTSTORE_BUILD_PROGRAM AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()

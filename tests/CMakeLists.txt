@@ -1,15 +1,20 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sim/CMakeLists.txt)
-  add_subdirectory(sim)
-endif()
+# Debian's python3-* packages serve this interpreter, which need not be the first on PATH.
+set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest and cffi")
+
+# A test's LABELS decide where .ci/run runs it:
+#   slow               mostly waits; overlaps with the linters and is left out under sanitizers
+#   package, bindings  builds or loads the library from outside; left out under sanitizers
+#   threads            also runs under ThreadSanitizer
+
+add_subdirectory(sim)
 
 # What several tests share. Being an archive, it costs a test only what that test uses.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC actstore_internal PkgConfig::CMOCKA m
-                                          $<TARGET_NAME_IF_EXISTS:sim>)
+target_link_libraries(test_support PUBLIC actstore_internal PkgConfig::CMOCKA m sim)
 target_compile_definitions(test_support PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
                                                BUILD_DIR="${PROJECT_BINARY_DIR}")
 

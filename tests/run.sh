@@ -1,0 +1,11 @@
+#!/bin/bash
+# Installs what the tests lack, builds everything in build/, and runs the tests.
+# Arguments go to CTest: tests/run.sh -R sqlite
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. tests/common.sh
+
+install_packages tests/packages.txt
+configure build -DACTSTORE_BUILD_EXAMPLES=ON
+build build
+run_tests build "$@"
