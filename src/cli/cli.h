@@ -1,0 +1,122 @@
+/* What the commands of the actstore program share. */
+#ifndef ACTSTORE_CLI_CLI_H
+#define ACTSTORE_CLI_CLI_H
+
+#include <actstore/actstore.h>
+
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* Functions that return int return an exit status: this, EXIT_SUCCESS or EXIT_FAILURE. */
+enum {
+    EXIT_USAGE = 2
+};
+
+enum {
+    MAX_COMMAND_OPTIONS = 16
+};
+
+struct command_option {
+    const char *name;     /* without the dashes */
+    const char *argument; /* its name in the help, or NULL for a flag */
+    const char *help;
+};
+
+struct invocation;
+
+/* A command is one such object, declared below and listed in commands.c. */
+struct command {
+    const char *name;
+    const char *synopsis; /* what follows the name */
+    const char *summary;
+    const char *details; /* lines for its --help, or NULL */
+    int min_operands;
+    int max_operands;
+    bool needs_existing_store; /* a missing SQLite file is an error, and is not created */
+    bool is_service;           /* messages carry the time, and include the library's notices */
+    struct command_option options[MAX_COMMAND_OPTIONS + 1]; /* up to the first without a name */
+    int (*run)(const struct invocation *invocation);
+};
+
+struct invocation {
+    const struct command *command;
+    actstore_config *config; /* the environment, then -X */
+    char **operands;
+    int operand_count;
+    const char *values[MAX_COMMAND_OPTIONS];
+};
+
+extern const struct command check_command;
+extern const struct command count_command;
+extern const struct command delete_command;
+extern const struct command export_command;
+extern const struct command get_command;
+extern const struct command init_command;
+extern const struct command list_command;
+extern const struct command poll_command;
+extern const struct command put_command;
+
+/* Every command in the order of the help, then NULL. */
+extern const struct command *const commands[];
+
+/* ---- arguments.c ---- */
+
+/* Leaves `command` NULL if there is nothing to run, as after --help. The caller frees `config`. */
+int cli_parse(int argc, char **argv, struct invocation *out);
+/* The option's last value, "" for a flag, or NULL if it was not given. */
+const char *cli_option(const struct invocation *invocation, const char *name);
+/* Reads an option as a whole number from 0 to `most`. Leaves *out alone if it was not given. */
+int cli_number(const struct invocation *invocation, const char *name, int64_t most, int64_t *out);
+
+/* ---- help.c ---- */
+
+void cli_print_help(const struct command *command); /* NULL for the program's */
+void cli_print_settings(void);
+
+/* ---- store.c. Each reports its own failure. ---- */
+
+/* The caller closes *out with actstore_close. */
+int cli_open(const struct invocation *invocation, actstore_store **out);
+/* A query for the namespace in the first operand, narrowed by the options that were given. */
+int cli_query(const struct invocation *invocation, actstore_query **out);
+
+/* ---- report.c. Lines on standard error, from any thread, with control characters escaped. ---- */
+
+#define CLI_PRINTF __attribute__((format(printf, 1, 2)))
+
+void cli_note(const char *format, ...) CLI_PRINTF;
+int cli_fail(const char *format, ...) CLI_PRINTF;  /* returns EXIT_FAILURE */
+int cli_usage(const char *format, ...) CLI_PRINTF; /* returns EXIT_USAGE */
+/* Reports and frees `error`. NULL gives EXIT_SUCCESS. */
+int cli_report(actstore_error *error);
+/* The same for a call that was given the user's arguments, so that an invalid one is usage. */
+int cli_report_arguments(actstore_error *error);
+/* A line that the next message replaces. Shown on a terminal only. */
+void cli_progress(const char *format, ...) CLI_PRINTF;
+/* Sets how messages look for `command`. Call it before any thread starts. */
+void cli_report_as(const struct command *command);
+void cli_log(int32_t level, const char *message, void *user); /* an actstore_log_fn */
+
+/* ---- signals.c ---- */
+
+/* From now on SIGINT and SIGTERM are counted, and the third ends the process. */
+void cli_catch_signals(void);
+int cli_signal_count(void);
+/* Sleeps until a signal, cli_wake or `until_ms` of cli_steady_ms, which may be INT64_MAX. It may
+ * return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */
+void cli_sleep_until(int64_t until_ms);
+void cli_wake(void); /* from any thread */
+int64_t cli_steady_ms(void);
+
+/* Where an operation leaves its outcome, so that the main thread can heed signals meanwhile. */
+struct outcome {
+    actstore_result *result;
+    actstore_error *error;
+    _Atomic bool ready;
+};
+
+/* An actstore_callback whose `user` is a struct outcome. It wakes cli_sleep_until. */
+void cli_on_outcome(actstore_status status, actstore_result *result, actstore_error *error,
+                    void *user);
+
+#endif

@@ -1,0 +1,6 @@
+#include "cli.h"
+
+const struct command *const commands[] = {
+    &init_command,
+    NULL,
+};

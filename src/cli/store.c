@@ -1,0 +1,29 @@
+/* From a command line to a store and a query. */
+#include "cli.h"
+
+int cli_open(const struct invocation *invocation, actstore_store **out)
+{
+    actstore_error *error = NULL;
+    actstore_open(invocation->config, out, &error);
+    return cli_report_arguments(error);
+}
+
+int cli_query(const struct invocation *invocation, actstore_query **out)
+{
+    static const char *const keys[] = {"name",  "since",  "upto",  "skip",
+                                       "limit", "status", "cursor"};
+    actstore_error *error = NULL;
+    actstore_query_new(invocation->operands[0], out, &error);
+    for (size_t i = 0; i < sizeof keys / sizeof *keys && !error; i++) {
+        const char *value = cli_option(invocation, keys[i]);
+        if (value) {
+            actstore_query_set(*out, keys[i], value, &error);
+        }
+    }
+    if (!error && cli_option(invocation, "docs")) {
+        actstore_query_set(*out, "docs", "true", &error);
+    }
+    int status = error ? cli_usage("%s", actstore_error_message(error)) : EXIT_SUCCESS;
+    actstore_error_free(error);
+    return status;
+}
