@@ -5,5 +5,5 @@ file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS *.c)
 add_executable(actstore_program ${program_sources})
 set_target_properties(actstore_program PROPERTIES OUTPUT_NAME actstore)
 target_include_directories(actstore_program PRIVATE .)
-target_link_libraries(actstore_program PRIVATE actstore PkgConfig::ACTSTORE_PROGRAM_DEPS
+target_link_libraries(actstore_program PRIVATE actstore_static PkgConfig::ACTSTORE_PROGRAM_DEPS
                                                Threads::Threads m)

@@ -1,6 +1,5 @@
 /* What the commands of the actstore program share. */
-#ifndef ACTSTORE_CLI_CLI_H
-#define ACTSTORE_CLI_CLI_H
+#pragma once
 
 #include <actstore/actstore.h>
 
@@ -118,5 +117,3 @@ struct outcome {
 /* An actstore_callback whose `user` is a struct outcome. It wakes cli_sleep_until. */
 void cli_on_outcome(actstore_status status, actstore_result *result, actstore_error *error,
                     void *user);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writing other people's text so that it cannot steer a terminal. */
-#ifndef ACTSTORE_CLI_OUTPUT_H
-#define ACTSTORE_CLI_OUTPUT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,5 +25,3 @@ const char *format_local_time(int64_t epoch_ms, char text[TIME_TEXT_SIZE]);
 bool output_flush(void);
 /* Returns the final exit status, having reported a failed write other than to a closed pipe. */
 int output_finish(int status);
-
-#endif

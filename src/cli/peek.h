@@ -3,8 +3,7 @@
  *
  * cJSON will not do for records: it cuts strings at \u0000, refuses lone surrogates and long
  * numbers, and builds a tree many times the record's size. */
-#ifndef ACTSTORE_CLI_PEEK_H
-#define ACTSTORE_CLI_PEEK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,5 +28,3 @@ void peek_print(const char *string);
 /* Copies a string as one cell of a table: printable ASCII, with '?' for any other character, and
  * "..." where it does not fit. Any other value gives `otherwise`. */
 void peek_cell(const char *value, const char *otherwise, char *cell, size_t size);
-
-#endif
