@@ -28,23 +28,36 @@ enum {
     COLUMNS = 10
 };
 
+/* CPU time, of all threads, still means something on a busy machine. */
+struct timing {
+    double wall_ms;
+    double cpu_ms;
+};
+
 /* Shared with the phases. */
 struct run {
     int64_t records;
     int64_t rows_per_commit;
-    double puts_per_s, bare_puts_per_s;
-    double full_ms, summary_ms, bare_ms;
+    struct timing puts, bare_puts;
+    struct timing full_list, summary_list, bare_list;
     double put_peak_mb, list_peak_mb;
 };
 
 static sem_t window;
 static int64_t commits;
 
-static double seconds(void)
+static double clock_ms(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* A timing is begun by adding the clocks with a sign of -1, and ended with 1. */
+static void add_clocks(struct timing *timing, int sign)
+{
+    timing->wall_ms += sign * clock_ms(CLOCK_MONOTONIC);
+    timing->cpu_ms += sign * clock_ms(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void must(actstore_status status, actstore_error **error)
@@ -149,7 +162,7 @@ static void put_through_library(struct run *run)
     actstore_error *error = NULL;
     sem_init(&window, 0, IN_FLIGHT);
     commits = 0;
-    double began = seconds();
+    add_clocks(&run->puts, -1);
     for (int64_t i = 0; i < run->records; i++) {
         render_record(i, &json);
         sem_wait(&window);
@@ -159,14 +172,15 @@ static void put_through_library(struct run *run)
     for (int i = 0; i < IN_FLIGHT; i++) {
         sem_wait(&window);
     }
-    run->puts_per_s = (double)run->records / (seconds() - began);
+    add_clocks(&run->puts, 1);
     actstore_close(store);
     run->rows_per_commit = (TIER_COUNT * run->records + commits - 1) / commits;
     buffer_free(&json);
 }
 
-/* Copies `count` rows in one commit, and returns the seconds spent on writing them. */
-static double copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t count)
+/* Copies `count` rows in one commit, and times only the writing. */
+static void copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t count,
+                      struct timing *timing)
 {
     sqlite3 *db = sqlite3_db_handle(insert);
     sqlite3_value **values = calloc((size_t)count * COLUMNS, sizeof *values);
@@ -176,7 +190,7 @@ static double copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t coun
         }
         values[i] = sqlite3_value_dup(sqlite3_column_value(select, (int)(i % COLUMNS)));
     }
-    double began = seconds();
+    add_clocks(timing, -1);
     must_sql(sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL));
     for (int64_t row = 0; row < count; row++) {
         for (int column = 0; column < COLUMNS; column++) {
@@ -186,12 +200,11 @@ static double copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t coun
         sqlite3_reset(insert);
     }
     must_sql(sqlite3_exec(db, "COMMIT", NULL, NULL, NULL));
-    double spent = seconds() - began;
+    add_clocks(timing, 1);
     for (int64_t i = 0; i < count * COLUMNS; i++) {
         sqlite3_value_free(values[i]);
     }
     free(values);
-    return spent;
 }
 
 static void put_bare(struct run *run)
@@ -200,19 +213,22 @@ static void put_bare(struct run *run)
     sqlite3 *from = open_bare(STORE_PATH);
     sqlite3 *to = open_bare(BARE_PATH);
     must_sql(sqlite3_exec(to, schema_sql, NULL, NULL, NULL));
-    double spent = 0;
-    for (int tier = 0; tier < TIER_COUNT; tier++) {
-        sqlite3_stmt *select = prepare(
-            from, "SELECT * FROM %s WHERE status IS NOT NULL ORDER BY sequence", tables[tier]);
-        sqlite3_stmt *insert =
-            prepare(to, "INSERT INTO %s VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", tables[tier]);
-        for (int64_t left = run->records; left > 0; left -= run->rows_per_commit) {
-            spent += copy_rows(select, insert, min_i64(left, run->rows_per_commit));
-        }
-        sqlite3_finalize(select);
-        sqlite3_finalize(insert);
+    sqlite3_stmt *selects[TIER_COUNT];
+    sqlite3_stmt *inserts[TIER_COUNT];
+    for (int i = 0; i < TIER_COUNT; i++) {
+        selects[i] =
+            prepare(from, "SELECT * FROM %s WHERE status IS NOT NULL ORDER BY sequence", tables[i]);
+        inserts[i] = prepare(to, "INSERT INTO %s VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", tables[i]);
     }
-    run->bare_puts_per_s = (double)run->records / spent;
+    for (int64_t left = run->records; left > 0; left -= run->rows_per_commit) {
+        for (int i = 0; i < TIER_COUNT; i++) {
+            copy_rows(selects[i], inserts[i], min_i64(left, run->rows_per_commit), &run->bare_puts);
+        }
+    }
+    for (int i = 0; i < TIER_COUNT; i++) {
+        sqlite3_finalize(selects[i]);
+        sqlite3_finalize(inserts[i]);
+    }
     sqlite3_close(from);
     sqlite3_close(to);
     unlink(BARE_PATH);
@@ -223,21 +239,30 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The median time of `list`, which returns how many records it got, over the namespaces in turn. */
-static double median_ms(uint64_t (*list)(void *source, const char *ns), void *source)
+static double median(double values[LISTS])
 {
-    static double times_ms[LISTS];
+    qsort(values, LISTS, sizeof *values, compare_doubles);
+    return values[LISTS / 2];
+}
+
+/* The medians of `list`, which returns how many records it got, over the namespaces in turn. */
+static struct timing time_lists(uint64_t (*list)(void *source, const char *ns), void *source)
+{
+    static double wall_ms[LISTS];
+    static double cpu_ms[LISTS];
     for (int i = 0; i < LISTS; i++) {
         char ns[32];
         snprintf(ns, sizeof ns, "tenant-%d", i % NAMESPACES);
-        double began = seconds();
+        struct timing timing = {0};
+        add_clocks(&timing, -1);
         if (list(source, ns) != PAGE) {
             errx(1, "a list of %s came back short", ns);
         }
-        times_ms[i] = (seconds() - began) * 1e3;
+        add_clocks(&timing, 1);
+        wall_ms[i] = timing.wall_ms;
+        cpu_ms[i] = timing.cpu_ms;
     }
-    qsort(times_ms, LISTS, sizeof *times_ms, compare_doubles);
-    return times_ms[LISTS / 2];
+    return (struct timing){median(wall_ms), median(cpu_ms)};
 }
 
 static uint64_t list_page(actstore_store *store, const char *ns, const char *docs)
@@ -268,8 +293,8 @@ static uint64_t list_summaries(void *store, const char *ns)
 static void list_through_library(struct run *run)
 {
     actstore_store *store = open_store();
-    run->full_ms = median_ms(list_full, store);
-    run->summary_ms = median_ms(list_summaries, store);
+    run->full_list = time_lists(list_full, store);
+    run->summary_list = time_lists(list_summaries, store);
     actstore_close(store);
 }
 
@@ -294,7 +319,7 @@ static void list_bare(struct run *run)
                                    "SELECT body FROM %s WHERE part = ? AND status IS NOT NULL "
                                    "ORDER BY start_ms DESC, id DESC",
                                    "view_rows");
-    run->bare_ms = median_ms(select_page, select);
+    run->bare_list = time_lists(select_page, select);
     sqlite3_finalize(select);
     sqlite3_close(db);
 }
@@ -316,25 +341,38 @@ static double in_child(void (*phase)(struct run *), struct run *run)
     return (double)usage.ru_maxrss * 1024 / 1e6;
 }
 
+static double per_second(const struct run *run, struct timing timing)
+{
+    return (double)run->records * 1e3 / timing.wall_ms;
+}
+
+static void print_ratio(const char *what, struct timing a, struct timing b, const char *target)
+{
+    printf("  %-32s %5.2f  (by CPU time %.2f; target %s)\n", what, a.wall_ms / b.wall_ms,
+           a.cpu_ms / b.cpu_ms, target);
+}
+
 static void measure(struct run *run, bool against_bare_puts)
 {
     run->put_peak_mb = in_child(put_through_library, run);
     struct stat file = {0};
     stat(STORE_PATH, &file);
     printf("%" PRId64 " records, a file of %.0f MB\n", run->records, (double)file.st_size / 1e6);
-    printf("  put: %.0f/s, %" PRId64 " rows a commit, peak %.1f MB\n", run->puts_per_s,
+    printf("  put: %.0f/s, %.0f us of CPU each, %" PRId64 " rows a commit, peak %.1f MB\n",
+           per_second(run, run->puts), run->puts.cpu_ms * 1e3 / (double)run->records,
            run->rows_per_commit, run->put_peak_mb);
     if (against_bare_puts) {
         in_child(put_bare, run);
-        printf("  bare loop: %.0f/s; ratio %.2f (target: at least 0.6)\n", run->bare_puts_per_s,
-               run->puts_per_s / run->bare_puts_per_s);
+        printf("  bare loop: %.0f/s\n", per_second(run, run->bare_puts));
+        print_ratio("put throughput / bare loop", run->bare_puts, run->puts, "at least 0.6");
     }
     run->list_peak_mb = in_child(list_through_library, run);
     in_child(list_bare, run);
-    printf("  newest %d: %.3f ms in full, %.3f ms as summaries, peak %.1f MB\n", PAGE, run->full_ms,
-           run->summary_ms, run->list_peak_mb);
-    printf("  bare query: %.3f ms; ratios %.2f and %.2f (target: at most 3)\n", run->bare_ms,
-           run->full_ms / run->bare_ms, run->summary_ms / run->bare_ms);
+    printf("  newest %d: %.3f ms in full, %.3f ms as summaries, peak %.1f MB; bare query %.3f ms\n",
+           PAGE, run->full_list.wall_ms, run->summary_list.wall_ms, run->list_peak_mb,
+           run->bare_list.wall_ms);
+    print_ratio("full list / bare query", run->full_list, run->bare_list, "at most 3");
+    print_ratio("summary list / bare query", run->summary_list, run->bare_list, "at most 3");
     unlink(STORE_PATH);
 }
 
@@ -363,9 +401,10 @@ int main(int argc, char **argv)
     measure(&runs[0], true);
     if (argc == 3) {
         measure(&runs[1], false);
-        printf("larger against smaller (target: at most 1.5)\n"
-               "  list time %.2f, peak memory of lists %.2f, of puts %.2f\n",
-               runs[1].full_ms / runs[0].full_ms, runs[1].list_peak_mb / runs[0].list_peak_mb,
+        printf("larger / smaller\n");
+        print_ratio("full list", runs[1].full_list, runs[0].full_list, "at most 1.5");
+        printf("  peak memory: %.2f for lists, %.2f for puts (target at most 1.5)\n",
+               runs[1].list_peak_mb / runs[0].list_peak_mb,
                runs[1].put_peak_mb / runs[0].put_peak_mb);
     }
     return chdir("..") != 0 || rmdir(folder) != 0;

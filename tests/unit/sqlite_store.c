@@ -53,7 +53,7 @@ static void require_error(actstore_error *error, actstore_status status, const c
     actstore_error_free(error);
 }
 
-static actstore_error *open_store(actstore_store **store)
+static actstore_error *try_open(actstore_store **store)
 {
     actstore_config *config = NULL;
     actstore_error *error = NULL;
@@ -151,7 +151,7 @@ static void await_progress(pid_t child, unsigned writer, unsigned count)
 static unsigned assert_nothing_lost(void)
 {
     actstore_store *store = NULL;
-    assert_ok(open_store(&store));
+    assert_ok(try_open(&store));
     unsigned count = 0;
     for (unsigned n = 0; n < COUNT_OF(shared->stored); n++) {
         if (shared->stored[n]) {
@@ -169,7 +169,7 @@ static unsigned assert_nothing_lost(void)
 static void write_until_stopped(unsigned writer)
 {
     actstore_store *store = NULL;
-    require_error(open_store(&store), ACTSTORE_OK, "");
+    require_error(try_open(&store), ACTSTORE_OK, "");
     require_error(put_records(store, writer * NUMBERS_EACH, NUMBERS_EACH), ACTSTORE_OK, "");
     REQUIRE(shared->stop);
     actstore_close(store);
@@ -197,7 +197,7 @@ static void several_writers_all_make_progress(void **state)
 static void write_one(unsigned writer)
 {
     actstore_store *store = NULL;
-    require_error(open_store(&store), ACTSTORE_OK, "");
+    require_error(try_open(&store), ACTSTORE_OK, "");
     require_error(put_records(store, writer, 1), ACTSTORE_OK, "");
     actstore_close(store);
 }
@@ -237,7 +237,7 @@ static void fill_the_disk(unsigned writer)
     REQUIRE(getrlimit(RLIMIT_FSIZE, &unlimited) == 0);
     signal(SIGXFSZ, SIG_IGN);
     actstore_store *store = NULL;
-    require_error(open_store(&store), ACTSTORE_OK, "");
+    require_error(try_open(&store), ACTSTORE_OK, "");
     require_error(put_records(store, 0, WINDOW), ACTSTORE_OK, "");
     rlim_t room = (rlim_t)file_size(PATH "-wal") + (1 << 20);
     REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, unlimited.rlim_max}) == 0);
@@ -267,7 +267,7 @@ static void read_but_fail_to_write(unsigned writer)
 {
     give_up_root();
     actstore_store *store = NULL;
-    require_error(open_store(&store), ACTSTORE_OK, "");
+    require_error(try_open(&store), ACTSTORE_OK, "");
     REQUIRE(count_records(store) == 1);
     require_error(put_records(store, writer, 1), ACTSTORE_DENIED, PATH "\": read-only");
     REQUIRE(count_records(store) == 1);
@@ -279,7 +279,7 @@ static void fail_to_open(unsigned writer)
     (void)writer;
     give_up_root();
     actstore_store *store = NULL;
-    require_error(open_store(&store), ACTSTORE_DENIED, "permission");
+    require_error(try_open(&store), ACTSTORE_DENIED, "permission");
 }
 
 static void run_with_modes(mode_t folder, mode_t file, void (*work)(unsigned))
@@ -309,7 +309,7 @@ static void the_file_levels_off_as_records_expire(void **state)
     int64_t sizes[5];
     for (unsigned round = 0; round < COUNT_OF(sizes); round++) {
         actstore_store *store = NULL;
-        assert_ok(open_store(&store));
+        assert_ok(try_open(&store));
         assert_int_equal(actstore_set_clock(store, now_ms, NULL), ACTSTORE_OK);
         assert_ok(put_records(store, round * 10000, 10000));
         assert_int_equal(count_records(store), 10000);
