@@ -18,5 +18,3 @@ struct unpack {
  * whose record has meanwhile been deleted or has expired is dropped. ACTSTORE_TOO_LARGE, with the
  * rows unchanged, if their whole sizes add up to more than ROWS_MAX_BYTES. */
 void packing_unpack(struct store *packing, struct unpack *unpack);
-/* What a record will take once it is whole, for a caller that must cut a batch to fit. */
-size_t packing_whole_size(const struct record *record);

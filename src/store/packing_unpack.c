@@ -33,7 +33,7 @@ static bool try_manifest(const struct record *record, struct manifest *manifest)
     return parsed;
 }
 
-size_t packing_whole_size(const struct record *record)
+static size_t whole_size(const struct record *record)
 {
     struct manifest manifest;
     return record->packed.data && try_manifest(record, &manifest) ? manifest.size : record->size;
@@ -155,7 +155,7 @@ void packing_unpack(struct store *packing, struct unpack *unpack)
     for (size_t i = 0; i < rows->count && unpack->detail != DETAIL_KEYS; i++) {
         const struct row *row = &rows->items[i];
         needed |= is_shortened(row);
-        whole_bytes += row->record ? packing_whole_size(row->record) : 0;
+        whole_bytes += row->record ? whole_size(row->record) : 0;
     }
     actstore_error *error = unpack->detail == DETAIL_FULL ? check_bytes(whole_bytes) : NULL;
     if (error || !needed) {

@@ -1,26 +1,20 @@
 /* The packing store over the multiplexer and the Cosmos DB tiers, against the simulator. */
 #include "store/packing.h"
 
-#include "api/config.h"
-#include "store/mux/init.h"
 #include "store/packing_format.h"
 #include "support/check.h"
 #include "support/sample.h"
-#include "support/sim_transport.h"
+#include "support/world.h"
 
 #include <stdio.h>
 
-#define PRIMARY "activations"
 #define MIB ((size_t)1 << 20)
 #define HUGE_INTEGER "18446744073709551615"
 
 static struct {
+    struct world *world;
     sim *sim;
-    actstore_config *config;
-    struct runtime runtime;
-    struct sim_transport *transport;
-    struct tier *tiers[TIER_COUNT];
-    struct mux *mux;
+    actstore_store *store;
     struct store *packing;
 
     struct job job;
@@ -28,86 +22,48 @@ static struct {
     actstore_error *error;
     struct record *records[24]; /* released after each test */
     size_t record_count;
-} world;
+} rig;
 
 static void on_done(struct call *call, actstore_error *error)
 {
     (void)call;
-    assert_false(world.done);
-    world.done = true;
-    world.error = error;
+    assert_false(rig.done);
+    rig.done = true;
+    rig.error = error;
 }
 
 static struct call new_call(void)
 {
-    world.job = job_new(&world.runtime, MINUTE_MS);
-    world.done = false;
-    return call_new(&world.job, on_done, NULL);
+    rig.job = job_new(&rig.store->runtime, MINUTE_MS);
+    rig.done = false;
+    return call_new(&rig.job, on_done, NULL);
 }
 
 static actstore_error *await(void)
 {
-    assert_false(world.done);
-    while (!world.done) {
-        loop_turn(world.runtime.loop, FOREVER_MS);
+    assert_false(rig.done);
+    while (!rig.done) {
+        loop_turn(rig.store->runtime.loop, FOREVER_MS);
     }
-    return world.error;
-}
-
-static void pass(int64_t duration_ms)
-{
-    struct call call = new_call();
-    world.job.deadline_ms += duration_ms;
-    call_sleep(&call, duration_ms);
-    assert_ok(await());
-}
-
-static int64_t simulator_time_ms(const struct runtime *runtime)
-{
-    (void)runtime;
-    return sim_transport_now_ms(world.transport);
+    return rig.error;
 }
 
 static int set_up(void **state)
 {
     (void)state;
-    struct loop *loop = NULL;
-    assert_ok(loop_new_virtual(&loop));
-    actstore_config_new(&world.config, NULL);
-    actstore_config_set(world.config, "connection", SIM_CONNECTION, NULL);
-    actstore_config_set(world.config, "writers", "actstore", NULL);
-    world.sim = sim_new(1);
-    world.transport = sim_transport_new(world.sim, loop, 1);
-    runtime_init(&world.runtime, loop, &world.config->settings, 1);
-    world.runtime.transport = &world.transport->transport;
-    world.runtime.wall_ms = simulator_time_ms;
-    assert_ok(cosmos_tiers_open(&world.runtime, world.tiers));
-    assert_ok(mux_open(&world.runtime, world.tiers, &world.mux));
-    assert_ok(packing_open(&world.mux->store, world.tiers[TIER_PRIMARY], &world.packing));
-    struct mux_init init = {.call = new_call()};
-    mux_init(world.mux, &init);
-    assert_ok(await());
+    rig.world = world_new(1, 1);
+    rig.sim = rig.world->sim;
+    rig.store = world_init(rig.world, DIRECT);
+    rig.packing = rig.store->front;
     return 0;
 }
 
 static int tear_down(void **state)
 {
     (void)state;
-    job_stop_all(&world.runtime);
-    while (world.runtime.background > 0) {
-        loop_turn(world.runtime.loop, FOREVER_MS);
-    }
-    struct store *stores[] = {world.packing, &world.mux->store, &world.tiers[TIER_VIEW]->store,
-                              &world.tiers[TIER_PRIMARY]->store};
-    for (size_t i = 0; i < COUNT_OF(stores); i++) {
-        stores[i]->ops->close(stores[i]);
-    }
-    world.transport->transport.close(&world.transport->transport);
-    loop_free(world.runtime.loop);
-    sim_free(world.sim);
-    actstore_config_free(world.config);
-    while (world.record_count > 0) {
-        record_release(world.records[--world.record_count]);
+    world_free(rig.world);
+    while (rig.record_count > 0) {
+        record_release(rig.records[--rig.record_count]);
     }
     return 0;
 }
@@ -131,7 +87,7 @@ static struct record *make(unsigned number, const char *value, size_t log_bytes,
     buffer_printf(&response, "{\"statusCode\":0,\"result\":{\"value\":%s,\"plain\":1}}", value);
     sample_text(&text, "activationId", id, "logs", logs.data, "response", response.data,
                 annotations ? "annotations" : NULL, annotations, NULL);
-    struct record *record = world.records[world.record_count++] = sample_import(buffer_span(&text));
+    struct record *record = rig.records[rig.record_count++] = sample_import(buffer_span(&text));
     buffer_free(&logs);
     buffer_free(&response);
     buffer_free(&text);
@@ -160,7 +116,7 @@ static void assert_same_text(const struct record *a, const struct record *b, enu
 static actstore_error *put(struct record *record)
 {
     struct store_put request = {.call = new_call(), .record = record};
-    world.packing->ops->put(world.packing, &request);
+    rig.packing->ops->put(rig.packing, &request);
     return await();
 }
 
@@ -168,7 +124,7 @@ static actstore_error *put(struct record *record)
 static actstore_error *get(const struct record *record)
 {
     struct store_get request = {.call = new_call(), .ns = record->ns, .id = record->id};
-    world.packing->ops->get(world.packing, &request);
+    rig.packing->ops->get(rig.packing, &request);
     actstore_error *error = await();
     if (!error) {
         assert_same_text(request.row.record, record, FORM_STORED);
@@ -180,7 +136,7 @@ static actstore_error *get(const struct record *record)
 static actstore_error *erase(const struct record *record)
 {
     struct store_erase request = {.call = new_call(), .ns = record->ns, .id = record->id};
-    world.packing->ops->erase(world.packing, &request);
+    rig.packing->ops->erase(rig.packing, &request);
     actstore_error *error = await();
     buffer_free(&request.kept);
     return error;
@@ -193,7 +149,7 @@ static actstore_error *list(enum detail detail, struct record *const expected[],
     request.query.nspath = "orchard/trees/prune";
     request.query.limit = count;
     request.query.detail = detail;
-    world.packing->ops->list(world.packing, &request);
+    rig.packing->ops->list(rig.packing, &request);
     actstore_error *error = await();
     assert_true(error || request.rows.count == count);
     for (size_t i = 0; !error && i < count; i++) {
@@ -214,7 +170,7 @@ static void spoil_part(const struct record *record, const char *body)
     assert_ok(manifest_of(buffer_span(&bytes), &manifest));
     buffer_free(&bytes);
     part_id(record->ns, record->id, &manifest, 0, id);
-    struct tier *primary = world.tiers[TIER_PRIMARY];
+    struct tier *primary = rig.store->tiers[TIER_PRIMARY];
     struct tier_note note = {
         .call = new_call(), .id = id, .body = span_of(body ? body : ""), .overwrite = true};
     (body ? primary->ops->note_write : primary->ops->note_delete)(primary, &note);
@@ -223,19 +179,19 @@ static void spoil_part(const struct record *record, const char *body)
 
 static size_t document_count(void)
 {
-    return sim_document_count(world.sim, PRIMARY, simulator_time_ms(NULL));
+    return sim_document_count(rig.sim, PRIMARY, world_now_ms(rig.world));
 }
 
 static const char *document_of(const struct record *record)
 {
     char key[NAME_SIZE + ACTIVATION_ID_SIZE];
     snprintf(key, sizeof key, "%s|%s", record->ns, record->id);
-    return sim_document(world.sim, PRIMARY, key, key, simulator_time_ms(NULL));
+    return sim_document(rig.sim, PRIMARY, key, key, world_now_ms(rig.world));
 }
 
 static uint64_t primary_reads(void)
 {
-    return sim_meters_of(world.sim, PRIMARY)->reads.requests;
+    return sim_meters_of(rig.sim, PRIMARY)->reads.requests;
 }
 
 /* ---- Tests ---- */
@@ -246,7 +202,7 @@ static void an_ordinary_record_costs_nothing(void **state)
     struct record *record = make(1, "0.5", 2 * MIB - MIB / 32, NULL);
     assert_ok(put(record));
     assert_null(strstr(document_of(record), "_packed"));
-    assert_int_equal(sim_meters_of(world.sim, PRIMARY)->writes.requests, 1);
+    assert_int_equal(sim_meters_of(rig.sim, PRIMARY)->writes.requests, 1);
     assert_ok(get(record));
     assert_int_equal(primary_reads(), 1);
 }
@@ -386,7 +342,7 @@ static void a_list_is_full_although_a_record_is_expiring(void **state)
     struct record *expiring = make_with_part(3);
     struct record *others[] = {make(4, "1", 0, NULL), make_with_part(2), make(1, "1", 0, NULL)};
     assert_ok(put(expiring));
-    pass(7 * DAY_MS - MINUTE_MS);
+    world_run(rig.world, 7 * DAY_MS - MINUTE_MS);
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         assert_ok(put(others[i]));
     }
@@ -402,7 +358,7 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
     struct record *record = make_with_part(1);
     assert_ok(put(record));
     struct store_get stored = {.call = new_call(), .ns = record->ns, .id = record->id};
-    world.mux->store.ops->get(&world.mux->store, &stored);
+    rig.store->mux->store.ops->get(&rig.store->mux->store, &stored);
     assert_ok(await());
     assert_ok(erase(record));
 
@@ -412,16 +368,16 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
     struct record draft = *shortened;
     draft.logs = span_of("[]");
     assert_ok(record_copy(&draft, &claim));
-    while (rows.count * packing_whole_size(claim) <= ROWS_MAX_BYTES) {
+    while (rows.count * record->size <= ROWS_MAX_BYTES) {
         assert_ok(rows_add(&rows, row_of(record_retain(claim), 0)));
     }
     struct unpack unpack = {.call = new_call(), .rows = &rows, .detail = DETAIL_FULL};
-    packing_unpack(world.packing, &unpack);
+    packing_unpack(rig.packing, &unpack);
     assert_fails(await(), ACTSTORE_TOO_LARGE, "256 MiB");
 
     rows_slice(&rows, 0, 6);
     unpack.call = new_call();
-    packing_unpack(world.packing, &unpack);
+    packing_unpack(rig.packing, &unpack);
     assert_ok(await());
     assert_int_equal(rows.count + rows.bytes, 0);
     rows_free(&rows);
@@ -432,9 +388,9 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
 static void records_survive_faults_and_lagging_replicas(void **state)
 {
     (void)state;
-    sim_account_of(world.sim)->consistency = SIM_EVENTUAL;
-    sim_account_of(world.sim)->lag_ms = 500;
-    sim_controls_of(world.sim, PRIMARY)->faults =
+    sim_account_of(rig.sim)->consistency = SIM_EVENTUAL;
+    sim_account_of(rig.sim)->lag_ms = 500;
+    sim_controls_of(rig.sim, PRIMARY)->faults =
         (sim_faults){.throttle_rate = 0.1, .unavailable_rate = 0.1, .drop_reply_rate = 0.1};
     for (unsigned i = 0; i < 12; i++) {
         struct record *record = make_with_part(i);
@@ -443,7 +399,7 @@ static void records_survive_faults_and_lagging_replicas(void **state)
         actstore_error *error = get(record);
         assert_true(!error || error_is(error, ACTSTORE_NOT_FOUND));
         actstore_error_free(error);
-        pass(SECOND_MS);
+        world_run(rig.world, SECOND_MS);
         assert_ok(get(record));
     }
 }
@@ -451,15 +407,15 @@ static void records_survive_faults_and_lagging_replicas(void **state)
 static void a_lagging_replica_does_not_shorten_a_list(void **state)
 {
     (void)state;
-    pass(2 * HOUR_MS);
-    sim_account_of(world.sim)->consistency = SIM_EVENTUAL;
-    sim_account_of(world.sim)->lag_ms = HOUR_MS;
+    world_run(rig.world, 2 * HOUR_MS);
+    sim_account_of(rig.sim)->consistency = SIM_EVENTUAL;
+    sim_account_of(rig.sim)->lag_ms = HOUR_MS;
     struct record *record = make_with_part(1);
     struct store_get stored = {.ns = record->ns, .id = record->id};
     assert_ok(put(record));
     while (!stored.row.record) {
         stored.call = new_call();
-        world.mux->store.ops->get(&world.mux->store, &stored);
+        rig.store->mux->store.ops->get(&rig.store->mux->store, &stored);
         actstore_error_free(await());
     }
     /* One read in four is stale, so some of these meet neither the part nor the record. */
@@ -468,7 +424,7 @@ static void a_lagging_replica_does_not_shorten_a_list(void **state)
         assert_ok(rows_add(&rows, row_of(record_retain(stored.row.record), 0)));
     }
     struct unpack unpack = {.call = new_call(), .rows = &rows, .detail = DETAIL_FULL};
-    packing_unpack(world.packing, &unpack);
+    packing_unpack(rig.packing, &unpack);
     assert_ok(await());
     assert_int_equal(rows.count, 60);
     rows_free(&rows);
