@@ -12,11 +12,10 @@ static actstore_error *damaged(void)
     return error_new(ACTSTORE_CORRUPT, "the stored position is damaged, or is another kind's");
 }
 
-/* `max` must lie above the bound before it. */
+/* Adds `stretch` with copies of `max`, which must lie above the bound before it, and `token`. */
 static actstore_error *add(struct position *position, struct span max, struct span token,
-                           int64_t progress)
+                           struct stretch stretch)
 {
-    struct stretch stretch = {.progress = progress};
     if (position->count == STRETCHES_MAX || !text_copy(max, stretch.max, EPK_SIZE) ||
         strpbrk(stretch.max, "\"\\") || !text_is_printable(token) ||
         strcmp(stretch.max, position_min(position, position->count)) <= 0) {
@@ -45,8 +44,8 @@ static actstore_error *read_stretch(struct position *position, struct span objec
                  progress <= FOREVER_MS;
     actstore_error *error = token.failed ? error_no_memory() : sound ? NULL : damaged();
     if (!error) {
-        error =
-            add(position, text_unwrap(json_member(object, "max")), buffer_span(&token), progress);
+        error = add(position, text_unwrap(json_member(object, "max")), buffer_span(&token),
+                    (struct stretch){.progress = progress});
     }
     buffer_free(&token);
     return error;
@@ -57,7 +56,7 @@ actstore_error *position_read(struct span text, const char *label, const char *f
 {
     *out = (struct position){0};
     if (text.length == 0) {
-        return add(out, span_of(EPK_END), span_of(first_token), 0);
+        return add(out, span_of(EPK_END), span_of(first_token), (struct stretch){0});
     }
     int64_t turn = 0;
     struct json_cursor cursor = json_cursor_of(json_member(text, label));
@@ -94,16 +93,15 @@ actstore_error *position_fit(struct position *position, const struct range_map *
         const struct stretch *stretch = &position->items[s];
         const struct range *range = &map->items[r];
         int order = strcmp(stretch->max, range->max);
-        bool partial = order < 0 || strcmp(position_min(&fitted, fitted.count), range->min) != 0;
+        struct stretch piece = {.progress = stretch->progress};
+        piece.partial = order < 0 || strcmp(position_min(&fitted, fitted.count), range->min) != 0;
+        memcpy(piece.range_id, range->id, RANGE_ID_SIZE);
         actstore_error *error = add(&fitted, span_of(order < 0 ? stretch->max : range->max),
-                                    buffer_span(&stretch->token), stretch->progress);
+                                    buffer_span(&stretch->token), piece);
         if (error) {
             position_free(&fitted);
             return error;
         }
-        struct stretch *piece = &fitted.items[fitted.count - 1];
-        memcpy(piece->range_id, range->id, RANGE_ID_SIZE);
-        piece->partial = partial;
         s += order <= 0;
         r += order >= 0;
     }

@@ -99,14 +99,15 @@ static actstore_error *add(struct session *session, const struct token *model)
         release(oldest);
     }
     struct token *token = malloc(sizeof *token);
-    if (token) {
-        *token = *model;
+    if (!token) {
+        return error_no_memory();
     }
-    if (!token || !table_add(&session->tokens, &token->entry, token->range_id)) {
+    *token = *model;
+    if (!table_add(&session->tokens, &token->entry, token->range_id)) {
         free(token);
         return error_no_memory();
     }
-    return NULL;
+    return NULL; /* NOLINT(clang-analyzer-unix.Malloc): the table holds it */
 }
 
 actstore_error *session_merge(struct session *session, struct span tokens)
