@@ -34,17 +34,24 @@ struct timing {
     double cpu_ms;
 };
 
+struct commit {
+    int rows[TIER_COUNT];
+};
+
 /* Shared with the phases. */
 struct run {
     int64_t records;
-    int64_t rows_per_commit;
+    struct commit *commits; /* the library's, for the bare loop to repeat */
+    int64_t commit_count;
     struct timing puts, bare_puts;
     struct timing full_list, summary_list, bare_list;
     double put_peak_mb, list_peak_mb;
 };
 
 static sem_t window;
-static int64_t commits;
+static struct commit pending;
+static struct run *_Atomic recording; /* NULL until the puts begin */
+static const char *const tables[TIER_COUNT] = {"primary_rows", "view_rows"};
 
 static double clock_ms(clockid_t clock)
 {
@@ -128,20 +135,30 @@ static void render_record(int64_t number, struct buffer *out)
         start_ms + 40, 0, 1, 2, 3);
 }
 
-static int count_commit(void *user)
+static void on_row(void *user, int change, const char *db, const char *table, sqlite3_int64 row)
+{
+    (void)user, (void)db, (void)row;
+    if (recording && change == SQLITE_INSERT) {
+        pending.rows[strcmp(table, tables[TIER_VIEW]) == 0 ? TIER_VIEW : TIER_PRIMARY]++;
+    }
+}
+
+static int on_commit(void *user)
 {
     (void)user;
-    commits++;
+    if (pending.rows[TIER_PRIMARY] + pending.rows[TIER_VIEW] > 0) {
+        recording->commits[recording->commit_count++] = pending;
+        pending = (struct commit){0};
+    }
     return 0;
 }
 
-/* SQLite runs this for each new connection, which lets the bare loop match the library's commits.
- */
+/* SQLite runs this for each new connection. */
 static int watch_commits(sqlite3 *db, char **message, const sqlite3_api_routines *api)
 {
-    (void)message;
-    (void)api;
-    sqlite3_commit_hook(db, count_commit, NULL);
+    (void)message, (void)api;
+    sqlite3_update_hook(db, on_row, NULL);
+    sqlite3_commit_hook(db, on_commit, NULL);
     return SQLITE_OK;
 }
 
@@ -161,7 +178,7 @@ static void put_through_library(struct run *run)
     struct buffer json = {0};
     actstore_error *error = NULL;
     sem_init(&window, 0, IN_FLIGHT);
-    commits = 0;
+    recording = run;
     add_clocks(&run->puts, -1);
     for (int64_t i = 0; i < run->records; i++) {
         render_record(i, &json);
@@ -174,56 +191,63 @@ static void put_through_library(struct run *run)
     }
     add_clocks(&run->puts, 1);
     actstore_close(store);
-    run->rows_per_commit = (TIER_COUNT * run->records + commits - 1) / commits;
     buffer_free(&json);
 }
 
-/* Copies `count` rows in one commit, and times only the writing. */
-static void copy_rows(sqlite3_stmt *select, sqlite3_stmt *insert, int64_t count,
-                      struct timing *timing)
+/* Returns the next `count` rows, column by column. */
+static sqlite3_value **read_rows(sqlite3_stmt *select, int count)
 {
-    sqlite3 *db = sqlite3_db_handle(insert);
-    sqlite3_value **values = calloc((size_t)count * COLUMNS, sizeof *values);
-    for (int64_t i = 0; i < count * COLUMNS; i++) {
+    sqlite3_value **values = calloc((size_t)count * COLUMNS + 1, sizeof *values);
+    for (int i = 0; i < count * COLUMNS; i++) {
         if (!values || (i % COLUMNS == 0 && sqlite3_step(select) != SQLITE_ROW)) {
             errx(1, "cannot read the store's rows back");
         }
-        values[i] = sqlite3_value_dup(sqlite3_column_value(select, (int)(i % COLUMNS)));
+        values[i] = sqlite3_value_dup(sqlite3_column_value(select, i % COLUMNS));
     }
+    return values;
+}
+
+/* Only the writing is timed. */
+static void repeat_commit(struct commit commit, sqlite3_stmt *selects[TIER_COUNT],
+                          sqlite3_stmt *inserts[TIER_COUNT], struct timing *timing)
+{
+    sqlite3 *db = sqlite3_db_handle(inserts[0]);
+    sqlite3_value **values[TIER_COUNT] = {read_rows(selects[0], commit.rows[0]),
+                                          read_rows(selects[1], commit.rows[1])};
     add_clocks(timing, -1);
     must_sql(sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL));
-    for (int64_t row = 0; row < count; row++) {
-        for (int column = 0; column < COLUMNS; column++) {
-            must_sql(sqlite3_bind_value(insert, column + 1, values[row * COLUMNS + column]));
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        for (int i = 0; i < commit.rows[tier] * COLUMNS; i++) {
+            must_sql(sqlite3_bind_value(inserts[tier], i % COLUMNS + 1, values[tier][i]));
+            if (i % COLUMNS == COLUMNS - 1) {
+                must_sql(sqlite3_step(inserts[tier]));
+                sqlite3_reset(inserts[tier]);
+            }
         }
-        must_sql(sqlite3_step(insert));
-        sqlite3_reset(insert);
     }
     must_sql(sqlite3_exec(db, "COMMIT", NULL, NULL, NULL));
     add_clocks(timing, 1);
-    for (int64_t i = 0; i < count * COLUMNS; i++) {
-        sqlite3_value_free(values[i]);
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        for (int i = 0; i < commit.rows[tier] * COLUMNS; i++) {
+            sqlite3_value_free(values[tier][i]);
+        }
+        free(values[tier]);
     }
-    free(values);
 }
 
 static void put_bare(struct run *run)
 {
-    static const char *const tables[TIER_COUNT] = {"primary_rows", "view_rows"};
     sqlite3 *from = open_bare(STORE_PATH);
     sqlite3 *to = open_bare(BARE_PATH);
     must_sql(sqlite3_exec(to, schema_sql, NULL, NULL, NULL));
     sqlite3_stmt *selects[TIER_COUNT];
     sqlite3_stmt *inserts[TIER_COUNT];
     for (int i = 0; i < TIER_COUNT; i++) {
-        selects[i] =
-            prepare(from, "SELECT * FROM %s WHERE status IS NOT NULL ORDER BY sequence", tables[i]);
+        selects[i] = prepare(from, "SELECT * FROM %s ORDER BY sequence", tables[i]);
         inserts[i] = prepare(to, "INSERT INTO %s VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", tables[i]);
     }
-    for (int64_t left = run->records; left > 0; left -= run->rows_per_commit) {
-        for (int i = 0; i < TIER_COUNT; i++) {
-            copy_rows(selects[i], inserts[i], min_i64(left, run->rows_per_commit), &run->bare_puts);
-        }
+    for (int64_t i = 0; i < run->commit_count; i++) {
+        repeat_commit(run->commits[i], selects, inserts, &run->bare_puts);
     }
     for (int i = 0; i < TIER_COUNT; i++) {
         sqlite3_finalize(selects[i]);
@@ -324,6 +348,15 @@ static void list_bare(struct run *run)
     sqlite3_close(db);
 }
 
+static void *shared_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        err(1, "mmap");
+    }
+    return memory;
+}
+
 /* Returns the phase's peak resident memory in MB. */
 static double in_child(void (*phase)(struct run *), struct run *run)
 {
@@ -354,13 +387,15 @@ static void print_ratio(const char *what, struct timing a, struct timing b, cons
 
 static void measure(struct run *run, bool against_bare_puts)
 {
+    /* Each commit has a row; the store's own few are the reason for the spare room. */
+    run->commits = shared_memory((size_t)run->records * 2 * TIER_COUNT * sizeof *run->commits);
     run->put_peak_mb = in_child(put_through_library, run);
     struct stat file = {0};
     stat(STORE_PATH, &file);
     printf("%" PRId64 " records, a file of %.0f MB\n", run->records, (double)file.st_size / 1e6);
     printf("  put: %.0f/s, %.0f us of CPU each, %" PRId64 " rows a commit, peak %.1f MB\n",
            per_second(run, run->puts), run->puts.cpu_ms * 1e3 / (double)run->records,
-           run->rows_per_commit, run->put_peak_mb);
+           TIER_COUNT * run->records / run->commit_count, run->put_peak_mb);
     if (against_bare_puts) {
         in_child(put_bare, run);
         printf("  bare loop: %.0f/s\n", per_second(run, run->bare_puts));
@@ -378,11 +413,7 @@ static void measure(struct run *run, bool against_bare_puts)
 
 int main(int argc, char **argv)
 {
-    struct run *runs =
-        mmap(NULL, 2 * sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (runs == MAP_FAILED) {
-        err(1, "mmap");
-    }
+    struct run *runs = shared_memory(2 * sizeof *runs);
     bool usable = argc == 2 || argc == 3;
     for (int i = 1; usable && i < argc; i++) {
         usable = parse_count(span_of(argv[i]), &runs[i - 1].records) &&
