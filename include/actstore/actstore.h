@@ -82,8 +82,8 @@ enum {
     ACTSTORE_LOG_INFO = 2
 };
 
-/* Tells what an operator should know. Runs on the I/O thread and must not block. `message` is
- * lent for the call. */
+/* Tells what an operator should know. Runs on the I/O thread, or inside actstore_open, and must
+ * not block. `message` is lent for the call. */
 typedef void (*actstore_log_fn)(int32_t level, const char *message, void *user);
 
 /* Writes an Entra ID access token and a NUL into `token`, and its expiry in epoch milliseconds;

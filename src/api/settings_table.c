@@ -29,6 +29,9 @@ const struct setting settings_table[] = {
              "a file with an Entra ID token, read again as it changes")},
     {SETTING("connections", connections, NUMBER, "64", "the most connections to Cosmos DB"),
      BETWEEN(1, 1024)},
+    {SETTING("sqlite.must_exist", sqlite_must_exist, CHOICE, "false",
+             "true refuses to create a SQLite file that is missing"),
+     .choices = {"false", "true"}},
 
     {SETTING("primary.ttl", primary_ttl_ms, DURATION, "7d",
              "init: how long a record lives once written; 0 for ever"),

@@ -37,6 +37,7 @@ struct settings {
     char *key_file;
     char *token_file;
     int64_t connections;
+    int64_t sqlite_must_exist; /* boolean */
 
     /* Applied by init, so each may be SETTING_UNSET. */
     int64_t primary_ttl_ms;

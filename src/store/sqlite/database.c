@@ -26,15 +26,28 @@ static actstore_error *create_private_file(struct database *database)
     pthread_mutex_lock(&creating);
     struct stat file = {0};
     int number = stat(database->path, &file) == 0 ? 0 : errno;
-    if (number == ENOENT) {
+    bool missing = number == ENOENT;
+    bool must_exist = database->runtime->settings->sqlite_must_exist;
+    if (missing && !must_exist) {
         int fd = open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
         number = fd >= 0 && close(fd) == 0 ? 0 : errno;
     } else if (number == 0 && !S_ISREG(file.st_mode)) {
         number = S_ISDIR(file.st_mode) ? EISDIR : ENOENT;
     }
     pthread_mutex_unlock(&creating);
+    if (missing && must_exist) {
+        return failure_in_file(
+            database,
+            error_new(
+                ACTSTORE_SETUP,
+                "does not exist; put a record first, or set \"connection\" to another store"));
+    }
     if (number != 0) {
         return failure_of_system(database, number);
+    }
+    if (missing) {
+        runtime_log(database->runtime, ACTSTORE_LOG_INFO, "created the SQLite file \"%s\"",
+                    database->path);
     }
     /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
     return file.st_size == 1 ? failure_of_sqlite(database, SQLITE_NOTADB) : NULL;
