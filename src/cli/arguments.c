@@ -126,7 +126,7 @@ static int configure(const struct parser *parser)
         status = assign(invocation->config, parser->assignments[i]);
     }
     if (status == EXIT_SUCCESS && invocation->command->needs_existing_store) {
-        status = assign(invocation->config, "sqlite.create=false");
+        status = assign(invocation->config, "sqlite.must_exist=true");
     }
     return status;
 }

@@ -79,6 +79,18 @@ int cli_open(const struct invocation *invocation, actstore_store **out);
 /* A query for the namespace in the first operand, narrowed by the options that were given. */
 int cli_query(const struct invocation *invocation, actstore_query **out);
 
+/* Prints the result's JSON or reports the error, as cli_report_arguments does. Frees both. */
+int cli_print_outcome(actstore_result *result, actstore_error *error);
+
+/* Entries of `options` for what cli_query reads. */
+#define NAME_OPTION "name", "NAME", "only this action, as action or package/action"
+#define STATUS_OPTION                                                                              \
+    "status", "STATUS", "success, failure, application_error, developer_error or internal_error"
+#define SINCE_OPTION "since", "T", "only those that started at T or later"
+#define UPTO_OPTION "upto", "T", "only those that started at T or earlier"
+#define SKIP_OPTION "skip", "N", "leave out the newest N"
+#define TIME_HELP "T is epoch milliseconds, ISO-8601 with a zone, or an age such as 15m."
+
 /* ---- report.c. Lines on standard error, from any thread, with control characters escaped. ---- */
 
 #define CLI_PRINTF __attribute__((format(printf, 1, 2)))
@@ -104,6 +116,8 @@ int cli_signal_count(void);
 /* Sleeps until a signal, cli_wake or `until_ms` of cli_steady_ms, which may be INT64_MAX. It may
  * return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */
 void cli_sleep_until(int64_t until_ms);
+/* The same, but also ends, returning true, when poll() reports on `descriptor`. */
+bool cli_await(int descriptor, short events, int64_t until_ms);
 void cli_wake(void); /* from any thread */
 int64_t cli_steady_ms(void);
 

@@ -1,6 +1,5 @@
 /* actstore init. */
 #include "cli.h"
-#include "output.h"
 
 static int run_init(const struct invocation *invocation)
 {
@@ -11,14 +10,9 @@ static int run_init(const struct invocation *invocation)
     }
     actstore_result *result = NULL;
     actstore_error *error = NULL;
-    if (actstore_init(store, &result, &error) == ACTSTORE_OK) {
-        size_t length = 0;
-        const char *json = actstore_result_json(result, &length);
-        output_json_for_reading(json, length);
-    }
-    actstore_result_free(result);
+    actstore_init(store, &result, &error);
     actstore_close(store);
-    return cli_report_arguments(error);
+    return cli_print_outcome(result, error);
 }
 
 const struct command init_command = {

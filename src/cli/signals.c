@@ -1,9 +1,12 @@
-/* Waiting for whichever comes first: a signal, a callback or a time. */
+/* Waiting for whichever comes first: a signal, a callback, a descriptor or a time. */
 #include "cli.h"
 
-#include <semaphore.h>
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <time.h>
 
 enum {
@@ -11,8 +14,16 @@ enum {
     LONGEST_SLEEP_MS = 60000
 };
 
-static sem_t wakeups;
+static int wakeups = -1;
+static atomic_bool woken; /* spares a system call while a wake-up is pending */
 static atomic_int signal_count;
+
+void cli_wake(void)
+{
+    if (!atomic_exchange(&woken, true)) {
+        eventfd_write(wakeups, 1);
+    }
+}
 
 static void on_signal(int number)
 {
@@ -20,13 +31,16 @@ static void on_signal(int number)
         signal(number, SIG_DFL);
         raise(number);
     }
-    sem_post(&wakeups);
+    cli_wake();
 }
 
 void cli_catch_signals(void)
 {
+    wakeups = eventfd(0, EFD_CLOEXEC);
+    if (wakeups < 0) {
+        exit(cli_fail("cannot wait for signals: %s", strerror(errno)));
+    }
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sem_init(&wakeups, 0, 0);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
@@ -43,17 +57,25 @@ int64_t cli_steady_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-void cli_sleep_until(int64_t until_ms)
+bool cli_await(int descriptor, short events, int64_t until_ms)
 {
-    int64_t latest_ms = cli_steady_ms() + LONGEST_SLEEP_MS;
-    until_ms = until_ms < latest_ms ? until_ms : latest_ms;
-    struct timespec until = {(time_t)(until_ms / 1000), (long)(until_ms % 1000) * 1000000};
-    sem_clockwait(&wakeups, CLOCK_MONOTONIC, &until);
+    struct pollfd watched[] = {{wakeups, POLLIN, 0}, {descriptor, events, 0}};
+    int64_t left_ms = until_ms - cli_steady_ms();
+    poll(watched, 2,
+         left_ms < 0                  ? 0
+         : left_ms > LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS
+                                      : (int)left_ms);
+    if (watched[0].revents) {
+        eventfd_t count = 0;
+        eventfd_read(wakeups, &count);
+        woken = false;
+    }
+    return watched[1].revents != 0;
 }
 
-void cli_wake(void)
+void cli_sleep_until(int64_t until_ms)
 {
-    sem_post(&wakeups);
+    cli_await(-1, 0, until_ms);
 }
 
 void cli_on_outcome(actstore_status status, actstore_result *result, actstore_error *error,

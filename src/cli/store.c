@@ -1,5 +1,6 @@
 /* From a command line to a store and a query. */
 #include "cli.h"
+#include "output.h"
 
 int cli_open(const struct invocation *invocation, actstore_store **out)
 {
@@ -26,4 +27,15 @@ int cli_query(const struct invocation *invocation, actstore_query **out)
     int status = error ? cli_usage("%s", actstore_error_message(error)) : EXIT_SUCCESS;
     actstore_error_free(error);
     return status;
+}
+
+int cli_print_outcome(actstore_result *result, actstore_error *error)
+{
+    if (result) {
+        size_t length = 0;
+        const char *json = actstore_result_json(result, &length);
+        output_json_for_reading(json, length);
+    }
+    actstore_result_free(result);
+    return cli_report_arguments(error);
 }

@@ -1,0 +1,86 @@
+/* actstore check. */
+#include "cli.h"
+#include "output.h"
+#include "peek.h"
+
+#include <inttypes.h>
+
+static int64_t figure(const char *report, const char *name)
+{
+    return peek_integer(peek_member(report, name), 0);
+}
+
+static void print_examples(const char *report)
+{
+    const char *example = peek_first(peek_member(report, "examples"));
+    for (; example; example = peek_next(example)) {
+        peek_print(peek_member(example, "flaw"));
+        fputs(": ", stdout);
+        peek_print(peek_member(example, "namespace"));
+        putchar(' ');
+        peek_print(peek_member(example, "activationId"));
+        putchar('\n');
+    }
+}
+
+static void print_report(const actstore_result *result)
+{
+    const char *report = actstore_result_json(result, NULL);
+    if (*peek_member(report, "trusted") != 't') {
+        printf("Nothing was compared, because readers do not trust the view: %s.\n",
+               actstore_result_explanation(result));
+        return;
+    }
+    char since[TIME_TEXT_SIZE];
+    print_examples(report);
+    printf("Records compared, starting from %s: %" PRId64 "\n",
+           format_local_time(figure(report, "since"), since), figure(report, "records"));
+    printf("In the view: %" PRId64 " missing, %" PRId64 " different, %" PRId64 " extra; %" PRId64
+           " repaired\n",
+           figure(report, "missing"), figure(report, "different"), figure(report, "extra"),
+           figure(report, "repaired"));
+}
+
+static int present(const struct invocation *invocation, const actstore_result *result)
+{
+    size_t length = 0;
+    const char *report = actstore_result_json(result, &length);
+    if (cli_option(invocation, "json")) {
+        output_json(report, length);
+    } else {
+        print_report(result);
+    }
+    output_flush();
+    if (actstore_result_count(result) > (uint64_t)figure(report, "repaired")) {
+        return cli_fail("the view differs from the primary; 'actstore check --repair' mends it");
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run_check(const struct invocation *invocation)
+{
+    actstore_store *store = NULL;
+    int status = cli_open(invocation, &store);
+    if (status != EXIT_SUCCESS) {
+        return status;
+    }
+    actstore_result *result = NULL;
+    actstore_error *error = NULL;
+    actstore_check(store, cli_option(invocation, "repair") ? ACTSTORE_CHECK_REPAIR : 0, &result,
+                   &error);
+    actstore_close(store);
+    status = error ? cli_report(error) : present(invocation, result);
+    actstore_result_free(result);
+    return status;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .synopsis = "[--repair] [--json]",
+    .summary = "Compare the view with the primary, wherever readers trust it",
+    .details = "The exit status is 1 if differences remain.",
+    .needs_existing_store = true,
+    .options = {{"repair", NULL, "make the view agree with the primary"},
+                {"json", NULL, "print the report as JSON"}},
+    .run = run_check,
+};

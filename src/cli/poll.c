@@ -1,0 +1,194 @@
+/* actstore poll. */
+#include "cli.h"
+#include "output.h"
+#include "resume.h"
+#include "table.h"
+
+#include <unistd.h>
+
+enum {
+    INTERVAL_MS = 2000,
+    LONGEST_BACKOFF_MS = 30000,
+    GRACE_MS = 5000 /* for a batch that is unanswered when --exit is due */
+};
+
+struct poller {
+    actstore_store *store;
+    actstore_stream *stream;
+    const char *resume_path;
+    bool as_json;
+    int64_t exit_ms;
+    int64_t backoff_ms; /* 0 unless the last batch failed */
+    bool output_closed;
+};
+
+static int64_t earlier(int64_t a_ms, int64_t b_ms)
+{
+    return a_ms < b_ms ? a_ms : b_ms;
+}
+
+static bool told_to_stop(const struct poller *poller)
+{
+    return cli_signal_count() > 0 || poller->output_closed;
+}
+
+static int save_place(const struct poller *poller)
+{
+    if (!poller->resume_path) {
+        return EXIT_SUCCESS;
+    }
+    const char *token = NULL;
+    actstore_error *error = NULL;
+    actstore_stream_token(poller->stream, &token, &error);
+    return error ? cli_report(error) : resume_save(poller->resume_path, token);
+}
+
+static void fetch_batch(const struct poller *poller, struct outcome *outcome)
+{
+    actstore_error *refusal = NULL;
+    if (actstore_stream_next_async(poller->stream, cli_on_outcome, outcome, NULL, &refusal)) {
+        outcome->error = refusal;
+        return;
+    }
+    int64_t now_ms = cli_steady_ms();
+    int64_t give_up_ms = (poller->exit_ms > now_ms ? poller->exit_ms : now_ms) + GRACE_MS;
+    while (!outcome->ready) {
+        if (told_to_stop(poller) || cli_steady_ms() >= give_up_ms) {
+            actstore_cancel(poller->store, 0);
+            give_up_ms = INT64_MAX;
+        }
+        cli_sleep_until(give_up_ms);
+    }
+}
+
+static void print_batch(struct poller *poller, const actstore_result *batch)
+{
+    size_t length = 0;
+    const char *record = NULL;
+    for (size_t i = 0; (record = actstore_result_item(batch, i, &length)); i++) {
+        if (poller->as_json) {
+            output_json(record, length);
+        } else {
+            table_print_with_logs(record);
+        }
+    }
+    poller->output_closed = !output_flush();
+}
+
+static actstore_error *print_round(struct poller *poller)
+{
+    for (bool more = true; more && !told_to_stop(poller);) {
+        struct outcome outcome = {0};
+        fetch_batch(poller, &outcome);
+        if (outcome.error) {
+            return outcome.error;
+        }
+        if (poller->backoff_ms > 0) {
+            cli_note("the store answers again");
+            poller->backoff_ms = 0;
+        }
+        print_batch(poller, outcome.result);
+        more = actstore_result_more(outcome.result) != ACTSTORE_MORE_NO;
+        actstore_result_free(outcome.result);
+    }
+    return NULL;
+}
+
+/* Decides whether polling can go on after `error`, which it frees. */
+static int weather(struct poller *poller, actstore_error *error, bool is_last_round)
+{
+    if (actstore_error_status(error) == ACTSTORE_CANCELLED) {
+        actstore_error_free(error);
+        return told_to_stop(poller) ? EXIT_SUCCESS : cli_fail("the store did not answer in time");
+    }
+    if (is_last_round || !actstore_error_retriable(error)) {
+        return cli_report(error);
+    }
+    poller->backoff_ms =
+        poller->backoff_ms ? earlier(2 * poller->backoff_ms, LONGEST_BACKOFF_MS) : INTERVAL_MS;
+    cli_note("%s; trying again in %d s", actstore_error_message(error),
+             (int)(poller->backoff_ms / 1000));
+    actstore_error_free(error);
+    return EXIT_SUCCESS;
+}
+
+/* Watches standard output too, so that `poll | head` ends without waiting for another record. */
+static void rest(struct poller *poller)
+{
+    int64_t pause_ms = poller->backoff_ms ? poller->backoff_ms : INTERVAL_MS;
+    int64_t until_ms = earlier(cli_steady_ms() + pause_ms, poller->exit_ms);
+    while (!told_to_stop(poller) && cli_steady_ms() < until_ms) {
+        poller->output_closed = cli_await(STDOUT_FILENO, 0, until_ms);
+    }
+}
+
+static int follow(struct poller *poller)
+{
+    int status = save_place(poller);
+    while (status == EXIT_SUCCESS && !told_to_stop(poller)) {
+        bool is_last_round = cli_steady_ms() >= poller->exit_ms;
+        actstore_error *error = print_round(poller);
+        status = error ? weather(poller, error, is_last_round) : EXIT_SUCCESS;
+        /* The place never moves past a record that was not written out. */
+        if (!poller->output_closed && save_place(poller) != EXIT_SUCCESS) {
+            return EXIT_FAILURE;
+        }
+        if (is_last_round || status != EXIT_SUCCESS) {
+            break;
+        }
+        rest(poller);
+    }
+    return status;
+}
+
+static int open_stream(struct poller *poller, const actstore_query *query)
+{
+    char *token = NULL;
+    actstore_error *error = NULL;
+    int status = poller->resume_path ? resume_load(poller->resume_path, &token) : EXIT_SUCCESS;
+    if (status == EXIT_SUCCESS &&
+        actstore_follow(poller->store, query, token, &poller->stream, &error)) {
+        status = cli_fail("%s%s%s", token ? poller->resume_path : "", token ? ": " : "",
+                          actstore_error_message(error));
+    }
+    actstore_error_free(error);
+    free(token);
+    return status;
+}
+
+static int run_poll(const struct invocation *invocation)
+{
+    struct poller poller = {.resume_path = cli_option(invocation, "resume"),
+                            .as_json = cli_option(invocation, "json")};
+    int64_t seconds = INT64_MAX / 2000; /* never, with room to add to it */
+    actstore_query *query = NULL;
+    cli_catch_signals();
+    int status = cli_number(invocation, "exit", INT32_MAX, &seconds);
+    poller.exit_ms = cli_steady_ms() + seconds * 1000;
+    status = status ? status : cli_query(invocation, &query);
+    status = status ? status : cli_open(invocation, &poller.store);
+    status = status ? status : open_stream(&poller, query);
+    status = status ? status : follow(&poller);
+    actstore_stream_free(poller.stream);
+    actstore_close(poller.store);
+    actstore_query_free(query);
+    return status;
+}
+
+const struct command poll_command = {
+    .name = "poll",
+    .synopsis = "NS [OPTION]...",
+    .summary = "Print each record of a namespace once, as it arrives",
+    .details = "Asks every 2 seconds, outlasts outages, and ends on SIGINT or SIGTERM.\n" TIME_HELP,
+    .min_operands = 1,
+    .max_operands = 1,
+    .is_service = true,
+    .options = {{NAME_OPTION},
+                {STATUS_OPTION},
+                {"since", "T", "begin with the stored records that started at T or later"},
+                {"json", NULL, "print whole records, one a line"},
+                {"exit", "SECONDS", "end after this long; 0 asks once"},
+                {"resume", "FILE",
+                 "keep the place in FILE, and go on from it in place of --since"}},
+    .run = run_poll,
+};

@@ -1,0 +1,28 @@
+/* A bounded window of puts in flight. It repeats those that may yet succeed, and reports the
+ * others in the order of the input. For the main thread, after cli_catch_signals. */
+#pragma once
+
+#include "cli.h"
+
+struct place {
+    const char *file;
+    uint64_t line;
+    uint64_t column;
+};
+
+struct writer;
+
+/* NULL if memory is short. A failing put is repeated for up to `retry_ms`. */
+struct writer *writer_new(actstore_store *store, uint32_t flags, int64_t retry_ms);
+/* Copies a record and starts its put, once there is room. */
+void writer_put(struct writer *writer, struct place place, const char *json, size_t length);
+/* Counts bad text as a failed record, in its turn. Takes `error`. */
+void writer_refuse(struct writer *writer, struct place place, actstore_error *error);
+/* Keeps the puts going until `descriptor` can be read. False if the writer stopped first. */
+bool writer_await_input(struct writer *writer, int descriptor);
+/* Counts a file that cannot be read, or read further, as one failure, in its turn. */
+void writer_refuse_file(struct writer *writer, const char *file, const char *why);
+/* Whether a signal, or a failure that no record can get past, has ended the work. */
+bool writer_has_stopped(const struct writer *writer);
+/* Drains and frees the writer, sums up its work, and returns the exit status. */
+int writer_finish(struct writer *writer);
