@@ -1,6 +1,8 @@
 /* Single documents in both containers: records, tombstones, notes, and reading one's own writes. */
 #include "support/cosmos_rig.h"
 
+#include <stdio.h>
+
 #define ID_7 "00000000000000000000000000000007"
 
 static const char *stored(struct rig *rig, const char *container, const char *key, const char *id)
@@ -177,6 +179,25 @@ static void reads_its_own_writes_through_lag_and_splits(void **state)
     }
 }
 
+static void reads_again_if_a_split_voided_its_token(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    assert_ok(embedded_put(&rig->base, TIER_VIEW, (struct sample){.number = 1}));
+    assert_ok(rig_get(rig, TIER_VIEW, 1));
+    sim_split(rig->sim, VIEW_NAME, 0);
+    int child = sim_range_of(rig->sim, VIEW_NAME, "ns");
+    char lagging[64];
+    char inherited[64];
+    snprintf(lagging, sizeof lagging, "x-ms-session-token: %d:-1#0\r\n", child);
+    snprintf(inherited, sizeof inherited, "x-ms-session-token: %d:", child);
+    rig_script(rig, (struct scripted[]){{404, lagging, .when = "x-ms-session-token: 0:"}, {0}});
+    assert_ok(rig_get(rig, TIER_VIEW, 1));
+    assert_int_equal(rig_script_left(rig), 0);
+    assert_int_equal(rig_sent(rig, inherited), 1);
+    assert_int_equal(rig_sent(rig, lagging), 0);
+}
+
 /* How many of 40 fresh clients fail to get record 1, after `prepare`. */
 static int misses(struct rig *rig, void (*prepare)(struct rig *writer, struct rig *reader))
 {
@@ -275,6 +296,7 @@ int main(void)
         rig_test(a_tombstone_hides_its_record_and_keeps_the_key),
         rig_test(notes_change_only_from_the_version_seen),
         rig_test(reads_its_own_writes_through_lag_and_splits),
+        rig_test(reads_again_if_a_split_voided_its_token),
         rig_test(a_session_comes_from_a_conflict_or_another_handle),
         rig_test(drops_the_session_of_a_container_that_was_created_anew),
         rig_test(learns_its_ranges_in_the_background),
