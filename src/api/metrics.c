@@ -84,7 +84,7 @@ static const struct family families[] = {
      AT(counters.copies_written)},
     {FAMILY("copies_skipped_total", "counter", COUNT, "Copies left out of the view."),
      AT(counters.copies_skipped)},
-    {FAMILY("reroutes_total", "counter", COUNT, "Changes to the keys that a namespace is under."),
+    {FAMILY("reroutes_total", "counter", COUNT, "Times that a namespace was spread over more keys."),
      AT(counters.reroutes)},
     {FAMILY("pauses_total", "counter", COUNT, "Times that copying a namespace was stopped."),
      AT(counters.pauses)},
