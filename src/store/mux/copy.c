@@ -170,6 +170,7 @@ static void decide(struct mux_copy *copy)
     copy->depth = depth_for(copy);
     if (ttl_ms <= 0 || may_skip(copy)) {
         mux->runtime->metrics.copies_skipped++;
+        copy->skipped = true;
         finish(copy, NULL);
     } else if (worth_asking_state(copy)) {
         copy->asked_state = true;
@@ -203,7 +204,7 @@ static bool is_backed_up(struct mux_copy *copy)
 void mux_copy(struct mux *mux, struct mux_copy *copy)
 {
     copy->mux = mux;
-    copy->existed = copy->asked_state = copy->stay_home = false;
+    copy->existed = copy->skipped = copy->asked_state = copy->stay_home = false;
     copy->tenant = tenant_hold(mux, copy->record->ns);
     if (!copy->tenant) {
         call_finish(&copy->call, error_no_memory());

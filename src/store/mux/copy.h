@@ -15,6 +15,7 @@ struct mux_copy {
     bool from_now;
     bool stamped; /* see store_put */
     bool existed; /* out: the key already held a copy or a tombstone, which was left alone */
+    bool skipped; /* out: it is too old, or its namespace is paused */
 
     /* Private to copy.c. */
     struct mux *mux;

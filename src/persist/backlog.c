@@ -1,0 +1,238 @@
+#include "persist/persister.h"
+
+#include <stdlib.h>
+
+#define BACKLOG_MAX_BYTES ((size_t)128 << 20)
+/* Twice what mux_copy lets one throttled namespace have in flight, at the least. */
+#define LEAST_WINDOW 512
+
+void backlog_init(struct backlog *backlog, struct persister *persister)
+{
+    *backlog = (struct backlog){.persister = persister,
+                                .progress_ms = persister_now_ms(persister),
+                                .open_until_ms = FOREVER_MS};
+    TAILQ_INIT(&backlog->ready);
+}
+
+bool backlog_has_room(const struct backlog *backlog)
+{
+    int64_t window = max_i64(backlog->persister->runtime->settings->queue_max, LEAST_WINDOW);
+    return TAILQ_EMPTY(&backlog->ready) && backlog->bytes < BACKLOG_MAX_BYTES &&
+           (int64_t)(backlog->count - backlog->parked) < window;
+}
+
+void backlog_count(struct backlog *backlog, enum outcome outcome)
+{
+    struct tally *tally = &backlog->persister->request->tally;
+    struct metrics *metrics = &backlog->persister->runtime->metrics;
+    tally->stored += outcome == OUTCOME_STORED;
+    tally->skipped += outcome == OUTCOME_SKIPPED;
+    tally->set_aside += outcome == OUTCOME_SET_ASIDE;
+    metrics->persist_stored += outcome == OUTCOME_STORED;
+    metrics->persist_skipped += outcome == OUTCOME_SKIPPED;
+    metrics->persist_set_aside += outcome == OUTCOME_SET_ASIDE;
+    backlog->progress_ms = persister_now_ms(backlog->persister);
+}
+
+static void set_parked(struct item *item, bool parked)
+{
+    struct backlog *backlog = &item->persister->backlog;
+    backlog->parked = backlog->parked - item->parked + parked;
+    item->parked = parked;
+}
+
+static void end_attempt(struct item *item)
+{
+    struct attempt *attempt = item->attempt;
+    if (attempt) {
+        ceiling_settle(&item->persister->ceiling, attempt->deposit, attempt->job.cost.charge);
+        free(attempt);
+        item->attempt = NULL;
+    }
+}
+
+static void leave_state(struct item *item)
+{
+    struct backlog *backlog = &item->persister->backlog;
+    switch (item->state) {
+    case ITEM_READY:
+        TAILQ_REMOVE(&backlog->ready, item, queue_link);
+        break;
+    case ITEM_RUNNING:
+        end_attempt(item);
+        backlog->running--;
+        break;
+    case ITEM_RESTING:
+        timer_stop(item->persister->runtime->loop, &item->timer);
+        break;
+    case ITEM_STALLED:
+        TAILQ_REMOVE(&item->strand->stalled, item, queue_link);
+        backlog->stalled--;
+        break;
+    }
+    set_parked(item, false);
+    persister_wake(item->persister);
+}
+
+static void make_ready(struct item *item)
+{
+    item->state = ITEM_READY;
+    TAILQ_INSERT_TAIL(&item->persister->backlog.ready, item, queue_link);
+}
+
+static void free_item(struct item *item)
+{
+    struct backlog *backlog = &item->persister->backlog;
+    leave_state(item);
+    if (item->strand) {
+        TAILQ_REMOVE(&item->strand->items, item, strand_link);
+    }
+    backlog->count--;
+    backlog->bytes -= item->bytes;
+    row_free(&item->row);
+    buffer_free(&item->message);
+    free(item);
+}
+
+void item_finish(struct item *item, enum outcome outcome)
+{
+    backlog_count(&item->persister->backlog, outcome);
+    free_item(item);
+}
+
+void item_resume(struct item *item)
+{
+    leave_state(item);
+    make_ready(item);
+}
+
+static void on_rested(struct timer *timer)
+{
+    item_resume(CONTAINER_OF(timer, struct item, timer));
+}
+
+void item_retry(struct item *item, actstore_error *error)
+{
+    struct persister *persister = item->persister;
+    bool backed_up = error_is(error, ACTSTORE_BUSY);
+    int64_t rest_ms = max_i64(persister_backoff_ms(persister, item->failures++),
+                              error ? error->retry_after_ms : 0);
+    if (error) {
+        persister_trouble(persister, error_context(error, "records wait to be stored"));
+    }
+    if (!item->strand) {
+        free_item(item);
+        return;
+    }
+    leave_state(item);
+    set_parked(item, backed_up);
+    item->state = ITEM_RESTING;
+    timer_start(persister->runtime->loop, &item->timer, rest_ms, on_rested);
+}
+
+void item_stall(struct item *item)
+{
+    bool tried = item->state == ITEM_RUNNING;
+    leave_state(item);
+    item->state = ITEM_STALLED;
+    item->persister->backlog.stalled++;
+    if (tried) {
+        TAILQ_INSERT_HEAD(&item->strand->stalled, item, queue_link);
+    } else {
+        TAILQ_INSERT_TAIL(&item->strand->stalled, item, queue_link);
+    }
+}
+
+void item_park(struct item *item)
+{
+    end_attempt(item);
+    set_parked(item, true);
+    persister_wake(item->persister);
+}
+
+const char *item_namespace(const struct item *item)
+{
+    return item->row.record ? item->row.record->ns : item->row.deleted_ns;
+}
+
+void item_weigh(struct item *item)
+{
+    struct backlog *backlog = &item->persister->backlog;
+    backlog->bytes -= item->bytes;
+    item->bytes = sizeof *item + item->message.capacity +
+                  (item->row.record ? sizeof *item->row.record + item->row.record->size : 0);
+    backlog->bytes += item->bytes;
+}
+
+static void begin_attempt(struct item *item, int64_t timeout_ms)
+{
+    struct persister *persister = item->persister;
+    leave_state(item);
+    item->state = ITEM_RUNNING;
+    persister->backlog.running++;
+    item->attempt = malloc(sizeof *item->attempt);
+    if (!item->attempt) {
+        item_retry(item, error_no_memory());
+        return;
+    }
+    item->attempt->job = job_child(&persister->work, timeout_ms);
+    item->attempt->deposit = ceiling_deposit(&persister->ceiling);
+    item->deliver(item);
+}
+
+void backlog_advance(struct backlog *backlog)
+{
+    struct persister *persister = backlog->persister;
+    int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
+                                 backlog->open_until_ms - persister_now_ms(persister));
+    while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
+           persister_reached(persister, ceiling_opens_ms(&persister->ceiling))) {
+        begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms);
+    }
+}
+
+void strand_init(struct strand *strand, int32_t partition)
+{
+    *strand = (struct strand){.partition = partition};
+    TAILQ_INIT(&strand->items);
+    TAILQ_INIT(&strand->stalled);
+}
+
+struct item *strand_add(struct strand *strand, struct item *draft)
+{
+    struct persister *persister = draft->persister;
+    struct item *item = draft->message.failed ? NULL : malloc(sizeof *item);
+    if (!item) {
+        row_free(&draft->row);
+        buffer_free(&draft->message);
+        persister_fail(persister, error_no_memory());
+        return NULL;
+    }
+    *item = *draft;
+    item->strand = strand;
+    TAILQ_INSERT_TAIL(&strand->items, item, strand_link);
+    persister->backlog.count++;
+    item_weigh(item);
+    make_ready(item);
+    persister_wake(persister);
+    return item;
+}
+
+int64_t strand_done_below(const struct strand *strand, int64_t next)
+{
+    return TAILQ_EMPTY(&strand->items) ? next : TAILQ_FIRST(&strand->items)->offset;
+}
+
+void strand_abandon(struct strand *strand)
+{
+    struct item *next = NULL;
+    for (struct item *item = TAILQ_FIRST(&strand->items); item; item = next) {
+        next = TAILQ_NEXT(item, strand_link);
+        if (item->state == ITEM_RUNNING) {
+            item->strand = NULL;
+        } else {
+            free_item(item);
+        }
+    }
+    strand_init(strand, strand->partition);
+}

@@ -1,0 +1,396 @@
+/* Reads in rounds, each up to the time at which it began. Renewing the claim, committing the
+ * position and publishing the watermark are one write, which never waits for the reading. */
+#include "persist/feed.h"
+
+#include "persist/backfill.h"
+#include "persist/claim.h"
+#include "persist/deliver.h"
+#include "persist/note.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FEED_MEMBER "changes"
+
+enum stage {
+    STAGE_STANDBY,
+    STAGE_PINNING, /* finding where the feed ends now, to go on from there after the backfill */
+    STAGE_BACKFILLING,
+    STAGE_FOLLOWING
+};
+
+struct checkpoint {
+    struct buffer position; /* empty before the first */
+    int64_t at_ms;          /* all that the primary stored before this comes before the position */
+    int64_t offset;         /* and so do the items with a lower offset */
+};
+
+struct feed {
+    struct source source;
+    struct persister *persister;
+    struct lease *own_note; /* an archive's; the view's state is in the watermark note */
+    struct claim claim;
+    enum stage stage;
+    bool announced;
+    bool closed;
+    int64_t goal_ms; /* with until_idle */
+
+    struct strand strand;
+    struct backfill backfill;
+    struct reach reach;
+    struct checkpoint read;    /* how far it has read */
+    struct checkpoint awaited; /* the next to be committed */
+    struct checkpoint stored;
+
+    struct activity reading;
+    struct tier_walk walk;
+    struct buffer next_position;
+    int64_t asked_ms;
+    int64_t round_began_ms;
+    int64_t round_target_ms; /* 0 between rounds */
+    int64_t round_ended_ms;  /* 0 once that has been published */
+
+    struct activity writing;
+    struct note_update update;
+    int64_t written_ms;
+};
+
+static struct lease *note_of(struct feed *feed)
+{
+    return feed->own_note ? feed->own_note : &feed->persister->mux->watermark_lease;
+}
+
+static struct span state_of(struct feed *feed)
+{
+    return note_member(buffer_span(&note_of(feed)->body), FEED_MEMBER);
+}
+
+static void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
+{
+    buffer_clear(&to->position);
+    buffer_append_span(&to->position, buffer_span(&from->position));
+    to->position.failed |= from->position.failed;
+    to->at_ms = from->at_ms;
+    to->offset = from->offset;
+}
+
+/* Goes on from the stored checkpoint. */
+static void rewind_to_stored(struct feed *feed, enum stage stage)
+{
+    strand_abandon(&feed->strand);
+    backfill_abandon(&feed->backfill);
+    checkpoint_copy(&feed->read, &feed->stored);
+    checkpoint_copy(&feed->awaited, &feed->stored);
+    feed->round_target_ms = feed->round_ended_ms = feed->reading.due_ms = 0;
+    feed->stage = stage;
+}
+
+/* An archive then wants all that the primary holds; the view, only what is recent. */
+static void start_afresh(struct feed *feed)
+{
+    buffer_clear(&feed->stored.position);
+    feed->stored.at_ms = 0;
+    rewind_to_stored(feed, feed->own_note ? STAGE_FOLLOWING : STAGE_PINNING);
+}
+
+static void take_over(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct span state = state_of(feed);
+    feed->reach = reach_decode(state);
+    feed->stored.at_ms = note_number(state, "at");
+    buffer_clear(&feed->stored.position);
+    json_unquote(note_member(state, "position"), &feed->stored.position);
+    runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
+    if (feed->stored.position.length == 0 ||
+        (!feed->own_note && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
+        start_afresh(feed);
+    } else {
+        rewind_to_stored(feed, STAGE_FOLLOWING);
+    }
+}
+
+/* ---- Reading ---- */
+
+static bool add_rows(struct feed *feed, struct rows *rows)
+{
+    struct persister *persister = feed->persister;
+    struct metrics *metrics = &persister->runtime->metrics;
+    bool added = true;
+    for (size_t i = 0; added && i < rows->count; i++) {
+        struct row *row = &rows->items[i];
+        metrics->records_written += row->record != NULL;
+        metrics->record_bytes += row->record ? row->record->size : 0;
+        added = strand_add(&feed->strand, &(struct item){.persister = persister,
+                                                         .deliver = deliver_to_view,
+                                                         .row = *row,
+                                                         .seen_ms = feed->asked_ms,
+                                                         .offset = feed->read.offset,
+                                                         .floor_ms = feed->read.at_ms});
+        *row = (struct row){0};
+    }
+    return added;
+}
+
+static void take_step(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct buffer previous = feed->read.position;
+    feed->read.position = feed->next_position;
+    feed->next_position = previous;
+    feed->read.offset++;
+    feed->read.at_ms = watermark_settled_ms(persister->mux, feed->walk.as_of_ms);
+    persister->established = true;
+    if (feed->stage == STAGE_PINNING) {
+        backfill_begin(&feed->backfill);
+        feed->reach = feed->backfill.reach;
+        feed->stage = STAGE_BACKFILLING;
+        feed->round_target_ms = 0;
+    } else if (feed->walk.finished) {
+        feed->round_target_ms = 0;
+        feed->round_ended_ms =
+            feed->round_ended_ms ? feed->round_ended_ms : persister_now_ms(persister);
+        feed->reading.due_ms = feed->round_began_ms + persister_interval_ms(persister);
+    }
+}
+
+static void on_walked(struct call *call, actstore_error *error)
+{
+    struct feed *feed = call->user;
+    bool wanted = feed->stage != STAGE_STANDBY && feed->persister->phase == PHASE_RUNNING;
+    bool foreign = error_is(error, ACTSTORE_INVALID) && feed->read.position.length > 0;
+    if (activity_end(feed->persister, &feed->reading,
+                     error_context(error, "cannot read the change feed"))) {
+        if (wanted && add_rows(feed, &feed->walk.rows)) {
+            take_step(feed);
+        }
+    } else if (wanted && foreign) {
+        start_afresh(feed);
+    }
+    rows_free(&feed->walk.rows);
+}
+
+static void read_step(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct tier *primary = persister->mux->primary;
+    buffer_clear(&feed->next_position);
+    buffer_append_span(&feed->next_position, buffer_span(&feed->read.position));
+    if (feed->next_position.failed || feed->read.position.failed) {
+        persister_fail(persister, error_no_memory());
+        return;
+    }
+    feed->asked_ms = persister_now_ms(persister);
+    if (!feed->round_target_ms) {
+        feed->round_began_ms = feed->asked_ms;
+        feed->round_target_ms = primary->ops->now_ms(primary);
+    }
+    struct job *job =
+        activity_begin(&feed->reading, &persister->work, persister->runtime->settings->timeout_ms);
+    feed->walk = (struct tier_walk){.call = call_new(job, on_walked, feed),
+                                    .kind = feed->stage == STAGE_PINNING ? WALK_CHANGES_FROM_NOW
+                                                                         : WALK_CHANGES,
+                                    .target_ms = feed->round_target_ms,
+                                    .position = &feed->next_position};
+    primary->ops->walk(primary, &feed->walk);
+}
+
+/* ---- The note ---- */
+
+static void advance_stored(struct feed *feed)
+{
+    if (feed->stage != STAGE_FOLLOWING || !TAILQ_EMPTY(&feed->backfill.strand.items)) {
+        return;
+    }
+    int64_t done_below = strand_done_below(&feed->strand, feed->read.offset);
+    if (done_below >= feed->awaited.offset) {
+        checkpoint_copy(&feed->stored,
+                        done_below >= feed->read.offset ? &feed->read : &feed->awaited);
+        checkpoint_copy(&feed->awaited, &feed->read);
+    }
+}
+
+static void begin_body(struct feed *feed, struct buffer *body)
+{
+    if (feed->own_note) {
+        buffer_append_text(body, "{\"" FEED_MEMBER "\":");
+        return;
+    }
+    struct frontier frontier = {.at_ms = feed->read.at_ms};
+    frontier_hold_strand(&frontier, &feed->backfill.strand);
+    frontier_hold_strand(&frontier, &feed->strand);
+    watermark_begin(feed->persister->mux, feed->stage == STAGE_FOLLOWING ? &frontier : NULL,
+                    feed->reach, FEED_MEMBER, body);
+}
+
+/* A standby that takes the claim leaves the position as it finds it. */
+static void append_position(struct feed *feed, struct span state, struct buffer *body)
+{
+    bool standby = feed->stage == STAGE_STANDBY;
+    struct span found = note_member(state, "position");
+    reach_encode(standby ? reach_decode(state) : feed->reach, body);
+    buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
+                  standby ? note_number(state, "at") : feed->stored.at_ms);
+    if (standby) {
+        buffer_append_span(body, found.length ? found : span_of("\"\""));
+    } else {
+        buffer_append_quoted(body, buffer_span(&feed->stored.position));
+        body->failed |= feed->stored.position.failed;
+    }
+}
+
+static actstore_error *edit_note(struct lease_change *change, struct buffer *body)
+{
+    struct feed *feed = change->call.user;
+    struct mux *mux = feed->persister->mux;
+    struct span state = state_of(feed);
+    if (!claim_is_ours(&feed->claim, state) &&
+        (feed->stage != STAGE_STANDBY || !claim_is_free(&feed->claim, mux, state))) {
+        return NULL;
+    }
+    advance_stored(feed);
+    begin_body(feed, body);
+    buffer_append_text(body, "{");
+    claim_encode(&feed->claim, mux, state, !feed->closed, body);
+    buffer_append_text(body, ",");
+    append_position(feed, state, body);
+    buffer_append_text(body, "}}");
+    return NULL;
+}
+
+static void follow_claim(struct feed *feed)
+{
+    struct runtime *runtime = feed->persister->runtime;
+    bool ours = claim_is_ours(&feed->claim, state_of(feed));
+    if (ours && feed->stage == STAGE_STANDBY) {
+        take_over(feed);
+    } else if (!ours && feed->stage != STAGE_STANDBY) {
+        runtime_log(runtime, ACTSTORE_LOG_WARNING,
+                    "another persister has taken over the change feed; standing by");
+        rewind_to_stored(feed, STAGE_STANDBY);
+    } else if (!ours && !feed->announced) {
+        runtime_log(runtime, ACTSTORE_LOG_INFO,
+                    "another persister follows the change feed; standing by");
+    }
+    feed->announced = true;
+}
+
+static void on_note_written(struct call *call, actstore_error *error)
+{
+    struct feed *feed = call->user;
+    struct persister *persister = feed->persister;
+    if (!activity_end(persister, &feed->writing,
+                      error_context(error, "cannot store the persister's position")) ||
+        feed->closed) {
+        return;
+    }
+    follow_claim(feed);
+    if (feed->read.at_ms) {
+        persister->runtime->metrics.persist_lag_ms =
+            max_i64(mux_now_ms(persister->mux) - feed->read.at_ms, 0);
+    }
+    if (persister->plan->until_idle) {
+        /* Only now is the store's clock known. A standby waits for the owner to get there. */
+        feed->goal_ms = feed->goal_ms ? feed->goal_ms : watermark_goal_ms(persister->mux);
+        if (note_number(state_of(feed), "at") >= feed->goal_ms) {
+            persist_stop(persister->request);
+        }
+    }
+}
+
+static void write_note(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct job *job = activity_begin(&feed->writing, persister->job, NOTE_TIMEOUT_MS);
+    feed->written_ms = persister_now_ms(persister);
+    feed->round_ended_ms = 0;
+    feed->update = (struct note_update){
+        .change = {.call = call_new(job, on_note_written, feed), .edit = edit_note},
+        .lease = note_of(feed),
+        .read_first = feed->stage == STAGE_STANDBY};
+    note_update(persister->mux, &feed->update);
+}
+
+static bool is_reading(const struct feed *feed)
+{
+    return feed->reading.busy || feed->backfill.reading.busy;
+}
+
+static bool note_is_due(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    if (!activity_due(persister, &feed->writing)) {
+        return false;
+    }
+    if (feed->stage == STAGE_STANDBY) {
+        return persister->phase == PHASE_RUNNING && !is_reading(feed) &&
+               (!feed->announced ||
+                persister_reached(persister, feed->written_ms + CLAIM_WATCH_MS));
+    }
+    return feed->writing.failures > 0 ||
+           persister_reached(persister, feed->written_ms + CLAIM_RENEW_MS) ||
+           (feed->round_ended_ms &&
+            (backlog_settled(&persister->backlog) ||
+             persister_reached(persister, feed->round_ended_ms + SETTLING_PATIENCE_MS)));
+}
+
+/* ---- The source ---- */
+
+static bool advance_closing(struct feed *feed)
+{
+    if (!feed->closed && !feed->writing.busy && feed->stage != STAGE_STANDBY) {
+        feed->closed = true;
+        write_note(feed);
+    }
+    return !feed->writing.busy && !is_reading(feed);
+}
+
+static bool advance(struct source *source)
+{
+    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    struct persister *persister = feed->persister;
+    if (persister->phase == PHASE_CLOSING) {
+        return advance_closing(feed);
+    }
+    if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
+        feed->stage = STAGE_FOLLOWING;
+    }
+    if ((feed->stage == STAGE_PINNING || feed->stage == STAGE_FOLLOWING) && !is_reading(feed) &&
+        activity_due(persister, &feed->reading) && persister_wants_more(persister)) {
+        read_step(feed);
+    }
+    if (note_is_due(feed)) {
+        write_note(feed);
+    }
+    persister->finishing = feed->goal_ms && feed->read.at_ms >= feed->goal_ms;
+    return false;
+}
+
+static void free_feed(struct source *source)
+{
+    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    strand_abandon(&feed->strand);
+    backfill_free(&feed->backfill);
+    buffer_free(&feed->read.position);
+    buffer_free(&feed->awaited.position);
+    buffer_free(&feed->stored.position);
+    buffer_free(&feed->next_position);
+    note_close(feed->own_note);
+    free(feed);
+}
+
+actstore_error *feed_open(struct persister *persister, struct source **out)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (!feed) {
+        return error_no_memory();
+    }
+    feed->source = (struct source){.advance = advance, .free = free_feed};
+    feed->persister = persister;
+    claim_init(&feed->claim, persister->runtime);
+    strand_init(&feed->strand, 0);
+    backfill_init(&feed->backfill, persister);
+    *out = &feed->source;
+    return NULL;
+}

@@ -1,0 +1,114 @@
+#include "persist/note.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    ID_SIZE = 64,
+    CLOSE_POLL_MS = 10
+};
+
+struct own_note {
+    struct lease lease;
+    struct timer timer;
+    char id[ID_SIZE];
+};
+
+static void on_read(struct call *call, actstore_error *error)
+{
+    struct note_update *update = call->user;
+    if (error) {
+        call_finish(&update->change.call, error);
+    } else {
+        lease_change(update->lease, &update->change);
+    }
+}
+
+static void on_admitted(struct call *call, actstore_error *error)
+{
+    struct note_update *update = call->user;
+    if (error || !update->read_first) {
+        on_read(call, error);
+        return;
+    }
+    update->wait = (struct lease_wait){.call = call_new(call->job, on_read, update)};
+    lease_wait(update->lease, update->admit.began_ms, &update->wait);
+}
+
+void note_update(struct mux *mux, struct note_update *update)
+{
+    update->admit =
+        (struct mux_admit){.call = call_new(update->change.call.job, on_admitted, update),
+                           .began_ms = runtime_now_ms(mux->runtime)};
+    mux_admit(mux, &update->admit);
+}
+
+static actstore_error *adopt_anything(struct lease *lease, struct span json, int64_t modified_ms)
+{
+    (void)lease;
+    (void)json;
+    (void)modified_ms;
+    return NULL;
+}
+
+struct lease *note_open(struct mux *mux, const char *name)
+{
+    struct own_note *note = calloc(1, sizeof *note);
+    if (!note) {
+        return NULL;
+    }
+    snprintf(note->id, sizeof note->id, "|persist|%s", name);
+    lease_init(&note->lease, mux->runtime, mux->view, note->id, adopt_anything);
+    return &note->lease;
+}
+
+static void free_when_idle(struct timer *timer)
+{
+    struct own_note *note = CONTAINER_OF(timer, struct own_note, timer);
+    struct runtime *runtime = note->lease.runtime;
+    if (!lease_idle(&note->lease)) {
+        timer_start(runtime->loop, timer, CLOSE_POLL_MS, free_when_idle);
+        return;
+    }
+    runtime->background--;
+    lease_free(&note->lease);
+    free(note);
+}
+
+void note_close(struct lease *lease)
+{
+    if (lease) {
+        lease->runtime->background++;
+        free_when_idle(&CONTAINER_OF(lease, struct own_note, lease)->timer);
+    }
+}
+
+struct span note_member(struct span object, const char *name)
+{
+    struct span value = json_member(object, name);
+    return value.data ? value : span_of("");
+}
+
+int64_t note_number(struct span object, const char *name)
+{
+    int64_t value = 0;
+    bool sound = json_integer(note_member(object, name), &value) && value >= 0;
+    return sound ? min_i64(value, FOREVER_MS) : 0;
+}
+
+void note_append_member(struct span name, struct span value, struct buffer *out)
+{
+    buffer_append_text(out, "\"");
+    buffer_append_span(out, name);
+    buffer_append_text(out, "\":");
+    buffer_append_span(out, value);
+}
+
+void note_append_session(struct tier *tier, struct buffer *out)
+{
+    struct buffer session = {0};
+    tier->ops->session_export(tier, &session);
+    buffer_append_quoted(out, buffer_span(&session));
+    out->failed |= session.failed;
+    buffer_free(&session);
+}

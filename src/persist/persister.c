@@ -1,0 +1,230 @@
+#include "persist/persister.h"
+
+#include "persist/feed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    DRAIN_MS = 10000,
+    WARN_EVERY_MS = 10000,
+    UNTIL_IDLE_INTERVAL_MS = 250,
+    FIRST_BACKOFF_MS = 50,
+    LONGEST_BACKOFF_MS = 2000
+};
+
+static void on_wake(struct timer *timer);
+
+static void wake_at(struct persister *persister, int64_t due_ms)
+{
+    if (!timer_running(&persister->timer) || due_ms < persister->timer.due_ms) {
+        timer_start(persister->runtime->loop, &persister->timer,
+                    max_i64(due_ms - persister_now_ms(persister), 0), on_wake);
+    }
+}
+
+void persister_wake(struct persister *persister)
+{
+    wake_at(persister, persister_now_ms(persister));
+}
+
+bool persister_reached(struct persister *persister, int64_t due_ms)
+{
+    bool reached = persister_now_ms(persister) >= due_ms;
+    if (!reached) {
+        wake_at(persister, due_ms);
+    }
+    return reached;
+}
+
+bool persister_wants_more(struct persister *persister)
+{
+    return persister->phase == PHASE_RUNNING && backlog_has_room(&persister->backlog) &&
+           persister_reached(persister, ceiling_opens_ms(&persister->ceiling));
+}
+
+int64_t persister_interval_ms(const struct persister *persister)
+{
+    return min_i64(persister->runtime->settings->persist_interval_ms,
+                   persister->plan->until_idle ? UNTIL_IDLE_INTERVAL_MS : FOREVER_MS);
+}
+
+static void drain(struct persister *persister, int64_t for_ms)
+{
+    persister->drain_until_ms =
+        min_i64(persister->drain_until_ms, persister_now_ms(persister) + for_ms);
+    if (persister->phase == PHASE_RUNNING) {
+        persister->phase = PHASE_DRAINING;
+    }
+    persister_wake(persister);
+}
+
+void persist_stop(struct persist *persist)
+{
+    if (persist->persister) {
+        drain(persist->persister, DRAIN_MS);
+    }
+}
+
+void persister_fail(struct persister *persister, actstore_error *error)
+{
+    if (persister->error) {
+        actstore_error_free(error);
+    } else {
+        persister->error = error;
+    }
+    drain(persister, 0);
+}
+
+void persister_warn(struct persister *persister, const char *message)
+{
+    if (persister_now_ms(persister) < persister->quiet_until_ms) {
+        persister->unreported++;
+        return;
+    }
+    if (persister->unreported) {
+        runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
+                    "%s (and %" PRIu64 " more warnings since the last)", message,
+                    persister->unreported);
+    } else {
+        runtime_log(persister->runtime, ACTSTORE_LOG_WARNING, "%s", message);
+    }
+    persister->unreported = 0;
+    persister->quiet_until_ms = persister_now_ms(persister) + WARN_EVERY_MS;
+}
+
+void persister_trouble(struct persister *persister, actstore_error *error)
+{
+    if (!persister->established &&
+        (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_SETUP))) {
+        persister_fail(persister, error);
+        return;
+    }
+    if (!error_is(error, ACTSTORE_CANCELLED) && !error_is(error, ACTSTORE_CLOSED)) {
+        persister_warn(persister, error->message);
+    }
+    actstore_error_free(error);
+}
+
+int64_t persister_backoff_ms(struct persister *persister, unsigned failures)
+{
+    int64_t longest_ms =
+        min_i64((int64_t)FIRST_BACKOFF_MS << min_i64(failures, 16), LONGEST_BACKOFF_MS);
+    return longest_ms - (int64_t)(runtime_random(persister->runtime) % (uint64_t)(longest_ms / 2));
+}
+
+bool activity_due(struct persister *persister, struct activity *activity)
+{
+    return !activity->busy && persister_reached(persister, activity->due_ms);
+}
+
+struct job *activity_begin(struct activity *activity, struct job *parent, int64_t timeout_ms)
+{
+    activity->busy = true;
+    activity->job = job_child(parent, timeout_ms);
+    return &activity->job;
+}
+
+bool activity_end(struct persister *persister, struct activity *activity, actstore_error *error)
+{
+    activity->busy = false;
+    persister_wake(persister);
+    if (!error) {
+        activity->failures = 0;
+        return true;
+    }
+    activity->due_ms =
+        persister_now_ms(persister) +
+        max_i64(persister_backoff_ms(persister, activity->failures++), error->retry_after_ms);
+    persister_trouble(persister, error);
+    return false;
+}
+
+static void finish(struct persister *persister)
+{
+    struct persist *request = persister->request;
+    request->tally.waiting = persister->backlog.count;
+    if (persister->source) {
+        persister->source->free(persister->source);
+    }
+    timer_stop(persister->runtime->loop, &persister->timer);
+    request->persister = NULL;
+    call_finish(&request->call, persister->error);
+    free(persister);
+}
+
+/* Ends when the operation is cancelled, or when all else has ended. */
+static void on_watchdog(struct call *call, actstore_error *error)
+{
+    struct persister *persister = call->user;
+    persister->watching = false;
+    if (error) {
+        persister_fail(persister, error);
+    } else {
+        finish(persister);
+    }
+}
+
+static void advance_phase(struct persister *persister)
+{
+    if (persister->phase == PHASE_DRAINING &&
+        (backlog_drained(&persister->backlog) ||
+         persister_reached(persister, persister->drain_until_ms))) {
+        persister->phase = PHASE_HALTING;
+        job_cancel(&persister->work);
+    }
+    if (persister->phase == PHASE_HALTING && persister->backlog.running == 0) {
+        persister->phase = PHASE_CLOSING;
+    }
+}
+
+static void on_wake(struct timer *timer)
+{
+    struct persister *persister = CONTAINER_OF(timer, struct persister, timer);
+    advance_phase(persister);
+    backlog_advance(&persister->backlog);
+    if (persister->source && !persister->source->advance(persister->source)) {
+        return;
+    }
+    if (persister->watching) {
+        timer_stop(persister->runtime->loop, &persister->timer);
+        call_finish(&persister->watchdog, NULL);
+    } else {
+        finish(persister);
+    }
+}
+
+static actstore_error *open_parts(struct persister *persister)
+{
+    if (persister->plan->topic || persister->plan->folder) {
+        return error_new(ACTSTORE_INVALID, "this build persists changes to the view only");
+    }
+    return feed_open(persister, &persister->source);
+}
+
+void persist_start(struct persist *persist)
+{
+    struct persister *persister = persist->persister = calloc(1, sizeof *persister);
+    if (!persister) {
+        call_finish(&persist->call, error_no_memory());
+        return;
+    }
+    persister->request = persist;
+    persister->plan = &persist->plan;
+    persister->mux = persist->mux;
+    persister->job = persist->call.job;
+    persister->runtime = persister->job->runtime;
+    persister->work = job_child(persister->job, FOREVER_MS);
+    persister->drain_until_ms = FOREVER_MS;
+    ceiling_init(&persister->ceiling, &persister->work);
+    backlog_init(&persister->backlog, persister);
+    persister->error = open_parts(persister);
+    if (persister->error) {
+        finish(persister);
+        return;
+    }
+    persister->watching = true;
+    persister->watchdog = call_new(persister->job, on_watchdog, persister);
+    call_wait(&persister->watchdog, call_finish);
+    persister_wake(persister);
+}

@@ -1,0 +1,28 @@
+/* Persisters in the simulated world, and writers that leave the view to them. */
+#pragma once
+
+#include "support/world.h"
+
+/* Settings for a store whose view is trusted only by a watermark. */
+#define FED "writers=any view.fill=all"
+
+/* A persister on a handle of its own. It must stay where it is until it has finished. */
+struct persisting {
+    actstore_store *store;
+    bool finished;
+    actstore_status status;
+    char counts[128]; /* the result's JSON */
+};
+
+void persisting_start(struct persisting *persisting, actstore_store *store, const char *sink);
+/* Stops it in good order, and closes its handle. */
+void persisting_stop(struct world *world, struct persisting *persisting);
+/* As by SIGKILL: nothing more of it reaches the service. Closes its handle. */
+void persisting_kill(struct world *world, struct persisting *persisting);
+
+/* Runs `changes` to `sink` until idle, and returns the counts until the next call. */
+const char *persist_until_idle(actstore_store *store, const char *sink);
+/* Writes the primary alone, as OpenWhisk does. */
+void put_in_primary(struct world *world, actstore_store *store, struct activation activation);
+/* Leaves a tombstone in the primary alone. */
+void delete_in_primary(struct world *world, actstore_store *store, uint64_t number);
