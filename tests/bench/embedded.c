@@ -269,24 +269,34 @@ static double median(double values[LISTS])
     return values[LISTS / 2];
 }
 
-/* The medians of `list`, which returns how many records it got, over the namespaces in turn. */
-static struct timing time_lists(uint64_t (*list)(void *source, const char *ns), void *source)
+/* One way of listing, and how long each of its lists took. */
+struct lister {
+    uint64_t (*list)(void *source, const char *ns); /* returns how many records it got */
+    void *source;
+    int count;
+    double wall_ms[LISTS];
+    double cpu_ms[LISTS];
+};
+
+static void list_every_namespace(struct lister *lister)
 {
-    static double wall_ms[LISTS];
-    static double cpu_ms[LISTS];
-    for (int i = 0; i < LISTS; i++) {
+    for (int i = 0; i < NAMESPACES; i++) {
         char ns[32];
-        snprintf(ns, sizeof ns, "tenant-%d", i % NAMESPACES);
+        snprintf(ns, sizeof ns, "tenant-%d", i);
         struct timing timing = {0};
         add_clocks(&timing, -1);
-        if (list(source, ns) != PAGE) {
+        if (lister->list(lister->source, ns) != PAGE) {
             errx(1, "a list of %s came back short", ns);
         }
         add_clocks(&timing, 1);
-        wall_ms[i] = timing.wall_ms;
-        cpu_ms[i] = timing.cpu_ms;
+        lister->wall_ms[lister->count] = timing.wall_ms;
+        lister->cpu_ms[lister->count++] = timing.cpu_ms;
     }
-    return (struct timing){median(wall_ms), median(cpu_ms)};
+}
+
+static struct timing medians(struct lister *lister)
+{
+    return (struct timing){median(lister->wall_ms), median(lister->cpu_ms)};
 }
 
 static uint64_t list_page(actstore_store *store, const char *ns, const char *docs)
@@ -314,12 +324,12 @@ static uint64_t list_summaries(void *store, const char *ns)
     return list_page(store, ns, "false");
 }
 
-static void list_through_library(struct run *run)
+static void list_for_memory(struct run *run)
 {
-    actstore_store *store = open_store();
-    run->full_list = time_lists(list_full, store);
-    run->summary_list = time_lists(list_summaries, store);
-    actstore_close(store);
+    (void)run;
+    struct lister full = {.list = list_full, .source = open_store()};
+    list_every_namespace(&full);
+    actstore_close(full.source);
 }
 
 static uint64_t select_page(void *select, const char *ns)
@@ -336,14 +346,27 @@ static uint64_t select_page(void *select, const char *ns)
     return count;
 }
 
-static void list_bare(struct run *run)
+/* The three take turns, so that a change in the machine's speed affects them alike. */
+static void time_lists(struct run *run)
 {
     sqlite3 *db = open_bare(STORE_PATH);
     sqlite3_stmt *select = prepare(db,
                                    "SELECT body FROM %s WHERE part = ? AND status IS NOT NULL "
                                    "ORDER BY start_ms DESC, id DESC",
                                    "view_rows");
-    run->bare_list = time_lists(select_page, select);
+    actstore_store *store = open_store();
+    struct lister full = {.list = list_full, .source = store};
+    struct lister summaries = {.list = list_summaries, .source = store};
+    struct lister bare = {.list = select_page, .source = select};
+    while (bare.count < LISTS) {
+        list_every_namespace(&full);
+        list_every_namespace(&summaries);
+        list_every_namespace(&bare);
+    }
+    run->full_list = medians(&full);
+    run->summary_list = medians(&summaries);
+    run->bare_list = medians(&bare);
+    actstore_close(store);
     sqlite3_finalize(select);
     sqlite3_close(db);
 }
@@ -401,8 +424,8 @@ static void measure(struct run *run, bool against_bare_puts)
         printf("  bare loop: %.0f/s\n", per_second(run, run->bare_puts));
         print_ratio("put throughput / bare loop", run->bare_puts, run->puts, "at least 0.6");
     }
-    run->list_peak_mb = in_child(list_through_library, run);
-    in_child(list_bare, run);
+    run->list_peak_mb = in_child(list_for_memory, run);
+    in_child(time_lists, run);
     printf("  newest %d: %.3f ms in full, %.3f ms as summaries, peak %.1f MB; bare query %.3f ms\n",
            PAGE, run->full_list.wall_ms, run->summary_list.wall_ms, run->list_peak_mb,
            run->bare_list.wall_ms);
