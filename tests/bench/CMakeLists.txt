@@ -1,3 +1,9 @@
-# Benchmarks are built with the tests, and run by hand.
-add_executable(bench_embedded embedded.c)
-target_link_libraries(bench_embedded PRIVATE actstore_internal)
+# Built on demand, by the commands that the docs give, and never run as tests.
+function(add_benchmark name)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(bench_${name} PRIVATE test_support)
+endfunction()
+
+add_benchmark(hot hot.c)
+add_benchmark(ru ru.c load.c openwhisk.c)
+add_benchmark(embedded embedded.c)

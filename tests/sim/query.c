@@ -244,7 +244,9 @@ static void serve_page(page *p)
     }
     call->ru = SIM_RU_QUERY_PAGE;
     if (!started && limit > 0 && call->sim->account.sort_surcharge) {
-        call->ru += SIM_RU_SORT_PER_ENTRY * (double)sim_plan_sort_entries(&p->plan, call->range);
+        double ru = SIM_RU_SORT_PER_ENTRY * (double)sim_plan_sort_entries(&p->plan, call->range);
+        call->container->profile->meters.sort_surcharge_ru += ru;
+        call->ru += ru;
     }
     sim_page_begin(call);
     size_t count = 0;

@@ -155,8 +155,9 @@ typedef struct {
     sim_meter partition_queries; /* pages scoped by a partition key */
     sim_meter range_queries;     /* all other query pages */
     sim_meter feed_reads;
-    sim_meter throttled; /* 429s, which count nowhere else */
-    sim_meter metadata;  /* the container's definition and ranges */
+    sim_meter throttled;      /* 429s, which count nowhere else */
+    sim_meter metadata;       /* the container's definition and ranges */
+    double sort_surcharge_ru; /* the part of the queries' RU that is the least certain */
     uint64_t documents_returned;
     uint64_t bytes_returned;
     uint64_t early_retries; /* the same request again, sooner than its 429 allowed */

@@ -1,14 +1,13 @@
 #include "store/mux/lanes.h"
 
+#include "store/mux/pace.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     REVIEW_EVERY_MS = 250,
-    THROTTLE_MEMORY_MS = 3000,
-    /* Rested beyond what the service asks, so that reads and control notes get the budget first. */
-    COURTESY_MS = 25,
     RANGE_NAME_SIZE = 17
 };
 
@@ -24,9 +23,7 @@ struct lane {
     struct lanes *lanes;
     struct table queues; /* by namespace; none is empty */
     TAILQ_HEAD(, lane_queue) turns;
-    size_t in_flight;
-    double window; /* how many may be in flight: halved by throttling, widened by success */
-    int64_t rests_until_ms;
+    struct pace pace;
     struct timer timer;
     char name[RANGE_NAME_SIZE];
 };
@@ -39,21 +36,24 @@ static bool is_enabled(const struct lanes *lanes)
 }
 
 /* Half the connections, so that a range that hangs leaves some for the others. */
-static double widest_window(const struct lanes *lanes)
+static size_t widest_window(const struct lanes *lanes)
 {
-    const struct settings *settings = lanes->runtime->settings;
-    return (double)(lanes->tier->remote ? (settings->connections + 1) / 2 : FOREVER_MS);
+    return lanes->tier->remote ? (size_t)(lanes->runtime->settings->connections + 1) / 2 : SIZE_MAX;
+}
+
+static int64_t loop_ms(const struct lane *lane)
+{
+    return runtime_now_ms(lane->lanes->runtime);
 }
 
 static bool is_throttled(const struct lane *lane)
 {
-    return runtime_now_ms(lane->lanes->runtime) < lane->rests_until_ms + THROTTLE_MEMORY_MS;
+    return pace_lately_throttled(&lane->pace, loop_ms(lane));
 }
 
-static bool has_room(const struct lane *lane)
+static const char *queue_name(const struct lane_write *write)
 {
-    return (double)(lane->in_flight + 1) <= lane->window &&
-           runtime_now_ms(lane->lanes->runtime) >= lane->rests_until_ms;
+    return is_enabled(write->lane->lanes) ? write->put.record->ns : "";
 }
 
 static struct lane *lane_of(struct lanes *lanes, const char *key)
@@ -71,7 +71,7 @@ static struct lane *lane_of(struct lanes *lanes, const char *key)
         return NULL;
     }
     lane->lanes = lanes;
-    lane->window = widest_window(lanes);
+    lane->pace.window = lane->pace.widest_window = widest_window(lanes);
     TAILQ_INIT(&lane->turns);
     memcpy(lane->name, name, sizeof name);
     if (!table_add(&lanes->by_range, &lane->entry, lane->name)) {
@@ -153,7 +153,7 @@ static void on_turn(struct call *call, actstore_error *error)
 static void enqueue(struct lane_write *write, bool at_head)
 {
     struct lane *lane = write->lane;
-    write->queue = queue_of(lane, is_enabled(lane->lanes) ? write->put.record->ns : "");
+    write->queue = queue_of(lane, queue_name(write));
     if (!write->queue) {
         call_finish(&write->call, error_no_memory());
         return;
@@ -171,7 +171,7 @@ static void enqueue(struct lane_write *write, bool at_head)
  * the queue is gone. */
 static struct lane_write *review(struct lane *lane, struct lane_queue *queue)
 {
-    int64_t now_ms = runtime_now_ms(lane->lanes->runtime);
+    int64_t now_ms = loop_ms(lane);
     for (bool exists = true; exists;) {
         struct lane_write *write = TAILQ_FIRST(&queue->writes);
         if (!write->still_wanted ||
@@ -198,49 +198,35 @@ static void on_tick(struct timer *timer)
 
 static void pump(struct lane *lane)
 {
-    while (!TAILQ_EMPTY(&lane->turns) && has_room(lane)) {
+    int64_t wait_ms = 0;
+    while (!TAILQ_EMPTY(&lane->turns) &&
+           (wait_ms = pace_wait_ms(&lane->pace, true, loop_ms(lane))) == 0) {
         struct lane_queue *queue = TAILQ_FIRST(&lane->turns);
         TAILQ_REMOVE(&lane->turns, queue, link);
         TAILQ_INSERT_TAIL(&lane->turns, queue, link);
         struct lane_write *write = review(lane, queue);
         if (write) {
             dequeue(write);
-            lane->in_flight++;
+            pace_sent(&lane->pace, loop_ms(lane));
             call_finish(&write->put.call, NULL);
         }
     }
-    if (!TAILQ_EMPTY(&lane->turns) && !timer_running(&lane->timer)) {
-        struct runtime *runtime = lane->lanes->runtime;
-        int64_t rest_ms = lane->rests_until_ms - runtime_now_ms(runtime);
-        timer_start(runtime->loop, &lane->timer,
-                    rest_ms > 0 ? min_i64(rest_ms, REVIEW_EVERY_MS) : REVIEW_EVERY_MS, on_tick);
+    if (wait_ms > 0 && (wait_ms < REVIEW_EVERY_MS || !timer_running(&lane->timer))) {
+        timer_start(lane->lanes->runtime->loop, &lane->timer, min_i64(wait_ms, REVIEW_EVERY_MS),
+                    on_tick);
     }
-}
-
-static void rest(struct lane *lane, int64_t retry_after_ms)
-{
-    struct runtime *runtime = lane->lanes->runtime;
-    int64_t now_ms = runtime_now_ms(runtime);
-    if (now_ms >= lane->rests_until_ms) {
-        lane->window = lane->window < 2 ? 1 : lane->window / 2;
-    }
-    lane->rests_until_ms = max_i64(lane->rests_until_ms, now_ms + retry_after_ms + COURTESY_MS);
-    timer_stop(runtime->loop, &lane->timer);
 }
 
 static void on_sent(struct call *call, actstore_error *error)
 {
     struct lane_write *write = call->user;
     struct lane *lane = write->lane;
-    lane->in_flight--;
     if (error_is(error, ACTSTORE_THROTTLED)) {
-        rest(lane, error->retry_after_ms);
+        pace_throttled(&lane->pace, error->retry_after_ms, loop_ms(lane));
         actstore_error_free(error);
         enqueue(write, true);
     } else {
-        if (lane->window < widest_window(lane->lanes)) {
-            lane->window += is_throttled(lane) ? 1 / lane->window : 1;
-        }
+        pace_answered(&lane->pace, loop_ms(lane));
         call_finish(&write->call, error);
     }
     pump(lane);
@@ -253,8 +239,9 @@ void lanes_write(struct lanes *lanes, const char *key, struct lane_write *write)
     write->queued_ms = runtime_now_ms(lanes->runtime);
     if (!lane) {
         call_finish(&write->call, error_no_memory());
-    } else if (TAILQ_EMPTY(&lane->turns) && has_room(lane)) {
-        lane->in_flight++;
+    } else if (!table_find(&lane->queues, queue_name(write)) &&
+               pace_wait_ms(&lane->pace, false, write->queued_ms) == 0) {
+        pace_sent(&lane->pace, write->queued_ms);
         send_write(write);
     } else {
         enqueue(write, false);

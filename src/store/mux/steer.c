@@ -7,9 +7,10 @@
 
 /* What a query costs each range that it asks. */
 #define RANGE_CHARGE 2.8
-/* A pause is worth it once unread copies have cost what the fan-outs of a resume would: about this
- * many, for one poller. The floor pays for the notes; the ceiling keeps a pause prompt. */
-#define FAN_OUTS_TO_RESUME 11
+/* A resume costs its first poller about 11 fan-outs, and a namespace that nobody has read for long
+ * may never need one. So a pause is worth it once unread copies have cost half of that. The floor
+ * pays for the notes; the ceiling keeps a pause prompt. */
+#define UNREAD_FAN_OUTS 5.5
 #define LEAST_UNREAD_CHARGE 150.0
 #define MOST_UNREAD_CHARGE 5000.0
 
@@ -29,8 +30,6 @@ enum {
     FULL_MS = 600000,
     RATE_WINDOW_MS = 3000,
     LEAST_HOT_PER_S = 5,
-    /* A new route first has a backlog to work off. In units of reroute.after. */
-    ROUTE_PROBATION = 3,
 
     REST_AFTER_FAILURE_MS = 5000,
     REST_AFTER_DENIAL_MS = 600000
@@ -252,7 +251,7 @@ void steer_offered(struct tenant *tenant)
 static double break_even_charge(struct mux *mux)
 {
     mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
-    double charge = FAN_OUTS_TO_RESUME * RANGE_CHARGE * ((double)mux->primary_ranges - 1);
+    double charge = UNREAD_FAN_OUTS * RANGE_CHARGE * ((double)mux->primary_ranges - 1);
     return mux->primary_ranges == 0 || charge > MOST_UNREAD_CHARGE ? MOST_UNREAD_CHARGE : charge;
 }
 
@@ -278,6 +277,21 @@ void steer_copied(struct tenant *tenant, double charge)
     }
 }
 
+/* A route inherits a backlog, so waiting alone does not show that it is too narrow. It is once
+ * the backlog has not shrunk over a whole period. */
+static bool is_catching_up(struct tenant *tenant, int64_t period_ms)
+{
+    int64_t watched_ms = loop_ms(tenant) - tenant->backlog_ms;
+    if (watched_ms < period_ms) {
+        return true;
+    }
+    bool comparable = tenant->backlog_ms >= tenant->settled_ms && watched_ms < 2 * period_ms;
+    bool shrank = tenant->copies_in_flight < tenant->backlog - tenant->backlog / 50;
+    tenant->backlog = tenant->copies_in_flight;
+    tenant->backlog_ms = loop_ms(tenant);
+    return !comparable || shrank;
+}
+
 void steer_overloaded(struct tenant *tenant, size_t depth, bool full)
 {
     const struct settings *settings = tenant->mux->runtime->settings;
@@ -285,8 +299,7 @@ void steer_overloaded(struct tenant *tenant, size_t depth, bool full)
         tenant_settled_epoch(tenant) != tenant->tenancy.epoch) {
         return;
     }
-    int64_t probation_ms = depth > 0 && !full ? ROUTE_PROBATION * settings->reroute_after_ms : 0;
-    if (loop_ms(tenant) < tenant->settled_ms + probation_ms) {
+    if (depth > 0 && !full && is_catching_up(tenant, settings->reroute_after_ms)) {
         return;
     }
     if (depth == 0 || tenant->lagged_at_per_s == 0) {

@@ -28,6 +28,8 @@ struct tenant {
     bool steering;
     int64_t steer_after_ms;
     size_t copies_in_flight;
+    size_t backlog; /* copies_in_flight at backlog_ms */
+    int64_t backlog_ms;
     double unread_charge; /* of the copies made since unread_since_ms */
     int64_t unread_since_ms;
     int64_t window_ms; /* when window_writes began to count */

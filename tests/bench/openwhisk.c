@@ -1,0 +1,116 @@
+#include "bench/openwhisk.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#define CONTAINERS "/dbs/whisks/colls"
+#define DOCUMENTS CONTAINERS "/" PRIMARY "/docs"
+#define SUMMARY                                                                                    \
+    "{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"                 \
+    "\\\"version\\\":r['version'],\\\"publish\\\":r['publish'],"                                   \
+    "\\\"annotations\\\":r['annotations'],\\\"activationId\\\":r['activationId'],"                 \
+    "\\\"start\\\":r['start'],\\\"end\\\":r['end'],\\\"cause\\\":r['cause'],"                      \
+    "\\\"response\\\":{\\\"statusCode\\\":r['response']['statusCode']}} AS view"
+
+enum {
+    SIGNED_HEADERS = 3,
+    MOST_HEADERS = 8
+};
+
+struct post {
+    sim_request request;
+    const char *headers[MOST_HEADERS];
+    char date[64];
+    char authorization[SIM_AUTHORIZATION_SIZE];
+};
+
+/* `headers` ends with NULL. They are read when the request is sent. */
+static void prepare(struct post *post, const struct world *world, const char *path,
+                    const char *const *headers, struct span body)
+{
+    time_t now = (time_t)(world_now_ms(world) / SECOND_MS);
+    struct tm fields;
+    strftime(post->date, sizeof post->date, "x-ms-date: %a, %d %b %Y %H:%M:%S GMT",
+             gmtime_r(&now, &fields));
+    sim_sign(SIM_TEST_KEY, "POST", path, strchr(post->date, ' ') + 1, post->authorization);
+    post->headers[0] = post->date;
+    post->headers[1] = post->authorization;
+    post->headers[2] = "x-ms-version: 2018-12-31";
+    size_t count = SIGNED_HEADERS;
+    for (; headers[count - SIGNED_HEADERS]; count++) {
+        post->headers[count] = headers[count - SIGNED_HEADERS];
+    }
+    post->request = (sim_request){"POST", path, post->headers, count, body.data, body.length, NULL};
+}
+
+static void send_post(const struct post *post, struct world *world)
+{
+    const sim_response *response = sim_handle(world->sim, world_now_ms(world), &post->request);
+    if (response->status >= 300 || sim_response_header(response, "x-ms-continuation")) {
+        fail_msg("%s gave %d: %.300s", post->request.path, response->status, response->body);
+    }
+}
+
+static void create(struct world *world, const char *path, const char *header, struct span body)
+{
+    struct post post;
+    prepare(&post, world, path, (const char *[]){"content-type: application/json", header, NULL},
+            body);
+    send_post(&post, world);
+}
+
+void openwhisk_create_container(struct world *world)
+{
+    create(world, "/dbs", NULL, span_of("{\"id\":\"whisks\"}"));
+    create(world, CONTAINERS, NULL,
+           span_of("{\"id\":\"" PRIMARY "\",\"defaultTtl\":604800,"
+                   "\"partitionKey\":{\"paths\":[\"/id\"],\"kind\":\"Hash\"},"
+                   "\"indexingPolicy\":{\"indexingMode\":\"consistent\",\"includedPaths\":["
+                   "{\"path\":\"/namespace/?\"},{\"path\":\"/_c/nspath/?\"},"
+                   "{\"path\":\"/start/?\"},{\"path\":\"/_deleted/?\"}],"
+                   "\"excludedPaths\":[{\"path\":\"/*\"}]}}"));
+}
+
+void openwhisk_put(struct world *world, struct activation activation)
+{
+    char id[ACTIVATION_ID_SIZE];
+    char key[2 * NAME_SIZE];
+    struct buffer document = {0};
+    activation_id(activation.number, id);
+    activation_render(activation, &document);
+    document.length--;
+    buffer_printf(&document,
+                  ",\"id\":\"%s|%s\",\"entityType\":\"activation\",\"updated\":%" PRId64
+                  ",\"_c\":{\"nspath\":\"%s/hello\",\"deleteLogs\":true}}",
+                  activation.ns, id, world_now_ms(world), activation.ns);
+    snprintf(key, sizeof key, "x-ms-documentdb-partitionkey: [\"%s|%s\"]", activation.ns, id);
+    create(world, DOCUMENTS, key, buffer_span(&document));
+    buffer_free(&document);
+}
+
+void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int limit, bool docs)
+{
+    struct buffer query = {0};
+    buffer_printf(
+        &query,
+        "{\"query\":\"SELECT TOP %d %s FROM root r WHERE (NOT(IS_DEFINED(r._deleted)) OR "
+        "r._deleted = false) AND r.namespace = @nsvalue AND r.start >= @start "
+        "ORDER BY r.start DESC\",\"parameters\":[{\"name\":\"@nsvalue\",\"value\":\"%s\"},"
+        "{\"name\":\"@start\",\"value\":%" PRId64 "}]}",
+        limit, docs ? "*" : SUMMARY, ns, since_ms);
+    char range[64];
+    struct post post;
+    prepare(&post, world, DOCUMENTS,
+            (const char *[]){"content-type: application/query+json",
+                             "x-ms-documentdb-isquery: True",
+                             "x-ms-documentdb-query-enablecrosspartition: True",
+                             "x-ms-max-item-count: 1000", range, NULL},
+            buffer_span(&query));
+    for (size_t i = 0; i < sim_range_count(world->sim, PRIMARY); i++) {
+        snprintf(range, sizeof range, "x-ms-documentdb-partitionkeyrangeid: %d",
+                 sim_range_at(world->sim, PRIMARY, i));
+        send_post(&post, world);
+    }
+    buffer_free(&query);
+}
