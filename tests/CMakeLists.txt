@@ -28,3 +28,4 @@ foreach(source ${unit_sources})
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(contract)
