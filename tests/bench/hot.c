@@ -276,7 +276,7 @@ int main(void)
     setenv("CMOCKA_TEST_ABORT", "1",
            1); /* outside a test, a failed assertion is otherwise silent */
     run_phases("lanes=true");
-    if (!getenv("Q"))
-        run_phases("lanes=false");
+
+    run_phases("lanes=false");
     return 0;
 }
