@@ -231,6 +231,9 @@ actstore_status actstore_query_set(actstore_query *query, const char *key, const
                                    actstore_error **error);
 void actstore_query_free(actstore_query *query);
 
+/* The store's "limit.max", for a server that words its own refusals. 0 for NULL. */
+int64_t actstore_limit_max(const actstore_store *store);
+
 /* Lists records by `start`, then `activationId`, both descending. The JSON is an array. */
 actstore_status actstore_list(actstore_store *store, const actstore_query *query,
                               actstore_result **out, actstore_error **error);

@@ -61,6 +61,11 @@ static void start_count(struct operation *operation)
     front->ops->count(front, prepare(operation, on_counted));
 }
 
+int64_t actstore_limit_max(const actstore_store *store)
+{
+    return store ? store->config->settings.limit_max : 0;
+}
+
 static actstore_status submit(actstore_store *store, const struct operation_kind *kind,
                               const actstore_query *query, struct reply_to reply_to)
 {

@@ -1,5 +1,5 @@
 pkg_check_modules(ACTSTORE_PROGRAM_DEPS REQUIRED IMPORTED_TARGET
-                  libcjson libcurl libevent libevent_openssl openssl zlib)
+                  libcjson libcurl libevent libevent_openssl libevent_pthreads openssl zlib)
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS *.c)
 add_executable(actstore_program ${program_sources})

@@ -45,6 +45,7 @@ struct invocation {
     const char *values[MAX_COMMAND_OPTIONS];
 };
 
+extern const struct command advise_command;
 extern const struct command check_command;
 extern const struct command count_command;
 extern const struct command delete_command;
@@ -54,6 +55,7 @@ extern const struct command init_command;
 extern const struct command list_command;
 extern const struct command poll_command;
 extern const struct command put_command;
+extern const struct command serve_command;
 
 /* Every command in the order of the help, then NULL. */
 extern const struct command *const commands[];

@@ -1,0 +1,246 @@
+#include "serve/controller.h"
+
+#include "cli.h"
+#include "serve/address.h"
+#include "serve/fetcher.h"
+#include "serve/log_limit.h"
+#include "serve/parameters.h"
+#include "serve/reply.h"
+
+#include <cjson/cJSON.h>
+#include <curl/curl.h>
+#include <errno.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+enum {
+    MAX_ASKS = 1024,
+    MAX_REMEMBERED = 16384, /* on each shelf */
+    /* `wsk activation poll` repeats a failed request without a pause. */
+    REMEMBER_REFUSAL_MS = 2000
+};
+
+/* What the controller said of some credentials, or will. */
+struct caller {
+    unsigned char digest[DIGEST_BYTES]; /* first, as the key of the tree */
+    struct controller *controller;
+    struct question *waiting; /* NULL once it has said */
+    enum identity identity;
+    int64_t until_ms;
+    STAILQ_ENTRY(caller) link;
+    char ns[NAME_MAX_BYTES + 1];
+};
+
+/* Callers of one lifetime, and so in order of expiry. */
+struct shelf {
+    STAILQ_HEAD(, caller) callers;
+    size_t count;
+    int64_t lifetime_ms;
+};
+
+struct controller {
+    char *url;
+    struct fetcher *fetcher;
+    void *tree; /* of callers */
+    size_t asks;
+    /* Apart, so that a flood of bad credentials cannot push out the good. */
+    struct shelf accepted;
+    struct shelf refused;
+    struct log_limit log;
+};
+
+/* Its time tells only of digests, from which no key can be had. */
+static int compare_digests(const void *left, const void *right)
+{
+    return memcmp(left, right, DIGEST_BYTES);
+}
+
+static void forget(struct controller *controller, struct caller *caller)
+{
+    tdelete(caller, &controller->tree, compare_digests);
+    free(caller);
+}
+
+static void prune(struct controller *controller, struct shelf *shelf, int64_t now_ms)
+{
+    struct caller *oldest = NULL;
+    while ((oldest = STAILQ_FIRST(&shelf->callers)) &&
+           (oldest->until_ms <= now_ms || shelf->count > MAX_REMEMBERED)) {
+        STAILQ_REMOVE_HEAD(&shelf->callers, link);
+        shelf->count--;
+        forget(controller, oldest);
+    }
+}
+
+static void remember(struct controller *controller, struct caller *caller)
+{
+    struct shelf *shelf =
+        caller->identity == IDENTITY_KNOWN ? &controller->accepted : &controller->refused;
+    caller->until_ms = cli_steady_ms() + shelf->lifetime_ms;
+    STAILQ_INSERT_TAIL(&shelf->callers, caller, link);
+    shelf->count++;
+}
+
+static void answer(const struct caller *caller, struct question *question)
+{
+    question->answer(question, caller->identity,
+                     caller->identity == IDENTITY_KNOWN ? caller->ns : NULL);
+}
+
+/* The body must be ["NAME"]. No name needs an escape, and cJSON would cut one at \u0000. */
+static bool read_namespace(const char *body, struct caller *caller)
+{
+    cJSON *names = strchr(body, '\\') ? NULL : cJSON_ParseWithOpts(body, NULL, true);
+    const char *name = cJSON_IsArray(names) && cJSON_GetArraySize(names) == 1
+                           ? cJSON_GetStringValue(cJSON_GetArrayItem(names, 0))
+                           : NULL;
+    bool valid = name && is_entity_name(name);
+    if (valid) {
+        memcpy(caller->ns, name, strlen(name) + 1);
+    }
+    cJSON_Delete(names);
+    return valid;
+}
+
+static enum identity judge(struct caller *caller, long status, const char *text)
+{
+    if (status == HTTP_OK && read_namespace(text, caller)) {
+        return IDENTITY_KNOWN;
+    }
+    if (status == HTTP_UNAUTHORIZED) {
+        return IDENTITY_INVALID;
+    }
+    char cause[sizeof "it answered with status -9223372036854775808"];
+    snprintf(cause, sizeof cause, "it answered with status %ld", status);
+    log_limited(&caller->controller->log, "the controller failed",
+                status == 0         ? text
+                : status == HTTP_OK ? "its answer is not a list of one namespace"
+                                    : cause);
+    return IDENTITY_UNDECIDED;
+}
+
+static void on_fetched(long status, const char *text, void *user)
+{
+    struct caller *caller = user;
+    caller->controller->asks--;
+    caller->identity = judge(caller, status, text);
+    remember(caller->controller, caller);
+    for (struct question *question; (question = caller->waiting);) {
+        caller->waiting = question->next;
+        answer(caller, question);
+    }
+}
+
+static bool begin_ask(struct controller *controller, const char *token,
+                      const struct credentials *credentials, struct question *question)
+{
+    struct caller *caller = controller->asks < MAX_ASKS ? malloc(sizeof *caller) : NULL;
+    if (!caller) {
+        return false;
+    }
+    *caller = (struct caller){.controller = controller, .waiting = question};
+    memcpy(caller->digest, credentials->digest, DIGEST_BYTES);
+    char header[2 * CREDENTIALS_MAX_BYTES];
+    snprintf(header, sizeof header, "Authorization: Basic %s", token);
+    if (!tsearch(caller, &controller->tree, compare_digests) ||
+        !fetcher_get(controller->fetcher, header, on_fetched, caller)) {
+        forget(controller, caller);
+        return false;
+    }
+    controller->asks++;
+    return true;
+}
+
+void controller_ask(struct controller *controller, const char *token,
+                    const struct credentials *credentials, struct question *question)
+{
+    int64_t now_ms = cli_steady_ms();
+    prune(controller, &controller->accepted, now_ms);
+    prune(controller, &controller->refused, now_ms);
+    struct caller **found = tfind(credentials->digest, &controller->tree, compare_digests);
+    question->next = found ? (*found)->waiting : NULL;
+    if (question->next) {
+        (*found)->waiting = question;
+    } else if (found) {
+        answer(*found, question);
+    } else if (!begin_ask(controller, token, credentials, question)) {
+        log_limited(&controller->log, "cannot ask the controller", "too many questions are open");
+        question->answer(question, IDENTITY_UNDECIDED, NULL);
+    }
+}
+
+/* Judged by libcurl's parser, since libcurl will use it. The URL is never quoted: it might hold
+ * a password. */
+static int check_url(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *scheme = NULL;
+    char *host = NULL;
+    int status = EXIT_SUCCESS;
+    if (!parsed || strpbrk(url, "@?#") || curl_url_set(parsed, CURLUPART_URL, url, 0) ||
+        curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) ||
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0)) {
+        status = cli_usage("--controller takes a URL such as https://HOST:PORT, with no user or "
+                           "query");
+    } else if (strcmp(scheme, "https") != 0 &&
+               !(strcmp(scheme, "http") == 0 && host_is_loopback(host))) {
+        status = cli_usage("--controller must be https, or http on loopback: callers' keys are "
+                           "sent to it");
+    }
+    curl_free(scheme);
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return status;
+}
+
+static struct controller *controller_new(struct event_base *base,
+                                         const struct controller_options *options)
+{
+    struct controller *controller = malloc(sizeof *controller);
+    if (!controller) {
+        return NULL;
+    }
+    *controller = (struct controller){.accepted.lifetime_ms = options->remember_s * 1000,
+                                      .refused.lifetime_ms = REMEMBER_REFUSAL_MS};
+    STAILQ_INIT(&controller->accepted.callers);
+    STAILQ_INIT(&controller->refused.callers);
+    int length = (int)strlen(options->url);
+    length -= options->url[length - 1] == '/';
+    if (asprintf(&controller->url, "%.*s/api/v1/namespaces", length, options->url) < 0) {
+        free(controller);
+        return NULL;
+    }
+    controller->fetcher = fetcher_new(base, controller->url, options->ca_path);
+    if (!controller->fetcher) {
+        controller_free(controller);
+        return NULL;
+    }
+    return controller;
+}
+
+int controller_open(struct event_base *base, const struct controller_options *options,
+                    struct controller **out)
+{
+    int status = check_url(options->url);
+    if (status != EXIT_SUCCESS) {
+        return status;
+    }
+    if (options->ca_path && access(options->ca_path, R_OK) != 0) {
+        return cli_fail("cannot read %s: %s", options->ca_path, strerror(errno));
+    }
+    *out = controller_new(base, options);
+    return *out ? EXIT_SUCCESS : cli_fail("out of memory");
+}
+
+void controller_free(struct controller *controller)
+{
+    if (controller) {
+        fetcher_free(controller->fetcher);
+        tdestroy(controller->tree, free);
+        free(controller->url);
+        free(controller);
+    }
+}

@@ -1,0 +1,403 @@
+#include "serve/endpoint.h"
+
+#include "cli.h"
+#include "serve/log_limit.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/listener.h>
+#include <event2/thread.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+enum {
+    MAX_HEADER_BYTES = 16384,
+    MAX_BODY_BYTES = 16384,
+    MAX_UNPARSED_BYTES = 65536,
+    ACCEPT_RETRY_US = 100000
+};
+
+enum phase {
+    PHASE_NEW,      /* evhttp has yet to make its connection */
+    PHASE_READING,  /* we wait for a request */
+    PHASE_HANDLING, /* the client waits for us */
+    PHASE_WRITING   /* we wait for the client to take the reply */
+};
+
+struct connection {
+    struct evhttp_connection *http; /* first, as the key of the endpoint's tree */
+    struct endpoint *endpoint;
+    struct bufferevent *stream;
+    struct evbuffer_cb_entry *input_watch;
+    struct event *deadline;
+    enum phase phase;
+    LIST_ENTRY(connection) link;
+};
+
+struct endpoint {
+    struct endpoint_options options;
+    struct event_base *base;
+    struct evhttp *http;
+    struct evhttp_bound_socket *listener; /* NULL once stopping */
+    struct event *accept_retry;
+    SSL_CTX *tls;
+
+    LIST_HEAD(, connection) connections;
+    void *tree; /* of the same, by their evhttp_connection */
+    int64_t connection_count;
+    size_t unanswered;
+    struct log_limit accept_log;
+};
+
+/* evhttp keeps the argument of the listener's error callback for itself. */
+static _Thread_local struct endpoint *running;
+
+/* ---- Accepting ---- */
+
+static void set_accepting(struct endpoint *endpoint, bool accepting)
+{
+    if (endpoint->listener) {
+        (accepting ? evconnlistener_enable
+                   : evconnlistener_disable)(evhttp_bound_socket_get_listener(endpoint->listener));
+    }
+}
+
+/* Follows every change of the counts. Clients past the limit wait in the kernel's backlog. */
+static void review(struct endpoint *endpoint)
+{
+    set_accepting(endpoint, endpoint->connection_count < endpoint->options.max_connections);
+    if (!endpoint->listener && !endpoint->connection_count && !endpoint->unanswered) {
+        event_base_loopexit(endpoint->base, NULL);
+    }
+}
+
+static void on_accept_retry(evutil_socket_t fd, short events, void *endpoint)
+{
+    (void)fd;
+    (void)events;
+    review(endpoint);
+}
+
+/* Out of descriptors the socket stays readable, so trying again at once would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *http)
+{
+    (void)listener;
+    (void)http;
+    log_limited(&running->accept_log, "cannot accept a connection", strerror(errno));
+    set_accepting(running, false);
+    evtimer_add(running->accept_retry, &(struct timeval){.tv_usec = ACCEPT_RETRY_US});
+}
+
+/* ---- Connections ---- */
+
+static int compare_keys(const void *left, const void *right)
+{
+    uintptr_t a = (uintptr_t) * (struct evhttp_connection *const *)left;
+    uintptr_t b = (uintptr_t) * (struct evhttp_connection *const *)right;
+    return (a > b) - (a < b);
+}
+
+static struct connection *connection_of(struct endpoint *endpoint, struct evhttp_request *request)
+{
+    struct evhttp_connection *http = evhttp_request_get_connection(request);
+    struct connection **found = tfind(&http, &endpoint->tree, compare_keys);
+    return found ? *found : NULL;
+}
+
+static void forget(struct connection *connection)
+{
+    struct endpoint *endpoint = connection->endpoint;
+    if (connection->input_watch) {
+        evbuffer_remove_cb_entry(bufferevent_get_input(connection->stream),
+                                 connection->input_watch);
+    }
+    tdelete(connection, &endpoint->tree, compare_keys);
+    LIST_REMOVE(connection, link);
+    event_free(connection->deadline);
+    bufferevent_decref(connection->stream);
+    free(connection);
+    endpoint->connection_count--;
+    review(endpoint);
+}
+
+static void on_closed(struct evhttp_connection *http, void *connection)
+{
+    (void)http;
+    forget(connection);
+}
+
+/* The deadline is for the whole phase, so a client gains nothing by trickling bytes. */
+static void enter(struct connection *connection, enum phase phase)
+{
+    const struct endpoint *endpoint = connection->endpoint;
+    connection->phase = phase;
+    if (phase == PHASE_HANDLING) {
+        evtimer_del(connection->deadline);
+    } else {
+        bool unwanted = phase == PHASE_READING && !endpoint->listener;
+        evtimer_add(connection->deadline,
+                    &(struct timeval){.tv_sec = unwanted ? 0 : endpoint->options.idle_s});
+    }
+}
+
+/* evhttp's own limits miss pipelined requests and the size line of a chunk. */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *user)
+{
+    struct connection *connection = user;
+    if (change->n_added && evbuffer_get_length(input) > MAX_UNPARSED_BYTES) {
+        event_active(connection->deadline, EV_TIMEOUT, 0);
+    }
+}
+
+/* libevent 2.1 does not announce a connection, but makes it the argument of the stream's
+ * callbacks. That is NULL if the connection is gone already. */
+static void adopt(struct connection *connection)
+{
+    void *http = NULL;
+    bufferevent_getcb(connection->stream, NULL, NULL, NULL, &http);
+    connection->http = http;
+    if (!http) {
+        forget(connection);
+        return;
+    }
+    evhttp_connection_set_closecb(http, on_closed, connection);
+    connection->input_watch =
+        evbuffer_add_cb(bufferevent_get_input(connection->stream), on_input, connection);
+    if (connection->input_watch && tsearch(connection, &connection->endpoint->tree, compare_keys)) {
+        enter(connection, PHASE_READING);
+    } else {
+        evhttp_connection_free(http);
+    }
+}
+
+static void on_deadline(evutil_socket_t fd, short events, void *user)
+{
+    (void)fd;
+    (void)events;
+    struct connection *connection = user;
+    if (connection->phase == PHASE_NEW) {
+        adopt(connection);
+    } else if (connection->phase != PHASE_HANDLING) {
+        evhttp_connection_free(connection->http);
+    }
+}
+
+static struct bufferevent *stream_new(const struct endpoint *endpoint)
+{
+    if (!endpoint->tls) {
+        return bufferevent_socket_new(endpoint->base, -1, BEV_OPT_CLOSE_ON_FREE);
+    }
+    SSL *session = SSL_new(endpoint->tls);
+    return session
+               ? bufferevent_openssl_socket_new(endpoint->base, -1, session,
+                                                BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
+               : NULL;
+}
+
+static struct bufferevent *on_accepted(struct event_base *base, void *user)
+{
+    struct endpoint *endpoint = user;
+    struct connection *connection = calloc(1, sizeof *connection);
+    struct event *deadline = connection ? evtimer_new(base, on_deadline, connection) : NULL;
+    struct bufferevent *stream = deadline ? stream_new(endpoint) : NULL;
+    if (!stream) {
+        if (deadline) {
+            event_free(deadline);
+        }
+        free(connection);
+        return NULL;
+    }
+    *connection = (struct connection){.endpoint = endpoint, .stream = stream, .deadline = deadline};
+    bufferevent_incref(stream);
+    LIST_INSERT_HEAD(&endpoint->connections, connection, link);
+    event_active(deadline, EV_TIMEOUT, 0); /* runs before the socket is first polled */
+    if (++endpoint->connection_count == endpoint->options.max_connections) {
+        log_limited(&endpoint->accept_log, "new clients must wait", "too many connections");
+        review(endpoint);
+    }
+    return stream;
+}
+
+/* ---- Requests ---- */
+
+static void on_request(struct evhttp_request *request, void *user)
+{
+    struct endpoint *endpoint = user;
+    struct connection *connection = connection_of(endpoint, request);
+    if (!connection) { /* on_accepted failed, and evhttp fell back on a plain socket */
+        evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+        return;
+    }
+    enter(connection, PHASE_HANDLING);
+    endpoint->unanswered++;
+    endpoint->options.handle(endpoint, request, endpoint->options.user);
+}
+
+static void on_sent(struct evhttp_request *request, void *connection)
+{
+    (void)request;
+    enter(connection, PHASE_READING);
+}
+
+/* For some methods evhttp would take a body for the next request. */
+static bool has_body(struct evhttp_request *request)
+{
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    const char *length = evhttp_find_header(headers, "Content-Length");
+    return (length && strcmp(length, "0") != 0) || evhttp_find_header(headers, "Transfer-Encoding");
+}
+
+void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, int status,
+                    const char *content_type)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    struct connection *connection = connection_of(endpoint, request);
+    char length[sizeof "18446744073709551615"];
+    snprintf(length, sizeof length, "%zu", evbuffer_get_length(body));
+    evhttp_add_header(headers, "Content-Type", content_type);
+    evhttp_add_header(headers, "Content-Length", length);
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD) {
+        evbuffer_drain(body, evbuffer_get_length(body));
+    }
+    if (!endpoint->listener || has_body(request)) {
+        evhttp_add_header(headers, "Connection", "close");
+    }
+    if (connection) {
+        enter(connection, PHASE_WRITING);
+        evhttp_request_set_on_complete_cb(request, on_sent, connection);
+    }
+    evhttp_send_reply(request, status, NULL, NULL);
+    endpoint->unanswered--;
+    if (!endpoint->listener) {
+        review(endpoint);
+    }
+}
+
+static void release_result(const void *data, size_t length, void *result)
+{
+    (void)data;
+    (void)length;
+    actstore_result_free(result);
+}
+
+void endpoint_reply_result(struct endpoint *endpoint, struct evhttp_request *request,
+                           actstore_result *result, const char *content_type)
+{
+    size_t length = 0;
+    const char *text = actstore_result_json(result, &length);
+    bool lent = evbuffer_add_reference(evhttp_request_get_output_buffer(request), text, length,
+                                       release_result, result) == 0;
+    if (!lent) {
+        actstore_result_free(result);
+    }
+    endpoint_reply(endpoint, request, lent ? HTTP_OK : HTTP_INTERNAL, content_type);
+}
+
+/* ---- The endpoint ---- */
+
+/* Takes over the descriptor. */
+static bool assemble(struct endpoint *endpoint, int fd)
+{
+    /* Other threads hand work to the loop with event_active. */
+    struct event_base *base = endpoint->base = evthread_use_pthreads() ? NULL : event_base_new();
+    endpoint->accept_retry = base ? evtimer_new(base, on_accept_retry, endpoint) : NULL;
+    struct evhttp *http = endpoint->http = endpoint->accept_retry ? evhttp_new(base) : NULL;
+    endpoint->listener = http ? evhttp_accept_socket_with_handle(http, fd) : NULL;
+    if (!endpoint->listener) {
+        close(fd);
+        return false;
+    }
+    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(endpoint->listener),
+                                on_accept_error);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_OPTIONS |
+                                         EVHTTP_REQ_PUT | EVHTTP_REQ_POST | EVHTTP_REQ_PATCH |
+                                         EVHTTP_REQ_DELETE);
+    evhttp_set_max_headers_size(http, MAX_HEADER_BYTES);
+    evhttp_set_max_body_size(http, MAX_BODY_BYTES);
+    evhttp_set_bevcb(http, on_accepted, endpoint);
+    evhttp_set_gencb(http, on_request, endpoint);
+    return true;
+}
+
+int endpoint_open(struct endpoint_options *options, struct endpoint **out)
+{
+    struct endpoint *endpoint = calloc(1, sizeof *endpoint);
+    int fd = -1;
+    int status = endpoint ? address_listen(&options->address, &fd) : cli_fail("out of memory");
+    if (endpoint && status == EXIT_SUCCESS) {
+        endpoint->options = *options;
+        if (assemble(endpoint, fd)) {
+            *out = endpoint;
+            return EXIT_SUCCESS;
+        }
+        status = cli_fail("cannot start an HTTP server: %s", strerror(errno));
+    }
+    endpoint_free(endpoint);
+    return status;
+}
+
+struct event_base *endpoint_base(const struct endpoint *endpoint)
+{
+    return endpoint->base;
+}
+
+void endpoint_set_tls(struct endpoint *endpoint, SSL_CTX *tls)
+{
+    SSL_CTX_free(endpoint->tls);
+    endpoint->tls = tls;
+}
+
+void endpoint_run(struct endpoint *endpoint)
+{
+    running = endpoint;
+    event_base_loop(endpoint->base, EVLOOP_NO_EXIT_ON_EMPTY);
+}
+
+static void expire(struct endpoint *endpoint, enum phase phase)
+{
+    for (struct connection *connection = LIST_FIRST(&endpoint->connections); connection;
+         connection = LIST_NEXT(connection, link)) {
+        if (connection->phase == phase) {
+            evtimer_add(connection->deadline, &(struct timeval){0});
+        }
+    }
+}
+
+void endpoint_stop(struct endpoint *endpoint)
+{
+    if (endpoint->listener) {
+        evhttp_del_accept_socket(endpoint->http, endpoint->listener);
+        endpoint->listener = NULL;
+    }
+    expire(endpoint, PHASE_READING);
+    review(endpoint);
+}
+
+void endpoint_drop_slow_clients(struct endpoint *endpoint)
+{
+    expire(endpoint, PHASE_WRITING);
+}
+
+void endpoint_free(struct endpoint *endpoint)
+{
+    if (!endpoint) {
+        return;
+    }
+    if (endpoint->http) {
+        evhttp_free(endpoint->http);
+    }
+    if (endpoint->accept_retry) {
+        event_free(endpoint->accept_retry);
+    }
+    if (endpoint->base) {
+        event_base_free(endpoint->base);
+    }
+    SSL_CTX_free(endpoint->tls);
+    free(endpoint);
+}

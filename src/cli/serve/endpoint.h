@@ -1,0 +1,43 @@
+/* An HTTP server with its own event loop: evhttp, and the limits and orderly stop that it lacks.
+ * Once it runs, only the thread that runs it may call these. */
+#pragma once
+
+#include "serve/address.h"
+
+#include <actstore/actstore.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <openssl/ssl.h>
+
+struct endpoint;
+
+struct endpoint_options {
+    struct address address;
+    int64_t max_connections;
+    int64_t idle_s; /* for a client to send a whole request, or to take a whole reply */
+    /* Must lead to one endpoint_reply. The request lives until then, even if its client leaves. */
+    void (*handle)(struct endpoint *endpoint, struct evhttp_request *request, void *user);
+    void *user;
+};
+
+/* Listens, and reports its own failure. `options->address` gains the port that was chosen. */
+int endpoint_open(struct endpoint_options *options, struct endpoint **out);
+struct event_base *endpoint_base(const struct endpoint *endpoint);
+/* Takes over `tls`, for the connections to come. */
+void endpoint_set_tls(struct endpoint *endpoint, SSL_CTX *tls);
+
+/* Returns once endpoint_stop has been called and every request has had its reply. */
+void endpoint_run(struct endpoint *endpoint);
+/* Accepts no more, and closes each connection as soon as it has no reply to come or to send. */
+void endpoint_stop(struct endpoint *endpoint);
+/* Closes connections whose clients have not yet taken their replies. */
+void endpoint_drop_slow_clients(struct endpoint *endpoint);
+/* Accepts NULL. */
+void endpoint_free(struct endpoint *endpoint);
+
+/* Sends the request's output buffer as the body. */
+void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, int status,
+                    const char *content_type);
+/* Sends a 200 with the result's text, uncopied, and frees the result when that has gone. */
+void endpoint_reply_result(struct endpoint *endpoint, struct evhttp_request *request,
+                           actstore_result *result, const char *content_type);

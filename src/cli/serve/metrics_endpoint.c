@@ -1,0 +1,107 @@
+#include "serve/metrics_endpoint.h"
+
+#include "serve/endpoint.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
+enum {
+    MAX_SCRAPERS = 32,
+    SCRAPER_IDLE_S = 30
+};
+
+struct metrics_endpoint {
+    struct endpoint *endpoint;
+    struct event *stop;
+    pthread_t thread;
+};
+
+/* This thread serves nothing else, and metrics need no I/O, so it may block. */
+static void handle(struct endpoint *endpoint, struct evhttp_request *request, void *store)
+{
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    actstore_result *result = NULL;
+    if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET");
+        endpoint_reply(endpoint, request, HTTP_BADMETHOD, "text/plain");
+    } else if (!path || strcmp(path, "/metrics") != 0) {
+        endpoint_reply(endpoint, request, HTTP_NOTFOUND, "text/plain");
+    } else if (actstore_metrics(store, ACTSTORE_METRICS_PROMETHEUS, &result, NULL) == ACTSTORE_OK) {
+        endpoint_reply_result(endpoint, request, result, PROMETHEUS_TEXT);
+    } else {
+        endpoint_reply(endpoint, request, HTTP_INTERNAL, "text/plain");
+    }
+}
+
+static void on_stop(evutil_socket_t fd, short events, void *endpoint)
+{
+    (void)fd;
+    (void)events;
+    endpoint_stop(endpoint);
+    endpoint_drop_slow_clients(endpoint);
+}
+
+static void *run(void *endpoint)
+{
+    endpoint_run(endpoint);
+    return NULL;
+}
+
+static void release(struct metrics_endpoint *metrics)
+{
+    if (metrics->stop) {
+        event_free(metrics->stop);
+    }
+    endpoint_free(metrics->endpoint);
+    free(metrics);
+}
+
+static int launch(struct metrics_endpoint *metrics, const char *address, actstore_store *store)
+{
+    struct endpoint_options options = {
+        .max_connections = MAX_SCRAPERS, .idle_s = SCRAPER_IDLE_S, .handle = handle, .user = store};
+    int status = address_resolve("metrics", address, &options.address);
+    status = status ? status : endpoint_open(&options, &metrics->endpoint);
+    if (status != EXIT_SUCCESS) {
+        return status;
+    }
+    metrics->stop = event_new(endpoint_base(metrics->endpoint), -1, 0, on_stop, metrics->endpoint);
+    if (!metrics->stop || pthread_create(&metrics->thread, NULL, run, metrics->endpoint) != 0) {
+        return cli_fail("cannot start a thread for the metrics");
+    }
+    char text[ADDRESS_TEXT_SIZE];
+    cli_note("metrics are at http://%s/metrics", address_format(&options.address, text));
+    return EXIT_SUCCESS;
+}
+
+int metrics_endpoint_start(const struct invocation *invocation, actstore_store *store,
+                           struct metrics_endpoint **out)
+{
+    const char *address = cli_option(invocation, "metrics");
+    *out = NULL;
+    if (!address) {
+        return EXIT_SUCCESS;
+    }
+    struct metrics_endpoint *metrics = calloc(1, sizeof *metrics);
+    if (!metrics) {
+        return cli_fail("out of memory");
+    }
+    int status = launch(metrics, address, store);
+    if (status == EXIT_SUCCESS) {
+        *out = metrics;
+    } else {
+        release(metrics);
+    }
+    return status;
+}
+
+void metrics_endpoint_stop(struct metrics_endpoint *metrics)
+{
+    if (metrics) {
+        event_active(metrics->stop, 0, 0);
+        pthread_join(metrics->thread, NULL);
+        release(metrics);
+    }
+}
