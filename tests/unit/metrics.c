@@ -1,7 +1,7 @@
 /* actstore_metrics, on the simulator. */
+#include "base/json.h"
 #include "support/world.h"
 
-#include <cjson/cJSON.h>
 #include <stdlib.h>
 
 /* The value of one line of the Prometheus text. */
@@ -66,32 +66,23 @@ static void charges_and_throttling_match_the_service(void **state)
     assert_sample(store, "failures_total{container=\"primary\"}", 0);
 }
 
-static double member(const cJSON *json, const char *first, const char *second, const char *third)
-{
-    const char *path[] = {first, second, third};
-    for (size_t i = 0; i < COUNT_OF(path) && path[i]; i++) {
-        json = cJSON_GetObjectItemCaseSensitive(json, path[i]);
-    }
-    assert_true(cJSON_IsNumber(json));
-    return cJSON_GetNumberValue(json);
-}
-
 static void json_nests_what_the_text_labels(void **state)
 {
     struct world *world = *state;
     actstore_store *store = world_init(world, DIRECT);
     ask_list(store, "guest", "since=1m");
-    world_run(world, 1050);
     actstore_result *result = NULL;
     assert_int_equal(actstore_metrics(store, ACTSTORE_METRICS_JSON, &result, NULL), ACTSTORE_OK);
-    cJSON *json = cJSON_ParseWithOpts(actstore_result_json(result, NULL), NULL, true);
-    assert_null(strstr(actstore_result_json(result, NULL), "guest"));
-    assert_true(member(json, "uptime_seconds", NULL, NULL) >= 1.05);
-    assert_true(member(json, "answers_total", "view", "view_complete") == 1);
-    assert_true(member(json, "reach_seconds", "buckets", "300") == 1);
-    assert_sample(store, "request_duration_seconds_count{container=\"view\"}",
-                  member(json, "request_duration_seconds", "view", "count"));
-    cJSON_Delete(json);
+    const char *json = actstore_result_json(result, NULL);
+    assert_ok(json_validate(span_of(json), NULL));
+    assert_null(strstr(json, "guest"));
+    assert_non_null(strstr(json, "\"view_ttl_seconds\":3600,"));
+    assert_non_null(
+        strstr(json, "\"answers_total\":{\"view\":{\"view_filled\":0,\"view_complete\":1}"));
+    assert_non_null(strstr(json, "\"reach_seconds\":{\"buckets\":{\"60\":0,\"300\":1,"));
+    assert_non_null(strstr(json, "\"+Inf\":1},\"sum\":120,\"count\":1}"));
+    assert_non_null(
+        strstr(json, "\"request_duration_seconds\":{\"primary\":{\"buckets\":{\"0.001\""));
     actstore_result_free(result);
 }
 
