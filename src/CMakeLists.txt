@@ -1,6 +1,4 @@
-# One list serves the build, actstore.pc and the CMake package.
-set(library_modules libcurl libcrypto>=3 sqlite3 zlib)
-pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET ${library_modules})
+pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET libcurl libcrypto>=3 sqlite3 zlib)
 set(library_links PkgConfig::ACTSTORE_DEPS Threads::Threads ${CMAKE_DL_LIBS})
 
 add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
@@ -41,11 +39,17 @@ set_target_properties(
 
 foreach(library actstore actstore_static)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE ${library_links})
+  target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${library_links}>")
 endforeach()
 add_library(actstore::actstore ALIAS actstore)
 add_library(actstore::static ALIAS actstore_static)
 
-if(ACTSTORE_BUILD_PROGRAM AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+if(ACTSTORE_BUILD_PROGRAM)
   add_subdirectory(cli)
+endif()
+if(ACTSTORE_INSTALL)
+  include(package/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(package/deb.cmake)
+  endif()
 endif()

@@ -6,20 +6,32 @@ for variable in "${!ACTSTORE_@}"; do
     [[ $variable == ACTSTORE_TEST_CONNECTION ]] || unset "$variable"
 done
 
-# install_packages LIST...: the Debian packages that the files list, and the npm packages.
-install_packages() {
-    sed '/^#/d' "$@" | xargs examples/install-packages.sh
-    if ! cmp -s tests/package-lock.json tests/node_modules/.installed; then
-        echo "Installing the npm packages of tests/package.json"
-        npm ci --prefix tests --no-audit --no-fund --loglevel=error
-        cp tests/package-lock.json tests/node_modules/.installed
-    fi
+# install_debian_packages LIST...: each file names one package a line.
+install_debian_packages() {
+    cat "$@" | xargs examples/install-packages.sh
+}
+
+install_npm_packages() {
+    local folder
+    for folder in tests examples/node; do
+        if ! cmp -s $folder/package-lock.json $folder/node_modules/.installed; then
+            echo "Installing the npm packages of $folder/package.json"
+            npm ci --prefix $folder --no-audit --no-fund --loglevel=error
+            cp $folder/package-lock.json $folder/node_modules/.installed
+        fi
+    done
 }
 
 # configure FOLDER [CMAKE_OPTION...]: a folder that exists keeps its generator.
 configure() {
     CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING \
-        -DACTSTORE_BUILD_PROGRAM=ON -DACTSTORE_BUILD_TESTS=ON -DACTSTORE_WERROR=ON
+        -DACTSTORE_BUILD_PROGRAM=ON -DACTSTORE_BUILD_TESTS=ON
+}
+
+# configure_instrumented FOLDER C_FLAGS [CMAKE_OPTION...]: for sanitizers and coverage.
+configure_instrumented() {
+    configure "$1" -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$2" -DACTSTORE_BUILD_EXAMPLES=OFF \
+        -DACTSTORE_INSTALL=OFF "${@:3}"
 }
 
 # build FOLDER [TARGET...]

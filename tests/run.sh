@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/common.sh
 
-install_packages tests/packages.txt
-configure build -DACTSTORE_BUILD_EXAMPLES=ON
+install_debian_packages tests/packages.txt
+install_npm_packages
+configure build -DACTSTORE_BUILD_EXAMPLES=ON -DACTSTORE_INSTALL=ON -DACTSTORE_WERROR=ON
 build build
 run_tests build "$@"
