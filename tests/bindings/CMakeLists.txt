@@ -1,0 +1,32 @@
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)
+set(jna /usr/share/java/jna.jar)
+
+# The leak tests need malloc's per-thread caches off: what they hold counts as in use.
+function(add_binding_test name)
+  add_test(NAME bindings_${name} COMMAND ${ARGN})
+  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore> PYTHONPATH=${examples}/python
+                  PYTHONDONTWRITEBYTECODE=1 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+  set_tests_properties(bindings_${name} PROPERTIES LABELS bindings TIMEOUT 120
+                                                   ENVIRONMENT "${environment}")
+endfunction()
+
+add_binding_test(python ${TEST_PYTHON} -m pytest -q -p no:cacheprovider -p pytest_actstore
+                 ${here}/test_python.py)
+add_binding_test(python_example ${TEST_PYTHON} ${examples}/python/example.py)
+
+add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.test.mjs)
+add_binding_test(node_example node ${examples}/node/example.mjs)
+
+# The default encoding is made ASCII, to prove that the binding does not depend on it.
+add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -sourcepath ${examples}/java -d ${classes}
+                 ${examples}/java/Example.java ${here}/JavaTest.java)
+add_binding_test(java java -Xint -XX:+UseSerialGC -Dfile.encoding=US-ASCII -cp ${jna}:${classes}
+                 JavaTest ${here}/record.json)
+add_binding_test(java_example java -cp ${jna}:${classes} Example)
+set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
+set_tests_properties(bindings_java bindings_java_example PROPERTIES FIXTURES_REQUIRED classes)
+
+set_tests_properties(bindings_python_example bindings_node_example bindings_java_example
+                     PROPERTIES PASS_REGULAR_EXPRESSION "Hello.*hello.*left: 0\nnot_found: ")
