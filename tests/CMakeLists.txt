@@ -9,6 +9,11 @@ set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest and 
 #   threads            also runs under ThreadSanitizer
 
 add_subdirectory(sim)
+add_subdirectory(bindings)
+add_subdirectory(fuzz)
+if(ACTSTORE_INSTALL)
+  add_subdirectory(package)
+endif()
 
 # What several tests share. Being an archive, it costs a test only what that test uses.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)

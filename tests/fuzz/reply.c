@@ -1,24 +1,10 @@
 /* What Cosmos DB sends, and what we keep of it: headers, pages, definitions, range listings,
  * session tokens and positions. Every reader gets the whole input. */
+#include "fuzz.h"
+
 #include "cosmos/container.h"
 #include "cosmos/position.h"
 #include "store/cosmos/merge.h"
-
-#include <stdlib.h>
-
-static void require(bool condition)
-{
-    if (!condition) {
-        abort();
-    }
-}
-
-static bool succeeded(actstore_error *error)
-{
-    bool none = !error;
-    actstore_error_free(error);
-    return none;
-}
 
 static void read_headers(struct span text)
 {

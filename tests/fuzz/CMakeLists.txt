@@ -1,0 +1,13 @@
+# Each NAME.c is one libFuzzer target. run.sh builds them as programs; any other build only checks
+# that they still compile.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(ACTSTORE_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE actstore_internal)
+endforeach()

@@ -1,0 +1,50 @@
+/* The view's control notes: what is accepted means the same once written and read again. */
+#include "fuzz.h"
+
+#include "store/mux/state.h"
+
+static void check_policy(struct span json)
+{
+    struct policy policy;
+    struct policy again;
+    struct buffer text = {0};
+    if (succeeded(policy_decode(json, &policy)) && succeeded(policy_check_format(&policy))) {
+        policy_encode(&policy, &text);
+        require(succeeded(policy_decode(buffer_span(&text), &again)));
+        require(memcmp(&policy, &again, sizeof policy) == 0);
+    }
+    buffer_free(&text);
+}
+
+static void check_tenancy(struct span json)
+{
+    struct tenancy tenancy;
+    struct buffer text = {0};
+    struct buffer again = {0};
+    if (succeeded(tenancy_decode(json, &tenancy))) {
+        tenancy_encode(&tenancy, &text);
+        require(succeeded(tenancy_decode(buffer_span(&text), &tenancy)));
+        tenancy_encode(&tenancy, &again);
+        require(span_equal(buffer_span(&text), buffer_span(&again)));
+    }
+    buffer_free(&text);
+    buffer_free(&again);
+}
+
+static void check_watermark(struct span json)
+{
+    struct watermark watermark;
+    if (succeeded(watermark_decode(json, &watermark))) {
+        int64_t at_ms = watermark_of(&watermark, "guest");
+        require(at_ms >= 0 && at_ms <= watermark.at_ms);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span json = {(const char *)data, size};
+    check_policy(json);
+    check_tenancy(json);
+    check_watermark(json);
+    return 0;
+}
