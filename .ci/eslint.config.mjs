@@ -1,0 +1,16 @@
+import { createRequire } from 'node:module';
+
+const js = createRequire(new URL('../tests/', import.meta.url))('@eslint/js');
+
+// The linter runs on Node.js too, so its globals are the ones that our scripts may use.
+const globals = Object.fromEntries(
+  Object.getOwnPropertyNames(globalThis).map((name) => [name, 'readonly']),
+);
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals },
+    rules: { curly: 'error', eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' },
+  },
+];
