@@ -54,10 +54,9 @@ actstore_error *manifest_parse(struct span packed, struct manifest *manifest)
     return NULL;
 }
 
-void part_id(const char *ns, const char *id, const struct manifest *manifest, size_t index,
-             char out[PART_ID_SIZE])
+void part_id(const struct manifest *manifest, size_t index, char out[PART_ID_SIZE])
 {
-    snprintf(out, PART_ID_SIZE, "|part|%s|%s|%s|%zu", ns, id, manifest->sha256, index);
+    snprintf(out, PART_ID_SIZE, "|part|%s|%zu", manifest->sha256, index);
 }
 
 void bytes_encode(struct span bytes, struct buffer *out)

@@ -5,7 +5,9 @@
 
 #define PART_BYTES ((size_t)1 << 20)
 #define SHA256_HEX_SIZE 65
-#define PART_ID_SIZE (NAME_SIZE + ACTIVATION_ID_SIZE + SHA256_HEX_SIZE + 32)
+/* A primary that OpenWhisk created takes keys of up to 101 bytes. The hash covers the record's key,
+ * so no two records share a part. */
+#define PART_ID_SIZE (SHA256_HEX_SIZE + 32)
 
 /* The member "_packed", which describes the whole record's stored form. */
 struct manifest {
@@ -17,8 +19,7 @@ struct manifest {
 
 /* ACTSTORE_CORRUPT if it is not one. */
 actstore_error *manifest_parse(struct span packed, struct manifest *manifest);
-void part_id(const char *ns, const char *id, const struct manifest *manifest, size_t index,
-             char out[PART_ID_SIZE]);
+void part_id(const struct manifest *manifest, size_t index, char out[PART_ID_SIZE]);
 
 /* Appends bytes as a JSON string of base64. */
 void bytes_encode(struct span bytes, struct buffer *out);

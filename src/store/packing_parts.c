@@ -30,7 +30,7 @@ static void change_next(struct call *call, actstore_error *error)
         call_finish(&change->call, error);
         return;
     }
-    part_id(change->ns, change->id, &change->manifest, change->index++, change->note_id);
+    part_id(&change->manifest, change->index++, change->note_id);
     change->note = (struct tier_note){.call = call_new(change->call.job, change_next, change),
                                       .id = change->note_id,
                                       .body = buffer_span(&change->body),
@@ -161,8 +161,7 @@ static void on_part_read(struct call *call, actstore_error *error)
 static void read_part(struct restore *restore)
 {
     struct tier *primary = restore->packing->primary;
-    part_id(restore->shortened->ns, restore->shortened->id, &restore->manifest, restore->index,
-            restore->note_id);
+    part_id(&restore->manifest, restore->index, restore->note_id);
     restore->note = (struct tier_note){.call = call_new(restore->call.job, on_part_read, restore),
                                        .id = restore->note_id};
     primary->ops->note_read(primary, &restore->note);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define MIB ((size_t)1 << 20)
+#define LONGEST_HASH_V1_KEY 101
 #define HUGE_INTEGER "18446744073709551615"
 
 static struct {
@@ -169,7 +170,8 @@ static void spoil_part(const struct record *record, const char *body)
     record_render(record, FORM_STORED, &bytes);
     assert_ok(manifest_of(buffer_span(&bytes), &manifest));
     buffer_free(&bytes);
-    part_id(record->ns, record->id, &manifest, 0, id);
+    part_id(&manifest, 0, id);
+    assert_in_range(strlen(id), 1, LONGEST_HASH_V1_KEY);
     struct tier *primary = rig.store->tiers[TIER_PRIMARY];
     struct tier_note note = {
         .call = new_call(), .id = id, .body = span_of(body ? body : ""), .overwrite = true};
