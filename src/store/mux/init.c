@@ -6,13 +6,6 @@
 
 #include <stdlib.h>
 
-static const struct policy defaults = {.format = STORE_FORMAT,
-                                       .primary_ttl_ms = 7 * DAY_MS,
-                                       .view_ttl_ms = HOUR_MS,
-                                       .fill = FILL_AUTO,
-                                       .margin_ms = MINUTE_MS,
-                                       .replica_lag_ms = 5 * SECOND_MS};
-
 struct initing {
     struct mux *mux;
     struct mux_init *request;
@@ -69,7 +62,7 @@ static actstore_error *wanted_policy(const struct initing *initing, struct polic
 {
     const struct mux *mux = initing->mux;
     const struct settings *settings = mux->runtime->settings;
-    *wanted = mux->policy.format ? mux->policy : defaults;
+    *wanted = mux->policy.format ? mux->policy : default_policy;
     wanted->primary_ttl_ms =
         given_or(settings->primary_ttl_ms,
                  initing->adopts_primary ? initing->primary.ttl_ms : wanted->primary_ttl_ms);

@@ -22,6 +22,7 @@ struct listing {
     struct job view_job;
     struct mux_assess assess;
     struct store_list part;
+    bool knew_time;
     int64_t asked_ms; /* the answer shows what was stored by then */
 };
 
@@ -149,7 +150,7 @@ static void ask_primary_alone(struct listing *listing, enum reason reason)
 {
     rows_free(&listing->request->rows);
     listing->request->count = 0;
-    listing->asked_ms = listing->assess.coverage.now_ms;
+    listing->asked_ms = listing->knew_time ? listing->assess.coverage.now_ms : 0;
     prepare_part(listing, listing->request->call.job, on_primary_answered);
     listing->part.query.written_before_ms = 0;
     send_to_primary(listing, reason);
@@ -233,6 +234,7 @@ static void on_assessed(struct call *call, actstore_error *error)
         finish(listing, error);
         return;
     }
+    listing->knew_time = mux_knows_time(listing->mux);
     *verdict =
         (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
     if (!is_trusted(listing)) {

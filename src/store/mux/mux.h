@@ -34,6 +34,12 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
 /* The store's clock. */
 int64_t mux_now_ms(struct mux *mux);
 
+/* False while the service may never have replied, and mux_now_ms be this machine's clock. */
+static inline bool mux_knows_time(const struct mux *mux)
+{
+    return !mux->view->remote || mux->policy_lease.asked_ms || mux->primary_ranges;
+}
+
 /* Finishes once a writer may rely on mux->policy: it is known, recent and of a known format. */
 struct mux_admit {
     struct call call;

@@ -3,6 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+const struct policy default_policy = {.format = STORE_FORMAT,
+                                      .primary_ttl_ms = 7 * DAY_MS,
+                                      .view_ttl_ms = HOUR_MS,
+                                      .fill = FILL_AUTO,
+                                      .margin_ms = MINUTE_MS,
+                                      .replica_lag_ms = 5 * SECOND_MS};
+
 /* Every stored member is a whole number from 0 to `highest`. */
 struct member {
     const char *name;

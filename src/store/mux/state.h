@@ -28,6 +28,8 @@ struct policy {
     int64_t writes_from_ms;
 };
 
+extern const struct policy default_policy;
+
 /* The 4^depth keys over which a busy namespace's copies are, or were, spread. */
 struct route {
     int64_t salt;     /* part of each key */

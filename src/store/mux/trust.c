@@ -4,6 +4,8 @@
 
 struct timing timing_of(const struct policy *policy, const struct tier *view)
 {
+    /* Replicas trail and clocks disagree also for a handle that cannot read the policy. */
+    policy = policy->format ? policy : &default_policy;
     if (!view->remote) {
         /* A local note is so cheap that each operation reads it, and nobody waits for a lease. */
         return (struct timing){.margin_ms = max_i64(policy->margin_ms, 100)};
@@ -84,6 +86,9 @@ int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, in
         ttl_ms = max_i64(ttl_ms, 2 * timing->reader_lease_ms + timing->lag_ms);
     }
     int64_t expires_ms = max_i64(start_ms, from_ms) + ttl_ms;
+    if (start_ms > from_ms + timing->margin_ms) {
+        expires_ms = FOREVER_MS; /* by the time it starts, view.ttl may have been raised */
+    }
     if (policy->primary_ttl_ms) {
         expires_ms = min_i64(expires_ms, written_ms + policy->primary_ttl_ms);
     }

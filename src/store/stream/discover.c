@@ -21,6 +21,7 @@ struct discovery {
     struct mux_assess assess;
     struct store_list list;
     struct sort_key last;
+    struct tier_note clock_note;
 };
 
 /* Whatever was written this long before a query is in its answer. */
@@ -45,7 +46,7 @@ static void finish(struct discovery *discovery, actstore_error *error)
 }
 
 /* Keeps the keys that are due. Those from before the follower began are marked as seen. */
-static actstore_error *take_keys(struct discovery *discovery, bool is_history)
+static actstore_error *take_keys(struct discovery *discovery)
 {
     struct follower *follower = discovery->follower;
     struct place *place = &follower->place;
@@ -54,10 +55,11 @@ static actstore_error *take_keys(struct discovery *discovery, bool is_history)
     for (size_t i = 0; i < rows->count && !error; i++) {
         struct row row = {.key = rows->items[i].key, .written_ms = rows->items[i].written_ms};
         bool older_than_memory = row.written_ms < place->forgotten_before_ms;
-        if (place_has_seen(place, &row) && !(is_history && older_than_memory)) {
+        if (!older_than_memory && place_has_seen(place, &row)) {
             continue;
         }
-        if (row.key.start_ms >= place->history_from_ms || row.written_ms >= place->began_ms) {
+        if (row.key.start_ms >= place->history_from_ms ||
+            (!older_than_memory && row.written_ms >= place->began_ms)) {
             error = rows_add(&follower->pending, row);
         } else if (!(error = place_reserve(place, 1))) {
             place_see(place, &row);
@@ -72,7 +74,7 @@ static void on_history(struct call *call, actstore_error *error)
 {
     struct discovery *discovery = call->user;
     const struct rows *rows = &discovery->list.rows;
-    error = error ? error : take_keys(discovery, true);
+    error = error ? error : take_keys(discovery);
     if (error || discovery->list.verdict.more == ACTSTORE_MORE_NO) {
         finish(discovery, error);
         return;
@@ -101,7 +103,7 @@ static void list_history(struct discovery *discovery)
 static void on_arrivals(struct discovery *discovery, actstore_error *error)
 {
     enum reason distrust = discovery->assess.coverage.distrust;
-    error = error ? error : take_keys(discovery, false);
+    error = error ? error : take_keys(discovery);
     if (!error && (distrust == REASON_DIRECT || distrust == REASON_PAUSED)) {
         steer_read(discovery->assess.tenant, true);
     }
@@ -173,10 +175,13 @@ static void align_place(struct discovery *discovery)
     struct place *place = &discovery->follower->place;
     int64_t now_ms = discovery->assess.coverage.now_ms;
     if (place->primary_from_ms == 0) {
-        int64_t skew_ms = mux->view->remote ? now_ms - runtime_wall_ms(mux->runtime) : 0;
+        int64_t skew_ms = !mux->view->remote       ? 0
+                          : place->began_elsewhere ? -mux->timing.margin_ms
+                                                   : now_ms - runtime_wall_ms(mux->runtime);
         place->began_ms = max_i64(place->began_ms + skew_ms - mux->timing.clock_error_ms, 0);
-        place->primary_from_ms = max_i64(place->began_ms - overlap_ms(mux) - PUT_WINDOW_MS, 1);
-        place->view_from_ms = place->forgotten_before_ms = place->primary_from_ms;
+        place->forgotten_before_ms = max_i64(place->began_ms - overlap_ms(mux) - PUT_WINDOW_MS, 1);
+        place->primary_from_ms = max_i64(place->forgotten_before_ms - PLACE_DATING_SLACK_MS, 1);
+        place->view_from_ms = place->primary_from_ms;
     }
     if (now_ms < max_i64(place->view_from_ms, place->primary_from_ms)) {
         place->primary_from_ms = max_i64(now_ms - overlap_ms(mux) - PUT_WINDOW_MS, 1);
@@ -185,14 +190,9 @@ static void align_place(struct discovery *discovery)
     }
 }
 
-static void on_assessed(struct call *call, actstore_error *error)
+static void begin_round(struct discovery *discovery)
 {
-    struct discovery *discovery = call->user;
     const struct coverage *coverage = &discovery->assess.coverage;
-    if (error) {
-        finish(discovery, error);
-        return;
-    }
     align_place(discovery);
     if (coverage->distrust != REASON_DIRECT) {
         ask_primary(discovery, coverage->distrust);
@@ -201,6 +201,35 @@ static void on_assessed(struct call *call, actstore_error *error)
         ask_primary(discovery, REASON_BEFORE_VIEW);
     } else {
         ask_view(discovery);
+    }
+}
+
+static void on_clock_heard(struct call *call, actstore_error *error)
+{
+    struct discovery *discovery = call->user;
+    buffer_free(&discovery->clock_note.found);
+    if (error && !error_is(error, ACTSTORE_NOT_FOUND)) {
+        finish(discovery, error);
+        return;
+    }
+    actstore_error_free(error);
+    discovery->assess.coverage.now_ms = mux_now_ms(discovery->mux);
+    begin_round(discovery);
+}
+
+static void on_assessed(struct call *call, actstore_error *error)
+{
+    struct discovery *discovery = call->user;
+    struct mux *mux = discovery->mux;
+    if (error) {
+        finish(discovery, error);
+    } else if (mux_knows_time(mux)) {
+        begin_round(discovery);
+    } else {
+        /* Any reply tells the time, even that there is no such note. */
+        discovery->clock_note = (struct tier_note){
+            .call = call_new(discovery->call->job, on_clock_heard, discovery), .id = "|clock"};
+        mux->primary->ops->note_read(mux->primary, &discovery->clock_note);
     }
 }
 

@@ -30,9 +30,14 @@ static struct seen *slot_of(const struct place *place, uint64_t hash)
     return &place->slots[index];
 }
 
+static bool is_kept(struct seen seen, int64_t from_ms)
+{
+    return seen.hash && seen.written_ms >= from_ms - PLACE_DATING_SLACK_MS;
+}
+
 static void insert(struct place *place, struct seen seen)
 {
-    if (seen.written_ms >= place->forgotten_before_ms) {
+    if (is_kept(seen, place->forgotten_before_ms)) {
         struct seen *slot = slot_of(place, seen.hash);
         place->count += !slot->hash;
         *slot = seen;
@@ -62,7 +67,7 @@ actstore_error *place_reserve(struct place *place, size_t more)
     }
     size_t needed = more;
     for (size_t i = 0; i < place->capacity; i++) {
-        needed += place->slots[i].hash && place->slots[i].written_ms >= next.forgotten_before_ms;
+        needed += is_kept(place->slots[i], next.forgotten_before_ms);
     }
     if (needed > PLACE_MAX_IDS) {
         return error_new(ACTSTORE_TOO_LARGE, "a follower can tell at most %zu recent records apart",
@@ -77,9 +82,7 @@ actstore_error *place_reserve(struct place *place, size_t more)
         return error_no_memory();
     }
     for (size_t i = 0; i < place->capacity; i++) {
-        if (place->slots[i].hash) {
-            insert(&next, place->slots[i]);
-        }
+        insert(&next, place->slots[i]);
     }
     free(place->slots);
     *place = next;
@@ -105,7 +108,7 @@ void place_encode(const struct place *place, struct buffer *token)
                   place->filter, place->primary_from_ms, place->view_from_ms,
                   place->history_from_ms, place->began_ms, newest_ms);
     for (size_t i = 0; i < place->capacity; i++) {
-        if (place->slots[i].hash && place->slots[i].written_ms >= place->primary_from_ms) {
+        if (is_kept(place->slots[i], place->primary_from_ms)) {
             buffer_printf(token, "%016" PRIx64, place->slots[i].hash);
         }
     }
@@ -154,6 +157,7 @@ actstore_error *place_decode(struct place *place, const char *token)
                          "the resume token belongs to another namespace, name or status");
     }
     place->forgotten_before_ms = place->primary_from_ms;
+    place->began_elsewhere = true;
     actstore_error *error = place_reserve(place, hashes.length / HASH_DIGITS);
     for (size_t i = 0; !error && i < hashes.length; i += HASH_DIGITS) {
         insert(place, (struct seen){parse_hash(hashes.data + i) | 1, newest_ms});

@@ -7,6 +7,9 @@
 #include "store/rows.h"
 
 #define PLACE_MAX_IDS ((size_t)1 << 21)
+/* The primary dates a record in whole seconds, and its copy bears the time of the primary's reply.
+ * So ids are kept this much longer than their dates suggest. */
+#define PLACE_DATING_SLACK_MS (15 * SECOND_MS)
 
 struct seen {
     uint64_t hash; /* of the id; 0 in an empty slot */
@@ -21,6 +24,7 @@ struct place {
      * written from the second. */
     int64_t history_from_ms;
     int64_t began_ms;
+    bool began_elsewhere; /* before any round, began_ms is by the clock of the token's maker */
 
     int64_t forgotten_before_ms; /* whatever was written earlier counts as seen */
     struct seen *slots;

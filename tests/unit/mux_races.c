@@ -1,0 +1,101 @@
+/* Rare timings that the seeded fault runs (tests/faults) found, each in its smallest form. */
+#include "support/world.h"
+
+#include <inttypes.h>
+
+static actstore_stream *follow(actstore_store *store, const char *token)
+{
+    actstore_query *query = query_of("guest", "");
+    actstore_stream *stream = NULL;
+    assert_int_equal(actstore_follow(store, query, token, &stream, NULL), ACTSTORE_OK);
+    actstore_query_free(query);
+    return stream;
+}
+
+/* Frees the stream. */
+static actstore_stream *move_to(actstore_store *store, actstore_stream *stream)
+{
+    const char *token = NULL;
+    assert_int_equal(actstore_stream_token(stream, &token, NULL), ACTSTORE_OK);
+    actstore_stream *moved = follow(store, token);
+    actstore_stream_free(stream);
+    return moved;
+}
+
+static actstore_store *open_with_skew(struct world *world, int64_t skew_ms)
+{
+    actstore_store *store = world_open(world, "");
+    world_handle_of(store)->skew_ms = skew_ms;
+    return store;
+}
+
+static void set_view_outage(struct world *world, sim_outage outage)
+{
+    sim_controls_of(world->sim, VIEW)->outage = outage;
+}
+
+static void a_future_record_outlasts_a_raised_ttl(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " view.ttl=5m");
+    world_put(world, store, 1, -HOUR_MS);
+    world_init(world, "view.ttl=1h");
+    world_run(world, HOUR_MS + 20 * MINUTE_MS);
+    assert_answer(ask_list(store, "guest", "since=30m"), "1", "view_complete");
+}
+
+static void a_follower_does_not_go_by_its_machines_clock(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    actstore_store *reader = open_with_skew(world, 40 * SECOND_MS);
+    actstore_stream *stream = follow(reader, NULL);
+    world_put(world, writer, 1, 0);
+    set_view_outage(world, SIM_OUTAGE_HANG);
+    assert_answer(ask_stream(stream), "1", "view_failed");
+    actstore_stream_free(stream);
+}
+
+static void a_token_from_before_the_first_round_loses_nothing(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    actstore_stream *stream = follow(open_with_skew(world, 40 * SECOND_MS), NULL);
+    world_put(world, writer, 1, 0);
+    stream = move_to(writer, stream);
+    assert_numbers(ask_stream(stream), "1");
+    actstore_stream_free(stream);
+}
+
+/* The two tiers date a record differently, so the token's edge can fall between the dates. */
+static void a_resume_from_the_primary_to_the_view_repeats_nothing(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    for (int64_t wait_ms = 6000; wait_ms < 11000; wait_ms += 250) {
+        world_run(world, 3 * MINUTE_MS + 100);
+        actstore_store *reader = world_open(world, "");
+        actstore_stream *stream = follow(reader, NULL);
+        assert_numbers(ask_stream(stream), "");
+        world_put(world, writer, (uint64_t)wait_ms, 0);
+        set_view_outage(world, SIM_OUTAGE_429);
+        assert_int_equal(ask_stream(stream).count, 1);
+        world_run(world, wait_ms);
+        assert_answer(ask_stream(stream), "", "view_failed");
+        set_view_outage(world, SIM_UP);
+        stream = move_to(writer, stream);
+        assert_answer(ask_stream(stream), "", "view_complete");
+        actstore_stream_free(stream);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        world_test(a_future_record_outlasts_a_raised_ttl),
+        world_test(a_follower_does_not_go_by_its_machines_clock),
+        world_test(a_token_from_before_the_first_round_loses_nothing),
+        world_test(a_resume_from_the_primary_to_the_view_repeats_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
