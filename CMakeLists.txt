@@ -35,6 +35,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(RDKAFKA QUIET rdkafka>=1.7)
+option(ACTSTORE_KAFKA "Let persisters read Kafka; needs librdkafka's headers" ${RDKAFKA_FOUND})
 
 if(ACTSTORE_BUILD_TESTS STREQUAL "AUTO")
   set(test_modules cmocka libevent_openssl libmurmurhash)

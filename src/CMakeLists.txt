@@ -6,6 +6,10 @@ add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototyp
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      api/*.c base/*.c cosmos/*.c io/*.c persist/*.c record/*.c store/*.c)
 
+if(NOT ACTSTORE_KAFKA)
+  list(FILTER library_sources EXCLUDE REGEX "/persist/kafka/[^/]*$")
+endif()
+
 # Compiled once, for all three libraries. Only what the public header declares is visible.
 add_library(actstore_objects OBJECT ${library_sources})
 set_target_properties(actstore_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
@@ -14,6 +18,13 @@ target_include_directories(actstore_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_compile_definitions(actstore_objects PRIVATE ACTSTORE_VERSION="${PROJECT_VERSION}")
 target_compile_options(actstore_objects PRIVATE -fno-lto) # objcopy, below, needs machine code
 target_link_libraries(actstore_objects PUBLIC ${library_links})
+
+if(ACTSTORE_KAFKA)
+  # Only the headers: librdkafka itself is loaded when a persister needs it.
+  pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=1.7)
+  target_include_directories(actstore_objects SYSTEM PRIVATE ${RDKAFKA_INCLUDE_DIRS})
+  target_compile_definitions(actstore_objects PRIVATE ACTSTORE_KAFKA)
+endif()
 
 # For tests: every function, and the private headers.
 add_library(actstore_internal STATIC EXCLUDE_FROM_ALL)

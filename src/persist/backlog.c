@@ -211,7 +211,9 @@ struct item *strand_add(struct strand *strand, struct item *draft)
     *item = *draft;
     item->strand = strand;
     TAILQ_INSERT_TAIL(&strand->items, item, strand_link);
-    persister->backlog.count++;
+    if (persister->backlog.count++ == 0) {
+        persister->backlog.progress_ms = persister_now_ms(persister);
+    }
     item_weigh(item);
     make_ready(item);
     persister_wake(persister);

@@ -17,6 +17,7 @@ struct strand {
     /* For notices (deliver.h). */
     int64_t stored_below; /* the primary's persister has dealt with every earlier offset */
     struct items stalled;
+    bool blocked;   /* the latest look found nothing */
     size_t seeking; /* notices that are neither stalled nor found */
 };
 
@@ -59,11 +60,12 @@ struct item {
     TAILQ_ENTRY(item) queue_link; /* among the ready, the stalled or the spooled */
     TAILQ_ENTRY(item) strand_link;
 
+    size_t bytes;
+
     /* Private to backlog.c. */
     enum item_state state;
     bool parked;
     unsigned failures;
-    size_t bytes;
     struct timer timer;
 };
 
@@ -75,7 +77,7 @@ struct backlog {
     size_t parked; /* wait for a hot namespace or a file, and leave their turn to others */
     size_t stalled;
     size_t bytes;
-    int64_t progress_ms;   /* when an item last finished */
+    int64_t progress_ms;   /* when an item last finished, or the first arrived */
     int64_t open_until_ms; /* on the loop's clock: no attempt lasts longer */
 };
 

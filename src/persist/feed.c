@@ -6,6 +6,7 @@
 #include "persist/claim.h"
 #include "persist/deliver.h"
 #include "persist/note.h"
+#include "persist/spool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -122,12 +123,14 @@ static bool add_rows(struct feed *feed, struct rows *rows)
         struct row *row = &rows->items[i];
         metrics->records_written += row->record != NULL;
         metrics->record_bytes += row->record ? row->record->size : 0;
-        added = strand_add(&feed->strand, &(struct item){.persister = persister,
-                                                         .deliver = deliver_to_view,
-                                                         .row = *row,
-                                                         .seen_ms = feed->asked_ms,
-                                                         .offset = feed->read.offset,
-                                                         .floor_ms = feed->read.at_ms});
+        added = strand_add(
+            &feed->strand,
+            &(struct item){.persister = persister,
+                           .deliver = persister->archive ? deliver_to_archive : deliver_to_view,
+                           .row = *row,
+                           .seen_ms = feed->asked_ms,
+                           .offset = feed->read.offset,
+                           .floor_ms = feed->read.at_ms});
         *row = (struct row){0};
     }
     return added;
@@ -392,5 +395,12 @@ actstore_error *feed_open(struct persister *persister, struct source **out)
     strand_init(&feed->strand, 0);
     backfill_init(&feed->backfill, persister);
     *out = &feed->source;
-    return NULL;
+    if (!persister->archive) {
+        return NULL;
+    }
+    const char *folder = spool_folder(persister->archive);
+    char name[32];
+    snprintf(name, sizeof name, "archive-%016" PRIx64, hash_bytes(folder, strlen(folder)));
+    feed->own_note = note_open(persister->mux, name);
+    return feed->own_note ? NULL : error_no_memory();
 }

@@ -1,6 +1,10 @@
 #include "persist/persister.h"
 
+#include "persist/archive.h"
 #include "persist/feed.h"
+#include "persist/rejects.h"
+#include "persist/spool.h"
+#include "persist/topic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -95,7 +99,7 @@ void persister_warn(struct persister *persister, const char *message)
 
 void persister_trouble(struct persister *persister, actstore_error *error)
 {
-    if (!persister->established &&
+    if ((!persister->established || persister->plan->until_idle) &&
         (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_SETUP))) {
         persister_fail(persister, error);
         return;
@@ -147,22 +151,23 @@ static void finish(struct persister *persister)
     if (persister->source) {
         persister->source->free(persister->source);
     }
+    spool_free(persister->archive);
+    spool_free(persister->rejects);
     timer_stop(persister->runtime->loop, &persister->timer);
     request->persister = NULL;
     call_finish(&request->call, persister->error);
     free(persister);
 }
 
-/* Ends when the operation is cancelled, or when all else has ended. */
-static void on_watchdog(struct call *call, actstore_error *error)
+static void on_cancelled(struct call *call, actstore_error *why)
 {
-    struct persister *persister = call->user;
-    persister->watching = false;
-    if (error) {
-        persister_fail(persister, error);
-    } else {
-        finish(persister);
-    }
+    persister_fail(call->user, why);
+}
+
+static void on_ended(struct call *call, actstore_error *error)
+{
+    (void)error;
+    finish(call->user);
 }
 
 static void advance_phase(struct persister *persister)
@@ -182,24 +187,23 @@ static void on_wake(struct timer *timer)
 {
     struct persister *persister = CONTAINER_OF(timer, struct persister, timer);
     advance_phase(persister);
-    backlog_advance(&persister->backlog);
-    if (persister->source && !persister->source->advance(persister->source)) {
+    if (!persister->source->advance(persister->source)) {
+        backlog_advance(&persister->backlog);
+        spool_advance(persister->archive);
+        spool_advance(persister->rejects);
         return;
     }
-    if (persister->watching) {
-        timer_stop(persister->runtime->loop, &persister->timer);
-        call_finish(&persister->watchdog, NULL);
-    } else {
-        finish(persister);
-    }
+    call_finish(&persister->life, NULL);
 }
 
 static actstore_error *open_parts(struct persister *persister)
 {
-    if (persister->plan->topic || persister->plan->folder) {
-        return error_new(ACTSTORE_INVALID, "this build persists changes to the view only");
+    actstore_error *error = rejects_open(persister);
+    if (!error && persister->plan->sink == SINK_ARCHIVE) {
+        error = archive_open(persister);
     }
-    return feed_open(persister, &persister->source);
+    return error ? error
+                 : (persister->plan->topic ? topic_open : feed_open)(persister, &persister->source);
 }
 
 void persist_start(struct persist *persist)
@@ -223,8 +227,7 @@ void persist_start(struct persist *persist)
         finish(persister);
         return;
     }
-    persister->watching = true;
-    persister->watchdog = call_new(persister->job, on_watchdog, persister);
-    call_wait(&persister->watchdog, call_finish);
+    persister->life = call_new(persister->job, on_ended, persister);
+    call_wait(&persister->life, on_cancelled);
     persister_wake(persister);
 }

@@ -45,8 +45,7 @@ struct persister {
 
     /* Private to persister.c. */
     struct timer timer;
-    struct call watchdog;
-    bool watching;
+    struct call life; /* waits all along, to hear of a cancellation */
     int64_t drain_until_ms;
     int64_t quiet_until_ms;
     uint64_t unreported;

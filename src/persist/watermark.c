@@ -50,6 +50,14 @@ void frontier_hold(struct frontier *frontier, const char *ns, int64_t at_ms)
     snprintf(slot->ns, sizeof slot->ns, "%s", ns);
 }
 
+void frontier_hold_all(struct frontier *frontier, const struct frontier *other)
+{
+    frontier->at_ms = min_i64(frontier->at_ms, other->at_ms);
+    for (size_t i = 0; i < other->behind_count; i++) {
+        frontier_hold(frontier, other->behind[i].ns, other->behind[i].at_ms);
+    }
+}
+
 void frontier_hold_strand(struct frontier *frontier, const struct strand *strand)
 {
     for (const struct item *item = TAILQ_FIRST(&strand->items); item;

@@ -28,6 +28,7 @@ int64_t watermark_goal_ms(struct mux *mux);
 
 /* Holds one namespace back; with too many of them, all. */
 void frontier_hold(struct frontier *frontier, const char *ns, int64_t at_ms);
+void frontier_hold_all(struct frontier *frontier, const struct frontier *other);
 void frontier_hold_strand(struct frontier *frontier, const struct strand *strand);
 /* Lowers it to what an object with "at" and "behind" says. */
 void frontier_hold_json(struct frontier *frontier, struct span json);

@@ -23,7 +23,8 @@ struct policy {
     int64_t margin_ms;
     int64_t replica_lag_ms;
     /* With writers=actstore, TTL aside, the view has every record that starts from the first of
-     * these, and every record written from the second. */
+     * these, and every record written from the second. With writers=any, the second is when
+     * the last reader will have learnt so, if a persister made the change. */
     int64_t starts_from_ms;
     int64_t writes_from_ms;
 };

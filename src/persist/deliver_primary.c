@@ -1,0 +1,81 @@
+#include "persist/deliver.h"
+#include "persist/rejects.h"
+
+/* A put over a tombstone is only a replay; over another record it is somebody's mistake. */
+static void on_conflict_seen(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    bool deleted = item->attempt->step.get.deleted;
+    store_get_free(&item->attempt->step.get);
+    if (deleted) {
+        actstore_error_free(error);
+        item_finish(item, OUTCOME_SKIPPED);
+    } else if (error && !error_is(error, ACTSTORE_CORRUPT)) {
+        item_retry(item, error);
+    } else {
+        actstore_error_free(error);
+        item_reject(item, error_new(ACTSTORE_CONFLICT,
+                                    "a different activation is already stored as %s/%s",
+                                    item->row.record->ns, item->row.record->id));
+    }
+}
+
+static void on_put(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    /* Once the primary has the record, giving up would leave the view without it. */
+    bool in_primary = item->attempt->step.put.written_ms != 0;
+    if (!error) {
+        item_finish(item, OUTCOME_STORED);
+    } else if (error_is(error, ACTSTORE_CONFLICT)) {
+        actstore_error_free(error);
+        item_look_up(item, on_conflict_seen);
+    } else if (!in_primary &&
+               (error_is(error, ACTSTORE_INVALID) || error_is(error, ACTSTORE_TOO_LARGE))) {
+        item_reject(item, error);
+    } else {
+        item_retry(item, error);
+    }
+}
+
+static void put(struct item *item, bool primary_only)
+{
+    struct store *front = item->persister->request->front;
+    item->attempt->step.put = (struct store_put){
+        .call = item_call(item, on_put), .record = item->row.record, .primary_only = primary_only};
+    front->ops->put(front, &item->attempt->step.put);
+}
+
+void deliver_to_both(struct item *item)
+{
+    put(item, false);
+}
+
+static void on_admitted(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    if (error || item->persister->mux->policy.writers != WRITERS_ANY) {
+        item_retry(item, error); /* an init has made readers trust the view again */
+    } else {
+        put(item, true);
+    }
+}
+
+void deliver_to_primary(struct item *item)
+{
+    item->attempt->step.admit = (struct mux_admit){.call = item_call(item, on_admitted),
+                                                   .began_ms = persister_now_ms(item->persister)};
+    mux_admit(item->persister->mux, &item->attempt->step.admit);
+}
+
+void deliver_to_rejects(struct item *item)
+{
+    struct record *record = NULL;
+    actstore_error *why = record_import(buffer_span(&item->message), &record);
+    record_release(record);
+    if (!why || error_is(why, ACTSTORE_NO_MEMORY)) {
+        item_retry(item, why);
+    } else {
+        item_reject(item, why);
+    }
+}

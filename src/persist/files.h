@@ -1,0 +1,13 @@
+/* Durable files. These block. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* For the failure in errno. `verb` completes "cannot ... PATH". */
+actstore_error *file_error(const char *verb, const char *path);
+/* Creates a folder and those above it, each synced into its parent. */
+actstore_error *folder_make(const char *path, mode_t mode);
+actstore_error *folder_sync(const char *path);

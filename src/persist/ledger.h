@@ -1,0 +1,14 @@
+/* The member "kafka" of the watermark note, through which Kafka persisters know of each other.
+ *
+ * It has an entry for each partition. Whoever writes the primary from a partition first enters
+ * until when it may, and the watermark is the lowest "at" among the entries that may have written
+ * since theirs. So a partition that nobody copies stops the watermark. */
+#pragma once
+
+#include "persist/topic.h"
+
+/* How long an entry lets a persister write the primary. */
+#define LEDGER_LICENCE_MS MINUTE_MS
+
+/* The `edit` of a change to the watermark note whose call's user is a topic. */
+actstore_error *ledger_edit(struct lease_change *change, struct buffer *body);

@@ -1,0 +1,220 @@
+/* Turns the broker's events into items, and follows how far each partition has come. */
+#include "persist/deliver.h"
+#include "persist/topic.h"
+#include "store/level.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void topic_drop_partitions(struct topic *topic)
+{
+    for (size_t i = 0; i < topic->count; i++) {
+        strand_abandon(&topic->partitions[i]->strand);
+        free(topic->partitions[i]);
+    }
+    free(topic->partitions);
+    topic->partitions = NULL;
+    topic->count = 0;
+    topic->joined = topic->wants_backfill = false;
+    topic->generation++;
+    topic->licensed_until_ms = topic->goal_ms = topic->bounds_due_ms = 0;
+    backfill_abandon(&topic->backfill);
+    topic->backfilling = BACKFILL_NONE;
+}
+
+static void add_partition(struct topic *topic, int32_t number)
+{
+    struct partition **all = reallocarray(topic->partitions, topic->count + 1, sizeof *all);
+    topic->partitions = all ? all : topic->partitions;
+    struct partition *partition = all ? malloc(sizeof *partition) : NULL;
+    if (!partition) {
+        persister_fail(topic->persister, error_no_memory());
+        return;
+    }
+    *partition = (struct partition){.next = OFFSET_UNKNOWN,
+                                    .goal = OFFSET_UNKNOWN,
+                                    .noted = OFFSET_UNKNOWN,
+                                    .committable = OFFSET_UNKNOWN,
+                                    .sample = OFFSET_UNKNOWN,
+                                    .gap = OFFSET_UNKNOWN};
+    strand_init(&partition->strand, number);
+    all[topic->count++] = partition;
+}
+
+static void join(struct topic *topic, struct span cluster)
+{
+    struct persister *persister = topic->persister;
+    for (size_t i = 0; i < topic->count; i++) {
+        struct partition *partition = topic->partitions[i];
+        snprintf(partition->key, sizeof partition->key, "%s %" PRId32 " %08" PRIx32,
+                 persister->plan->topic, partition->strand.partition,
+                 (uint32_t)hash_bytes(cluster.data, cluster.length));
+    }
+    topic->joined = persister->established = true;
+    runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "reading %zu partition%s of topic %s",
+                topic->count, topic->count == 1 ? "" : "s", persister->plan->topic);
+}
+
+static struct partition *find_partition(const struct topic *topic, int32_t number)
+{
+    for (size_t i = 0; i < topic->count; i++) {
+        if (topic->partitions[i]->strand.partition == number) {
+            return topic->partitions[i];
+        }
+    }
+    return NULL;
+}
+
+static void pass_sample(struct partition *partition)
+{
+    if (partition->sample != OFFSET_UNKNOWN && partition->next >= partition->sample &&
+        partition->gap == OFFSET_UNKNOWN) {
+        partition->at_ms = partition->sample_ms;
+        partition->sample = OFFSET_UNKNOWN;
+    }
+}
+
+static void take_bounds(struct topic *topic, struct partition *partition, const struct event *event)
+{
+    if (partition->goal == OFFSET_UNKNOWN) {
+        partition->goal = event->offset;
+        if (event->offset < max_i64(partition->viewed_below, partition->strand.stored_below)) {
+            partition->reborn = topic->wants_backfill = true;
+            partition->viewed_below = partition->strand.stored_below = 0;
+        }
+    }
+    /* Transactions and compaction leave gaps too, but only retention moves the low end. */
+    if (event->low > (partition->gap == OFFSET_UNKNOWN ? partition->next : partition->gap)) {
+        partition->lost_below = max_i64(partition->lost_below, event->low);
+    }
+    partition->gap = OFFSET_UNKNOWN;
+    pass_sample(partition);
+    if (partition->sample == OFFSET_UNKNOWN) {
+        partition->sample = event->offset;
+        partition->sample_ms = watermark_settled_ms(topic->persister->mux, topic->bounds_asked_ms);
+        pass_sample(partition);
+    }
+    topic->sampled_ms = persister_now_ms(topic->persister);
+}
+
+static void arrive_at(struct topic *topic, struct partition *partition, int64_t offset)
+{
+    if (partition->next == OFFSET_UNKNOWN) {
+        partition->lost_below = max_i64(partition->lost_below, offset);
+    } else if (offset > partition->next && partition->gap == OFFSET_UNKNOWN &&
+               topic_vouches(topic)) {
+        partition->gap = partition->next;
+    }
+    partition->next = offset;
+    pass_sample(partition);
+}
+
+/* The primary decides what the view needs, so a notice is left out only if its persister would
+ * leave the record out too. */
+static bool is_admitted(const struct topic *topic, const struct partition *partition,
+                        const struct record *record)
+{
+    const struct settings *settings = topic->persister->runtime->settings;
+    return level_admits(settings, record, 0) ||
+           (topic->persister->plan->sink == SINK_VIEW &&
+            partition->primary_level < settings->level_nonblocking);
+}
+
+static void take_message(struct topic *topic, struct partition *partition, struct event *event)
+{
+    static void (*const deliveries[])(struct item *) = {[SINK_VIEW] = deliver_notice,
+                                                        [SINK_PRIMARY] = deliver_to_primary,
+                                                        [SINK_BOTH] = deliver_to_both,
+                                                        [SINK_ARCHIVE] = deliver_to_archive};
+    struct persister *persister = topic->persister;
+    enum sink sink = persister->plan->sink;
+    bool needless =
+        event->text.length == 0 || (sink == SINK_VIEW && event->offset < partition->viewed_below);
+    struct record *record = NULL;
+    actstore_error *error = needless ? NULL : record_import(buffer_span(&event->text), &record);
+    if (error_is(error, ACTSTORE_NO_MEMORY)) {
+        persister_fail(persister, error);
+        return;
+    }
+    if (!error && (!record || !is_admitted(topic, partition, record))) {
+        record_release(record);
+        backlog_count(&persister->backlog, OUTCOME_SKIPPED);
+        partition->next++;
+        return;
+    }
+    struct item draft = {.persister = persister,
+                         .deliver = error ? deliver_to_rejects : deliveries[sink],
+                         .row = record ? row_of(record, 0) : (struct row){0},
+                         .offset = event->offset,
+                         .floor_ms = partition->at_ms};
+    if (error || sink == SINK_PRIMARY || sink == SINK_BOTH) {
+        draft.message = event->text; /* it may have to be set aside */
+        event->text = (struct buffer){0};
+    }
+    actstore_error_free(error);
+    struct item *item = strand_add(&partition->strand, &draft);
+    partition->next += item != NULL;
+    if (item && item->deliver == deliver_notice) {
+        notice_added(item);
+    }
+}
+
+static void take_partition_event(struct topic *topic, struct event *event)
+{
+    struct partition *partition = find_partition(topic, event->partition);
+    /* Once it is stopping, the position stays before whatever else arrives. */
+    if (!partition || topic->persister->phase != PHASE_RUNNING) {
+        return;
+    }
+    if (event->kind == EVENT_BOUNDS) {
+        take_bounds(topic, partition, event);
+        return;
+    }
+    arrive_at(topic, partition, event->offset);
+    if (event->kind == EVENT_MESSAGE) {
+        take_message(topic, partition, event);
+        pass_sample(partition);
+    }
+}
+
+void topic_take_events(struct topic *topic, struct buffer *events)
+{
+    struct event *each = (void *)events->data;
+    for (size_t i = 0; i < events->length / sizeof *each; i++) {
+        struct event *event = &each[i];
+        switch (event->kind) {
+        case EVENT_REVOKED:
+            /* Leaving revokes them too, but what still waits then is yet to be counted. */
+            if (!topic->left) {
+                topic_drop_partitions(topic);
+            }
+            break;
+        case EVENT_ASSIGNED:
+            add_partition(topic, event->partition);
+            break;
+        case EVENT_JOINED:
+            join(topic, buffer_span(&event->text));
+            break;
+        case EVENT_WARNING:
+            persister_warn(topic->persister, buffer_text(&event->text));
+            break;
+        case EVENT_DEBUG:
+            runtime_log(topic->persister->runtime, ACTSTORE_LOG_INFO, "%s",
+                        buffer_text(&event->text));
+            break;
+        default:
+            take_partition_event(topic, event);
+        }
+    }
+}
+
+bool topic_needs_backfill(const struct topic *topic)
+{
+    bool needed = topic->wants_backfill;
+    for (size_t i = 0; i < topic->count; i++) {
+        const struct partition *partition = topic->partitions[i];
+        needed |= partition->adopted && partition->lost_below > partition->viewed_below;
+    }
+    return needed && topic_vouches(topic);
+}

@@ -1,0 +1,9 @@
+/* What can never be stored is kept in persist.rejects, with the reason. */
+#pragma once
+
+#include "persist/persister.h"
+
+/* The folder is made when it is first needed. */
+actstore_error *rejects_open(struct persister *persister);
+/* Ends the item's attempt, and keeps its message. Consumes `why`. */
+void item_reject(struct item *item, actstore_error *why);

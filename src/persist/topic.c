@@ -1,0 +1,411 @@
+#include "persist/topic.h"
+
+#include "persist/ledger.h"
+#include "persist/spool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    /* A member that has no room still polls this often, to take part in rebalances. */
+    KEEP_ALIVE_MS = 2000,
+    BLOCKED_PATIENCE_MS = 6000
+};
+
+static bool is_sink(const struct topic *topic, enum sink sink)
+{
+    return topic->persister->plan->sink == sink;
+}
+
+/* ---- Notes ---- */
+
+static void update_note(struct topic *topic, struct lease *lease,
+                        actstore_error *(*edit)(struct lease_change *, struct buffer *),
+                        void (*done)(struct call *, actstore_error *))
+{
+    struct job *job = activity_begin(&topic->writing, topic->persister->job, NOTE_TIMEOUT_MS);
+    topic->update =
+        (struct note_update){.change = {.call = call_new(job, done, topic), .edit = edit},
+                             .lease = lease,
+                             .read_first = true};
+    note_update(topic->persister->mux, &topic->update);
+}
+
+/* A name that the store keeps, so that a new store at an old address begins at the start. */
+static actstore_error *edit_identity(struct lease_change *change, struct buffer *body)
+{
+    if (change->lease->body.length == 0) {
+        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
+                      runtime_random(change->lease->runtime));
+    }
+    return NULL;
+}
+
+static void on_identified(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    struct persister *persister = topic->persister;
+    if (!activity_end(persister, &topic->writing, error)) {
+        return;
+    }
+    /* The topic is part of it, so that one topic's members do not rebalance another's. */
+    struct span name = note_member(buffer_span(&topic->identity->body), "name");
+    const char *folder = persister->archive ? spool_folder(persister->archive) : "";
+    snprintf(topic->group, sizeof topic->group, "actstore-%s-%s-%016" PRIx64,
+             sink_name(persister->plan->sink), persister->plan->topic,
+             hash_bytes(name.data, name.length) ^ hash_bytes(folder, strlen(folder)));
+}
+
+static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
+{
+    struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
+    struct policy next = mux->policy;
+    if (next.format == STORE_FORMAT && next.writers != WRITERS_ANY) {
+        next.writers = WRITERS_ANY;
+        next.writes_from_ms =
+            change_known_ms(&mux->timing, mux->timing.reader_lease_ms, mux_now_ms(mux));
+        policy_encode(&next, body);
+    }
+    return NULL;
+}
+
+static void on_policy_changed(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    if (activity_end(topic->persister, &topic->writing, error) && topic->update.change.written) {
+        runtime_log(topic->persister->runtime, ACTSTORE_LOG_WARNING,
+                    "this persister fills only the primary, so the store now has writers=any: "
+                    "lists use the view only while another persister fills it");
+    }
+}
+
+static void on_ledger_written(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    struct persister *persister = topic->persister;
+    if (!activity_end(persister, &topic->writing,
+                      error_context(error, "cannot store the persister's position")) ||
+        topic->noted_generation != topic->generation || !topic->update.change.written) {
+        return;
+    }
+    topic->stored_generation = topic->generation;
+    topic->licensed_until_ms = topic->written_ms + LEDGER_LICENCE_MS;
+    topic->stored_lowest_ms = topic->noted_lowest_ms;
+    topic->commits_due = true;
+    if (topic->backfill_noted) {
+        topic->backfilling = BACKFILL_NONE;
+    }
+    for (size_t i = 0; i < topic->count; i++) {
+        topic->partitions[i]->committable = topic->partitions[i]->noted;
+        topic->partitions[i]->reborn &= !topic->partitions[i]->reset_noted;
+    }
+    if (topic->stored_lowest_ms) {
+        persister->runtime->metrics.persist_lag_ms =
+            max_i64(mux_now_ms(persister->mux) - topic->stored_lowest_ms, 0);
+    }
+}
+
+/* Kafka's offsets follow the ledger's, so that they are never ahead of it. */
+static void store_position(struct topic *topic)
+{
+    topic->written_ms = persister_now_ms(topic->persister);
+    topic->sampled_ms = 0;
+    if (topic_keeps_ledger(topic)) {
+        update_note(topic, &topic->persister->mux->watermark_lease, ledger_edit, on_ledger_written);
+        return;
+    }
+    for (size_t i = 0; i < topic->count; i++) {
+        topic->partitions[i]->committable = partition_done_below(topic->partitions[i]);
+    }
+    topic->commits_due = true;
+}
+
+static bool is_registered(const struct topic *topic)
+{
+    return !topic_keeps_ledger(topic) || topic->stored_generation == topic->generation;
+}
+
+static bool position_is_due(struct topic *topic)
+{
+    struct persister *persister = topic->persister;
+    if (!is_registered(topic) || topic->backfilling == BACKFILL_DONE) {
+        return true;
+    }
+    int64_t due_ms = topic->written_ms + persister_interval_ms(persister);
+    if (!topic_vouches(topic)) {
+        return persister_reached(persister, due_ms);
+    }
+    if (!topic->sampled_ms) {
+        return persister_reached(persister, due_ms + SECOND_MS);
+    }
+    bool settled = backlog_settled(&persister->backlog);
+    for (size_t i = 0; settled && i < topic->count; i++) {
+        settled = topic->partitions[i]->sample == OFFSET_UNKNOWN;
+    }
+    return settled || persister_reached(persister, topic->sampled_ms + SETTLING_PATIENCE_MS);
+}
+
+static void advance_notes(struct topic *topic)
+{
+    struct mux *mux = topic->persister->mux;
+    if (!activity_due(topic->persister, &topic->writing)) {
+        return;
+    }
+    if (!*topic->group) {
+        update_note(topic, topic->identity, edit_identity, on_identified);
+    } else if (topic->count == 0) {
+        return;
+    } else if (is_sink(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
+        update_note(topic, &mux->policy_lease, edit_policy, on_policy_changed);
+    } else if (position_is_due(topic)) {
+        store_position(topic);
+    }
+}
+
+/* Until when the sink may be written. The primary alone is written only once no reader still
+ * trusts the view without a watermark. */
+static int64_t open_until_ms(struct topic *topic)
+{
+    struct mux *mux = topic->persister->mux;
+    if (!topic_keeps_ledger(topic) || is_sink(topic, SINK_VIEW)) {
+        return FOREVER_MS;
+    }
+    bool trusted_still = mux->policy.writers != WRITERS_ANY ||
+                         (mux->view->remote && mux_now_ms(mux) < mux->policy.writes_from_ms);
+    return is_sink(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->licensed_until_ms;
+}
+
+/* ---- Backfills ---- */
+
+static bool knows_bounds(const struct topic *topic)
+{
+    bool known = topic->joined;
+    for (size_t i = 0; known && i < topic->count; i++) {
+        known = topic->partitions[i]->goal != OFFSET_UNKNOWN;
+    }
+    return known;
+}
+
+/* The primary's persister may hold messages that the topic has lost, and must store them first. */
+static bool may_begin_backfill(const struct topic *topic)
+{
+    bool may = knows_bounds(topic) && !topic->backfill.reading.busy;
+    for (size_t i = 0; may && is_sink(topic, SINK_VIEW) && i < topic->count; i++) {
+        const struct partition *partition = topic->partitions[i];
+        may =
+            !partition->primary_writing || partition->strand.stored_below >= partition->lost_below;
+    }
+    return may;
+}
+
+static void advance_backfill(struct topic *topic)
+{
+    if (topic->backfilling == BACKFILL_NONE && topic_needs_backfill(topic) &&
+        may_begin_backfill(topic)) {
+        for (size_t i = 0; i < topic->count; i++) {
+            struct partition *partition = topic->partitions[i];
+            partition->viewed_below =
+                max_i64(max_i64(partition->viewed_below, partition->lost_below),
+                        partition->strand.stored_below);
+        }
+        topic->wants_backfill = false;
+        topic->backfilling = BACKFILL_RUNNING;
+        backfill_begin(&topic->backfill);
+    }
+    if (topic->backfilling == BACKFILL_RUNNING && backfill_advance(&topic->backfill) &&
+        TAILQ_EMPTY(&topic->backfill.strand.items)) {
+        topic->backfilling = BACKFILL_DONE;
+    }
+}
+
+/* ---- Exchanges ---- */
+
+static void on_exchanged(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    struct persister *persister = topic->persister;
+    struct buffer *events = &topic->exchange.events;
+    topic_take_events(topic, events);
+    if (events->failed) {
+        persister_fail(persister, error_no_memory());
+    }
+    events_free(events);
+    if (error_is(error, ACTSTORE_INVALID) ||
+        (error_is(error, ACTSTORE_NOT_FOUND) && persister->plan->until_idle)) {
+        persister_fail(persister, error);
+        error = NULL;
+    }
+    activity_end(persister, &topic->exchanging, error);
+}
+
+static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
+{
+    struct persister *persister = topic->persister;
+    struct exchange *exchange = &topic->exchange;
+    buffer_clear(&exchange->commits);
+    for (size_t i = 0; topic->commits_due && i < topic->count; i++) {
+        const struct partition *partition = topic->partitions[i];
+        struct partition_offset commit = {partition->strand.partition, partition->committable};
+        if (commit.offset != OFFSET_UNKNOWN) {
+            buffer_append(&exchange->commits, &commit, sizeof commit);
+        }
+    }
+    topic->commits_due = false;
+    if (wants_bounds) {
+        topic->bounds_asked_ms = mux_now_ms(persister->mux);
+        topic->bounds_due_ms = persister_now_ms(persister) + persister_interval_ms(persister);
+    }
+    if (intake != INTAKE_NONE) {
+        topic->polled_ms = persister_now_ms(persister);
+    }
+    exchange->call = call_new(activity_begin(&topic->exchanging, persister->job, FOREVER_MS),
+                              on_exchanged, topic);
+    exchange->group = topic->group;
+    exchange->intake = intake;
+    exchange->wants_bounds = wants_bounds;
+    topic->broker->exchange(topic->broker, exchange);
+}
+
+/* The view's persister first finds out which messages a backfill saves it from looking up. */
+static bool may_read(struct topic *topic)
+{
+    struct persister *persister = topic->persister;
+    bool prepared =
+        !is_sink(topic, SINK_VIEW) || (knows_bounds(topic) && !topic_needs_backfill(topic) &&
+                                       topic->backfilling != BACKFILL_RUNNING);
+    return topic->count == 0 ||
+           (prepared && persister->backlog.open_until_ms > persister_now_ms(persister) &&
+            persister_wants_more(persister));
+}
+
+static void advance_exchanges(struct topic *topic)
+{
+    struct persister *persister = topic->persister;
+    if (!*topic->group || persister->phase != PHASE_RUNNING ||
+        !activity_due(persister, &topic->exchanging)) {
+        return;
+    }
+    bool wants_bounds =
+        topic->count > 0 && is_registered(topic) &&
+        (topic_vouches(topic) || (persister->plan->until_idle && !knows_bounds(topic))) &&
+        persister_reached(persister, topic->bounds_due_ms);
+    if (may_read(topic)) {
+        exchange(topic, INTAKE_READ, wants_bounds);
+    } else if (persister_reached(persister, topic->polled_ms + KEEP_ALIVE_MS)) {
+        exchange(topic, INTAKE_PAUSE, wants_bounds);
+    } else if (wants_bounds || topic->commits_due) {
+        exchange(topic, INTAKE_NONE, wants_bounds);
+    }
+}
+
+/* ---- The source ---- */
+
+static void finish_if_idle(struct topic *topic)
+{
+    struct persister *persister = topic->persister;
+    bool read = knows_bounds(topic);
+    bool stored = read;
+    bool blocked = false;
+    for (size_t i = 0; i < topic->count; i++) {
+        const struct partition *partition = topic->partitions[i];
+        read &= partition->next >= partition->goal;
+        stored &= partition_done_below(partition) >= partition->goal;
+        blocked |= partition->strand.blocked;
+    }
+    persister->finishing = read;
+    if (stored && !topic->goal_ms) {
+        topic->goal_ms = watermark_goal_ms(persister->mux);
+    }
+    if (stored &&
+        (!topic_vouches(topic) || topic->count == 0 || topic->stored_lowest_ms >= topic->goal_ms)) {
+        persist_stop(persister->request);
+    } else if (blocked &&
+               persister_reached(persister, persister->backlog.progress_ms + BLOCKED_PATIENCE_MS)) {
+        runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
+                    "%zu records are not in the primary yet, so the view cannot have them; run a "
+                    "persister from this topic to the primary",
+                    persister->backlog.count);
+        persist_stop(persister->request);
+    }
+}
+
+static bool advance_closing(struct topic *topic)
+{
+    if (topic->writing.busy || topic->exchanging.busy || topic->backfill.reading.busy) {
+        return false;
+    }
+    if (!topic->closed) {
+        topic->closed = true;
+        if (topic->count > 0) {
+            store_position(topic);
+        }
+        persister_wake(topic->persister);
+        return false;
+    }
+    if (!topic->left) {
+        topic->left = true;
+        topic->commits_due = true;
+        exchange(topic, INTAKE_LEAVE, false);
+        return false;
+    }
+    return true;
+}
+
+static bool advance(struct source *source)
+{
+    struct topic *topic = CONTAINER_OF(source, struct topic, source);
+    struct persister *persister = topic->persister;
+    if (persister->phase == PHASE_CLOSING) {
+        return advance_closing(topic);
+    }
+    persister->backlog.open_until_ms = open_until_ms(topic);
+    advance_backfill(topic);
+    advance_notes(topic);
+    advance_exchanges(topic);
+    if (persister->plan->until_idle && persister->phase == PHASE_RUNNING) {
+        finish_if_idle(topic);
+    }
+    return false;
+}
+
+static void free_topic(struct source *source)
+{
+    struct topic *topic = CONTAINER_OF(source, struct topic, source);
+    topic_drop_partitions(topic);
+    backfill_free(&topic->backfill);
+    buffer_free(&topic->exchange.commits);
+    note_close(topic->identity);
+    if (topic->broker) {
+        topic->broker->free(topic->broker);
+    }
+    free(topic);
+}
+
+actstore_error *topic_open(struct persister *persister, struct source **out)
+{
+    struct topic *topic = calloc(1, sizeof *topic);
+    if (!topic) {
+        return error_no_memory();
+    }
+    *out = &topic->source;
+    topic->source = (struct source){.advance = advance, .free = free_topic};
+    topic->persister = persister;
+    topic->generation = 1;
+    backfill_init(&topic->backfill, persister);
+    topic->broker = persister->request->broker;
+    topic->identity = note_open(persister->mux, "identity");
+    if (!topic->identity) {
+        return error_no_memory();
+    }
+    if (topic->broker) {
+        return NULL;
+    }
+#ifdef ACTSTORE_KAFKA
+    return kafka_open(persister->runtime->settings, persister->plan->brokers,
+                      persister->plan->topic, &topic->broker);
+#else
+    return error_new(ACTSTORE_SETUP, "this actstore was built without Kafka; install librdkafka's "
+                                     "headers and build it with -DACTSTORE_KAFKA=ON");
+#endif
+}

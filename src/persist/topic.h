@@ -1,0 +1,108 @@
+/* A Kafka topic as a source. topic.c decides what is due, partitions.c takes in what was read, and
+ * ledger.c keeps the state in the watermark note. */
+#pragma once
+
+#include "persist/backfill.h"
+#include "persist/broker.h"
+#include "persist/note.h"
+
+#define OFFSET_UNKNOWN INT64_C(-1)
+/* Room for a topic's name, and a few words around it. */
+#define KAFKA_NAME_SIZE 288
+
+/* A partition that the group has given to this member. */
+struct partition {
+    struct strand strand;
+    char key[KAFKA_NAME_SIZE]; /* of its entry in the ledger */
+    int64_t next;              /* the offset to be read next */
+    int64_t goal;              /* where it first ended */
+    int64_t noted;             /* the position in the note that is being written */
+    int64_t committable;
+
+    /* A record is in the topic before it is in the primary. So all that the primary stored before
+     * sample_ms came from below `sample`, where the partition ended at or after that time. */
+    int64_t sample; /* not yet reached */
+    int64_t sample_ms;
+    int64_t at_ms; /* the time of the last sample that was */
+
+    /* For a sink that fills the view. */
+    bool adopted;          /* its entry has been read */
+    bool reborn;           /* that entry is from an earlier topic of this name */
+    bool reset_noted;      /* and the note that is being written resets it */
+    int64_t viewed_below;  /* the view needs nothing from below this */
+    int64_t lost_below;    /* some messages below this were never read; a backfill makes up */
+    int64_t gap;           /* where offsets jumped, until bounds show whether any was lost */
+    int64_t primary_level; /* the store level of the primary's persister */
+    bool primary_writing;
+};
+
+enum backfilling {
+    BACKFILL_NONE,
+    BACKFILL_RUNNING,
+    BACKFILL_DONE /* and not yet in the ledger */
+};
+
+struct topic {
+    struct source source;
+    struct persister *persister;
+    struct broker *broker;
+    struct lease *identity;
+    char group[KAFKA_NAME_SIZE]; /* empty until the store's identity is known */
+
+    struct partition **partitions;
+    size_t count;
+    bool joined;
+    uint64_t generation; /* counts assignments */
+
+    struct activity exchanging;
+    struct exchange exchange;
+    bool left;
+    bool commits_due;
+    int64_t polled_ms;
+    int64_t bounds_due_ms;
+    int64_t bounds_asked_ms; /* on the store's clock */
+    int64_t sampled_ms;      /* 0 once that has been published */
+
+    struct activity writing;
+    struct note_update update;
+    bool closed;
+    int64_t written_ms;
+    uint64_t noted_generation; /* of the note that is being written */
+    uint64_t stored_generation;
+    int64_t licensed_until_ms; /* the ledger says that this member may write the primary */
+    int64_t noted_lowest_ms;   /* the lowest of this member's watermarks in that note */
+    int64_t stored_lowest_ms;
+    int64_t goal_ms; /* with until_idle */
+
+    struct backfill backfill;
+    enum backfilling backfilling;
+    bool backfill_noted;
+    bool wants_backfill;
+};
+
+actstore_error *topic_open(struct persister *persister, struct source **out);
+
+/* Whether this persister says how far the view is filled. */
+static inline bool topic_vouches(const struct topic *topic)
+{
+    const struct persister *persister = topic->persister;
+    return persister->plan->sink == SINK_VIEW ||
+           (persister->plan->sink == SINK_BOTH && persister->mux->policy.writers == WRITERS_ANY);
+}
+
+static inline bool topic_keeps_ledger(const struct topic *topic)
+{
+    return topic_vouches(topic) || topic->persister->plan->sink == SINK_PRIMARY;
+}
+
+/* Whether the view may lack records that no message still to be read will bring. */
+bool topic_needs_backfill(const struct topic *topic);
+
+static inline int64_t partition_done_below(const struct partition *partition)
+{
+    return strand_done_below(&partition->strand, partition->next);
+}
+
+/* Takes in the events of an exchange. */
+void topic_take_events(struct topic *topic, struct buffer *events);
+void topic_drop_partitions(struct topic *topic);
