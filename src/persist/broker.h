@@ -35,7 +35,7 @@ enum intake {
 };
 
 /* Its events count even if it fails. ACTSTORE_INVALID means that no later one can succeed. */
-struct exchange {
+struct broker_exchange {
     struct call call;
     const char *group;     /* unless kafka.group.id says otherwise */
     struct buffer commits; /* struct partition_offset each */
@@ -55,7 +55,7 @@ static inline void events_free(struct buffer *events)
 }
 
 struct broker {
-    void (*exchange)(struct broker *broker, struct exchange *exchange);
+    void (*exchange)(struct broker *broker, struct broker_exchange *exchange);
     void (*free)(struct broker *broker);
 };
 

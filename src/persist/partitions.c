@@ -145,9 +145,12 @@ static void take_message(struct topic *topic, struct partition *partition, struc
     }
     struct item draft = {.persister = persister,
                          .deliver = error ? deliver_to_rejects : deliveries[sink],
-                         .row = record ? row_of(record, 0) : (struct row){0},
+
                          .offset = event->offset,
                          .floor_ms = partition->at_ms};
+    if (record) {
+        draft.row = row_of(record, 0);
+    }
     if (error || sink == SINK_PRIMARY || sink == SINK_BOTH) {
         draft.message = event->text; /* it may have to be set aside */
         event->text = (struct buffer){0};

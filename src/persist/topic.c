@@ -242,7 +242,7 @@ static void on_exchanged(struct call *call, actstore_error *error)
 static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
 {
     struct persister *persister = topic->persister;
-    struct exchange *exchange = &topic->exchange;
+    struct broker_exchange *exchange = &topic->exchange;
     buffer_clear(&exchange->commits);
     for (size_t i = 0; topic->commits_due && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];

@@ -55,7 +55,7 @@ struct topic {
     uint64_t generation; /* counts assignments */
 
     struct activity exchanging;
-    struct exchange exchange;
+    struct broker_exchange exchange;
     bool left;
     bool commits_due;
     int64_t polled_ms;

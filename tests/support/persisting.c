@@ -87,3 +87,12 @@ void delete_in_primary(struct world *world, actstore_store *store, uint64_t numb
     primary->ops->erase(primary, &erase);
     await(world, &erase.call);
 }
+
+void forget_watermark(struct world *world, actstore_store *store)
+{
+    struct tier *view = store->tiers[TIER_VIEW];
+    struct job job = job_new(&store->runtime, MINUTE_MS);
+    struct tier_note note = {.call = call_new(&job, on_done, world), .id = WATERMARK_NOTE};
+    view->ops->note_delete(view, &note);
+    await(world, &note.call);
+}

@@ -26,3 +26,5 @@ const char *persist_until_idle(actstore_store *store, const char *sink);
 void put_in_primary(struct world *world, actstore_store *store, struct activation activation);
 /* Leaves a tombstone in the primary alone. */
 void delete_in_primary(struct world *world, actstore_store *store, uint64_t number);
+/* Deletes the watermark note, and with it every position. */
+void forget_watermark(struct world *world, actstore_store *store);

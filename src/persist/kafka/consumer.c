@@ -22,7 +22,7 @@ struct consumer {
     const char *topic;
     struct offload offload;
 
-    struct exchange *exchange;
+    struct broker_exchange *exchange;
     actstore_error *error; /* its first */
     rd_kafka_t *client;
     rd_kafka_topic_partition_list_t *assigned; /* NULL between assignments */
@@ -283,7 +283,7 @@ static void leave(struct consumer *consumer)
 
 static void converse(struct consumer *consumer)
 {
-    const struct exchange *exchange = consumer->exchange;
+    const struct broker_exchange *exchange = consumer->exchange;
     commit(consumer, false);
     if (exchange->wants_bounds && consumer->assigned && consumer->assigned->cnt > 0) {
         report_bounds(consumer);
@@ -315,7 +315,7 @@ static void on_exchanged(struct call *call, actstore_error *error)
     call_finish(&consumer->exchange->call, error);
 }
 
-static void start_exchange(struct broker *broker, struct exchange *exchange)
+static void start_exchange(struct broker *broker, struct broker_exchange *exchange)
 {
     struct consumer *consumer = CONTAINER_OF(broker, struct consumer, broker);
     consumer->exchange = exchange;
@@ -329,7 +329,7 @@ static void free_consumer(struct broker *broker)
     struct consumer *consumer = CONTAINER_OF(broker, struct consumer, broker);
     if (consumer->client) {
         /* There was no thread to leave on. */
-        struct exchange last = {.intake = INTAKE_LEAVE};
+        struct broker_exchange last = {.intake = INTAKE_LEAVE};
         consumer->exchange = &last;
         actstore_error_free(run_exchange(consumer));
         events_free(&last.events);

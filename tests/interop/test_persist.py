@@ -1,0 +1,223 @@
+"""Real persisters against cosmos-sim and librdkafka's mock cluster, with kcat as the producer."""
+
+import gzip
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ["BUILD_DIR"])
+SIM_KEY = "YWN0c3RvcmUtc2ltdWxhdG9yLXRlc3Qta2V5LTAwMDAw"
+TOPIC = "activations"
+NAMESPACES = [f"team{n}" for n in range(4)]
+PATIENCE_S = 120
+
+
+def record(number):
+    start = int(time.time() * 1000)
+    return {
+        "namespace": NAMESPACES[number % len(NAMESPACES)],
+        "name": "hello",
+        "activationId": f"{number:032x}",
+        "subject": "tester",
+        "version": "0.0.1",
+        "publish": False,
+        "start": start,
+        "end": start + 5,
+        "duration": 5,
+        "annotations": [],
+        "logs": [],
+        "response": {"statusCode": 0, "result": {"n": number}},
+    }
+
+
+def wait_until(condition):
+    """Returns the seconds that it took."""
+    began = time.monotonic()
+    while not condition():
+        assert time.monotonic() - began < PATIENCE_S
+        time.sleep(0.05)
+    return time.monotonic() - began
+
+
+class Rig:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+        self.env = {"PATH": os.environ["PATH"]}
+        self.endpoint = self.serve("cosmos-sim", "--port", "0", "--ranges", "32")
+        self.brokers = self.serve("kafka-mock", TOPIC, "8")
+        self.source = f"kafka://{self.brokers}/{TOPIC}"
+        self.env["ACTSTORE_CONNECTION"] = f"AccountEndpoint={self.endpoint};AccountKey={SIM_KEY};"
+
+    def start(self, program, *arguments, **options):
+        process = subprocess.Popen([BUILD / program, *arguments], cwd=self.folder, env=self.env,
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                                   **options)
+        self.processes.append(process)
+        return process
+
+    def serve(self, program, *arguments):
+        return self.start(program, *arguments).stdout.readline().strip()
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def run(self, *arguments, text="", status=0):
+        process = self.start("actstore", *arguments, stderr=subprocess.PIPE)
+        out, err = process.communicate(text, timeout=PATIENCE_S)
+        assert process.returncode == status, err
+        return out, err
+
+    def init(self, writers):
+        self.run("init", "-X", f"writers={writers}", "-X", "view.fill=all")
+
+    def persist(self, source, sink, *arguments):
+        return self.start("actstore", "persist", "--from", source, "--to", sink, *arguments)
+
+    def produce(self, numbers, also=()):
+        """Keys spread the messages, since the mock keeps only 5 MB of each partition."""
+        messages = [record(n) if n % 2 else {"transid": ["t", 1], "response": record(n)}
+                    for n in numbers]
+        lines = [*map(json.dumps, messages), *also]
+        subprocess.run(["kcat", "-b", self.brokers, "-P", "-t", TOPIC, "-K", "\t"], check=True,
+                       input="".join(f"{n}\t{line}\n" for n, line in enumerate(lines)), text=True)
+
+    def sim(self, path, body=None):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{self.endpoint}_sim/{path}", body and json.dumps(body).encode()) as reply:
+            return json.load(reply)
+
+    def documents(self, container="activations"):
+        return self.sim(f"contents/{container}")["documents"]
+
+    def copies(self):
+        return self.documents("activations_query")
+
+    def view_counts(self, total):
+        """Whether the view alone gives that count."""
+        counts = [self.run("count", ns, "--since", "10m", "--explain") for ns in NAMESPACES]
+        return (sum(int(out) for out, _ in counts) == total
+                and all("view_complete" in err for _, err in counts))
+
+
+@pytest.fixture
+def rig(tmp_path):
+    made = Rig(tmp_path)
+    yield made
+    made.close()
+
+
+def stop(*persisters):
+    for persister in persisters:
+        persister.send_signal(signal.SIGTERM)
+    assert [persister.wait(PATIENCE_S) for persister in persisters] == [0] * len(persisters)
+
+
+def moment(low, high):
+    chosen = random.randrange(low, high)
+    print(f"killing at {chosen} documents")
+    return chosen
+
+
+def test_two_persisters_on_a_topic_lose_nothing_to_sigkill(rig):
+    rig.init("any")
+    ceiling = ("-X", "persist.max_ru=20000")
+    primary = rig.persist(rig.source, "primary", *ceiling)
+    view = rig.persist(rig.source, "view")
+    rig.produce(range(20000))
+    first, second = sorted([moment(1000, 12000), moment(1000, 12000)])
+    wait_until(lambda: rig.copies() >= first)
+    view.kill()
+    view = rig.persist(rig.source, "view")
+    wait_until(lambda: rig.documents() >= second)
+    primary.kill()
+    primary.wait()
+    primary = rig.persist(rig.source, "primary")
+    time.sleep(0.2)
+    stored = rig.documents()
+    print(f"Kafka restart: {0.2 + wait_until(lambda: rig.documents() > stored):.1f} s")
+    wait_until(lambda: rig.copies() >= 20000 and rig.view_counts(20000))
+    assert rig.documents() == 20000
+    stop(primary, view)
+    assert not (rig.folder / "actstore-rejects").exists()
+
+
+def test_a_standby_takes_over_the_change_feed(rig):
+    rig.init("any")
+    rig.run("persist", "--from", "changes", "--to", "view", "--until-idle")
+    rig.produce(range(20000))
+    primary = rig.persist(rig.source, "primary", "--until-idle")  # stands in for OpenWhisk
+    owner = rig.persist("changes", "view", "-X", "persist.max_ru=30000")
+    wait_until(lambda: rig.copies() > 10)
+    standby = rig.persist("changes", "view")
+    kill_at = moment(1000, 12000)
+    wait_until(lambda: rig.copies() >= kill_at)
+    owner.kill()
+    time.sleep(0.2)
+    copied = rig.copies()
+    print(f"change feed takeover: {0.2 + wait_until(lambda: rig.copies() > copied):.1f} s")
+    assert primary.wait(PATIENCE_S) == 0
+    wait_until(lambda: rig.copies() >= 20000 and rig.view_counts(20000))
+    stop(standby)
+
+
+def test_throttling_and_a_restart_are_no_errors(rig):
+    rig.init("actstore")
+    for container in "activations", "activations_query":
+        rig.sim(f"controls/{container}", {"throttle_every": 3, "retry_after_ms": 5})
+    rig.produce(range(5000))
+    first = rig.persist(rig.source, "both")
+    wait_until(lambda: rig.documents() >= 2500)
+    first.kill()
+    wait_until(lambda: rig.sim("connections")["open"] == 0)
+    rig.sim("reset", {"now": True})
+    assert rig.persist(rig.source, "both", "--until-idle").wait(PATIENCE_S) == 0
+    assert rig.sim("connections")["peak"] <= 64
+    assert rig.sim("meters/activations")["early_retries"] == 0
+    rig.sim("controls/activations_query", {"throttle_every": 0})
+    assert rig.view_counts(5000)
+    assert not (rig.folder / "actstore-rejects").exists()
+
+
+def test_sigterm_drains_into_an_archive_that_put_reads_back(rig):
+    rig.init("actstore")
+    rig.produce(range(500), also=["not JSON"])
+    quick = ("-X", "kafka.session.timeout.ms=2000", "-X", "kafka.heartbeat.interval.ms=300")
+    archiver = rig.persist(rig.source, "archive:archive", "-X", "archive.roll=1h", *quick)
+    wait_until((rig.folder / "actstore-rejects").exists)
+    stop(archiver)
+    assert list(rig.folder.glob("archive/date=*/hour=*/*.jsonl.gz"))
+
+    # It committed what it stored, so a second run repeats nothing.
+    rig.produce(range(500, 600))
+    rig.run("persist", "--from", rig.source, "--to", "archive:archive", "--until-idle", *quick)
+    text = "".join(gzip.decompress(path.read_bytes()).decode()
+                   for path in rig.folder.glob("archive/**/*.gz"))
+    assert len(text.splitlines()) == 600
+    rig.run("put", text=text)
+    assert rig.view_counts(600)
+    [rejects] = rig.folder.glob("actstore-rejects/*")
+    assert json.loads(rejects.read_text())["message"] == "not JSON"
+
+
+@pytest.mark.parametrize("setting, words", [
+    ("kafka.no.such.key=hunter2", "kafka.no.such.key"),
+    ("kafka.security.protocol=hunter2", "kafka.security.protocol"),
+    ("kafka.enable.auto.commit=hunter2", "kafka.enable.auto.commit to be false"),
+    ("kafka.sasl.mechanisms=hunter2", "SASL"),
+])
+def test_a_bad_kafka_setting_is_named_but_not_echoed(rig, setting, words):
+    rig.init("actstore")
+    out, err = rig.run("persist", "--from", rig.source, "--to", "both", "-X",
+                       "kafka.security.protocol=sasl_plaintext", "-X", setting, status=2)
+    assert words in err
+    assert "hunter2" not in out + err

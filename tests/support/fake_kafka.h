@@ -1,0 +1,51 @@
+/* A Kafka topic in the simulated world, and persisters that read it. */
+#pragma once
+
+#include "persist/broker.h"
+#include "persist/persist.h"
+#include "support/world.h"
+
+#define FAKE_PARTITIONS 2
+#define EVERY_PARTITION ((1U << FAKE_PARTITIONS) - 1)
+
+/* Zero it and set `name`. Each sink has a consumer group. */
+struct fake_topic {
+    const char *name;
+    struct fake_partition {
+        struct buffer messages; /* struct buffer each */
+        int64_t low;            /* raise it to let retention drop messages */
+        int64_t committed[SINK_ARCHIVE + 1];
+    } partitions[FAKE_PARTITIONS];
+};
+
+void fake_produce_text(struct fake_topic *topic, int32_t partition, const char *text);
+void fake_produce(struct fake_topic *topic, int32_t partition, struct activation activation);
+void fake_topic_free(struct fake_topic *topic);
+
+/* A persister on a handle of its own. It must stay where it is until it has ended. */
+struct member {
+    struct world *world;
+    struct fake_topic *topic;
+    const char *sink;
+    const char *settings; /* or NULL */
+    unsigned partitions;  /* a bit each; 0 at the start means all. Changing it rebalances. */
+    bool until_idle;
+
+    actstore_store *store;
+    struct persist persist; /* its tally is current */
+    bool finished;
+
+    /* Private. */
+    struct job job;
+    struct broker broker;
+    struct timer timer;
+    struct broker_exchange *exchange;
+    unsigned assigned;
+    int64_t next[FAKE_PARTITIONS];
+};
+
+void member_start(struct member *member);
+/* These wait for its end, and leave its handle open. */
+void member_await(struct member *member);
+void member_stop(struct member *member);
+void member_kill(struct member *member);

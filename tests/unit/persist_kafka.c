@@ -1,0 +1,365 @@
+/* Kafka persisters on the simulator, with a stand-in for the broker. */
+#include "support/embedded.h"
+#include "support/fake_kafka.h"
+#include "support/persisting.h"
+#include "support/sample.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static struct world *world;
+static struct fake_topic topic;
+static struct fake_topic other_topic;
+
+static int set_up(void **state)
+{
+    world = world_new(1, 8);
+    topic = (struct fake_topic){.name = "activations"};
+    other_topic = (struct fake_topic){.name = "others"};
+    return enter_scratch_folder(state);
+}
+
+static int tear_down(void **state)
+{
+    world_free(world);
+    fake_topic_free(&topic);
+    fake_topic_free(&other_topic);
+    return leave_scratch_folder(state);
+}
+
+#define kafka_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define MEMBER(to, ...) ((struct member){.world = world, .topic = &topic, .sink = to, __VA_ARGS__})
+
+static void produce(struct fake_topic *into, uint64_t number)
+{
+    fake_produce(into, (int32_t)(number % FAKE_PARTITIONS),
+                 (struct activation){.number = number, .start_ms = world_now_ms(world)});
+}
+
+static struct tally drain(struct fake_topic *from, const char *sink, const char *settings)
+{
+    struct member member = MEMBER(sink, .settings = settings, .until_idle = true);
+    member.topic = from;
+    member_start(&member);
+    member_await(&member);
+    return member.persist.tally;
+}
+
+/* As a reader that has cached nothing. */
+static struct answer poll_afresh(void)
+{
+    return ask_list(world_open(world, ""), "guest", "since=20m limit=0");
+}
+
+static void two_persisters_fill_the_two_containers(void **state)
+{
+    (void)state;
+    actstore_store *reader = world_init(world, FED);
+    struct member primary = MEMBER("primary");
+    struct member view = MEMBER("view");
+    member_start(&primary);
+    member_start(&view);
+    world_run(world, 10 * SECOND_MS);
+    for (uint64_t number = 0; number < 100; number++) {
+        produce(&topic, number);
+        world_run(world, 500);
+        struct answer answer = ask_count(reader, "guest", "since=20m");
+        assert_string_equal(answer.reason, "view_complete");
+        assert_true(answer.count + 16 >= number);
+    }
+    world_run(world, MINUTE_MS); /* idle partitions advance too */
+    assert_int_equal(poll_afresh().count, 100);
+    assert_string_equal(poll_afresh().reason, "view_complete");
+
+    member_stop(&view);
+    produce(&topic, 100);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(poll_afresh().count, 101);
+    assert_string_equal(poll_afresh().reason, "stale_watermark");
+    member_stop(&primary);
+    assert_int_equal(topic.partitions[0].committed[SINK_PRIMARY], 51);
+    assert_int_equal(topic.partitions[0].committed[SINK_VIEW], 50);
+}
+
+static void the_primary_alone_is_not_written_while_readers_trust_the_view(void **state)
+{
+    (void)state;
+    actstore_store *reader = world_init(world, DIRECT);
+    struct member primary = MEMBER("primary");
+    member_start(&primary);
+    for (uint64_t number = 1; number <= 2; number++) {
+        /* The second time, an init takes the change back under the running persister. */
+        world_init(world, DIRECT);
+        world_run(world, number == 1 ? 0 : 61 * SECOND_MS);
+        produce(&topic, number);
+        while (primary.persist.tally.stored < number) {
+            ask_list(reader, "guest", "since=1m");
+            world_run(world, 100);
+        }
+        struct answer answer = ask_list(reader, "guest", "since=20m");
+        assert_int_equal(answer.count, number);
+        assert_string_equal(answer.reason, "no_watermark");
+    }
+    assert_contains(buffer_text(&world_handle_of(primary.store)->log), "writers=any");
+    member_stop(&primary);
+}
+
+static void the_view_waits_for_the_primary_at_little_cost(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    for (uint64_t number = 0; number < 300; number++) {
+        produce(&topic, number);
+    }
+    struct member impatient = MEMBER("view", .until_idle = true);
+    member_start(&impatient);
+    member_await(&impatient);
+    assert_int_equal(impatient.persist.tally.waiting, 300);
+    assert_contains(buffer_text(&world_handle_of(impatient.store)->log), "300 records are not in");
+    assert_answer(poll_afresh(), "", "no_watermark");
+
+    struct member view = MEMBER("view");
+    member_start(&view);
+    world_run(world, 10 * SECOND_MS);
+    sim_reset_meters(world->sim);
+    world_run(world, MINUTE_MS);
+    assert_in_range(sim_meters_of(world->sim, PRIMARY)->reads.requests, 1, 100);
+    assert_int_equal(view.persist.tally.stored, 0);
+
+    assert_int_equal(drain(&topic, "primary", NULL).stored, 300);
+    world_run(world, 6 * SECOND_MS);
+    struct answer answer = ask_count(world_open(world, ""), "guest", "since=20m");
+    assert_int_equal(answer.count, 300);
+    assert_string_equal(answer.reason, "view_complete");
+    member_stop(&view);
+}
+
+static void read_rejects(struct buffer *out)
+{
+    glob_t found;
+    struct stat status;
+    char chunk[4096];
+    assert_int_equal(glob("rejects/*.jsonl", 0, NULL, &found), 0);
+    assert_int_equal(stat(found.gl_pathv[0], &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0600);
+    FILE *file = fopen(found.gl_pathv[0], "r");
+    buffer_append(out, chunk, fread(chunk, 1, sizeof chunk, file));
+    fclose(file);
+    globfree(&found);
+}
+
+static void what_cannot_be_stored_holds_up_nothing(void **state)
+{
+    (void)state;
+    actstore_store *store = world_init(world, FED);
+    drain(&topic, "view", NULL);
+    int64_t now_ms = world_now_ms(world);
+    struct activation failed = {.number = 1, .start_ms = now_ms, .status_code = 1};
+    assert_ok(try_put(store, failed));
+    assert_ok(try_delete(store, "guest", 1));
+    fake_produce(&topic, 0, failed);
+    fake_produce_text(&topic, 0, "{\"broken");
+    fake_produce_text(&topic, 0, "\xff\xfe");
+    fake_produce_text(&topic, 0, "{\"transid\":[\"t\",1],\"response\":\"" SAMPLE_ID "\"}");
+    fake_produce(&topic, 0, (struct activation){.number = 2, .start_ms = now_ms}); /* by level */
+    failed.number = 3;
+    put_in_primary(world, store, failed);
+    failed.start_ms++;
+    fake_produce(&topic, 0, failed); /* in conflict */
+    failed.number = 4;
+    failed.log_bytes = 3000000;
+    fake_produce(&topic, 0, failed);
+
+    struct tally tally = drain(&topic, "primary", "level=STORE_FAILURES persist.rejects=rejects");
+    assert_memory_equal(&tally, (&(struct tally){.stored = 1, .skipped = 3, .set_aside = 3}),
+                        sizeof tally);
+    struct buffer rejects = {0};
+    read_rejects(&rejects);
+    assert_contains(rejects.data, "\"partition\":0,\"offset\":1,\"status\":\"invalid\"");
+    assert_contains(rejects.data, "\"message\":\"{\\\"broken\"}\n");
+    assert_contains(rejects.data, "\"message_base64\":\"//4=\"}\n");
+    assert_contains(rejects.data, "a different activation");
+    buffer_free(&rejects);
+
+    /* The view gets the primary's record 3, and passes over record 2, which it never had. */
+    tally = drain(&topic, "view", NULL);
+    assert_int_equal(tally.waiting, 0);
+    assert_answer(poll_afresh(), "4 3", "view_complete");
+    assert_int_equal(ask_count(store, "guest", "since=%" PRId64, now_ms + 1).count, 1);
+}
+
+static void a_reject_that_cannot_be_kept_holds_the_position(void **state)
+{
+    (void)state;
+    world_init(world, DIRECT);
+    fake_produce_text(&topic, 0, "nonsense");
+    produce(&topic, 2);
+    struct member both = MEMBER("both", .settings = "persist.rejects=/dev/null/rejects");
+    member_start(&both);
+    world_run(world, MINUTE_MS);
+    member_stop(&both);
+    assert_int_equal(both.persist.tally.waiting, 1);
+    assert_int_equal(topic.partitions[0].committed[SINK_BOTH], 0);
+    assert_answer(poll_afresh(), "2", "view_complete");
+}
+
+static void a_first_start_does_not_look_up_old_messages(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    for (uint64_t number = 100; number < 400; number++) {
+        produce(&topic, number);
+    }
+    drain(&topic, "primary", NULL);
+    world_run(world, 3 * HOUR_MS);
+    produce(&topic, 1);
+    drain(&topic, "primary", NULL);
+    sim_reset_meters(world->sim);
+    assert_int_equal(drain(&topic, "view", NULL).stored, 1);
+    assert_int_equal(sim_meters_of(world->sim, PRIMARY)->reads.requests, 0);
+    assert_answer(poll_afresh(), "1", "view_complete");
+}
+
+static void messages_lost_to_retention_are_made_up_for(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    drain(&topic, "primary", NULL);
+    drain(&topic, "view", NULL);
+    produce(&topic, 2);
+    produce(&topic, 4);
+    drain(&topic, "primary", NULL);
+    topic.partitions[0].low = 1;
+    drain(&topic, "view", NULL);
+    assert_answer(poll_afresh(), "4 2", "view_complete");
+}
+
+static void a_topic_made_anew_is_read_from_its_start(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    produce(&topic, 2);
+    produce(&topic, 4);
+    drain(&topic, "primary", NULL);
+    drain(&topic, "view", NULL);
+    fake_topic_free(&topic);
+    topic = (struct fake_topic){.name = topic.name};
+    produce(&topic, 6);
+    struct member view = MEMBER("view");
+    member_start(&view);
+    world_run(world, 10 * SECOND_MS);
+    drain(&topic, "primary", NULL);
+    world_run(world, 6 * SECOND_MS);
+    assert_answer(poll_afresh(), "6 4 2", "view_complete");
+    member_stop(&view);
+}
+
+static void a_topic_that_nobody_copies_stops_the_watermark_until_it_retires(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    struct member both = MEMBER("both");
+    member_start(&both);
+    produce(&topic, 1);
+    world_run(world, 10 * SECOND_MS);
+    assert_answer(poll_afresh(), "1", "view_complete");
+
+    struct member stray = MEMBER("primary");
+    stray.topic = &other_topic;
+    member_start(&stray);
+    produce(&other_topic, 2);
+    world_run(world, 5 * MINUTE_MS);
+    assert_answer(poll_afresh(), "2 1", "stale_watermark");
+
+    member_kill(&stray);
+    world_run(world, 3 * MINUTE_MS + 15 * SECOND_MS);
+    assert_answer(poll_afresh(), "2 1", "view_complete");
+    world_run(world, 3 * MINUTE_MS);
+    assert_null(strstr(buffer_text(&both.store->mux->watermark_lease.body), other_topic.name));
+    member_stop(&both);
+}
+
+static void the_lowest_member_counts(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    struct member primary = MEMBER("primary");
+    struct member even = MEMBER("view", .partitions = 1);
+    struct member odd = MEMBER("view", .partitions = 2);
+    member_start(&primary);
+    member_start(&even);
+    member_start(&odd);
+    world_run(world, 10 * SECOND_MS);
+    assert_answer(poll_afresh(), "", "view_complete");
+    member_kill(&odd);
+    produce(&topic, 1);
+    world_run(world, SECOND_MS);
+    produce(&topic, 2);
+    world_run(world, 3 * SECOND_MS);
+    assert_answer(poll_afresh(), "", "view_complete");
+    world_run(world, 7 * SECOND_MS);
+    assert_answer(poll_afresh(), "2 1", "stale_watermark");
+    even.partitions = EVERY_PARTITION;
+    world_run(world, 2 * SECOND_MS);
+    assert_answer(poll_afresh(), "2 1", "view_complete");
+    member_stop(&even);
+    member_stop(&primary);
+}
+
+static void crashes_and_faults_lose_nothing(void **state)
+{
+    (void)state;
+    actstore_store *reader = world_init(world, FED);
+    sim_faults faults = {.throttle_rate = 0.1, .unavailable_rate = 0.03, .drop_reply_rate = 0.05};
+    sim_controls_of(world->sim, PRIMARY)->faults = sim_controls_of(world->sim, VIEW)->faults =
+        faults;
+    sim_account_of(world->sim)->lag_ms = 300;
+    struct member members[] = {MEMBER("primary"), MEMBER("view")};
+    member_start(&members[0]);
+    member_start(&members[1]);
+    uint64_t seed = 7;
+    uint64_t produced = 0;
+    for (int round = 0; round < 60; round++) {
+        for (size_t i = random_below(&seed, 40); i > 0; i--) {
+            produce(&topic, produced++);
+        }
+        world_run(world, (int64_t)random_below(&seed, round % 2 ? 3000 : 150));
+        struct member *victim = &members[random_below(&seed, 2)];
+        if (random_below(&seed, 3) == 0) {
+            victim->partitions = 1 + (unsigned)random_below(&seed, EVERY_PARTITION);
+        } else {
+            member_kill(victim);
+            member_start(victim);
+        }
+    }
+    members[0].partitions = members[1].partitions = EVERY_PARTITION;
+    world_run(world, 30 * SECOND_MS);
+    sim_controls_of(world->sim, VIEW)->faults = (sim_faults){0};
+    world_run(world, 10 * SECOND_MS);
+    struct answer answer = ask_count(reader, "guest", "since=20m");
+    assert_int_equal(answer.count, produced);
+    assert_string_equal(answer.reason, "view_complete");
+    assert_int_equal(sim_document_count(world->sim, PRIMARY, world_now_ms(world)), produced);
+    member_stop(&members[0]);
+    member_stop(&members[1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        kafka_test(two_persisters_fill_the_two_containers),
+        kafka_test(the_primary_alone_is_not_written_while_readers_trust_the_view),
+        kafka_test(the_view_waits_for_the_primary_at_little_cost),
+        kafka_test(what_cannot_be_stored_holds_up_nothing),
+        kafka_test(a_reject_that_cannot_be_kept_holds_the_position),
+        kafka_test(a_first_start_does_not_look_up_old_messages),
+        kafka_test(messages_lost_to_retention_are_made_up_for),
+        kafka_test(a_topic_made_anew_is_read_from_its_start),
+        kafka_test(a_topic_that_nobody_copies_stops_the_watermark_until_it_retires),
+        kafka_test(the_lowest_member_counts),
+        kafka_test(crashes_and_faults_lose_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
