@@ -200,7 +200,8 @@ enum {
     ACTSTORE_GET_LOGS = 2    /* {"logs":[...]} */
 };
 
-/* Fetches `part` of a record, or fails with ACTSTORE_NOT_FOUND. */
+/* Fetches `part` of a record, or fails with ACTSTORE_NOT_FOUND. ACTSTORE_CONFLICT if another
+ * program has put something other than an activation under its key. */
 actstore_status actstore_get(actstore_store *store, const char *ns, const char *id, int32_t part,
                              actstore_result **out, actstore_error **error);
 actstore_status actstore_get_async(actstore_store *store, const char *ns, const char *id,

@@ -31,6 +31,12 @@ static void on_got(struct call *call, actstore_error *error)
         buffer_reserve(json, self->get.row.record->size + RENDERING_BYTES);
         record_render(self->get.row.record, self->form, json);
     }
+    if (error && self->get.foreign) {
+        actstore_error_free(error);
+        error =
+            error_new(ACTSTORE_CONFLICT, "the key %s/%s holds something other than an activation",
+                      self->ns, self->id);
+    }
     store_get_free(&self->get);
     complete(self, error);
 }

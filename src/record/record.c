@@ -214,7 +214,8 @@ actstore_error *record_load(struct json_cursor *cursor, struct record **out,
                                            .ts = found.of[FIELD_TS],
                                            .stamp = found.of[FIELD_STAMP],
                                            .packed = found.of[FIELD_PACKED],
-                                           .deleted = deleted};
+                                           .deleted = deleted,
+                                           .foreign = fields_are_foreign(&found)};
     }
     if (!sound) {
         return error_new(ACTSTORE_CORRUPT, "a stored document is not a JSON object");

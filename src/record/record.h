@@ -47,6 +47,7 @@ struct document_fields {
     struct span stamp;  /* "_w" */
     struct span packed; /* "_packed", which a tombstone may keep */
     bool deleted;       /* "_deleted" */
+    bool foreign;       /* "entityType" is not "activation" */
 };
 
 /* Reads the stored-form object at the cursor in one fast pass, copying what it keeps. Members may

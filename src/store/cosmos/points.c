@@ -64,6 +64,7 @@ static actstore_error *read_record(struct store_get *get, struct span document)
         return error;
     }
     get->deleted = fields.deleted;
+    get->foreign = fields.foreign && !fields.deleted;
     if (fields.deleted) {
         buffer_append_span(&get->remains, fields.packed);
     }
