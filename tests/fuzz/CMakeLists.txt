@@ -11,3 +11,7 @@ foreach(source ${fuzz_sources})
   endif()
   target_link_libraries(fuzz_${name} PRIVATE actstore_internal)
 endforeach()
+
+# This one belongs to the program.
+target_sources(fuzz_parameters PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/serve/parameters.c)
+target_include_directories(fuzz_parameters PRIVATE ${PROJECT_SOURCE_DIR}/src/cli)

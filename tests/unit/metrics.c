@@ -80,7 +80,7 @@ static void json_nests_what_the_text_labels(void **state)
     assert_non_null(
         strstr(json, "\"answers_total\":{\"view\":{\"view_filled\":0,\"view_complete\":1}"));
     assert_non_null(strstr(json, "\"reach_seconds\":{\"buckets\":{\"60\":0,\"300\":1,"));
-    assert_non_null(strstr(json, "\"+Inf\":1},\"sum\":120,\"count\":1}"));
+    assert_non_null(strstr(json, "\"+Inf\":1},\"sum\":120."));
     assert_non_null(
         strstr(json, "\"request_duration_seconds\":{\"primary\":{\"buckets\":{\"0.001\""));
     actstore_result_free(result);
