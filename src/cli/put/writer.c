@@ -17,7 +17,8 @@ enum {
     SLOW_PUT_MS = 1000,
     RETRY_PAUSE_MS = 500,
     FULL_QUEUE_PAUSE_MS = 10,
-    PROGRESS_INTERVAL_MS = 250
+    PROGRESS_INTERVAL_MS = 250,
+    MENTION_INTERVAL_MS = 10000
 };
 
 struct tally {
@@ -61,6 +62,7 @@ struct writer {
     bool gave_up;
     int64_t queue_full_until_ms;
     int64_t progress_due_ms;
+    int64_t mention_due_ms;
 };
 
 static struct slot *slot_of(struct writer *writer, uint64_t number)
@@ -98,6 +100,14 @@ static bool is_worth_repeating(const struct writer *writer, const struct slot *s
             actstore_error_status(error) == ACTSTORE_BUSY);
 }
 
+static void mention_retry(struct writer *writer, const actstore_error *error, int64_t now_ms)
+{
+    if (now_ms >= writer->mention_due_ms) {
+        cli_note("%s; trying again", actstore_error_message(error));
+        writer->mention_due_ms = now_ms + MENTION_INTERVAL_MS;
+    }
+}
+
 static void judge(struct writer *writer, struct slot *slot, int64_t now_ms)
 {
     actstore_error *error = slot->outcome.error;
@@ -109,6 +119,7 @@ static void judge(struct writer *writer, struct slot *slot, int64_t now_ms)
     }
     slot->failing_since_ms = slot->failing_since_ms ? slot->failing_since_ms : now_ms;
     if (is_worth_repeating(writer, slot, now_ms)) {
+        mention_retry(writer, error, now_ms);
         slot->state = SLOT_WAITING;
         slot->due_ms = now_ms + RETRY_PAUSE_MS;
     } else {

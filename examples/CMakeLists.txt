@@ -1,0 +1,7 @@
+foreach(name blocking asynchronous harness)
+  add_executable(example_${name} ${name}.c)
+  target_link_libraries(example_${name} PRIVATE actstore::actstore)
+  if(ACTSTORE_BUILD_TESTS)
+    add_test(NAME example_${name} COMMAND example_${name})
+  endif()
+endforeach()
