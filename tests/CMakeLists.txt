@@ -33,6 +33,7 @@ foreach(source ${unit_sources})
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(cli)
 add_subdirectory(contract)
 
 add_test(NAME openwhisk_client COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/openwhisk.test.mjs)

@@ -53,6 +53,7 @@ extern const struct command export_command;
 extern const struct command get_command;
 extern const struct command init_command;
 extern const struct command list_command;
+extern const struct command persist_command;
 extern const struct command poll_command;
 extern const struct command put_command;
 extern const struct command serve_command;

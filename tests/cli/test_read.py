@@ -114,7 +114,7 @@ def test_check_finds_and_repairs(actstore, tmp_path):
     actstore.put([record(1), record(2)])
     assert "0 missing" in actstore("check").stdout
     with closing(sqlite3.connect(tmp_path / "store.db")) as file, file:
-        file.execute("DELETE FROM activations_query WHERE id = ?", [id_of(1)])
+        file.execute("DELETE FROM view_rows WHERE id = ?", [id_of(1)])
     assert f"missing: {NS} {id_of(1)}" in actstore("check", status=1).stdout
     assert "1 repaired" in actstore("check", "--repair").stdout
     assert actstore.json("check", "--json")["missing"] == 0

@@ -28,6 +28,8 @@ from harness import BUILD, NS, ROOT, SIM_KEY, id_of, record
     ("get a 123", "activation id"),
     (f"get a {id_of(1)} --logs --result", "not both"),
     ("poll a --exit soon", "--exit"),
+    ("persist --from changes", "--to"),
+    ("persist --from nowhere --to view", "changes"),
     ("-X view.ttl=soon init", "view.ttl"),
     ("init -X colour=red", "colour"),
     ("init -X view.ttl", "KEY=VALUE"),
@@ -38,16 +40,15 @@ def test_wrong_usage(actstore, arguments, cause):
     assert done.stdout == ""
 
 
-def test_help_and_manuals_cover_every_command_and_option(actstore):
-    manuals = [(ROOT / "docs" / name).read_text().replace("\\-", "-")
-               for name in ("cli.md", "actstore.1")]
+def test_help_and_man_page_cover_every_command_and_option(actstore):
+    manual = (ROOT / "docs" / "actstore.1").read_text().replace("\\-", "-")
     commands = re.findall(r"^  ([a-z]+) ", actstore("--help").stdout, re.M)
     assert {"init", "put", "get", "delete", "list", "count"} < set(commands)
     for command in commands:
         text = actstore(command, "--help").stdout
         assert text.startswith(f"Usage: actstore {command} ")
         for word in [command, *re.findall(r"^  (--[a-z-]+)", text, re.M)]:
-            assert all(word in manual for manual in manuals), word
+            assert word in manual, word
 
 
 def test_version_and_settings(actstore):

@@ -1,0 +1,62 @@
+/* actstore persist. */
+#include "cli.h"
+#include "serve/metrics_endpoint.h"
+
+/* The first signal drains, and the second cancels. */
+static void await_end(actstore_store *store, const struct outcome *outcome)
+{
+    int heeded = 0;
+    while (!outcome->ready) {
+        if (heeded == cli_signal_count()) {
+            cli_sleep_until(INT64_MAX);
+        } else if (++heeded == 1) {
+            cli_note("storing what is held, then stopping; another signal cancels");
+            actstore_persist_stop(store);
+        } else {
+            actstore_cancel(store, 0);
+        }
+    }
+}
+
+static int persist(const struct invocation *invocation, actstore_store *store)
+{
+    uint32_t flags = cli_option(invocation, "until-idle") ? ACTSTORE_PERSIST_UNTIL_IDLE : 0;
+    struct outcome outcome = {0};
+    actstore_error *refusal = NULL;
+    if (actstore_persist_async(store, cli_option(invocation, "from"), cli_option(invocation, "to"),
+                               flags, cli_on_outcome, &outcome, NULL, &refusal) != ACTSTORE_OK) {
+        return cli_report_arguments(refusal);
+    }
+    await_end(store, &outcome);
+    return cli_print_outcome(outcome.result, outcome.error);
+}
+
+static int run_persist(const struct invocation *invocation)
+{
+    if (!cli_option(invocation, "from") || !cli_option(invocation, "to")) {
+        return cli_usage("both --from and --to are needed");
+    }
+    cli_catch_signals();
+    actstore_store *store = NULL;
+    struct metrics_endpoint *metrics = NULL;
+    int status = cli_open(invocation, &store);
+    status = status ? status : metrics_endpoint_start(invocation, store, &metrics);
+    status = status ? status : persist(invocation, store);
+    metrics_endpoint_stop(metrics);
+    actstore_close(store);
+    return status;
+}
+
+const struct command persist_command = {
+    .name = "persist",
+    .synopsis = "--from SOURCE --to SINK [OPTION]...",
+    .summary = "Copy records from the change feed or Kafka to a container or an archive",
+    .details = "Runs until SIGINT or SIGTERM, then stores what it holds and prints its counts.\n"
+               "A second signal cancels; nothing is lost, and the next run repeats some work.",
+    .is_service = true,
+    .options = {{"from", "SOURCE", "changes, or kafka://BROKERS/TOPIC"},
+                {"to", "SINK", "view, primary, both, or archive:DIR"},
+                {"until-idle", NULL, "finish once the source has nothing more"},
+                METRICS_OPTION},
+    .run = run_persist,
+};

@@ -1,0 +1,22 @@
+"""The persist command around the library's persister: signals, counts and logs."""
+import json
+import re
+import signal
+
+from harness import NS, PATIENCE_S, eventually
+
+FILL_VIEW = ("persist", "--from", "changes", "--to", "view")
+
+
+def test_it_vouches_for_the_view_until_a_signal_drains_it(bare_cosmos):
+    bare_cosmos("init", "-X", "writers=any", "-X", "view.fill=all", "-X", "clock.margin=0",
+                "-X", "replica.max_lag=0")
+    persister = bare_cosmos.start(*FILL_VIEW, "-X", "persist.interval=1s")
+    poll_shaped = ("list", NS, "--since", "1m", "--explain")
+    eventually(lambda: "exact as of" in bare_cosmos(*poll_shaped).stderr)
+    persister.send_signal(signal.SIGTERM)
+    counts, log = persister.communicate(timeout=PATIENCE_S)
+    assert persister.returncode == 0
+    assert json.loads(counts)["set_aside"] == 0
+    assert b"then stopping" in log
+    assert all(re.match(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ", line) for line in log.splitlines())
