@@ -103,6 +103,17 @@ for (const version of [1, 2]) {
   });
 }
 
+test("the newest documents across ranges, by a query plan", async (t) => {
+  const container = await createContainer(await startServer(t));
+  await bulkCreate(container, documents(100));
+  const query = "SELECT TOP 5 * FROM c WHERE c.start < 90 ORDER BY c.start DESC";
+  const { resources } = await container.items.query(query, { maxItemCount: 2 }).fetchAll();
+  assert.deepEqual(
+    resources.map((document) => document.id),
+    ["id89", "id88", "id87", "id86", "id85"],
+  );
+});
+
 test("the change feed, across a split", async (t) => {
   const endpoint = await startServer(t);
   const container = await createContainer(endpoint);

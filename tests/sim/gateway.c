@@ -64,8 +64,10 @@ static void route_documents(sim_call *call)
     if (get && !named) {
         serve = sim_serve_feed;
         call->meter = &meters->feed_reads;
-    } else if (post && (sim_header_is(call, "x-ms-documentdb-isquery", "True") ||
-                        sim_header(call, "x-ms-cosmos-is-query-plan-request"))) {
+    } else if (post && sim_header(call, "x-ms-cosmos-is-query-plan-request")) {
+        serve = sim_serve_sdk_plan;
+        call->meter = &meters->metadata;
+    } else if (post && sim_header_is(call, "x-ms-documentdb-isquery", "True")) {
         serve = sim_serve_query;
         call->meter = sim_header(call, "x-ms-documentdb-partitionkey") ? &meters->partition_queries
                                                                        : &meters->range_queries;

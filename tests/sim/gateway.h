@@ -158,6 +158,7 @@ void sim_serve_document(sim_call *call);
 /* batch.c, query.c and feed.c */
 void sim_serve_batch(sim_call *call);
 void sim_serve_query(sim_call *call);
+void sim_serve_sdk_plan(sim_call *call);
 void sim_serve_feed(sim_call *call);
 
 #endif

@@ -57,9 +57,6 @@ static bool read_query(page *p)
     if (!content_type || strncasecmp(content_type, media_type, strlen(media_type)) != 0) {
         return sim_refuse(call, 400, 0, "a query's Content-Type is application/query+json");
     }
-    if (sim_header(call, "x-ms-cosmos-is-query-plan-request")) {
-        return sim_refuse(call, 400, 0, "the simulator makes no query plans");
-    }
     sim_value json = sim_request_json(call);
     sim_value sql = sim_json_get(json, "query");
     if (sql.type != SIM_STRING) {

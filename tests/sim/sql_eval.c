@@ -57,7 +57,8 @@ static sim_value evaluate(const sim_container *c, const sim_expr *e, sim_row *ro
         return sim_json_follow(row->document, e->text.data);
     case SIM_EXPR_COLUMN:
         return sim_row_value(c, row, e->column);
-    case SIM_EXPR_OBJECT: /* can be projected, but not computed with */
+    case SIM_EXPR_OBJECT: /* these can be projected, but not computed with */
+    case SIM_EXPR_ARRAY:
         return undefined;
     case SIM_EXPR_AND:
     case SIM_EXPR_OR:
@@ -83,6 +84,12 @@ bool sim_sql_holds(const sim_container *c, const sim_expr *filter, sim_row *row)
 
 bool sim_sql_project(const sim_container *c, const sim_expr *expr, sim_row *row, sim_buf *out)
 {
+    if (expr->kind == SIM_EXPR_ARRAY) {
+        sim_buf_text(out, "[");
+        sim_sql_project(c, expr->operands.items[0], row, out);
+        sim_buf_text(out, "]");
+        return true;
+    }
     if (expr->kind != SIM_EXPR_OBJECT) {
         sim_value value = evaluate(c, expr, row);
         sim_buf_add(out, value.text, value.len);

@@ -237,6 +237,11 @@ static sim_expr *parse_operand(parser *p)
     if (p->selecting && accept(p, "{")) {
         return parse_object(p);
     }
+    if (p->selecting && accept(p, "[")) {
+        sim_expr *array = node(p, SIM_EXPR_ARRAY, parse_expression(p), NULL);
+        expect(p, "]");
+        return array;
+    }
     return is_name(peek_word(p)) ? parse_path(p) : parse_constant(p);
 }
 
