@@ -19,6 +19,39 @@ static void finish(struct mux_bury *bury, actstore_error *error)
     call_finish(&bury->call, error);
 }
 
+static void erase_next(struct call *call, actstore_error *error);
+
+static void on_full_home_read(struct call *call, actstore_error *error)
+{
+    struct mux_bury *bury = call->user;
+    store_get_free(&bury->step.get);
+    if (error_is(error, ACTSTORE_NOT_FOUND)) {
+        actstore_error_free(error);
+        error = NULL;
+    } else if (!error) {
+        error = error_new(ACTSTORE_FULL, "its partition is too full for a tombstone; repeat the "
+                                         "delete once some copies have expired");
+    }
+    erase_next(call, error);
+}
+
+/* A partition that is full can do without a tombstone, as long as it has no copy. */
+static void on_erased(struct call *call, actstore_error *error)
+{
+    struct mux_bury *bury = call->user;
+    struct store *view = &bury->mux->view->store;
+    if (!error_is(error, ACTSTORE_FULL) || !bury->mux->view->remote) {
+        erase_next(call, error);
+        return;
+    }
+    actstore_error_free(error);
+    bury->step.get = (struct store_get){.call = call_new(bury->call.job, on_full_home_read, bury),
+                                        .ns = bury->ns,
+                                        .id = bury->id,
+                                        .partition = bury->homes[bury->homes_left]};
+    view->ops->get(view, &bury->step.get);
+}
+
 static void erase_next(struct call *call, actstore_error *error)
 {
     struct mux_bury *bury = call->user;
@@ -27,7 +60,7 @@ static void erase_next(struct call *call, actstore_error *error)
         return;
     }
     struct store *view = &bury->mux->view->store;
-    bury->step.erase = (struct store_erase){.call = call_new(bury->call.job, erase_next, bury),
+    bury->step.erase = (struct store_erase){.call = call_new(bury->call.job, on_erased, bury),
                                             .ns = bury->ns,
                                             .id = bury->id,
                                             .partition = bury->homes[--bury->homes_left],

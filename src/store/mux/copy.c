@@ -84,11 +84,12 @@ static void on_written(struct call *call, actstore_error *error)
         actstore_error_free(error);
         steer_overloaded(copy->tenant, copy->depth, true);
         copy->asked_state = false;
+        copy->doubtful = true;
         copy->step.rest = call_new(copy->call.job, on_step, copy);
         call_sleep(&copy->step.rest, FULL_REST_MS);
     } else if (error_is(error, ACTSTORE_CONFLICT)) {
         actstore_error_free(error);
-        copy->existed = true;
+        copy->doubtful = true;
         finish(copy, NULL);
     } else {
         if (!error) {
@@ -170,6 +171,7 @@ static void decide(struct mux_copy *copy)
     copy->depth = depth_for(copy);
     if (ttl_ms <= 0 || may_skip(copy)) {
         mux->runtime->metrics.copies_skipped++;
+        copy->doubtful = false;
         copy->skipped = true;
         finish(copy, NULL);
     } else if (worth_asking_state(copy)) {
@@ -204,7 +206,7 @@ static bool is_backed_up(struct mux_copy *copy)
 void mux_copy(struct mux *mux, struct mux_copy *copy)
 {
     copy->mux = mux;
-    copy->existed = copy->skipped = copy->asked_state = copy->stay_home = false;
+    copy->doubtful = copy->skipped = copy->asked_state = copy->stay_home = false;
     copy->tenant = tenant_hold(mux, copy->record->ns);
     if (!copy->tenant) {
         call_finish(&copy->call, error_no_memory());

@@ -14,7 +14,9 @@ struct mux_copy {
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
     bool stamped; /* see store_put */
-    bool existed; /* out: the key already held a copy or a tombstone, which was left alone */
+    /* Out: the key already held something, which was left alone, or was too full for a delete to
+     * have left a tombstone. mux_mend can tell whether the view is right. */
+    bool doubtful;
     bool skipped; /* out: it is too old, or its namespace is paused */
 
     /* Private to copy.c. */
@@ -52,6 +54,7 @@ struct mux_bury {
         struct mux_admit admit;
         struct lease_wait wait;
         struct store_erase erase;
+        struct store_get get;
     } step;
     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
 };

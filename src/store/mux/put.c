@@ -37,7 +37,7 @@ static void on_copied(struct call *call, actstore_error *error)
 {
     struct putting *putting = call->user;
     struct store_put *request = putting->request;
-    if (error || !putting->step.copy.existed) {
+    if (error || !putting->step.copy.doubtful) {
         on_view_done(call, error);
         return;
     }
