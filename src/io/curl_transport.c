@@ -67,14 +67,19 @@ static void finish(struct transfer *transfer, actstore_error *error)
     exchange->done(exchange, error);
 }
 
+static struct curl_handle *handle_of(CURL *easy)
+{
+    char *private = NULL;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
+    return (void *)private;
+}
+
 static void drive(struct pool *pool, curl_socket_t socket, int events)
 {
     int count = 0;
     curl_multi_socket_action(pool->multi, socket, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(pool->multi, &count));) {
-        char *private = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-        struct curl_handle *handle = (void *)private;
+        struct curl_handle *handle = handle_of(message->easy_handle);
         finish(handle->exchange->transfer, curl_handle_outcome(handle, message->data.result));
     }
 }
@@ -86,11 +91,23 @@ static void on_ready(struct watch *watch, int events)
               (events & WATCH_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
-/* A socket that cannot be watched is left to its exchange's timeout: reporting the failure would
- * make libcurl end every transfer. */
+static void on_unwatched(struct timer *timer)
+{
+    finish(CONTAINER_OF(timer, struct transfer, timeout), error_no_memory());
+}
+
+/* Ends one exchange. Reporting the failure to libcurl would make it end them all. */
+static void give_up_on(struct pool *pool, CURL *easy)
+{
+    struct curl_handle *handle = handle_of(easy);
+    if (handle) {
+        struct transfer *transfer = handle->exchange->transfer;
+        timer_start(pool->loop, &transfer->timeout, 0, on_unwatched);
+    }
+}
+
 static int on_socket(CURL *easy, curl_socket_t socket, int what, void *user, void *assigned)
 {
-    (void)easy;
     struct pool *pool = user;
     struct socket_watch *watched = assigned;
     if (what == CURL_POLL_REMOVE) {
@@ -104,12 +121,15 @@ static int on_socket(CURL *easy, curl_socket_t socket, int what, void *user, voi
         watched = malloc(sizeof *watched);
         if (!watched || curl_multi_assign(pool->multi, socket, watched)) {
             free(watched);
+            give_up_on(pool, easy);
             return 0;
         }
         *watched = (struct socket_watch){{.ready = on_ready, .fd = socket}, pool};
     }
-    loop_watch(pool->loop, &watched->watch,
-               (what & CURL_POLL_IN ? WATCH_READ : 0) | (what & CURL_POLL_OUT ? WATCH_WRITE : 0));
+    int events = (what & CURL_POLL_IN ? WATCH_READ : 0) | (what & CURL_POLL_OUT ? WATCH_WRITE : 0);
+    if (!loop_watch(pool->loop, &watched->watch, events)) {
+        give_up_on(pool, easy);
+    }
     return 0;
 }
 
