@@ -19,6 +19,7 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_STALE_WATERMARK] = "the persister's watermark is older than view.max_lag, at ",
     [REASON_PAUSED] = "copying this namespace to the view is paused",
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
+    [REASON_TTL_SHORTENED] = "primary.ttl was shortened, so a copy may have outlived its record",
     [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
 };
 

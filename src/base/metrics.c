@@ -26,6 +26,7 @@ static const struct {
     [REASON_STALE_WATERMARK] = {"stale_watermark", ACTSTORE_PRIMARY},
     [REASON_PAUSED] = {"paused", ACTSTORE_PRIMARY},
     [REASON_REROUTED] = {"rerouted", ACTSTORE_PRIMARY},
+    [REASON_TTL_SHORTENED] = {"ttl_shortened", ACTSTORE_PRIMARY},
     [REASON_VIEW_FAILED] = {"view_failed", ACTSTORE_PRIMARY},
 };
 

@@ -117,6 +117,11 @@ static void date_changes(const struct initing *initing, struct policy *next)
             min_i64(old->view_ttl_ms, changing_still ? old->earlier_ttl_ms : FOREVER_MS);
         next->ttl_changed_ms = known_ms;
     }
+    int64_t old_life_ms = old->primary_ttl_ms ? old->primary_ttl_ms : FOREVER_MS;
+    if (old->format && next->primary_ttl_ms && next->primary_ttl_ms < old_life_ms) {
+        next->outliving_until_ms =
+            min_i64(max_i64(old->outliving_until_ms, known_ms + old_life_ms), FOREVER_MS);
+    }
     bool begins = old->format ? old->writers == WRITERS_ANY : !initing->began_empty;
     if (next->writers == WRITERS_ACTSTORE && begins) {
         next->writes_from_ms = old->format ? known_ms : now_ms + mux->timing.clock_error_ms;

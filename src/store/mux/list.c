@@ -163,19 +163,24 @@ static void ask_primary_for_remainder(struct listing *listing)
     send_to_primary(listing, REASON_REMAINDER);
 }
 
-/* The margin covers the time that the view takes, unless the clock jumps or the process stalls.
- * And a copy outlives its record if primary.ttl was lowered after it was made. */
-static bool view_answer_holds(struct listing *listing)
+/* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
+static bool answered_in_time(const struct listing *listing)
 {
-    struct mux *mux = listing->mux;
+    return mux_now_ms(listing->mux) - listing->assess.coverage.now_ms <=
+           listing->mux->timing.margin_ms;
+}
+
+/* Whether the view's answer may include a record that has expired in the primary. */
+static bool may_be_outlived(const struct listing *listing)
+{
+    const struct policy *policy = &listing->mux->policy;
     const struct rows *rows = &listing->request->rows;
-    int64_t now_ms = mux_now_ms(mux);
-    for (size_t i = 0; mux->policy.primary_ttl_ms && i < rows->count; i++) {
-        if (rows->items[i].written_ms + mux->policy.primary_ttl_ms <= now_ms) {
-            return false;
-        }
+    int64_t now_ms = listing->assess.coverage.now_ms;
+    bool outlived = listing->counting;
+    for (size_t i = 0; i < rows->count; i++) {
+        outlived |= rows->items[i].written_ms + policy->primary_ttl_ms <= now_ms;
     }
-    return now_ms - listing->assess.coverage.now_ms <= mux->timing.margin_ms;
+    return outlived && policy->primary_ttl_ms && now_ms < policy->outliving_until_ms;
 }
 
 static void on_view_answered(struct call *call, actstore_error *error)
@@ -187,11 +192,13 @@ static void on_view_answered(struct call *call, actstore_error *error)
     request->count = listing->part.count;
     bool filled = !listing->counting && request->rows.count >= rows_needed(listing);
     bool complete = verdict->complete_from_ms <= listing->query.since_ms;
-    if (error || !view_answer_holds(listing)) {
+    if (error || !answered_in_time(listing)) {
         if (error) {
             health_report(listing->mux, listing->assess.tenant, error);
         }
         ask_primary_alone(listing, REASON_VIEW_FAILED);
+    } else if (may_be_outlived(listing)) {
+        ask_primary_alone(listing, REASON_TTL_SHORTENED);
     } else if (!filled && listing->mux->runtime->settings->fallback == FALLBACK_ALWAYS &&
                complete) {
         ask_primary_alone(listing, REASON_FALLBACK_ALWAYS);

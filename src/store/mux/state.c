@@ -28,6 +28,7 @@ static const struct member policy_members[] = {
     MEMBER(policy, "view_ttl", view_ttl_ms),
     MEMBER(policy, "earlier_ttl", earlier_ttl_ms),
     MEMBER(policy, "ttl_changed", ttl_changed_ms),
+    MEMBER(policy, "outliving_until", outliving_until_ms),
     {"writers", offsetof(struct policy, writers), WRITERS_ANY},
     {"fill", offsetof(struct policy, fill), FILL_ALL},
     MEMBER(policy, "margin", margin_ms),

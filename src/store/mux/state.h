@@ -18,6 +18,8 @@ struct policy {
     /* Copies written before ttl_changed_ms may live only earlier_ttl_ms. */
     int64_t earlier_ttl_ms;
     int64_t ttl_changed_ms;
+    /* Until then a copy may outlive its record, because primary_ttl_ms was shortened. */
+    int64_t outliving_until_ms;
     int64_t writers; /* enum writers */
     int64_t fill;    /* enum fill */
     int64_t margin_ms;

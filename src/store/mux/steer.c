@@ -7,10 +7,9 @@
 
 /* What a query costs each range that it asks. */
 #define RANGE_CHARGE 2.8
-/* A resume costs its first poller about 11 fan-outs, and a namespace that nobody has read for long
- * may never need one. So a pause is worth it once unread copies have cost half of that. The floor
- * pays for the notes; the ceiling keeps a pause prompt. */
-#define UNREAD_FAN_OUTS 5.5
+/* A pause is worth it once unread copies have cost what the fan-outs of a resume would: about this
+ * many, for one poller. The floor pays for the notes; the ceiling keeps a pause prompt. */
+#define FAN_OUTS_TO_RESUME 11
 #define LEAST_UNREAD_CHARGE 150.0
 #define MOST_UNREAD_CHARGE 5000.0
 
@@ -251,7 +250,7 @@ void steer_offered(struct tenant *tenant)
 static double break_even_charge(struct mux *mux)
 {
     mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
-    double charge = UNREAD_FAN_OUTS * RANGE_CHARGE * ((double)mux->primary_ranges - 1);
+    double charge = FAN_OUTS_TO_RESUME * RANGE_CHARGE * ((double)mux->primary_ranges - 1);
     return mux->primary_ranges == 0 || charge > MOST_UNREAD_CHARGE ? MOST_UNREAD_CHARGE : charge;
 }
 
