@@ -1,7 +1,7 @@
 #include "bench/load.h"
 
 #include "bench/draw.h"
-#include "bench/openwhisk.h"
+#include "support/openwhisk.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "bench/openwhisk.h"
+#include "support/openwhisk.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,6 +6,8 @@
 
 #define CONTAINERS "/dbs/whisks/colls"
 #define DOCUMENTS CONTAINERS "/" PRIMARY "/docs"
+#define KEY_HEADER "x-ms-documentdb-partitionkey: "
+#define JSON_HEADER "content-type: application/json"
 #define SUMMARY                                                                                    \
     "{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"                 \
     "\\\"version\\\":r['version'],\\\"publish\\\":r['publish'],"                                   \
@@ -18,7 +20,7 @@ enum {
     MOST_HEADERS = 8
 };
 
-struct post {
+struct signed_request {
     sim_request request;
     const char *headers[MOST_HEADERS];
     char date[64];
@@ -26,38 +28,37 @@ struct post {
 };
 
 /* `headers` ends with NULL. They are read when the request is sent. */
-static void prepare(struct post *post, const struct world *world, const char *path,
-                    const char *const *headers, struct span body)
+static void prepare(struct signed_request *wire, const struct world *world, const char *method,
+                    const char *path, const char *const *headers, struct span body)
 {
     time_t now = (time_t)(world_now_ms(world) / SECOND_MS);
     struct tm fields;
-    strftime(post->date, sizeof post->date, "x-ms-date: %a, %d %b %Y %H:%M:%S GMT",
+    strftime(wire->date, sizeof wire->date, "x-ms-date: %a, %d %b %Y %H:%M:%S GMT",
              gmtime_r(&now, &fields));
-    sim_sign(SIM_TEST_KEY, "POST", path, strchr(post->date, ' ') + 1, post->authorization);
-    post->headers[0] = post->date;
-    post->headers[1] = post->authorization;
-    post->headers[2] = "x-ms-version: 2018-12-31";
+    sim_sign(SIM_TEST_KEY, method, path, strchr(wire->date, ' ') + 1, wire->authorization);
+    wire->headers[0] = wire->date;
+    wire->headers[1] = wire->authorization;
+    wire->headers[2] = "x-ms-version: 2018-12-31";
     size_t count = SIGNED_HEADERS;
     for (; headers[count - SIGNED_HEADERS]; count++) {
-        post->headers[count] = headers[count - SIGNED_HEADERS];
+        wire->headers[count] = headers[count - SIGNED_HEADERS];
     }
-    post->request = (sim_request){"POST", path, post->headers, count, body.data, body.length, NULL};
+    wire->request = (sim_request){method, path, wire->headers, count, body.data, body.length, NULL};
 }
 
-static void send_post(const struct post *post, struct world *world)
+static void send_signed(const struct signed_request *wire, struct world *world)
 {
-    const sim_response *response = sim_handle(world->sim, world_now_ms(world), &post->request);
+    const sim_response *response = sim_handle(world->sim, world_now_ms(world), &wire->request);
     if (response->status >= 300 || sim_response_header(response, "x-ms-continuation")) {
-        fail_msg("%s gave %d: %.300s", post->request.path, response->status, response->body);
+        fail_msg("%s gave %d: %.300s", wire->request.path, response->status, response->body);
     }
 }
 
 static void create(struct world *world, const char *path, const char *header, struct span body)
 {
-    struct post post;
-    prepare(&post, world, path, (const char *[]){"content-type: application/json", header, NULL},
-            body);
-    send_post(&post, world);
+    struct signed_request wire;
+    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, header, NULL}, body);
+    send_signed(&wire, world);
 }
 
 void openwhisk_create_container(struct world *world)
@@ -84,9 +85,32 @@ void openwhisk_put(struct world *world, struct activation activation)
                   ",\"id\":\"%s|%s\",\"entityType\":\"activation\",\"updated\":%" PRId64
                   ",\"_c\":{\"nspath\":\"%s/hello\",\"deleteLogs\":true}}",
                   activation.ns, id, world_now_ms(world), activation.ns);
-    snprintf(key, sizeof key, "x-ms-documentdb-partitionkey: [\"%s|%s\"]", activation.ns, id);
+    snprintf(key, sizeof key, KEY_HEADER "[\"%s|%s\"]", activation.ns, id);
     create(world, DOCUMENTS, key, buffer_span(&document));
     buffer_free(&document);
+}
+
+void openwhisk_delete(struct world *world, const char *ns, uint64_t number)
+{
+    char id[ACTIVATION_ID_SIZE];
+    char key[2 * NAME_SIZE];
+    char path[2 * NAME_SIZE];
+    snprintf(key, sizeof key, KEY_HEADER "[\"%s|%s\"]", ns, activation_id(number, id));
+    snprintf(path, sizeof path, DOCUMENTS "/%s%%7C%s", ns, id);
+    struct signed_request wire;
+    prepare(&wire, world, "DELETE", path, (const char *[]){key, NULL}, span_of(""));
+    send_signed(&wire, world);
+}
+
+void stranger_upsert(struct world *world, const char *path, const char *key, struct span document)
+{
+    char header[2 * NAME_SIZE];
+    snprintf(header, sizeof header, KEY_HEADER "[\"%s\"]", key);
+    struct signed_request wire;
+    prepare(&wire, world, "POST", path,
+            (const char *[]){JSON_HEADER, header, "x-ms-documentdb-is-upsert: True", NULL},
+            document);
+    send_signed(&wire, world);
 }
 
 void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int limit, bool docs)
@@ -100,8 +124,8 @@ void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int l
         "{\"name\":\"@start\",\"value\":%" PRId64 "}]}",
         limit, docs ? "*" : SUMMARY, ns, since_ms);
     char range[64];
-    struct post post;
-    prepare(&post, world, DOCUMENTS,
+    struct signed_request wire;
+    prepare(&wire, world, "POST", DOCUMENTS,
             (const char *[]){"content-type: application/query+json",
                              "x-ms-documentdb-isquery: True",
                              "x-ms-documentdb-query-enablecrosspartition: True",
@@ -110,7 +134,7 @@ void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int l
     for (size_t i = 0; i < sim_range_count(world->sim, PRIMARY); i++) {
         snprintf(range, sizeof range, "x-ms-documentdb-partitionkeyrangeid: %d",
                  sim_range_at(world->sim, PRIMARY, i));
-        send_post(&post, world);
+        send_signed(&wire, world);
     }
     buffer_free(&query);
 }
