@@ -1,6 +1,4 @@
-import { createRequire } from 'node:module';
-
-const js = createRequire(new URL('../tests/', import.meta.url))('@eslint/js');
+import js from '@eslint/js';
 
 // The linter runs on Node.js too, so its globals are the ones that our scripts may use.
 const globals = Object.fromEntries(

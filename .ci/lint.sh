@@ -1,34 +1,29 @@
 #!/bin/bash
-# The quick linters, on every file that git tracks. All run, even after one has failed.
+# The quick linters, on every file. All run, even after one has failed.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
-PATH=$PWD/tests/node_modules/.bin:$PATH
+. tests/common.sh
+PATH=$PWD/.ci/node_modules/.bin:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 status=0
 
-# lint PATHSPEC... -- COMMAND...
+# lint REGEX COMMAND...
 lint() {
-    local paths=()
-    while [[ $1 != -- ]]; do
-        paths+=("$1")
-        shift
-    done
-    shift
-    if ! git ls-files -z "${paths[@]}" | xargs -0 "$@"; then
-        echo "failed: $*" >&2
+    if ! project_files "$1" | xargs "${@:2}"; then
+        echo "failed: ${*:2}" >&2
         status=1
     fi
 }
 
-lint '*.[ch]' -- clang-format --dry-run --Werror
-lint 'src/*.[ch]' -- awk -f .ci/includes.awk
-lint '*.sh' .ci/run -- shellcheck --external-sources
-lint '*.py' -- /usr/bin/python3 -m flake8
-lint '*.py' ':!tests' -- /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
-lint '*.js' '*.[cm]js' -- eslint --config .ci/eslint.config.mjs --max-warnings 0
-lint 'examples/*.mjs' -- tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --lib es2022 \
-    --target es2022 --module nodenext --typeRoots tests/node_modules/@types --types node
-lint '*.java' -- javac -Xlint:all -Werror -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
-lint '*.java' -- checkstyle -c .ci/checkstyle.xml
+lint '\.[ch]$' clang-format --dry-run --Werror
+lint '^src/.*\.[ch]$' awk -f .ci/includes.awk
+lint '\.sh$|^\.ci/run$' shellcheck --external-sources
+lint '\.py$' /usr/bin/python3 -m flake8
+lint '^examples/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
+lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
+lint '^examples/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --lib es2022 \
+    --target es2022 --module nodenext --typeRoots .ci/node_modules/@types --types node
+lint '\.java$' javac -Xlint:all -Werror -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
+lint '\.java$' checkstyle -c .ci/checkstyle.xml
 exit $status

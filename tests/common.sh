@@ -6,18 +6,24 @@ for variable in "${!ACTSTORE_@}"; do
     [[ $variable == ACTSTORE_TEST_CONNECTION ]] || unset "$variable"
 done
 
+# project_files REGEX: those of our files whose path matches. Needs no git, so a tarball will do.
+project_files() {
+    find .ci examples include src tests -name node_modules -prune -o -type f -print | grep -E "$1"
+}
+
 # install_debian_packages LIST...: each file names one package a line.
 install_debian_packages() {
     cat "$@" | xargs examples/install-packages.sh
 }
 
+# install_npm_packages FOLDER...
 install_npm_packages() {
     local folder
-    for folder in tests examples/node; do
-        if ! cmp -s $folder/package-lock.json $folder/node_modules/.installed; then
+    for folder; do
+        if ! cmp -s "$folder/package-lock.json" "$folder/node_modules/.installed"; then
             echo "Installing the npm packages of $folder/package.json"
-            npm ci --prefix $folder --no-audit --no-fund --loglevel=error
-            cp $folder/package-lock.json $folder/node_modules/.installed
+            npm ci --prefix "$folder" --prefer-offline --no-audit --no-fund --loglevel=error
+            cp "$folder/package-lock.json" "$folder/node_modules/.installed"
         fi
     done
 }

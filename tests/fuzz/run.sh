@@ -16,7 +16,7 @@ if [[ $# -eq 0 ]]; then
     set -- "${names[@]}"
 fi
 
-# fuzz SECONDS NAME. The seeds are the fixtures and each line of seeds/NAME.txt, after printf %b.
+# fuzz SECONDS NAME. The seeds are the lines of seeds/NAME.txt, after printf %b, or the fixtures.
 fuzz() {
     local folder=build-fuzz/fuzz/$2 seeds=tests/fuzz/seeds/$2.txt line count=0
     mkdir -p "$folder/corpus"
@@ -25,8 +25,9 @@ fuzz() {
             count=$((count + 1))
             printf %b "$line" >"$folder/corpus/seed-$count"
         done <"$seeds"
+    else
+        cp tests/fixtures/*.* "$folder/corpus"
     fi
-    cp tests/fixtures/*.* "$folder/corpus"
     if "build-fuzz/fuzz_$2" -max_total_time="$1" -timeout=20 -artifact_prefix="$folder/" \
         "$folder/corpus" &>"$folder/log"; then
         echo "$2: $(grep '^Done' "$folder/log")"

@@ -7,5 +7,6 @@ endforeach()
 set_tests_properties(package_install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(package_exports package_cxx package_pkg_config package_find_package
                      PROPERTIES FIXTURES_REQUIRED installed)
+add_test(NAME install_packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_packages.sh)
 # Both write the build folder's install manifest.
 set_tests_properties(package_install package_deb PROPERTIES RESOURCE_LOCK install_manifest)
