@@ -53,7 +53,7 @@ if(ACTSTORE_BUILD_TESTS)
 endif()
 
 add_subdirectory(src)
-if(ACTSTORE_BUILD_EXAMPLES AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+if(ACTSTORE_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 if(ACTSTORE_BUILD_TESTS)

@@ -32,7 +32,7 @@ foreach(source ${unit_sources})
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
-set_property(TEST api_threads APPEND PROPERTY LABELS threads)
+set_property(TEST api_threads curl_transport sqlite_store APPEND PROPERTY LABELS threads)
 foreach(function malloc calloc realloc strdup strndup free sim_handle)
   target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
 endforeach()

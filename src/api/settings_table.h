@@ -17,11 +17,11 @@ enum setting_kind {
 struct setting {
     const char *key;
     size_t offset; /* in struct settings */
-    enum setting_kind kind;
     const char *default_value;
     const char *meaning;
     int64_t lowest, highest;
     const char *choices[3];
+    enum setting_kind kind;
     bool starts_unset; /* its default is applied elsewhere, and only shown here */
 };
 

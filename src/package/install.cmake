@@ -13,8 +13,7 @@ install(TARGETS actstore actstore_static EXPORT actstore
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 if(ACTSTORE_BUILD_PROGRAM)
   install(TARGETS actstore_program)
-  install(FILES ${PROJECT_SOURCE_DIR}/docs/actstore.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
-          OPTIONAL)
+  install(FILES ${PROJECT_SOURCE_DIR}/docs/actstore.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/actstore)

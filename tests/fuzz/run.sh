@@ -16,20 +16,13 @@ if [[ $# -eq 0 ]]; then
     set -- "${names[@]}"
 fi
 
-# fuzz SECONDS NAME. The seeds are the lines of seeds/NAME.txt, after printf %b, or the fixtures.
+# fuzz SECONDS NAME. A target without seeds of its own reads records, and starts from the fixtures.
 fuzz() {
-    local folder=build-fuzz/fuzz/$2 seeds=tests/fuzz/seeds/$2.txt line count=0
+    local folder=build-fuzz/fuzz/$2 seeds=tests/fuzz/seeds/$2
+    [[ -d $seeds ]] || seeds=tests/fixtures
     mkdir -p "$folder/corpus"
-    if [[ -f $seeds ]]; then
-        while IFS= read -r line; do
-            count=$((count + 1))
-            printf %b "$line" >"$folder/corpus/seed-$count"
-        done <"$seeds"
-    else
-        cp tests/fixtures/*.* "$folder/corpus"
-    fi
     if "build-fuzz/fuzz_$2" -max_total_time="$1" -timeout=20 -artifact_prefix="$folder/" \
-        "$folder/corpus" &>"$folder/log"; then
+        "$folder/corpus" "$seeds" &>"$folder/log"; then
         echo "$2: $(grep '^Done' "$folder/log")"
     else
         tail -n 60 "$folder/log"

@@ -94,7 +94,7 @@ check_fetch_content() {
     unset "${!GIT_@}"
     export GIT_CONFIG_GLOBAL=/dev/null
     git init -q -b main repository
-    cp -r "$source"/{CMakeLists.txt,LICENSE,include,src} repository
+    cp -r "$source"/{CMakeLists.txt,include,src} repository
     git -C repository add .
     git -C repository -c user.name=test -c user.email=test@localhost commit -qm Snapshot
     CFLAGS='' cmake -S "$app" -B . -G Ninja -DCMAKE_BUILD_TYPE= \
