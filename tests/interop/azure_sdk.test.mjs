@@ -107,7 +107,8 @@ test("the newest documents across ranges, by a query plan", async (t) => {
   const container = await createContainer(await startServer(t));
   await bulkCreate(container, documents(100));
   const query = "SELECT TOP 5 * FROM c WHERE c.start < 90 ORDER BY c.start DESC";
-  const { resources } = await container.items.query(query, { maxItemCount: 2 }).fetchAll();
+  const options = { forceQueryPlan: true, maxItemCount: 2 };
+  const { resources } = await container.items.query(query, options).fetchAll();
   assert.deepEqual(
     resources.map((document) => document.id),
     ["id89", "id88", "id87", "id86", "id85"],
