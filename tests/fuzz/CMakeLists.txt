@@ -13,5 +13,9 @@ foreach(source ${fuzz_sources})
 endforeach()
 
 # This one belongs to the program.
-target_sources(fuzz_parameters PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/serve/parameters.c)
-target_include_directories(fuzz_parameters PRIVATE ${PROJECT_SOURCE_DIR}/src/cli)
+add_library(serve_parameters STATIC ${PROJECT_SOURCE_DIR}/src/cli/serve/parameters.c)
+target_include_directories(serve_parameters PUBLIC ${PROJECT_SOURCE_DIR}/src/cli
+                                                   ${PROJECT_SOURCE_DIR}/include)
+# clang-tidy misjudges va_start in a file that it is given twice.
+set_target_properties(serve_parameters PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(fuzz_parameters PRIVATE serve_parameters)
