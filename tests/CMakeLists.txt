@@ -43,3 +43,7 @@ add_subdirectory(contract)
 
 add_test(NAME openwhisk_client COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/openwhisk.test.mjs)
 set_tests_properties(openwhisk_client PROPERTIES ENVIRONMENT ACTSTORE=${PROJECT_BINARY_DIR}/actstore)
+
+if(ACTSTORE_KAFKA AND ACTSTORE_BUILD_PROGRAM)
+  include(interop/persist.cmake)
+endif()
