@@ -54,6 +54,7 @@ struct request {
     char range_id[RANGE_ID_SIZE];
     struct buffer headers; /* further lines */
     struct buffer body;
+    bool urgent;  /* see struct exchange */
     size_t index; /* for the sender to tell its requests apart */
 
     /* Outputs, until it is sent again or freed. */

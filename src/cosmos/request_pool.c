@@ -45,6 +45,7 @@ struct request *request_new(struct container *container, enum request_kind kind,
         request->call = call;
         request->container = container;
         request->kind = kind;
+        request->urgent = false;
         request->range_id[0] = '\0';
     }
     return request;

@@ -201,7 +201,11 @@ static actstore_error *pool_send(struct transport *transport, struct exchange *e
     *transfer = (struct transfer){.pool = pool, .exchange = exchange};
     exchange->transfer = transfer;
     timer_start(pool->loop, &transfer->timeout, exchange->timeout_ms, on_timeout);
-    TAILQ_INSERT_TAIL(&pool->waiting, transfer, link);
+    if (exchange->urgent) {
+        TAILQ_INSERT_HEAD(&pool->waiting, transfer, link);
+    } else {
+        TAILQ_INSERT_TAIL(&pool->waiting, transfer, link);
+    }
     start_soon(pool);
     return NULL;
 }

@@ -13,6 +13,7 @@ struct exchange {
     struct span body;
     int64_t timeout_ms; /* covers waiting for a connection too */
     bool loopback;      /* the URL names this machine, so no proxy applies */
+    bool urgent;        /* takes the next free connection, ahead of those that wait */
     /* `error` means that no whole reply came, so the request may or may not have been applied. */
     void (*done)(struct exchange *exchange, actstore_error *error);
 

@@ -12,6 +12,8 @@ static struct request *note_request(struct tier *tier, enum request_kind kind,
     if (request) {
         buffer_append_text(&request->id, note->id);
         buffer_append_text(&request->key, note->id);
+        /* Leases and claims would run out behind a burst of records. */
+        request->urgent = is_view(request->container);
     }
     return request;
 }
