@@ -15,7 +15,7 @@ import pytest
 BUILD = Path(os.environ["BUILD_DIR"])
 SIM_KEY = "YWN0c3RvcmUtc2ltdWxhdG9yLXRlc3Qta2V5LTAwMDAw"
 TOPIC = "activations"
-NAMESPACES = [f"team{n}" for n in range(4)]
+NAMESPACES = [f"team{n}" for n in range(16)]
 PATIENCE_S = 120
 
 
@@ -173,7 +173,7 @@ def test_a_standby_takes_over_the_change_feed(rig):
 def test_throttling_and_a_restart_are_no_errors(rig):
     rig.init("actstore")
     for container in "activations", "activations_query":
-        rig.sim(f"controls/{container}", {"throttle_every": 3, "retry_after_ms": 5})
+        rig.sim(f"controls/{container}", {"throttle_every": 3, "retry_after_ms": 2})
     rig.produce(range(5000))
     first = rig.persist(rig.source, "both")
     wait_until(lambda: rig.documents() >= 2500)
@@ -183,23 +183,22 @@ def test_throttling_and_a_restart_are_no_errors(rig):
     assert rig.persist(rig.source, "both", "--until-idle").wait(PATIENCE_S) == 0
     assert rig.sim("connections")["peak"] <= 64
     assert rig.sim("meters/activations")["early_retries"] == 0
-    rig.sim("controls/activations_query", {"throttle_every": 0})
-    assert rig.view_counts(5000)
+    assert rig.documents() == 5000
+    assert sum(int(rig.run("count", ns, "--since", "10m")[0]) for ns in NAMESPACES) == 5000
     assert not (rig.folder / "actstore-rejects").exists()
 
 
 def test_sigterm_drains_into_an_archive_that_put_reads_back(rig):
     rig.init("actstore")
     rig.produce(range(500), also=["not JSON"])
-    quick = ("-X", "kafka.session.timeout.ms=2000", "-X", "kafka.heartbeat.interval.ms=300")
-    archiver = rig.persist(rig.source, "archive:archive", "-X", "archive.roll=1h", *quick)
+    archiver = rig.persist(rig.source, "archive:archive", "-X", "archive.roll=1h")
     wait_until((rig.folder / "actstore-rejects").exists)
     stop(archiver)
     assert list(rig.folder.glob("archive/date=*/hour=*/*.jsonl.gz"))
 
     # It committed what it stored, so a second run repeats nothing.
     rig.produce(range(500, 600))
-    rig.run("persist", "--from", rig.source, "--to", "archive:archive", "--until-idle", *quick)
+    rig.run("persist", "--from", rig.source, "--to", "archive:archive", "--until-idle")
     text = "".join(gzip.decompress(path.read_bytes()).decode()
                    for path in rig.folder.glob("archive/**/*.gz"))
     assert len(text.splitlines()) == 600
