@@ -148,8 +148,7 @@ static void on_erased(struct call *call, actstore_error *error)
         return;
     }
     op->not_found = error;
-    op->change = (struct parts_change){
-        .call = call_new(call->job, on_parts_erased, op), .ns = erase->ns, .id = erase->id};
+    op->change = (struct parts_change){.call = call_new(call->job, on_parts_erased, op)};
     if (erase->kept.failed) {
         call_finish(&op->change.call, error_no_memory());
         return;

@@ -16,8 +16,6 @@ struct packing {
 /* Writes or deletes the parts of a record, one after another. */
 struct parts_change {
     struct call call;
-    const char *ns;
-    const char *id;
     struct manifest manifest;
     struct span bytes; /* to write; absent to delete */
 

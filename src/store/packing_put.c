@@ -36,11 +36,7 @@ static void finish(struct packed_put *op, actstore_error *error)
 
 static void change_parts(struct packed_put *op, struct call call, struct span bytes)
 {
-    op->change = (struct parts_change){.call = call,
-                                       .ns = op->request->record->ns,
-                                       .id = op->request->record->id,
-                                       .manifest = op->manifest,
-                                       .bytes = bytes};
+    op->change = (struct parts_change){.call = call, .manifest = op->manifest, .bytes = bytes};
     parts_change(op->packing, &op->change);
 }
 
@@ -64,8 +60,8 @@ static void on_parts_deleted(struct call *call, actstore_error *error)
     struct packed_put *op = call->user;
     if (error) {
         runtime_log(call->job->runtime, ACTSTORE_LOG_WARNING,
-                    "unused parts of %s/%s are left to expire: %s", op->change.ns, op->change.id,
-                    error->message);
+                    "unused parts of %s/%s are left to expire: %s", op->request->record->ns,
+                    op->request->record->id, error->message);
         actstore_error_free(error);
     }
     if (op->verdict) {
