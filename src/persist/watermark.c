@@ -11,7 +11,9 @@
 int64_t watermark_settled_ms(struct mux *mux, int64_t read_ms)
 {
     if (mux->primary->remote) {
-        return max_i64(read_ms - COMMIT_ALLOWANCE_MS, 0) / SECOND_MS * SECOND_MS;
+        /* The replica that was read may trail, and so may one that a reader asks. */
+        int64_t allowance_ms = max_i64(COMMIT_ALLOWANCE_MS, mux->timing.lag_ms);
+        return max_i64(read_ms - allowance_ms, 0) / SECOND_MS * SECOND_MS;
     }
     /* A stopped clock never gets past the present. Readers take a watermark from the future as
      * none, so they ask the primary until the clock is moved. */

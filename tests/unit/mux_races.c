@@ -1,7 +1,7 @@
 /* Rare timings that the seeded fault runs (tests/faults) found, each in its smallest form. */
-#include "support/world.h"
+#include "support/persisting.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 static actstore_stream *follow(actstore_store *store, const char *token)
 {
@@ -89,6 +89,31 @@ static void a_resume_from_the_primary_to_the_view_repeats_nothing(void **state)
     }
 }
 
+static void a_watermark_waits_for_a_trailing_replica(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, FED);
+    actstore_store *reader = world_open(world, "");
+    struct persisting persisting;
+    persisting_start(&persisting, world_open(world, ""), "view");
+    world_run(world, MINUTE_MS);
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    unsigned from_view = 0;
+    for (uint64_t number = 1; number <= 300; number++) {
+        put_in_primary(world, writer,
+                       (struct activation){.number = number, .start_ms = world_now_ms(world)});
+        world_run(world, 300);
+        struct answer answer = ask_list(reader, "guest", "since=30m limit=1");
+        if (answer.primary_queries == 0 && answer.count == 1) {
+            struct answer older = ask_count(reader, "guest", "since=30m");
+            assert_true(older.count >= strtoull(answer.numbers, NULL, 10));
+            from_view++;
+        }
+    }
+    assert_in_range(from_view, 200, 300);
+    persisting_stop(world, &persisting);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +121,7 @@ int main(void)
         world_test(a_follower_does_not_go_by_its_machines_clock),
         world_test(a_token_from_before_the_first_round_loses_nothing),
         world_test(a_resume_from_the_primary_to_the_view_repeats_nothing),
+        world_test(a_watermark_waits_for_a_trailing_replica),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
