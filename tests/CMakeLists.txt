@@ -39,6 +39,7 @@ endforeach()
 
 add_subdirectory(bench)
 add_subdirectory(cli)
+add_subdirectory(faults)
 add_subdirectory(contract)
 
 add_test(NAME openwhisk_client COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/openwhisk.test.mjs)

@@ -1,0 +1,203 @@
+#include "faults/readers.h"
+
+#include "faults/checker.h"
+#include "faults/fleet.h"
+#include "faults/writers.h"
+
+actstore_query *query_for(const struct question *question)
+{
+    struct buffer terms = {0};
+    question_render(question, &terms);
+    actstore_query *query = query_of(space_names[question->space], terms.data);
+    buffer_free(&terms);
+    return query;
+}
+
+struct question draw_filter(struct run *run)
+{
+    struct dice *dice = &run->dice;
+    struct question question =
+        question_of(one_in(dice, 2) ? run->phase.busy_space : (int)roll_below(dice, SPACES));
+    question.action = one_in(dice, 4) ? (int)roll_below(dice, ACTIONS) : ANY;
+    question.status_code = one_in(dice, 8) ? (int)roll_below(dice, 4) : ANY;
+    question.failures = question.status_code == ANY && one_in(dice, 12);
+    return question;
+}
+
+int64_t draw_bound_ms(struct run *run)
+{
+    struct dice *dice = &run->dice;
+    const struct entry *entry = pick_entry(run);
+    if (entry && one_in(dice, 2)) {
+        return entry->start_ms + roll_between(dice, -1, 1);
+    }
+    int64_t reach_ms = ONE_OF(dice, 30 * SECOND_MS, 2 * run->scenario.view_ttl_ms, DAY_MS);
+    return run_now_ms(run) - roll_between(dice, 0, reach_ms);
+}
+
+static struct question draw_question(struct run *run)
+{
+    struct dice *dice = &run->dice;
+    struct question question = draw_filter(run);
+    question.since_ms = one_in(dice, 2) ? draw_bound_ms(run) : 0;
+    question.upto_ms = one_in(dice, 5) ? draw_bound_ms(run) : FOREVER_MS;
+    question.limit = one_in(dice, 40) ? 200 : (size_t)ONE_OF(dice, 1, 1, 2, 3, 5, 10, 30);
+    question.skip = one_in(dice, 5) ? roll_below(dice, 12) : 0;
+    question.docs = one_in(dice, 3);
+    if (run->model.spaces[question.space].count > 250 && one_in(dice, 25)) {
+        question.action = ANY;
+        question.skip = (size_t)roll_between(dice, 255, 300);
+    }
+    return question;
+}
+
+/* Returns whether it was asked. */
+static bool ask(struct run *run, struct op draft, const char *cursor)
+{
+    if (!client_is_open(draft.client) || run->phase.unread[draft.question.space]) {
+        return false;
+    }
+    struct op *op = op_new(run, draft);
+    actstore_query *query = query_for(&op->question);
+    assert_int_equal(actstore_query_set(query, "cursor", cursor, NULL), ACTSTORE_OK);
+    op_submitted(op, (strcmp(op->name, "count") == 0 ? actstore_count_async : actstore_list_async)(
+                         op->client->store, query, OP_REPLY(op)));
+    actstore_query_free(query);
+    return true;
+}
+
+static void on_listed(struct op *op, actstore_status status, const actstore_result *result);
+
+static void list(struct run *run, struct client *client, struct question question,
+                 const char *cursor)
+{
+    ask(run, (struct op){.name = "list", .done = on_listed, .client = client, .question = question},
+        cursor);
+}
+
+static void on_listed(struct op *op, actstore_status status, const actstore_result *result)
+{
+    struct run *run = op->run;
+    if (status != ACTSTORE_OK) {
+        return;
+    }
+    struct question next = op->question;
+    next.after = check_list(op, result);
+    next.skip = 0;
+    const char *cursor = actstore_result_cursor(result);
+    if (cursor &&
+        (run->phase.over || one_in(&run->dice, next.after && op->question.after ? 2 : 6))) {
+        list(run, fleet_worker(run), next, cursor);
+    }
+}
+
+void read_list(struct run *run)
+{
+    struct question question = draw_question(run);
+    list(run, fleet_worker(run), question, "");
+}
+
+void read_own_write(struct run *run)
+{
+    const struct op *write = run->last_acknowledged;
+    if (write) {
+        struct question question = question_of(write->entry->space);
+        question.since_ms = write->entry->start_ms;
+        question.upto_ms = one_in(&run->dice, 2) ? question.since_ms : FOREVER_MS;
+        question.limit = 30;
+        list(run, write->client, question, "");
+    }
+}
+
+void read_everything(struct run *run)
+{
+    for (int space = 0; space < SPACES; space++) {
+        list(run, fleet_worker(run), question_of(space), "");
+    }
+}
+
+static void on_counted(struct op *op, actstore_status status, const actstore_result *result)
+{
+    if (status == ACTSTORE_OK) {
+        check_count(op, result);
+    }
+}
+
+void read_count(struct run *run)
+{
+    struct op draft = {.name = "count", .done = on_counted, .question = draw_question(run)};
+    draft.client = fleet_worker(run);
+    ask(run, draft, "");
+}
+
+static void on_got(struct op *op, actstore_status status, const actstore_result *result)
+{
+    if (status <= ACTSTORE_CONFLICT) {
+        check_get(op, status, result);
+    }
+}
+
+void read_get(struct run *run)
+{
+    struct op draft = {.name = "get", .done = on_got, .question.docs = true};
+    draft.client = fleet_worker(run);
+    draft.entry = pick_entry(run);
+    draft.part = (int32_t)ONE_OF(&run->dice, ACTSTORE_GET_RECORD, ACTSTORE_GET_RECORD,
+                                 ACTSTORE_GET_RESULT, ACTSTORE_GET_LOGS);
+    if (draft.client && draft.entry) {
+        char id[ACTIVATION_ID_SIZE];
+        struct op *op = op_new(run, draft);
+        op_submitted(op, actstore_get_async(op->client->store, space_names[op->entry->space],
+                                            activation_id(op->entry->number, id), op->part,
+                                            OP_REPLY(op)));
+    }
+}
+
+/* Like wsk, it begins by asking for the newest record, and then moves `since` past what it sees. */
+static void on_polled(struct op *op, actstore_status status, const actstore_result *result)
+{
+    struct poller *poller = op->actor;
+    if (status != ACTSTORE_OK) {
+        return;
+    }
+    check_list(op, result);
+    struct span newest = {0};
+    newest.data = actstore_result_item(result, 0, &newest.length);
+    if (newest.data) {
+        json_integer(json_member(newest, "start"), &poller->question.since_ms);
+        poller->question.since_ms++;
+        poller->question.limit = 200;
+    }
+}
+
+static void on_poll_due(struct timer *timer)
+{
+    struct poller *poller = CONTAINER_OF(timer, struct poller, timer);
+    struct run *run = poller->run;
+    if (run->phase.over) {
+        return;
+    }
+    if (!poller->client || one_in(&run->dice, 100)) {
+        poller->client = fleet_worker(run);
+        poller->question = draw_filter(run);
+        poller->question.limit = 1;
+        poller->question.docs = true;
+    }
+    ask(run,
+        (struct op){.name = "poll",
+                    .done = on_polled,
+                    .client = poller->client,
+                    .actor = poller,
+                    .question = poller->question},
+        "");
+    timer_start(run->world->loop, timer, run->phase.poll_ms, on_poll_due);
+}
+
+void pollers_wake(struct run *run)
+{
+    for (size_t i = 0; i < POLLERS; i++) {
+        run->pollers[i].run = run;
+        timer_start(run->world->loop, &run->pollers[i].timer,
+                    roll_between(&run->dice, 0, run->phase.poll_ms), on_poll_due);
+    }
+}
