@@ -21,6 +21,7 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
     [REASON_TTL_SHORTENED] = "primary.ttl was shortened, so a copy may have outlived its record",
     [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
+    [REASON_LONG_SKIP] = "a skip above 256 takes two reads, which one watermark cannot cover",
 };
 
 void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)

@@ -28,6 +28,7 @@ static const struct {
     [REASON_REROUTED] = {"rerouted", ACTSTORE_PRIMARY},
     [REASON_TTL_SHORTENED] = {"ttl_shortened", ACTSTORE_PRIMARY},
     [REASON_VIEW_FAILED] = {"view_failed", ACTSTORE_PRIMARY},
+    [REASON_LONG_SKIP] = {"long_skip", ACTSTORE_PRIMARY},
 };
 
 void histogram_add(struct histogram *histogram, const int64_t bounds_ms[HISTOGRAM_BOUNDS],

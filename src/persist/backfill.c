@@ -52,9 +52,11 @@ bool backfill_advance(struct backfill *backfill)
         struct job *job = activity_begin(&backfill->reading, &persister->work,
                                          persister->runtime->settings->timeout_ms);
         backfill->asked_ms = persister_now_ms(persister);
+        /* A mark lets readers see a copy however long ago it started, so all are audited. */
+        int64_t since_ms = tier == persister->mux->view ? 0 : backfill->reach.starts_from_ms;
         backfill->walk = (struct tier_walk){.call = call_new(job, on_batch, backfill),
                                             .kind = WALK_RECORDS,
-                                            .since_ms = backfill->reach.starts_from_ms,
+                                            .since_ms = since_ms,
                                             .position = &backfill->position};
         tier->ops->walk(tier, &backfill->walk);
     }

@@ -3,8 +3,8 @@
 
 #include "support/world.h"
 
-/* Settings for a store whose view is trusted only by a watermark. */
-#define FED "writers=any view.fill=all"
+/* Settings for a store whose view is trusted only by a watermark, which trails by a second. */
+#define FED "writers=any view.fill=all replica.max_lag=1s"
 
 /* A persister on a handle of its own. It must stay where it is until it has finished. */
 struct persisting {

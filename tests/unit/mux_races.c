@@ -92,7 +92,7 @@ static void a_resume_from_the_primary_to_the_view_repeats_nothing(void **state)
 static void a_watermark_waits_for_a_trailing_replica(void **state)
 {
     struct world *world = *state;
-    actstore_store *writer = world_init(world, FED);
+    actstore_store *writer = world_init(world, FED " replica.max_lag=5s");
     actstore_store *reader = world_open(world, "");
     struct persisting persisting;
     persisting_start(&persisting, world_open(world, ""), "view");
@@ -114,6 +114,33 @@ static void a_watermark_waits_for_a_trailing_replica(void **state)
     persisting_stop(world, &persisting);
 }
 
+static void a_long_skip_is_not_split_over_two_moments(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, FED);
+    for (uint64_t number = 1; number <= 300; number++) {
+        world_put(world, store, number, DAY_MS);
+    }
+    persist_until_idle(store, "view");
+    world_put(world, store, 301, DAY_MS);
+    assert_answer(ask_list(store, "guest", "skip=290 limit=1"), "11", "long_skip");
+}
+
+static void a_first_persister_buries_old_records_too(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, FED);
+    world_put(world, store, 1, DAY_MS);
+    delete_in_primary(world, store, 1);
+    persist_until_idle(store, "view");
+    struct persisting persisting;
+    persisting_start(&persisting, world_open(world, ""), "view");
+    world_run(world, MINUTE_MS);
+    assert_answer(ask_list(store, "guest", "limit=1"), "", "remainder");
+    assert_answer(ask_list(store, "guest", "limit=1"), "", "view_complete");
+    persisting_stop(world, &persisting);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +149,8 @@ int main(void)
         world_test(a_token_from_before_the_first_round_loses_nothing),
         world_test(a_resume_from_the_primary_to_the_view_repeats_nothing),
         world_test(a_watermark_waits_for_a_trailing_replica),
+        world_test(a_long_skip_is_not_split_over_two_moments),
+        world_test(a_first_persister_buries_old_records_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

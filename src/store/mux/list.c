@@ -33,6 +33,11 @@ static size_t rows_needed(const struct listing *listing)
     return listing->query.skip + listing->query.limit;
 }
 
+static bool takes_two_passes(const struct listing *listing)
+{
+    return !listing->counting && listing->request->query.skip > LONGEST_LOADED_SKIP;
+}
+
 static bool is_trusted(const struct listing *listing)
 {
     return listing->assess.coverage.distrust == REASON_DIRECT;
@@ -248,6 +253,10 @@ static void on_assessed(struct call *call, actstore_error *error)
         ask_primary_alone(listing, coverage->distrust);
         return;
     }
+    if (coverage->watermark_ms && takes_two_passes(listing)) {
+        ask_primary_alone(listing, REASON_LONG_SKIP);
+        return;
+    }
     verdict->complete_from_ms =
         min_i64(coverage->starts_from_ms,
                 marks_lookup(&listing->mux->marks, query, coverage->writes_from_ms));
@@ -280,7 +289,7 @@ static void begin(struct mux *mux, struct store_list *list, bool counting)
     listing->counting = counting;
     listing->query = list->query;
     listing->assess.tenant = tenant;
-    listing->skipping = !counting && list->query.skip > LONGEST_LOADED_SKIP;
+    listing->skipping = takes_two_passes(listing);
     if (listing->skipping) {
         listing->query.detail = DETAIL_KEYS;
         listing->query.skip--;
