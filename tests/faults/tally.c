@@ -21,7 +21,8 @@ bool tally_print(const struct tally *tally)
         covered &= print_line(tally->of[i], "", texts[i]);
     }
     for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
-        if (reason != REASON_DIRECT && reason != REASON_NOT_INITIALISED) {
+        if (reason != REASON_DIRECT && reason != REASON_NOT_INITIALISED &&
+            reason != REASON_TTL_SHORTENED) {
             covered &= print_line(tally->reasons[reason], "answered because ", reason_name(reason));
         }
     }

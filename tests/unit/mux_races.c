@@ -141,6 +141,20 @@ static void a_first_persister_buries_old_records_too(void **state)
     persisting_stop(world, &persisting);
 }
 
+static void init_is_not_fooled_by_a_trailing_replica(void **state)
+{
+    struct world *world = *state;
+    world_init(world, FED " replica.max_lag=5s");
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    for (int round = 0; round < 20; round++) {
+        world_run(world, MINUTE_MS);
+        world_init(world, "writers=actstore");
+        world_init(world, "writers=any");
+        world_run(world, MINUTE_MS);
+        assert_answer(ask_list(world_open(world, ""), "guest", "limit=1"), "", "no_watermark");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +165,7 @@ int main(void)
         world_test(a_watermark_waits_for_a_trailing_replica),
         world_test(a_long_skip_is_not_split_over_two_moments),
         world_test(a_first_persister_buries_old_records_too),
+        world_test(init_is_not_fooled_by_a_trailing_replica),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@ struct initing {
     struct tier_setup primary;
     bool adopts_primary;
     bool began_empty;
-    struct policy before;
+    bool was_declared; /* as writers=actstore */
     struct scan scan;
     union {
         struct lease_wait wait;
@@ -141,7 +141,9 @@ static actstore_error *edit_policy(struct lease_change *change, struct buffer *b
     if (!error) {
         date_changes(initing, &next);
     }
-    if (!error && memcmp(&next, old, sizeof next) != 0) {
+    initing->was_declared |= old->format && old->writers == WRITERS_ACTSTORE;
+    /* What a replica showed may be out of date, which only the write would reveal. */
+    if (!error && (initing->mux->view->remote || memcmp(&next, old, sizeof next) != 0)) {
         policy_encode(&next, body);
     }
     return error;
@@ -167,8 +169,7 @@ static actstore_error *edit_starts_from(struct lease_change *change, struct buff
 static void outwait_readers(struct initing *initing)
 {
     struct mux *mux = initing->mux;
-    bool withdrew = initing->before.format && initing->before.writers == WRITERS_ACTSTORE &&
-                    mux->policy.writers == WRITERS_ANY;
+    bool withdrew = initing->was_declared && mux->policy.writers == WRITERS_ANY;
     initing->step.rest = step(initing, NULL);
     initing->step.rest.job = initing->request->call.job;
     call_sleep(&initing->step.rest,
@@ -266,7 +267,6 @@ static void set_up_primary(struct initing *initing)
 static void inspect_primary(struct initing *initing)
 {
     struct mux *mux = initing->mux;
-    initing->before = mux->policy;
     if (mux->policy.format > STORE_FORMAT ||
         (mux->policy.format && initing->request->only_if_new)) {
         finish(initing, policy_check_format(&mux->policy));
