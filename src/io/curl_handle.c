@@ -45,7 +45,6 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
              curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
-             curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L) ||
              curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) ||
              curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore/" ACTSTORE_VERSION) ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, handle->header_list) ||
@@ -108,6 +107,24 @@ static bool set_method(CURL *easy, const struct exchange *exchange)
            !curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.data);
 }
 
+/* libcurl parses and prints its URL several times in each transfer, so it gets the origin alone,
+ * and the path as a target that it sends untouched. */
+static bool set_url(struct curl_handle *handle, const char *url)
+{
+    const char *path = strchr(strstr(url, "://") + strlen("://"), '/');
+    struct span origin = {url, (size_t)(path - url)};
+    if (!span_equal(origin, buffer_span(&handle->origin))) {
+        buffer_clear(&handle->origin);
+        buffer_append_span(&handle->origin, origin);
+        if (handle->origin.failed ||
+            curl_easy_setopt(handle->easy, CURLOPT_URL, handle->origin.data)) {
+            buffer_clear(&handle->origin);
+            return false;
+        }
+    }
+    return !curl_easy_setopt(handle->easy, CURLOPT_REQUEST_TARGET, path);
+}
+
 actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange *exchange)
 {
     handle->exchange = exchange;
@@ -118,8 +135,7 @@ actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange 
         }
         handle->bypasses_proxy = exchange->loopback;
     }
-    if (curl_easy_setopt(handle->easy, CURLOPT_URL, exchange->url) ||
-        !set_method(handle->easy, exchange)) {
+    if (!set_url(handle, exchange->url) || !set_method(handle->easy, exchange)) {
         return error_no_memory();
     }
     return list_headers(handle, exchange->headers);
@@ -164,6 +180,7 @@ actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
 void curl_handle_free(struct curl_handle *handle)
 {
     curl_easy_cleanup(handle->easy);
+    buffer_free(&handle->origin);
     buffer_free(&handle->header_text);
     free(handle);
 }

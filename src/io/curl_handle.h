@@ -15,6 +15,7 @@ struct curl_handle {
     struct curl_handle *next_idle;
     bool bypasses_proxy;
     bool overflowed;
+    struct buffer origin; /* the URL that `easy` has */
     /* libcurl only reads a header list, so ours is laid over one buffer. */
     struct buffer header_text;
     struct curl_slist header_list[REQUEST_HEADERS_MAX];

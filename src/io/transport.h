@@ -8,7 +8,7 @@
 /* Owned by the sender, and left alone from `send` until `done`. */
 struct exchange {
     const char *method;
-    const char *url;
+    const char *url;     /* has a scheme and a path, and is already percent-encoded */
     struct span headers; /* lines of "name: value\r\n" */
     struct span body;
     int64_t timeout_ms; /* covers waiting for a connection too */
