@@ -3,6 +3,8 @@
 #include "cosmos/container.h"
 
 #define JSON_BODY "content-type: application/json\r\n"
+/* Meant for queries, but without it cosmosdb-server answers 500 for a document that is missing. */
+#define CROSS_PARTITION "x-ms-documentdb-query-enablecrosspartition: true\r\n"
 
 /* How much of "dbs/D/colls/C/docs/ID" a request's resource link has. */
 enum depth {
@@ -29,12 +31,13 @@ static const struct shape {
     [CREATE_DOCUMENT] = {"POST", "post", "docs", CONTAINER, true, JSON_BODY},
     [UPSERT_DOCUMENT] = {"POST", "post", "docs", CONTAINER, true,
                          JSON_BODY "x-ms-documentdb-is-upsert: True\r\n"},
-    [REPLACE_DOCUMENT] = {"PUT", "put", "docs", DOCUMENT, false, JSON_BODY},
-    [DELETE_DOCUMENT] = {"DELETE", "delete", "docs", DOCUMENT, false, ""},
-    [READ_DOCUMENT] = {"GET", "get", "docs", DOCUMENT, false, ""},
+    [REPLACE_DOCUMENT] = {"PUT", "put", "docs", DOCUMENT, false, JSON_BODY CROSS_PARTITION},
+    [DELETE_DOCUMENT] = {"DELETE", "delete", "docs", DOCUMENT, false, CROSS_PARTITION},
+    [READ_DOCUMENT] = {"GET", "get", "docs", DOCUMENT, false, CROSS_PARTITION},
     [QUERY_DOCUMENTS] = {"POST", "post", "docs", CONTAINER, true,
                          "content-type: application/query+json\r\n"
-                         "x-ms-documentdb-isquery: True\r\n"},
+                         "x-ms-documentdb-isquery: True\r\n" CROSS_PARTITION
+                         "x-ms-documentdb-responsecontinuationtokenlimitinkb: 1\r\n"},
     [READ_CHANGES] = {"GET", "get", "docs", CONTAINER, true, "a-im: Incremental feed\r\n"},
 };
 
@@ -103,8 +106,6 @@ bool wire_append_session(struct request *request, struct buffer *out)
 
 static void append_document_headers(struct request *request, struct buffer *out)
 {
-    buffer_append_text(out, "x-ms-documentdb-query-enablecrosspartition: true\r\n"
-                            "x-ms-documentdb-responsecontinuationtokenlimitinkb: 1\r\n");
     if (*request->range_id) {
         append_header(out, "x-ms-documentdb-partitionkeyrangeid", span_of(request->range_id));
     } else {
