@@ -5,6 +5,10 @@
 
 #define SPARES_MAX 128
 #define SPARE_BUFFER_MAX_BYTES 8192
+/* This many spares may keep the room for a page of records, as malloc would hand it back to the
+ * kernel, and every list would fault it in again. */
+#define ROOMY_SPARES_MAX 8
+#define ROOMY_BUFFER_MAX_BYTES ((size_t)512 << 10)
 
 static void each_buffer(struct request *request, void (*visit)(struct buffer *buffer))
 {
@@ -28,6 +32,15 @@ static void recycle(struct buffer *buffer)
         buffer_free(buffer);
     } else {
         buffer_clear(buffer);
+    }
+}
+
+static void recycle_roomy(struct buffer *buffer)
+{
+    if (buffer->length > SPARE_BUFFER_MAX_BYTES && buffer->capacity <= ROOMY_BUFFER_MAX_BYTES) {
+        buffer_clear(buffer);
+    } else {
+        recycle(buffer);
     }
 }
 
@@ -67,7 +80,7 @@ void request_free(struct request *request)
         destroy(request);
         return;
     }
-    each_buffer(request, recycle);
+    each_buffer(request, client->spare_count < ROOMY_SPARES_MAX ? recycle_roomy : recycle);
     request->next_spare = client->spare;
     client->spare = request;
     client->spare_count++;

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* What libcurl reads at a time. At its default, a page of records takes many turns of the loop. */
+#define READ_BYTES (64L << 10)
+
 /* libcurl takes any count but the one it gave as a refusal. */
 static size_t keep(struct curl_handle *handle, struct buffer *into, size_t limit, struct span bytes)
 {
@@ -45,6 +48,7 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
              curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
+             curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, READ_BYTES) ||
              curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) ||
              curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore/" ACTSTORE_VERSION) ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, handle->header_list) ||
