@@ -58,6 +58,7 @@ struct container {
     struct client *client;
     struct container_plan plan;
     struct session session;
+    struct signature_memo posts; /* within a second, its creates and queries all sign the same */
 
     /* The layout, which is unknown while there are no ranges. It changes between turns. */
     struct definition definition;

@@ -1,6 +1,5 @@
 #include "cosmos/credentials.h"
 
-#include "cosmos/text.h"
 #include "cosmos/token_thread.h"
 
 #include <errno.h>
@@ -174,9 +173,27 @@ static actstore_error *refresh_token(struct credentials *credentials)
                : error_new(ACTSTORE_BUSY, "the token callback has not returned");
 }
 
+/* With the lock held. */
+static actstore_error *sign_once(const struct credentials *credentials,
+                                 const struct signed_parts *parts, struct signature_memo *memo,
+                                 struct buffer *out)
+{
+    if (memo->generation == credentials->generation && strcmp(memo->date, parts->date) == 0) {
+        buffer_append_text(out, memo->value);
+        return NULL;
+    }
+    size_t start = out->length;
+    actstore_error *error = master_key_sign(credentials->key, parts, out);
+    bool kept = !error && !out->failed &&
+                text_copy(span_of(out->data + start), memo->value, sizeof memo->value) &&
+                text_copy(span_of(parts->date), memo->date, sizeof memo->date);
+    memo->generation = kept ? credentials->generation : 0;
+    return error;
+}
+
 actstore_error *credentials_authorize(struct credentials *credentials,
-                                      const struct signed_parts *parts, struct buffer *out,
-                                      uint64_t *generation)
+                                      const struct signed_parts *parts, struct signature_memo *memo,
+                                      struct buffer *out, uint64_t *generation)
 {
     if (uses_entra_id(credentials->runtime->settings)) {
         actstore_error *error = refresh_token(credentials);
@@ -187,7 +204,8 @@ actstore_error *credentials_authorize(struct credentials *credentials,
     }
     pthread_mutex_lock(&credentials->lock);
     *generation = credentials->generation;
-    actstore_error *error = master_key_sign(credentials->key, parts, out);
+    actstore_error *error = memo ? sign_once(credentials, parts, memo, out)
+                                 : master_key_sign(credentials->key, parts, out);
     pthread_mutex_unlock(&credentials->lock);
     return error;
 }

@@ -134,8 +134,11 @@ static actstore_error *compose_headers(struct request *request)
     buffer_append_text(out, "x-ms-version: 2020-07-15\r\nauthorization: ");
     struct signed_parts parts = {shape->verb, shape->type, buffer_span(&request->link),
                                  client->clocks.lower_date};
-    actstore_error *error =
-        credentials_authorize(client->credentials, &parts, out, &request->attempts.credentials);
+    bool is_post = request->kind == CREATE_DOCUMENT || request->kind == UPSERT_DOCUMENT ||
+                   request->kind == QUERY_DOCUMENTS;
+    actstore_error *error = credentials_authorize(client->credentials, &parts,
+                                                  is_post ? &request->container->posts : NULL, out,
+                                                  &request->attempts.credentials);
     buffer_append_text(out, "\r\n");
     return error;
 }
