@@ -30,19 +30,6 @@ struct span text_cut(struct span *rest, char separator)
     return head;
 }
 
-bool text_is_nocase(struct span text, const char *name)
-{
-    if (text.length != strlen(name)) {
-        return false;
-    }
-    for (size_t i = 0; i < text.length; i++) {
-        if (text_lower(text.data[i]) != text_lower(name[i])) {
-            return false;
-        }
-    }
-    return true;
-}
-
 bool text_is_printable(struct span text)
 {
     for (size_t i = 0; i < text.length; i++) {

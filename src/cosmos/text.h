@@ -9,7 +9,6 @@
 struct span text_trim(struct span text);
 /* Returns what precedes the first `separator`, or all of it, and leaves what follows in `rest`. */
 struct span text_cut(struct span *rest, char separator);
-bool text_is_nocase(struct span text, const char *name);
 /* Whether it is printable ASCII, and so cannot break out of a header. */
 bool text_is_printable(struct span text);
 /* Copies printable text and a NUL. False if it is not printable, or does not fit. */
@@ -29,4 +28,18 @@ void format_http_date(int64_t epoch_s, char out[HTTP_DATE_SIZE]);
 static inline char text_lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+/* Inline, so that a header of another length costs one comparison. */
+static inline bool text_is_nocase(struct span text, const char *name)
+{
+    if (text.length != strlen(name)) {
+        return false;
+    }
+    for (size_t i = 0; i < text.length; i++) {
+        if (text_lower(text.data[i]) != text_lower(name[i])) {
+            return false;
+        }
+    }
+    return true;
 }
