@@ -36,8 +36,14 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *user)
     return keep(handle, reply, REPLY_MAX_BYTES, (struct span){bytes, size * count});
 }
 
+static int on_close(void *sockets, curl_socket_t socket)
+{
+    return sockets_close(sockets, socket);
+}
+
 /* Verifying TLS and not following redirects are libcurl's defaults. */
-static bool set_constant_options(struct curl_handle *handle, const char *ca_file)
+static bool set_constant_options(struct curl_handle *handle, const char *ca_file,
+                                 struct sockets *sockets)
 {
     CURL *easy = handle->easy;
     if (*ca_file && (curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file) ||
@@ -57,17 +63,19 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
              curl_easy_setopt(easy, CURLOPT_HEADERDATA, handle) ||
              curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
              curl_easy_setopt(easy, CURLOPT_WRITEDATA, handle) ||
+             curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_close) ||
+             curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, sockets) ||
              curl_easy_setopt(easy, CURLOPT_PRIVATE, handle));
 }
 
-struct curl_handle *curl_handle_new(const struct settings *settings)
+struct curl_handle *curl_handle_new(const struct settings *settings, struct sockets *sockets)
 {
     struct curl_handle *handle = calloc(1, sizeof *handle);
     if (!handle) {
         return NULL;
     }
     handle->easy = curl_easy_init();
-    if (!handle->easy || !set_constant_options(handle, settings->ca_file)) {
+    if (!handle->easy || !set_constant_options(handle, settings->ca_file, sockets)) {
         curl_handle_free(handle);
         return NULL;
     }

@@ -1,6 +1,7 @@
 /* One libcurl easy handle, which carries one exchange after another. */
 #pragma once
 
+#include "io/sockets.h"
 #include "io/transport.h"
 
 #include <curl/curl.h>
@@ -23,7 +24,7 @@ struct curl_handle {
 };
 
 /* NULL without memory. */
-struct curl_handle *curl_handle_new(const struct settings *settings);
+struct curl_handle *curl_handle_new(const struct settings *settings, struct sockets *sockets);
 actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange *exchange);
 /* Completes the exchange's outputs, given how libcurl says it ended. */
 actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code);

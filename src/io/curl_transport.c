@@ -21,16 +21,12 @@ struct pool {
     struct loop *loop;
     const struct settings *settings;
     CURLM *multi;
+    struct sockets sockets;
     struct timer curl_timer;
     struct timer starter;
     TAILQ_HEAD(, transfer) waiting;
     struct curl_handle *idle;
     int64_t busy;
-};
-
-struct socket_watch {
-    struct watch watch;
-    struct pool *pool;
 };
 
 static void start_waiting(struct timer *timer);
@@ -74,19 +70,33 @@ static struct curl_handle *handle_of(CURL *easy)
     return (void *)private;
 }
 
+/* Only a connection that has carried an exchange is sure to be closed through our callback. */
+static void keep_new_connection(struct pool *pool, CURL *easy)
+{
+    long opened = 0;
+    curl_socket_t socket = CURL_SOCKET_BAD;
+    if (!curl_easy_getinfo(easy, CURLINFO_NUM_CONNECTS, &opened) && opened > 0 &&
+        !curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &socket) && socket != CURL_SOCKET_BAD) {
+        sockets_keep(&pool->sockets, socket);
+    }
+}
+
 static void drive(struct pool *pool, curl_socket_t socket, int events)
 {
     int count = 0;
     curl_multi_socket_action(pool->multi, socket, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(pool->multi, &count));) {
         struct curl_handle *handle = handle_of(message->easy_handle);
+        if (message->data.result == CURLE_OK) {
+            keep_new_connection(pool, handle->easy);
+        }
         finish(handle->exchange->transfer, curl_handle_outcome(handle, message->data.result));
     }
 }
 
-static void on_ready(struct watch *watch, int events)
+static void on_ready(struct sockets *sockets, int fd, int events)
 {
-    drive(CONTAINER_OF(watch, struct socket_watch, watch)->pool, watch->fd,
+    drive(CONTAINER_OF(sockets, struct pool, sockets), fd,
           (events & WATCH_READ ? CURL_CSELECT_IN : 0) |
               (events & WATCH_WRITE ? CURL_CSELECT_OUT : 0));
 }
@@ -108,26 +118,12 @@ static void give_up_on(struct pool *pool, CURL *easy)
 
 static int on_socket(CURL *easy, curl_socket_t socket, int what, void *user, void *assigned)
 {
+    (void)assigned;
     struct pool *pool = user;
-    struct socket_watch *watched = assigned;
-    if (what == CURL_POLL_REMOVE) {
-        if (watched) {
-            loop_watch(pool->loop, &watched->watch, 0);
-            free(watched);
-        }
-        return 0;
-    }
-    if (!watched) {
-        watched = malloc(sizeof *watched);
-        if (!watched || curl_multi_assign(pool->multi, socket, watched)) {
-            free(watched);
-            give_up_on(pool, easy);
-            return 0;
-        }
-        *watched = (struct socket_watch){{.ready = on_ready, .fd = socket}, pool};
-    }
     int events = (what & CURL_POLL_IN ? WATCH_READ : 0) | (what & CURL_POLL_OUT ? WATCH_WRITE : 0);
-    if (!loop_watch(pool->loop, &watched->watch, events)) {
+    if (what == CURL_POLL_REMOVE) {
+        sockets_withdraw(&pool->sockets, socket);
+    } else if (!sockets_watch(&pool->sockets, socket, events)) {
         give_up_on(pool, easy);
     }
     return 0;
@@ -153,7 +149,8 @@ static int set_curl_timer(CURLM *multi, long delay_ms, void *user)
 
 static actstore_error *start(struct pool *pool, struct transfer *transfer)
 {
-    struct curl_handle *handle = pool->idle ? pool->idle : curl_handle_new(pool->settings);
+    struct curl_handle *handle =
+        pool->idle ? pool->idle : curl_handle_new(pool->settings, &pool->sockets);
     if (!handle) {
         return error_no_memory();
     }
@@ -253,7 +250,8 @@ actstore_error *curl_transport_open(struct loop *loop, const struct settings *se
     *pool = (struct pool){.transport = {pool_send, pool_abandon, pool_close},
                           .loop = loop,
                           .settings = settings,
-                          .multi = curl_multi_init()};
+                          .multi = curl_multi_init(),
+                          .sockets = {.loop = loop, .ready = on_ready}};
     TAILQ_INIT(&pool->waiting);
     CURLM *multi = pool->multi;
     if (!multi || curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket) ||

@@ -190,6 +190,29 @@ static void recovers_from_dropped_and_hung_connections(void **state)
     close_live(&live);
 }
 
+static void sleeps_when_idle_connections_are_closed(void **state)
+{
+    struct rig *rig = *state;
+    struct live live = {0};
+    open_live(&live, rig, false);
+    assert_ok(create(&live));
+    embedded_put_many(&live.base, TIER_PRIMARY, (struct sample){0}, 20);
+    sim_server_options same_port = {.port = sim_server_port(live.server, 0)};
+    sim_server_stop(live.server);
+    live.server = sim_server_start(rig->sim, &same_port);
+    assert_non_null(live.server);
+
+    struct loop *loop = live.base.runtime.loop;
+    int turns = 0;
+    for (int64_t until_ms = loop_now_ms(loop) + 30; loop_now_ms(loop) < until_ms; turns++) {
+        loop_turn(loop, until_ms);
+    }
+    assert_in_range(turns, 0, 20);
+    embedded_put_many(&live.base, TIER_PRIMARY, (struct sample){.number = 20}, 20);
+    assert_int_equal(embedded_total(&live.base, TIER_PRIMARY), 40);
+    close_live(&live);
+}
+
 struct probe {
     struct exchange exchange;
     struct ending ending;
@@ -282,6 +305,7 @@ int main(void)
         rig_test(refuses_a_bad_certificate),
         rig_test(says_what_to_check_when_refused),
         rig_test(recovers_from_dropped_and_hung_connections),
+        rig_test(sleeps_when_idle_connections_are_closed),
         rig_test(bounds_a_reply_in_size_and_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
