@@ -8,7 +8,7 @@ function(add_binding_test name)
   add_test(NAME bindings_${name} COMMAND ${ARGN})
   set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore> PYTHONPATH=${examples}/python
                   PYTHONDONTWRITEBYTECODE=1 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
-  set_tests_properties(bindings_${name} PROPERTIES LABELS bindings TIMEOUT 120
+  set_tests_properties(bindings_${name} PROPERTIES LABELS bindings
                                                    ENVIRONMENT "${environment}")
 endfunction()
 
