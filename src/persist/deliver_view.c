@@ -41,6 +41,7 @@ void deliver_to_view(struct item *item)
                               .record = item->row.record,
                               .written_ms = item->row.written_ms,
                               .seen_ms = item->seen_ms,
+                              .look_first = item->failures > 0,
                               .stamped = true};
     mux_copy(item->persister->mux, copy);
 }

@@ -155,6 +155,34 @@ static void init_is_not_fooled_by_a_trailing_replica(void **state)
     }
 }
 
+static void on_put_ended(actstore_status status, actstore_result *result, actstore_error *error,
+                         void *user)
+{
+    (void)status;
+    (void)user;
+    actstore_result_free(result);
+    actstore_error_free(error);
+}
+
+static void a_copy_that_waits_for_room_does_not_undo_a_delete(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    actstore_store *writer = world_open(world, "lanes=false"); /* never reroutes */
+    world_put(world, store, 1, 0);
+    sim_limit_partition(world->sim, VIEW, "guest", 1);
+    struct buffer json = {0};
+    activation_render((struct activation){.number = 2, .start_ms = world_now_ms(world)}, &json);
+    actstore_put_async(writer, json.data, json.length, 0, on_put_ended, NULL, NULL, NULL);
+    buffer_free(&json);
+    world_run(world, SECOND_MS);
+    assert_ok(try_delete(store, "guest", 2));
+    sim_limit_partition(world->sim, VIEW, "guest", 0);
+    for (int round = 0; round < 200; round++) {
+        assert_answer(ask_list(store, "guest", "since=1m"), "1", "view_complete");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +194,7 @@ int main(void)
         world_test(a_long_skip_is_not_split_over_two_moments),
         world_test(a_first_persister_buries_old_records_too),
         world_test(init_is_not_fooled_by_a_trailing_replica),
+        world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -316,7 +316,8 @@ static void crashes_and_faults_lose_nothing(void **state)
     sim_controls_of(world->sim, PRIMARY)->faults = sim_controls_of(world->sim, VIEW)->faults =
         faults;
     sim_account_of(world->sim)->lag_ms = 300;
-    struct member members[] = {MEMBER("primary"), MEMBER("view")};
+    /* A reroute would send the count below to the primary. */
+    struct member members[] = {MEMBER("primary"), MEMBER("view", .settings = "reroute.after=1h")};
     member_start(&members[0]);
     member_start(&members[1]);
     uint64_t seed = 7;

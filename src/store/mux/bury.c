@@ -35,7 +35,8 @@ static void on_full_home_read(struct call *call, actstore_error *error)
     erase_next(call, error);
 }
 
-/* A partition that is full can do without a tombstone, as long as it has no copy. */
+/* A partition that is full can do without a tombstone, as long as it has no copy and gets none.
+ * A copy that waits for room looks at the primary before each try, so it stops within a lag. */
 static void on_erased(struct call *call, actstore_error *error)
 {
     struct mux_bury *bury = call->user;
@@ -45,6 +46,13 @@ static void on_erased(struct call *call, actstore_error *error)
         return;
     }
     actstore_error_free(error);
+    if (!bury->outwaited_copies) {
+        bury->outwaited_copies = true;
+        bury->homes_left++;
+        bury->step.rest = call_new(bury->call.job, erase_next, bury);
+        call_sleep(&bury->step.rest, bury->mux->timing.lag_ms + SECOND_MS);
+        return;
+    }
     bury->step.get = (struct store_get){.call = call_new(bury->call.job, on_full_home_read, bury),
                                         .ns = bury->ns,
                                         .id = bury->id,
@@ -91,6 +99,7 @@ static void on_admitted(struct call *call, actstore_error *error)
 void mux_bury(struct mux *mux, struct mux_bury *bury)
 {
     bury->mux = mux;
+    bury->outwaited_copies = false;
     bury->tenant = tenant_hold(mux, bury->ns);
     if (!bury->tenant) {
         call_finish(&bury->call, error_no_memory());

@@ -84,7 +84,7 @@ static void on_written(struct call *call, actstore_error *error)
         actstore_error_free(error);
         steer_overloaded(copy->tenant, copy->depth, true);
         copy->asked_state = false;
-        copy->doubtful = true;
+        copy->doubtful = copy->look_first = true;
         copy->step.rest = call_new(copy->call.job, on_step, copy);
         call_sleep(&copy->step.rest, FULL_REST_MS);
     } else if (error_is(error, ACTSTORE_CONFLICT)) {
@@ -120,6 +120,11 @@ static void on_looked_again(struct call *call, actstore_error *error)
     struct mux_copy *copy = call->user;
     bool deleted = copy->step.get.deleted;
     store_get_free(&copy->step.get);
+    if (copy->look_first && error && !error_is(error, ACTSTORE_NOT_FOUND)) {
+        finish(copy, error);
+        return;
+    }
+    copy->look_first = false;
     /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
     copy->stay_home = error != NULL;
     actstore_error_free(error);
@@ -180,7 +185,7 @@ static void decide(struct mux_copy *copy)
         copy->step.wait = (struct lease_wait){.call = call_new(&copy->step_job, on_state, copy)};
         lease_wait(&copy->tenant->lease,
                    runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms / 2, &copy->step.wait);
-    } else if (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms) {
+    } else if (copy->look_first || (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms)) {
         look_again(copy);
     } else {
         write_copy(copy, ttl_ms);

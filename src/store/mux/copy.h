@@ -14,6 +14,9 @@ struct mux_copy {
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
     bool stamped; /* see store_put */
+    /* It may have met a full partition, where a delete leaves no tombstone. So it is written only
+     * after another look at the primary. */
+    bool look_first;
     /* Out: the key already held something, which was left alone, or was too full for a delete to
      * have left a tombstone. mux_mend can tell whether the view is right. */
     bool doubtful;
@@ -50,11 +53,13 @@ struct mux_bury {
     struct mux *mux;
     struct tenant *tenant;
     size_t homes_left;
+    bool outwaited_copies;
     union {
         struct mux_admit admit;
         struct lease_wait wait;
         struct store_erase erase;
         struct store_get get;
+        struct call rest;
     } step;
     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
 };

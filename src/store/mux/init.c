@@ -190,7 +190,8 @@ static void copy_future_record(struct initing *initing)
     initing->step.copy = (struct mux_copy){.call = step(initing, find_future_record),
                                            .record = row->record,
                                            .written_ms = row->written_ms,
-                                           .seen_ms = initing->scan.read_ms};
+                                           .seen_ms = initing->scan.read_ms,
+                                           .stamped = true};
     mux_copy(initing->mux, &initing->step.copy);
 }
 

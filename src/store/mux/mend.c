@@ -54,7 +54,6 @@ static void repair(struct mending *mending, enum flaw flaw)
 {
     struct mux *mux = mending->mux;
     const struct row *original = &mending->original.row;
-    bool stamped = mux->policy.writers == WRITERS_ANY;
     int64_t now_ms = mux_now_ms(mux);
     if (flaw == FLAW_EXTRA) {
         mending->step.bury =
@@ -69,7 +68,7 @@ static void repair(struct mending *mending, enum flaw flaw)
                                                .written_ms = original->written_ms,
                                                .seen_ms = mending->looked_ms,
                                                .from_now = true,
-                                               .stamped = stamped};
+                                               .stamped = true};
         mux_copy(mux, &mending->step.copy);
     } else {
         int64_t ttl_ms = copy_ttl_ms(&mux->policy, &mux->timing, original->key.start_ms,
@@ -79,7 +78,7 @@ static void repair(struct mending *mending, enum flaw flaw)
                                                .partition = mending->homes[mending->homes_left],
                                                .ttl_ms = max_i64(ttl_ms, 1),
                                                .replace = true,
-                                               .stamped = stamped,
+                                               .stamped = true,
                                                .written_ms = original->written_ms};
         mux->view->store.ops->put(&mux->view->store, &mending->step.put);
     }
