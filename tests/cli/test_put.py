@@ -86,9 +86,9 @@ def test_a_slow_pipe_is_stored_and_reported_as_it_arrives(actstore, zipped):
 
 def test_the_first_record_under_a_key_wins(cosmos, sim):
     sim.control("controls/activations", throttle_rate=0.3, retry_after_ms=1)
-    inner = {"statusCode": 0, "result": {"activationId": id_of(999)}}
+    inner = {"statusCode": 0, "result": {"activationId": id_of(999)}}  # precedes the record's own
     records = [each for n in range(50) for each in (
-        {"response": None, **record(n, name="first", response=inner)},
+        {"response": inner, **record(n, name="first", response=inner)},
         {"transid": ["t", 1], "response": record(n, name="second")})]
     assert cosmos.put(records, status=1).stderr.endswith(summary(50, 0, 50))
     assert cosmos.count("--name", "first") == 50

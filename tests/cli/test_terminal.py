@@ -6,7 +6,7 @@ import tty
 from contextlib import suppress
 
 import pytest
-from harness import NS, id_of, json_lines, record
+from harness import NS, id_of, json_lines, read_line, record
 
 CONTROLS = "\0\a\b\r\x1b\x7f\x85\x9b\u200f\u2028\u202e\u2066"
 NASTY = f'{CONTROLS}\n\ud800"[{{,\\end'
@@ -70,3 +70,16 @@ def test_file_names_and_arguments_are_escaped(actstore, tmp_path):
     shown += actstore(name, status=2).stderr
     shown += actstore("list", name, status=2).stderr
     assert not set(shown) & set(CONTROLS)
+
+
+def test_progress_shows_on_a_terminal_and_makes_way(actstore):
+    ours, theirs = pty.openpty()
+    put = actstore.start("put", stderr=theirs)
+    os.close(theirs)
+    put.stdin.write(json_lines([record(1)]))
+    with open(ours, "rb", buffering=0) as terminal:
+        shown = terminal.read(65536)
+        assert shown.startswith(b"actstore: stored 1,") and b"\n" not in shown
+        put.stdin.close()
+        assert (shown + read_line(terminal).encode()).endswith(
+            b"\r\x1b[Kactstore: stored 1, skipped 0, failed 0\r\n")
