@@ -27,8 +27,11 @@ static const char *flaw_of_name(struct span name)
 
 static actstore_error *refuse(const char *what, struct span text, const char *flaw)
 {
-    return error_new(ACTSTORE_INVALID, "%s '%.*s%s' is not valid: %s", what,
-                     (int)min_size(text.length, QUOTED_MAX_BYTES), text.data ? text.data : "",
+    char shown[QUOTED_MAX_BYTES + 1] = "";
+    for (size_t i = 0; i < min_size(text.length, QUOTED_MAX_BYTES); i++) {
+        shown[i] = (char)(text.data[i] ? text.data[i] : '?'); /* a NUL would hide the flaw */
+    }
+    return error_new(ACTSTORE_INVALID, "%s '%s%s' is not valid: %s", what, shown,
                      text.length > QUOTED_MAX_BYTES ? "..." : "", flaw);
 }
 

@@ -123,6 +123,7 @@ static void refuses_bad_fields_by_name(void **state)
     }
     static const char *const cases[][3] = {
         {"namespace", "\"a|b\"", "namespace 'a|b' is not valid"},
+        {"namespace", "\"a\\u0000b\"", "namespace 'a?b' is not valid"},
         {"namespace", "\"a\\u0000b\"", "only ASCII letters"},
         {"name", "\"\"", "1 to 256"},
         {"name", "\"-a\"", "must begin with"},
