@@ -3,7 +3,7 @@ import json
 import re
 import signal
 
-from harness import NS, PATIENCE_S, eventually
+from harness import NS, PATIENCE_S, eventually, record
 
 FILL_VIEW = ("persist", "--from", "changes", "--to", "view")
 
@@ -20,3 +20,11 @@ def test_it_vouches_for_the_view_until_a_signal_drains_it(bare_cosmos):
     assert json.loads(counts)["set_aside"] == 0
     assert b"then stopping" in log
     assert all(re.match(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ", line) for line in log.splitlines())
+
+
+def test_put_reads_an_archive(actstore):
+    actstore.put([record(1, 2), record(2, 1)])
+    counts = actstore.json("persist", "--from", "changes", "--to", "archive:kept", "--until-idle")
+    assert counts["stored"] == 2
+    actstore("put", "kept", "-X", "connection=restored.db")
+    assert actstore.listed("-X", "connection=restored.db") == [2, 1]
