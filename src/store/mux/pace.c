@@ -9,6 +9,7 @@ enum {
     THROTTLE_MEMORY_MS = 10000,
     /* Throttling that comes round sooner is not a spent budget, and keeps nobody waiting long. */
     SHORTEST_BUDGET_MS = 500,
+    BRIEF_WAIT_MS = 100,
     /* Rested beyond what the service asks, so that reads and control notes get the budget first. */
     COURTESY_MS = 10,
     WRITES_AHEAD_OF_PACE = 4
@@ -67,12 +68,22 @@ void pace_answered(struct pace *pace, int64_t now_ms)
     pace->admitted[0]++;
 }
 
+/* A brief wait shows a spent budget only to a lane whose pace has grown to what was last admitted.
+ * Otherwise slowing down would just space such waits further apart, and keep the lane slow. */
+static bool is_budget_spent(const struct pace *pace, int64_t retry_after_ms, int64_t now_ms)
+{
+    double gap = gap_ms(pace, now_ms);
+    bool pace_has_grown = gap > 0 && gap * pace->per_s <= SECOND_MS;
+    return now_ms - pace->throttled_ms >= SHORTEST_BUDGET_MS &&
+           (retry_after_ms > BRIEF_WAIT_MS || pace_has_grown);
+}
+
 void pace_throttled(struct pace *pace, int64_t retry_after_ms, int64_t now_ms)
 {
     pace->in_flight--;
     if (now_ms >= pace->rests_until_ms) {
         turn_second(pace, now_ms);
-        bool budget_spent = now_ms - pace->throttled_ms >= SHORTEST_BUDGET_MS;
+        bool budget_spent = is_budget_spent(pace, retry_after_ms, now_ms);
         pace->per_s = budget_spent ? (double)max_i64(pace->admitted[0], pace->admitted[1]) : 0;
         pace->window = pace->admitted_since_rest ? pace->window : (pace->window + 1) / 2;
         pace->admitted_since_rest = false;
