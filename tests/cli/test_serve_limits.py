@@ -88,6 +88,13 @@ def test_tls(actstore):
     assert "cannot use the private key" in run.stderr
 
 
+def test_silent_newcomers_do_not_shut_others_out(actstore):
+    with ExitStack() as stack, Server(actstore, tls=make_certificate(actstore.folder)) as server:
+        for _ in range(140):
+            stack.enter_context(server.socket())
+        assert server.ask().status == 200
+
+
 def test_sizes_are_limited(actstore):
     post = b"POST /ping HTTP/1.1\r\n"
     with Server(actstore, "--idle", 3600) as server:

@@ -19,11 +19,16 @@ enum {
     MAX_HEADER_BYTES = 16384,
     MAX_BODY_BYTES = 16384,
     MAX_UNPARSED_BYTES = 65536,
-    ACCEPT_RETRY_US = 100000
+    ACCEPT_RETRY_US = 100000,
+    /* A TLS handshake needs several times the memory of an idle connection, and after a restart
+     * every poller makes one. So few are let in at a time, but a silent one soon stops counting. */
+    MAX_NEWCOMERS = 128,
+    NEWCOMER_S = 2
 };
 
 enum phase {
     PHASE_NEW,      /* evhttp has yet to make its connection */
+    PHASE_GREETING, /* a newcomer over TLS has yet to send its first request */
     PHASE_READING,  /* we wait for a request */
     PHASE_HANDLING, /* the client waits for us */
     PHASE_WRITING   /* we wait for the client to take the reply */
@@ -50,6 +55,7 @@ struct endpoint {
     LIST_HEAD(, connection) connections;
     void *tree; /* of the same, by their evhttp_connection */
     int64_t connection_count;
+    int newcomers; /* in PHASE_NEW or PHASE_GREETING */
     size_t unanswered;
     struct log_limit accept_log;
 };
@@ -70,7 +76,8 @@ static void set_accepting(struct endpoint *endpoint, bool accepting)
 /* Follows every change of the counts. Clients past the limit wait in the kernel's backlog. */
 static void review(struct endpoint *endpoint)
 {
-    set_accepting(endpoint, endpoint->connection_count < endpoint->options.max_connections);
+    set_accepting(endpoint, endpoint->connection_count < endpoint->options.max_connections &&
+                                endpoint->newcomers < MAX_NEWCOMERS);
     if (!endpoint->listener && !endpoint->connection_count && !endpoint->unanswered) {
         event_base_loopexit(endpoint->base, NULL);
     }
@@ -109,6 +116,11 @@ static struct connection *connection_of(struct endpoint *endpoint, struct evhttp
     return found ? *found : NULL;
 }
 
+static bool is_newcomer(const struct connection *connection)
+{
+    return connection->phase == PHASE_NEW || connection->phase == PHASE_GREETING;
+}
+
 static void forget(struct connection *connection)
 {
     struct endpoint *endpoint = connection->endpoint;
@@ -116,6 +128,7 @@ static void forget(struct connection *connection)
         evbuffer_remove_cb_entry(bufferevent_get_input(connection->stream),
                                  connection->input_watch);
     }
+    endpoint->newcomers -= is_newcomer(connection);
     tdelete(connection, &endpoint->tree, compare_keys);
     LIST_REMOVE(connection, link);
     event_free(connection->deadline);
@@ -134,22 +147,32 @@ static void on_closed(struct evhttp_connection *http, void *connection)
 /* The deadline is for the whole phase, so a client gains nothing by trickling bytes. */
 static void enter(struct connection *connection, enum phase phase)
 {
-    const struct endpoint *endpoint = connection->endpoint;
+    struct endpoint *endpoint = connection->endpoint;
+    if (is_newcomer(connection) && phase != PHASE_GREETING) {
+        endpoint->newcomers--;
+        review(endpoint);
+    }
     connection->phase = phase;
     if (phase == PHASE_HANDLING) {
         evtimer_del(connection->deadline);
     } else {
-        bool unwanted = phase == PHASE_READING && !endpoint->listener;
-        evtimer_add(connection->deadline,
-                    &(struct timeval){.tv_sec = unwanted ? 0 : endpoint->options.idle_s});
+        bool unwanted = phase != PHASE_WRITING && !endpoint->listener;
+        int64_t allowed_s = phase == PHASE_GREETING ? NEWCOMER_S : endpoint->options.idle_s;
+        evtimer_add(connection->deadline, &(struct timeval){.tv_sec = unwanted ? 0 : allowed_s});
     }
 }
 
 /* evhttp's own limits miss pipelined requests and the size line of a chunk. */
+static bool is_flooded(const struct connection *connection)
+{
+    return evbuffer_get_length(bufferevent_get_input(connection->stream)) > MAX_UNPARSED_BYTES;
+}
+
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *user)
 {
+    (void)input;
     struct connection *connection = user;
-    if (change->n_added && evbuffer_get_length(input) > MAX_UNPARSED_BYTES) {
+    if (change->n_added && is_flooded(connection)) {
         event_active(connection->deadline, EV_TIMEOUT, 0);
     }
 }
@@ -169,7 +192,7 @@ static void adopt(struct connection *connection)
     connection->input_watch =
         evbuffer_add_cb(bufferevent_get_input(connection->stream), on_input, connection);
     if (connection->input_watch && tsearch(connection, &connection->endpoint->tree, compare_keys)) {
-        enter(connection, PHASE_READING);
+        enter(connection, connection->endpoint->tls ? PHASE_GREETING : PHASE_READING);
     } else {
         evhttp_connection_free(http);
     }
@@ -182,6 +205,8 @@ static void on_deadline(evutil_socket_t fd, short events, void *user)
     struct connection *connection = user;
     if (connection->phase == PHASE_NEW) {
         adopt(connection);
+    } else if (connection->phase == PHASE_GREETING && !is_flooded(connection)) {
+        enter(connection, PHASE_READING);
     } else if (connection->phase != PHASE_HANDLING) {
         evhttp_connection_free(connection->http);
     }
@@ -218,8 +243,9 @@ static struct bufferevent *on_accepted(struct event_base *base, void *user)
     event_active(deadline, EV_TIMEOUT, 0); /* runs before the socket is first polled */
     if (++endpoint->connection_count == endpoint->options.max_connections) {
         log_limited(&endpoint->accept_log, "new clients must wait", "too many connections");
-        review(endpoint);
     }
+    endpoint->newcomers++;
+    review(endpoint);
     return stream;
 }
 
@@ -375,6 +401,7 @@ void endpoint_stop(struct endpoint *endpoint)
         evhttp_del_accept_socket(endpoint->http, endpoint->listener);
         endpoint->listener = NULL;
     }
+    expire(endpoint, PHASE_GREETING);
     expire(endpoint, PHASE_READING);
     review(endpoint);
 }
