@@ -99,6 +99,7 @@ static void take_over(struct feed *feed)
 {
     struct persister *persister = feed->persister;
     struct span state = state_of(feed);
+    persister_warm_up(persister);
     feed->reach = reach_decode(state);
     feed->stored.at_ms = note_number(state, "at");
     buffer_clear(&feed->stored.position);
@@ -297,10 +298,7 @@ static void on_note_written(struct call *call, actstore_error *error)
         return;
     }
     follow_claim(feed);
-    if (feed->read.at_ms) {
-        persister->runtime->metrics.persist_lag_ms =
-            max_i64(mux_now_ms(persister->mux) - feed->read.at_ms, 0);
-    }
+
     if (persister->plan->until_idle) {
         /* Only now is the store's clock known. A standby waits for the owner to get there. */
         feed->goal_ms = feed->goal_ms ? feed->goal_ms : watermark_goal_ms(persister->mux);
@@ -374,6 +372,7 @@ static bool advance(struct source *source)
     if (note_is_due(feed)) {
         write_note(feed);
     }
+    persister_report_lag(persister, feed->stage == STAGE_STANDBY ? 0 : feed->stored.at_ms);
     persister->finishing = feed->goal_ms && feed->read.at_ms >= feed->goal_ms;
     return false;
 }

@@ -13,6 +13,7 @@ struct entry {
     int64_t stored;   /* every message below has been stored in the primary, or never will be */
     int64_t level;
     int64_t viewed; /* and likewise in the view */
+    bool copied;    /* a persister has filled the view from it */
     struct frontier frontier;
 };
 
@@ -33,6 +34,7 @@ static void entry_decode(struct span json, struct entry *entry)
     entry->stored = note_number(json, "stored");
     entry->level = note_number(json, "level");
     entry->viewed = note_number(json, "viewed");
+    entry->copied = note_number(json, "copied");
     entry->frontier.at_ms = FOREVER_MS;
     entry->frontier.behind_count = 0;
     frontier_hold_json(&entry->frontier, json);
@@ -78,7 +80,7 @@ static void learn(struct pass *pass, struct partition *partition, const struct e
         partition->viewed_below = entry->viewed;
         pass->topic->wants_backfill |=
             entry->stored > entry->viewed &&
-            (entry->viewed == 0 || backfill_is_cheaper(pass->mux, entry->frontier.at_ms));
+            (!entry->copied || backfill_is_cheaper(pass->mux, entry->frontier.at_ms));
     }
     partition->primary_level = entry->level;
     partition->primary_writing = entry->until_ms > pass->now_ms;
@@ -130,8 +132,8 @@ static void add_entry(struct pass *pass, struct span key, struct entry *entry, b
     note_append_member(key, span_of("{"), out);
     buffer_printf(out,
                   "\"until\":%" PRId64 ",\"stored\":%" PRId64 ",\"level\":%" PRId64
-                  ",\"viewed\":%" PRId64 ",",
-                  entry->until_ms, entry->stored, entry->level, entry->viewed);
+                  ",\"viewed\":%" PRId64 ",\"copied\":%d,",
+                  entry->until_ms, entry->stored, entry->level, entry->viewed, entry->copied);
     frontier_encode(&entry->frontier, out);
     buffer_append_text(out, "}");
 }
@@ -157,6 +159,7 @@ static void enter_copying(struct pass *pass, struct partition *partition, struct
     if (partition->gap != OFFSET_UNKNOWN) {
         partition->noted = min_i64(partition->noted, partition->gap);
     }
+    entry->copied = true;
     entry->viewed = max_i64(max_i64(entry->viewed, partition->viewed_below), partition->noted);
     struct frontier frontier = {.at_ms = partition->at_ms};
     frontier_hold_strand(&frontier, &partition->strand);

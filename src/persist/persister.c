@@ -53,6 +53,19 @@ int64_t persister_interval_ms(const struct persister *persister)
                    persister->plan->until_idle ? UNTIL_IDLE_INTERVAL_MS : FOREVER_MS);
 }
 
+void persister_report_lag(struct persister *persister, int64_t at_ms)
+{
+    persister->runtime->metrics.persist_lag_ms =
+        at_ms ? max_i64(mux_now_ms(persister->mux) - at_ms, 0) : 0;
+}
+
+void persister_warm_up(struct persister *persister)
+{
+    struct mux *mux = persister->mux;
+    mux->primary->ops->range_count(mux->primary);
+    mux->view->ops->range_count(mux->view);
+}
+
 static void drain(struct persister *persister, int64_t for_ms)
 {
     persister->drain_until_ms =

@@ -65,6 +65,11 @@ bool persister_wants_more(struct persister *persister);
 /* How often a source asks for news and publishes. */
 int64_t persister_interval_ms(const struct persister *persister);
 
+/* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
+void persister_report_lag(struct persister *persister, int64_t at_ms);
+/* Starts finding the containers' ranges. Until they are known, all writes share one lane. */
+void persister_warm_up(struct persister *persister);
+
 /* Both consume the error. The first ends the persister; the second is for what will be tried
  * again, and warns, unless the error shows that the persister was never going to work. */
 void persister_fail(struct persister *persister, actstore_error *error);

@@ -1,10 +1,5 @@
 #include "persist/topic.h"
 
-#include "persist/ledger.h"
-#include "persist/spool.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -12,169 +7,6 @@ enum {
     KEEP_ALIVE_MS = 2000,
     BLOCKED_PATIENCE_MS = 6000
 };
-
-static bool is_sink(const struct topic *topic, enum sink sink)
-{
-    return topic->persister->plan->sink == sink;
-}
-
-/* ---- Notes ---- */
-
-static void update_note(struct topic *topic, struct lease *lease,
-                        actstore_error *(*edit)(struct lease_change *, struct buffer *),
-                        void (*done)(struct call *, actstore_error *))
-{
-    struct job *job = activity_begin(&topic->writing, topic->persister->job, NOTE_TIMEOUT_MS);
-    topic->update =
-        (struct note_update){.change = {.call = call_new(job, done, topic), .edit = edit},
-                             .lease = lease,
-                             .read_first = true};
-    note_update(topic->persister->mux, &topic->update);
-}
-
-/* A name that the store keeps, so that a new store at an old address begins at the start. */
-static actstore_error *edit_identity(struct lease_change *change, struct buffer *body)
-{
-    if (change->lease->body.length == 0) {
-        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
-                      runtime_random(change->lease->runtime));
-    }
-    return NULL;
-}
-
-static void on_identified(struct call *call, actstore_error *error)
-{
-    struct topic *topic = call->user;
-    struct persister *persister = topic->persister;
-    if (!activity_end(persister, &topic->writing, error)) {
-        return;
-    }
-    /* The topic is part of it, so that one topic's members do not rebalance another's. */
-    struct span name = note_member(buffer_span(&topic->identity->body), "name");
-    const char *folder = persister->archive ? spool_folder(persister->archive) : "";
-    snprintf(topic->group, sizeof topic->group, "actstore-%s-%s-%016" PRIx64,
-             sink_name(persister->plan->sink), persister->plan->topic,
-             hash_bytes(name.data, name.length) ^ hash_bytes(folder, strlen(folder)));
-}
-
-static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
-{
-    struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
-    struct policy next = mux->policy;
-    if (next.format == STORE_FORMAT && next.writers != WRITERS_ANY) {
-        next.writers = WRITERS_ANY;
-        next.writes_from_ms =
-            change_known_ms(&mux->timing, mux->timing.reader_lease_ms, mux_now_ms(mux));
-        policy_encode(&next, body);
-    }
-    return NULL;
-}
-
-static void on_policy_changed(struct call *call, actstore_error *error)
-{
-    struct topic *topic = call->user;
-    if (activity_end(topic->persister, &topic->writing, error) && topic->update.change.written) {
-        runtime_log(topic->persister->runtime, ACTSTORE_LOG_WARNING,
-                    "this persister fills only the primary, so the store now has writers=any: "
-                    "lists use the view only while another persister fills it");
-    }
-}
-
-static void on_ledger_written(struct call *call, actstore_error *error)
-{
-    struct topic *topic = call->user;
-    struct persister *persister = topic->persister;
-    if (!activity_end(persister, &topic->writing,
-                      error_context(error, "cannot store the persister's position")) ||
-        topic->noted_generation != topic->generation || !topic->update.change.written) {
-        return;
-    }
-    topic->stored_generation = topic->generation;
-    topic->licensed_until_ms = topic->written_ms + LEDGER_LICENCE_MS;
-    topic->stored_lowest_ms = topic->noted_lowest_ms;
-    topic->commits_due = true;
-    if (topic->backfill_noted) {
-        topic->backfilling = BACKFILL_NONE;
-    }
-    for (size_t i = 0; i < topic->count; i++) {
-        topic->partitions[i]->committable = topic->partitions[i]->noted;
-        topic->partitions[i]->reborn &= !topic->partitions[i]->reset_noted;
-    }
-    if (topic->stored_lowest_ms) {
-        persister->runtime->metrics.persist_lag_ms =
-            max_i64(mux_now_ms(persister->mux) - topic->stored_lowest_ms, 0);
-    }
-}
-
-/* Kafka's offsets follow the ledger's, so that they are never ahead of it. */
-static void store_position(struct topic *topic)
-{
-    topic->written_ms = persister_now_ms(topic->persister);
-    topic->sampled_ms = 0;
-    if (topic_keeps_ledger(topic)) {
-        update_note(topic, &topic->persister->mux->watermark_lease, ledger_edit, on_ledger_written);
-        return;
-    }
-    for (size_t i = 0; i < topic->count; i++) {
-        topic->partitions[i]->committable = partition_done_below(topic->partitions[i]);
-    }
-    topic->commits_due = true;
-}
-
-static bool is_registered(const struct topic *topic)
-{
-    return !topic_keeps_ledger(topic) || topic->stored_generation == topic->generation;
-}
-
-static bool position_is_due(struct topic *topic)
-{
-    struct persister *persister = topic->persister;
-    if (!is_registered(topic) || topic->backfilling == BACKFILL_DONE) {
-        return true;
-    }
-    int64_t due_ms = topic->written_ms + persister_interval_ms(persister);
-    if (!topic_vouches(topic)) {
-        return persister_reached(persister, due_ms);
-    }
-    if (!topic->sampled_ms) {
-        return persister_reached(persister, due_ms + SECOND_MS);
-    }
-    bool settled = backlog_settled(&persister->backlog);
-    for (size_t i = 0; settled && i < topic->count; i++) {
-        settled = topic->partitions[i]->sample == OFFSET_UNKNOWN;
-    }
-    return settled || persister_reached(persister, topic->sampled_ms + SETTLING_PATIENCE_MS);
-}
-
-static void advance_notes(struct topic *topic)
-{
-    struct mux *mux = topic->persister->mux;
-    if (!activity_due(topic->persister, &topic->writing)) {
-        return;
-    }
-    if (!*topic->group) {
-        update_note(topic, topic->identity, edit_identity, on_identified);
-    } else if (topic->count == 0) {
-        return;
-    } else if (is_sink(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
-        update_note(topic, &mux->policy_lease, edit_policy, on_policy_changed);
-    } else if (position_is_due(topic)) {
-        store_position(topic);
-    }
-}
-
-/* Until when the sink may be written. The primary alone is written only once no reader still
- * trusts the view without a watermark. */
-static int64_t open_until_ms(struct topic *topic)
-{
-    struct mux *mux = topic->persister->mux;
-    if (!topic_keeps_ledger(topic) || is_sink(topic, SINK_VIEW)) {
-        return FOREVER_MS;
-    }
-    bool trusted_still = mux->policy.writers != WRITERS_ANY ||
-                         (mux->view->remote && mux_now_ms(mux) < mux->policy.writes_from_ms);
-    return is_sink(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->licensed_until_ms;
-}
 
 /* ---- Backfills ---- */
 
@@ -191,7 +23,7 @@ static bool knows_bounds(const struct topic *topic)
 static bool may_begin_backfill(const struct topic *topic)
 {
     bool may = knows_bounds(topic) && !topic->backfill.reading.busy;
-    for (size_t i = 0; may && is_sink(topic, SINK_VIEW) && i < topic->count; i++) {
+    for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
         may =
             !partition->primary_writing || partition->strand.stored_below >= partition->lost_below;
@@ -272,8 +104,8 @@ static bool may_read(struct topic *topic)
 {
     struct persister *persister = topic->persister;
     bool prepared =
-        !is_sink(topic, SINK_VIEW) || (knows_bounds(topic) && !topic_needs_backfill(topic) &&
-                                       topic->backfilling != BACKFILL_RUNNING);
+        !topic_fills(topic, SINK_VIEW) || (knows_bounds(topic) && !topic_needs_backfill(topic) &&
+                                           topic->backfilling != BACKFILL_RUNNING);
     return topic->count == 0 ||
            (prepared && persister->backlog.open_until_ms > persister_now_ms(persister) &&
             persister_wants_more(persister));
@@ -287,7 +119,7 @@ static void advance_exchanges(struct topic *topic)
         return;
     }
     bool wants_bounds =
-        topic->count > 0 && is_registered(topic) &&
+        topic->count > 0 && topic_is_registered(topic) &&
         (topic_vouches(topic) || (persister->plan->until_idle && !knows_bounds(topic))) &&
         persister_reached(persister, topic->bounds_due_ms);
     if (may_read(topic)) {
@@ -338,7 +170,7 @@ static bool advance_closing(struct topic *topic)
     if (!topic->closed) {
         topic->closed = true;
         if (topic->count > 0) {
-            store_position(topic);
+            topic_store_position(topic);
         }
         persister_wake(topic->persister);
         return false;
@@ -359,10 +191,11 @@ static bool advance(struct source *source)
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(topic);
     }
-    persister->backlog.open_until_ms = open_until_ms(topic);
+    persister->backlog.open_until_ms = topic_open_until_ms(topic);
     advance_backfill(topic);
-    advance_notes(topic);
+    topic_advance_notes(topic);
     advance_exchanges(topic);
+    persister_report_lag(persister, topic->count ? topic->stored_lowest_ms : 0);
     if (persister->plan->until_idle && persister->phase == PHASE_RUNNING) {
         finish_if_idle(topic);
     }

@@ -1,5 +1,5 @@
 /* A Kafka topic as a source. topic.c decides what is due, partitions.c takes in what was read, and
- * ledger.c keeps the state in the watermark note. */
+ * topic_notes.c stores how far it has come. */
 #pragma once
 
 #include "persist/backfill.h"
@@ -82,17 +82,21 @@ struct topic {
 
 actstore_error *topic_open(struct persister *persister, struct source **out);
 
+static inline bool topic_fills(const struct topic *topic, enum sink sink)
+{
+    return topic->persister->plan->sink == sink;
+}
+
 /* Whether this persister says how far the view is filled. */
 static inline bool topic_vouches(const struct topic *topic)
 {
-    const struct persister *persister = topic->persister;
-    return persister->plan->sink == SINK_VIEW ||
-           (persister->plan->sink == SINK_BOTH && persister->mux->policy.writers == WRITERS_ANY);
+    return topic_fills(topic, SINK_VIEW) ||
+           (topic_fills(topic, SINK_BOTH) && topic->persister->mux->policy.writers == WRITERS_ANY);
 }
 
 static inline bool topic_keeps_ledger(const struct topic *topic)
 {
-    return topic_vouches(topic) || topic->persister->plan->sink == SINK_PRIMARY;
+    return topic_vouches(topic) || topic_fills(topic, SINK_PRIMARY);
 }
 
 /* Whether the view may lack records that no message still to be read will bring. */
@@ -106,3 +110,11 @@ static inline int64_t partition_done_below(const struct partition *partition)
 /* Takes in the events of an exchange. */
 void topic_take_events(struct topic *topic, struct buffer *events);
 void topic_drop_partitions(struct topic *topic);
+
+/* Starts whichever change to a note is due. */
+void topic_advance_notes(struct topic *topic);
+void topic_store_position(struct topic *topic);
+/* Whether the ledger, if it needs one, has entries for its present partitions. */
+bool topic_is_registered(const struct topic *topic);
+/* Until when the sink may be written, on the loop's clock. */
+int64_t topic_open_until_ms(struct topic *topic);

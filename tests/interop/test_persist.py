@@ -38,12 +38,10 @@ def record(number):
 
 
 def wait_until(condition):
-    """Returns the seconds that it took."""
     began = time.monotonic()
     while not condition():
         assert time.monotonic() - began < PATIENCE_S
-        time.sleep(0.05)
-    return time.monotonic() - began
+        time.sleep(0.1)
 
 
 class Rig:
@@ -122,29 +120,30 @@ def stop(*persisters):
     assert [persister.wait(PATIENCE_S) for persister in persisters] == [0] * len(persisters)
 
 
-def moment(low, high):
-    chosen = random.randrange(low, high)
+def moment():
+    chosen = random.randrange(1000, 10000)
     print(f"killing at {chosen} documents")
     return chosen
 
 
 def test_two_persisters_on_a_topic_lose_nothing_to_sigkill(rig):
     rig.init("any")
-    ceiling = ("-X", "persist.max_ru=20000")
-    primary = rig.persist(rig.source, "primary", *ceiling)
+    primary = rig.persist(rig.source, "primary")
     view = rig.persist(rig.source, "view")
-    rig.produce(range(20000))
-    first, second = sorted([moment(1000, 12000), moment(1000, 12000)])
-    wait_until(lambda: rig.copies() >= first)
+    rig.produce(range(16000))
+    kill_at = moment()
+    wait_until(lambda: rig.documents() >= kill_at)
+    primary.kill()
+    killed = time.monotonic()
+    primary = rig.persist(rig.source, "primary")
+    kill_view_at = random.randrange(kill_at // 2)
+    wait_until(lambda: rig.copies() >= kill_view_at)
     view.kill()
     view = rig.persist(rig.source, "view")
-    wait_until(lambda: rig.documents() >= second)
-    primary.kill()
-    primary.wait()
-    primary = rig.persist(rig.source, "primary")
-    time.sleep(0.2)
+    rig.produce(range(16000, 20000))
     stored = rig.documents()
-    print(f"Kafka restart: {0.2 + wait_until(lambda: rig.documents() > stored):.1f} s")
+    wait_until(lambda: rig.documents() > stored + 64)
+    print(f"Kafka restart: {time.monotonic() - killed:.1f} s")
     wait_until(lambda: rig.copies() >= 20000 and rig.view_counts(20000))
     assert rig.documents() == 20000
     stop(primary, view)
@@ -153,21 +152,21 @@ def test_two_persisters_on_a_topic_lose_nothing_to_sigkill(rig):
 
 def test_a_standby_takes_over_the_change_feed(rig):
     rig.init("any")
-    rig.run("persist", "--from", "changes", "--to", "view", "--until-idle")
-    rig.produce(range(20000))
-    primary = rig.persist(rig.source, "primary", "--until-idle")  # stands in for OpenWhisk
-    owner = rig.persist("changes", "view", "-X", "persist.max_ru=30000")
+    owner = rig.persist("changes", "view")
+    openwhisk = rig.persist(rig.source, "primary")
+    rig.produce(range(16000))
     wait_until(lambda: rig.copies() > 10)
     standby = rig.persist("changes", "view")
-    kill_at = moment(1000, 12000)
+    kill_at = moment()
     wait_until(lambda: rig.copies() >= kill_at)
     owner.kill()
-    time.sleep(0.2)
+    killed = time.monotonic()
+    rig.produce(range(16000, 20000))
     copied = rig.copies()
-    print(f"change feed takeover: {0.2 + wait_until(lambda: rig.copies() > copied):.1f} s")
-    assert primary.wait(PATIENCE_S) == 0
+    wait_until(lambda: rig.copies() > copied + 64)
+    print(f"change feed takeover: {time.monotonic() - killed:.1f} s")
     wait_until(lambda: rig.copies() >= 20000 and rig.view_counts(20000))
-    stop(standby)
+    stop(standby, openwhisk)
 
 
 def test_throttling_and_a_restart_are_no_errors(rig):

@@ -328,6 +328,7 @@ static void an_outage_is_outlasted_with_few_warnings(void **state)
     persisting_start(&late, world_open(world, ""), "view");
     write_primary(world, store, NULL, 1, 0);
     world_run(world, 5 * MINUTE_MS);
+    assert_true(persister.store->runtime.metrics.persist_lag_ms > 4 * MINUTE_MS);
     sim_controls_of(world->sim, VIEW)->outage = SIM_UP;
     world_run(world, 20 * SECOND_MS);
     assert_answer(poll_of(world_open(world, ""), "guest"), "1", "view_complete");

@@ -347,6 +347,33 @@ static void crashes_and_faults_lose_nothing(void **state)
     member_stop(&members[1]);
 }
 
+static void a_throttled_burst_survives_a_restart(void **state)
+{
+    (void)state;
+    sim_account_of(world->sim)->ranges = 32;
+    world_init(world, DIRECT);
+    sim_controls_of(world->sim, PRIMARY)->faults = sim_controls_of(world->sim, VIEW)->faults =
+        (sim_faults){.throttle_every = 3, .retry_after_ms = 2};
+    for (uint64_t number = 0; number < 2000; number++) {
+        char ns[16];
+        snprintf(ns, sizeof ns, "team%" PRIu64, number % 16);
+        fake_produce(
+            &topic, (int32_t)(number % FAKE_PARTITIONS),
+            (struct activation){.ns = ns, .number = number, .start_ms = world_now_ms(world)});
+    }
+    struct member both = MEMBER("both");
+    member_start(&both);
+    while (both.persist.tally.stored < 1000) {
+        world_run(world, 10);
+    }
+    assert_int_equal(sim_meters_of(world->sim, PRIMARY)->early_retries, 0);
+    member_kill(&both);
+    struct tally tally = drain(&topic, "both", NULL);
+    assert_int_equal(tally.set_aside + tally.skipped + tally.waiting, 0);
+    assert_int_equal(sim_document_count(world->sim, PRIMARY, world_now_ms(world)), 2000);
+    assert_int_equal(ask_count(world_open(world, ""), "team3", "since=20m").count, 125);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -360,6 +387,7 @@ int main(void)
         kafka_test(a_topic_made_anew_is_read_from_its_start),
         kafka_test(a_topic_that_nobody_copies_stops_the_watermark_until_it_retires),
         kafka_test(the_lowest_member_counts),
+        kafka_test(a_throttled_burst_survives_a_restart),
         kafka_test(crashes_and_faults_lose_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

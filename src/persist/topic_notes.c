@@ -1,0 +1,159 @@
+/* What a Kafka persister keeps in the store, and when it writes it. */
+#include "persist/ledger.h"
+#include "persist/spool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void update_note(struct topic *topic, struct lease *lease,
+                        actstore_error *(*edit)(struct lease_change *, struct buffer *),
+                        void (*done)(struct call *, actstore_error *))
+{
+    struct job *job = activity_begin(&topic->writing, topic->persister->job, NOTE_TIMEOUT_MS);
+    topic->update =
+        (struct note_update){.change = {.call = call_new(job, done, topic), .edit = edit},
+                             .lease = lease,
+                             .read_first = true};
+    note_update(topic->persister->mux, &topic->update);
+}
+
+/* A name that the store keeps, so that a new store at an old address begins at the start. */
+static actstore_error *edit_identity(struct lease_change *change, struct buffer *body)
+{
+    if (change->lease->body.length == 0) {
+        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
+                      runtime_random(change->lease->runtime));
+    }
+    return NULL;
+}
+
+static void on_identified(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    struct persister *persister = topic->persister;
+    if (!activity_end(persister, &topic->writing, error)) {
+        return;
+    }
+    persister_warm_up(persister);
+    /* The topic is part of it, so that one topic's members do not rebalance another's. */
+    struct span name = note_member(buffer_span(&topic->identity->body), "name");
+    const char *folder = persister->archive ? spool_folder(persister->archive) : "";
+    snprintf(topic->group, sizeof topic->group, "actstore-%s-%s-%016" PRIx64,
+             sink_name(persister->plan->sink), persister->plan->topic,
+             hash_bytes(name.data, name.length) ^ hash_bytes(folder, strlen(folder)));
+}
+
+static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
+{
+    struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
+    struct policy next = mux->policy;
+    if (next.format == STORE_FORMAT && next.writers != WRITERS_ANY) {
+        next.writers = WRITERS_ANY;
+        next.writes_from_ms =
+            change_known_ms(&mux->timing, mux->timing.reader_lease_ms, mux_now_ms(mux));
+        policy_encode(&next, body);
+    }
+    return NULL;
+}
+
+static void on_policy_changed(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    if (activity_end(topic->persister, &topic->writing, error) && topic->update.change.written) {
+        runtime_log(topic->persister->runtime, ACTSTORE_LOG_WARNING,
+                    "this persister fills only the primary, so the store now has writers=any: "
+                    "lists use the view only while another persister fills it");
+    }
+}
+
+static void on_ledger_written(struct call *call, actstore_error *error)
+{
+    struct topic *topic = call->user;
+    struct persister *persister = topic->persister;
+    if (!activity_end(persister, &topic->writing,
+                      error_context(error, "cannot store the persister's position")) ||
+        topic->noted_generation != topic->generation || !topic->update.change.written) {
+        return;
+    }
+    topic->stored_generation = topic->generation;
+    topic->licensed_until_ms = topic->written_ms + LEDGER_LICENCE_MS;
+    topic->stored_lowest_ms = topic->noted_lowest_ms;
+    topic->commits_due = true;
+    if (topic->backfill_noted) {
+        topic->backfilling = BACKFILL_NONE;
+    }
+    for (size_t i = 0; i < topic->count; i++) {
+        topic->partitions[i]->committable = topic->partitions[i]->noted;
+        topic->partitions[i]->reborn &= !topic->partitions[i]->reset_noted;
+    }
+}
+
+/* Kafka's offsets follow the ledger's, so that they are never ahead of it. */
+void topic_store_position(struct topic *topic)
+{
+    topic->written_ms = persister_now_ms(topic->persister);
+    topic->sampled_ms = 0;
+    if (topic_keeps_ledger(topic)) {
+        update_note(topic, &topic->persister->mux->watermark_lease, ledger_edit, on_ledger_written);
+        return;
+    }
+    for (size_t i = 0; i < topic->count; i++) {
+        topic->partitions[i]->committable = partition_done_below(topic->partitions[i]);
+    }
+    topic->commits_due = true;
+}
+
+bool topic_is_registered(const struct topic *topic)
+{
+    return !topic_keeps_ledger(topic) || topic->stored_generation == topic->generation;
+}
+
+static bool position_is_due(struct topic *topic)
+{
+    struct persister *persister = topic->persister;
+    if (!topic_is_registered(topic) || topic->backfilling == BACKFILL_DONE) {
+        return true;
+    }
+    int64_t due_ms = topic->written_ms + persister_interval_ms(persister);
+    if (!topic_vouches(topic)) {
+        return persister_reached(persister, due_ms);
+    }
+    if (!topic->sampled_ms) {
+        return persister_reached(persister, due_ms + SECOND_MS);
+    }
+    bool settled = backlog_settled(&persister->backlog);
+    for (size_t i = 0; settled && i < topic->count; i++) {
+        settled = topic->partitions[i]->sample == OFFSET_UNKNOWN;
+    }
+    return settled || persister_reached(persister, topic->sampled_ms + SETTLING_PATIENCE_MS);
+}
+
+void topic_advance_notes(struct topic *topic)
+{
+    struct mux *mux = topic->persister->mux;
+    if (!activity_due(topic->persister, &topic->writing)) {
+        return;
+    }
+    if (!*topic->group) {
+        update_note(topic, topic->identity, edit_identity, on_identified);
+    } else if (topic->count == 0) {
+        return;
+    } else if (topic_fills(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
+        update_note(topic, &mux->policy_lease, edit_policy, on_policy_changed);
+    } else if (position_is_due(topic)) {
+        topic_store_position(topic);
+    }
+}
+
+/* The primary alone is written only once no reader still
+ * trusts the view without a watermark. */
+int64_t topic_open_until_ms(struct topic *topic)
+{
+    struct mux *mux = topic->persister->mux;
+    if (!topic_keeps_ledger(topic) || topic_fills(topic, SINK_VIEW)) {
+        return FOREVER_MS;
+    }
+    bool trusted_still = mux->policy.writers != WRITERS_ANY ||
+                         (mux->view->remote && mux_now_ms(mux) < mux->policy.writes_from_ms);
+    return topic_fills(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->licensed_until_ms;
+}
