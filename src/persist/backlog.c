@@ -164,20 +164,21 @@ void item_weigh(struct item *item)
     backlog->bytes += item->bytes;
 }
 
-static void begin_attempt(struct item *item, int64_t timeout_ms)
+static bool begin_attempt(struct item *item, int64_t timeout_ms)
 {
     struct persister *persister = item->persister;
+    item->attempt = malloc(sizeof *item->attempt);
+    if (!item->attempt) {
+        persister_fail(persister, error_no_memory());
+        return false;
+    }
     leave_state(item);
     item->state = ITEM_RUNNING;
     persister->backlog.running++;
-    item->attempt = malloc(sizeof *item->attempt);
-    if (!item->attempt) {
-        item_retry(item, error_no_memory());
-        return;
-    }
     item->attempt->job = job_child(&persister->work, timeout_ms);
     item->attempt->deposit = ceiling_deposit(&persister->ceiling);
     item->deliver(item);
+    return true;
 }
 
 void backlog_advance(struct backlog *backlog)
@@ -187,7 +188,9 @@ void backlog_advance(struct backlog *backlog)
                                  backlog->open_until_ms - persister_now_ms(persister));
     while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
            persister_reached(persister, ceiling_opens_ms(&persister->ceiling))) {
-        begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms);
+        if (!begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms)) {
+            return;
+        }
     }
 }
 

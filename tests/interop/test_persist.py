@@ -91,7 +91,8 @@ class Rig:
 
     def sim(self, path, body=None):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{self.endpoint}_sim/{path}", body and json.dumps(body).encode()) as reply:
+        data = body and json.dumps(body).encode()
+        with opener.open(f"{self.endpoint}_sim/{path}", data) as reply:
             return json.load(reply)
 
     def documents(self, container="activations"):
