@@ -112,8 +112,9 @@ void persister_warn(struct persister *persister, const char *message)
 
 void persister_trouble(struct persister *persister, actstore_error *error)
 {
-    if ((!persister->established || persister->plan->until_idle) &&
-        (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_SETUP))) {
+    bool refused = error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_SETUP);
+    if (error_is(error, ACTSTORE_NO_MEMORY) ||
+        (refused && (!persister->established || persister->plan->until_idle))) {
         persister_fail(persister, error);
         return;
     }

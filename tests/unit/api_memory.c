@@ -125,6 +125,7 @@ static actstore_error *use_a_store(const char *connection, const char *ns,
     STEP(&use, actstore_config_new(&use.config, error));
     STEP(&use, actstore_config_set(use.config, "connection", connection, error));
     STEP(&use, actstore_config_set(use.config, "writers", "actstore", error));
+    STEP(&use, actstore_config_set(use.config, "persist.interval", "10ms", error));
     STEP(&use, actstore_open(use.config, &use.store, error));
     STEP(&use, actstore_init(use.store, NULL, error));
     for (size_t i = 0; i < 3; i++) {
@@ -133,6 +134,10 @@ static actstore_error *use_a_store(const char *connection, const char *ns,
     }
     read_back(&use, ns, id);
     STEP(&use, actstore_delete(use.store, ns, id, NULL, error));
+    if (strcmp(connection, ":memory:") == 0) { /* on Cosmos DB it waits for seconds to pass */
+        STEP(&use, actstore_persist(use.store, "changes", "view", ACTSTORE_PERSIST_UNTIL_IDLE, NULL,
+                                    error));
+    }
     STEP(&use, actstore_metrics(use.store, ACTSTORE_METRICS_JSON, NULL, error));
     assert_int_equal(actstore_close(use.store), ACTSTORE_OK);
     actstore_stream_free(use.stream);

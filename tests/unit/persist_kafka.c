@@ -368,7 +368,9 @@ static void a_throttled_burst_survives_a_restart(void **state)
     }
     assert_int_equal(sim_meters_of(world->sim, PRIMARY)->early_retries, 0);
     member_kill(&both);
+    int64_t restarted_ms = world_now_ms(world);
     struct tally tally = drain(&topic, "both", NULL);
+    assert_in_range(world_now_ms(world) - restarted_ms, 0, 8 * SECOND_MS); /* no lane crawls */
     assert_int_equal(tally.set_aside + tally.skipped + tally.waiting, 0);
     assert_int_equal(sim_document_count(world->sim, PRIMARY, world_now_ms(world)), 2000);
     assert_int_equal(ask_count(world_open(world, ""), "team3", "since=20m").count, 125);
