@@ -137,14 +137,6 @@ static bool add_rows(struct feed *feed, struct rows *rows)
     return added;
 }
 
-/* On Cosmos DB a watermark is rounded down to a whole second, so rounds begin on one. */
-static int64_t round_gap_ms(const struct feed *feed)
-{
-    int64_t interval_ms = persister_interval_ms(feed->persister);
-    bool aligns = feed->persister->mux->primary->remote && interval_ms >= SECOND_MS;
-    return interval_ms - (aligns ? (feed->round_target_ms + interval_ms) % SECOND_MS : 0);
-}
-
 static void take_step(struct feed *feed)
 {
     struct persister *persister = feed->persister;
@@ -160,7 +152,8 @@ static void take_step(struct feed *feed)
         feed->stage = STAGE_BACKFILLING;
         feed->round_target_ms = 0;
     } else if (feed->walk.finished) {
-        feed->reading.due_ms = feed->round_began_ms + round_gap_ms(feed);
+        feed->reading.due_ms =
+            feed->round_began_ms + persister_gap_ms(persister, feed->round_target_ms);
         feed->round_target_ms = 0;
         feed->round_ended_ms =
             feed->round_ended_ms ? feed->round_ended_ms : persister_now_ms(persister);

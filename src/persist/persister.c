@@ -53,6 +53,14 @@ int64_t persister_interval_ms(const struct persister *persister)
                    persister->plan->until_idle ? UNTIL_IDLE_INTERVAL_MS : FOREVER_MS);
 }
 
+/* On Cosmos DB a watermark is rounded down to a whole second, so rounds begin on one. */
+int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms)
+{
+    int64_t interval_ms = persister_interval_ms(persister);
+    bool aligns = persister->mux->primary->remote && interval_ms >= SECOND_MS;
+    return interval_ms - (aligns ? (began_ms + interval_ms) % SECOND_MS : 0);
+}
+
 void persister_report_lag(struct persister *persister, int64_t at_ms)
 {
     persister->runtime->metrics.persist_lag_ms =

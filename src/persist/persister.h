@@ -64,6 +64,8 @@ bool persister_reached(struct persister *persister, int64_t due_ms);
 bool persister_wants_more(struct persister *persister);
 /* How often a source asks for news and publishes. */
 int64_t persister_interval_ms(const struct persister *persister);
+/* About that long, from a round that began at `began_ms` on the store's clock to the next. */
+int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms);
 
 /* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
 void persister_report_lag(struct persister *persister, int64_t at_ms);

@@ -86,7 +86,8 @@ static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
     topic->commits_due = false;
     if (wants_bounds) {
         topic->bounds_asked_ms = mux_now_ms(persister->mux);
-        topic->bounds_due_ms = persister_now_ms(persister) + persister_interval_ms(persister);
+        topic->bounds_due_ms =
+            persister_now_ms(persister) + persister_gap_ms(persister, topic->bounds_asked_ms);
     }
     if (intake != INTAKE_NONE) {
         topic->polled_ms = persister_now_ms(persister);
