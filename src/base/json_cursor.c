@@ -5,7 +5,7 @@
 
 /* The functions named skip_ return the byte after what they skip, or NULL if it has no end. */
 
-static inline const char *skip_string(const char *at, const char *end)
+ALWAYS_INLINE const char *skip_string(const char *at, const char *end)
 {
     at = skip_plain_text(at + 1, end, false);
     while (at < end && *at == '\\' && end - at > 2) {

@@ -100,8 +100,29 @@ static bool whole_magnitude(const struct decimal *number, uint64_t *magnitude)
     return true;
 }
 
+/* The usual spelling: digits alone, too few to overflow, and no leading zero. */
+static bool read_plain_integer(struct span value, int64_t *out)
+{
+    if (value.length == 0 || value.length >= UINT64_DIGITS ||
+        (value.data[0] == '0' && value.length > 1)) {
+        return false;
+    }
+    int64_t sum = 0;
+    for (size_t i = 0; i < value.length; i++) {
+        if (!is_digit(value.data[i])) {
+            return false;
+        }
+        sum = sum * 10 + (value.data[i] - '0');
+    }
+    *out = sum;
+    return true;
+}
+
 bool json_integer(struct span value, int64_t *out)
 {
+    if (read_plain_integer(value, out)) {
+        return true;
+    }
     struct decimal number;
     uint64_t magnitude = 0;
     if (value.length == 0 ||
