@@ -10,13 +10,6 @@ int sort_key_compare(const struct sort_key *a, const struct sort_key *b)
     return strcmp(b->id, a->id);
 }
 
-struct row row_of(struct record *record, int64_t written_ms)
-{
-    struct row row = {.key.start_ms = record->start_ms, .written_ms = written_ms, .record = record};
-    memcpy(row.key.id, record->id, sizeof row.key.id);
-    return row;
-}
-
 void row_free(struct row *row)
 {
     record_release(row->record);
@@ -86,9 +79,19 @@ static int compare_rows(const void *a, const void *b)
     return sort_key_compare(&((const struct row *)a)->key, &((const struct row *)b)->key);
 }
 
+static bool is_in_order(const struct rows *rows)
+{
+    for (size_t i = 1; i < rows->count; i++) {
+        if (compare_rows(&rows->items[i - 1], &rows->items[i]) >= 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void rows_sort(struct rows *rows)
 {
-    if (rows->count < 2) {
+    if (is_in_order(rows)) {
         return;
     }
     qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);

@@ -31,7 +31,13 @@ struct rows {
 /* Negative if `a` is listed before `b`: later start first, then higher id. */
 int sort_key_compare(const struct sort_key *a, const struct sort_key *b);
 
-struct row row_of(struct record *record, int64_t written_ms);
+static inline struct row row_of(struct record *record, int64_t written_ms)
+{
+    struct row row = {.key.start_ms = record->start_ms, .written_ms = written_ms, .record = record};
+    memcpy(row.key.id, record->id, sizeof row.key.id);
+    return row;
+}
+
 void row_free(struct row *row);
 
 /* Takes over the row, also on failure. ACTSTORE_TOO_LARGE past the bounds above. */
