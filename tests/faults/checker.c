@@ -73,7 +73,8 @@ static void check_response(const struct op *op, struct entry *entry, struct span
 static void check_logs(const struct op *op, const struct entry *entry, struct span logs)
 {
     size_t length = entry_log_bytes(entry);
-    if (logs.length != length + strlen("[\"\"]") || strspn(logs.data + 2, "x") != length) {
+    if (!logs.data || logs.length != length + strlen("[\"\"]") ||
+        strspn(logs.data + 2, "x") != length) {
         run_fail(op->run, op, entry, "the logs changed");
     }
     run_count(op->run, TALLY_OVERSIZED, entry->payload == PAYLOAD_OVERSIZED);
@@ -179,6 +180,9 @@ static void check_source(const struct op *op, const actstore_result *result)
     if (run->leader_crashed_ms && vantage->watermark_ms > run->leader_crashed_ms) {
         run->leader_crashed_ms = 0;
         run_count(run, TALLY_TAKEOVERS, 1);
+    }
+    if (vantage->watermark_ms > run->stock_deleted_ms[op->question.space]) {
+        run->stock_deleted_ms[op->question.space] = 0;
     }
     run->tally->reasons[result->verdict.reason]++;
     run_count(run, TALLY_WATERMARKED, vantage->watermark_ms != 0);

@@ -108,8 +108,9 @@ struct run {
     int64_t troubled_until_ms[TIER_COUNT]; /* FOREVER_MS while it is */
     int64_t view_dead_since_ms;            /* FOREVER_MS while it is not */
     int64_t longest_view_ttl_ms;
-    bool fed;             /* init has confirmed writers=any, so OpenWhisk may write */
-    int64_t fed_since_ms; /* 0 if it always was */
+    bool fed;                         /* init has confirmed writers=any, so OpenWhisk may write */
+    int64_t fed_since_ms;             /* 0 if it always was */
+    int64_t stock_deleted_ms[SPACES]; /* its last delete; 0 once a watermark has passed it */
     bool wants_persisters;
     int64_t leader_crashed_ms; /* 0 once a watermark has passed it */
 

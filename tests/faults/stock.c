@@ -114,5 +114,6 @@ void stock_delete(struct run *run, struct entry *entry)
     if (stock_peek(run, entry) == HOLDS_TOMBSTONE) {
         note(run, entry, DELETE_SENT);
         note(run, entry, DELETE_ACKNOWLEDGED);
+        run->stock_deleted_ms[entry->space] = run_now_ms(run);
     }
 }

@@ -54,14 +54,25 @@ void upkeep_create_store(struct run *run)
     fleet_advance(run, scenario->lag_ms);
 }
 
+static bool persister_has_caught_up(const struct run *run)
+{
+    for (size_t space = 0; space < SPACES; space++) {
+        if (run->stock_deleted_ms[space]) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void upkeep_reconfigure(struct run *run)
 {
     struct buffer settings = {0};
     if (run->clients[ADMIN].store) {
         return;
     }
-    if (run->scenario.faults[FAULT_WRITERS_CHANGES] && one_in(&run->dice, 2)) {
-        /* OpenWhisk is stopped before the declaration that it no longer writes. */
+    if (run->scenario.faults[FAULT_WRITERS_CHANGES] && persister_has_caught_up(run) &&
+        one_in(&run->dice, 2)) {
+        /* As the manual asks, OpenWhisk has stopped and its deletes have reached the view. */
         buffer_printf(&settings, "writers=%s", run->fed ? "actstore" : "any");
         run->fed = false;
         run_count(run, TALLY_WRITERS_CHANGES, 1);
