@@ -2,7 +2,10 @@
 # Runs the RU benchmark and its grid, and draws docs/ru.svg.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-tests/run.sh --build bench_ru
-examples/install-packages.sh gnuplot-nox
+. tests/common.sh
+
+install_debian_packages tests/packages.txt <(echo gnuplot-nox)
+configure build
+build build bench_ru
 build/bench_ru -g build/ru.dat
 gnuplot -e "data = 'build/ru.dat'" tests/bench/ru.gnuplot >docs/ru.svg
