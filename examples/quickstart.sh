@@ -9,7 +9,7 @@ build() {
         libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
     echo "Building build/actstore ..."
     [ -e build/CMakeCache.txt ] || cmake -S . -B build -G Ninja --log-level=WARNING
-    cmake --build build --target actstore_program --parallel "$(nproc)"
+    cmake --build build --target actstore_program actstore_shared --parallel "$(nproc)"
 }
 
 # activation NAME SECONDS_AGO DURATION_MS STATUS_CODE

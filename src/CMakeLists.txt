@@ -30,9 +30,10 @@ endif()
 add_library(actstore_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(actstore_internal PUBLIC actstore_objects)
 
-add_library(actstore SHARED $<TARGET_OBJECTS:actstore_objects>)
-set_target_properties(actstore PROPERTIES VERSION ${PROJECT_VERSION}
-                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(actstore_shared SHARED $<TARGET_OBJECTS:actstore_objects>)
+set_target_properties(
+  actstore_shared PROPERTIES OUTPUT_NAME actstore EXPORT_NAME actstore VERSION ${PROJECT_VERSION}
+                             SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # An archive ignores visibility, so names such as buffer_append would collide with a user's.
 # Linked into one object first, they can be made local.
@@ -48,11 +49,11 @@ set_target_properties(
   actstore_static PROPERTIES OUTPUT_NAME actstore EXPORT_NAME static LINKER_LANGUAGE C
                              ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
-foreach(library actstore actstore_static)
+foreach(library actstore_shared actstore_static)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${library_links}>")
 endforeach()
-add_library(actstore::actstore ALIAS actstore)
+add_library(actstore::actstore ALIAS actstore_shared)
 add_library(actstore::static ALIAS actstore_static)
 
 if(ACTSTORE_BUILD_PROGRAM)

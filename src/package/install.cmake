@@ -8,7 +8,7 @@ set(private_flags ${ACTSTORE_DEPS_LDFLAGS} ${dl_flags} -pthread)
 target_link_libraries(actstore_static INTERFACE "$<INSTALL_INTERFACE:${private_flags}>")
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/actstore TYPE INCLUDE)
-install(TARGETS actstore actstore_static EXPORT actstore
+install(TARGETS actstore_shared actstore_static EXPORT actstore
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 if(ACTSTORE_BUILD_PROGRAM)
