@@ -6,7 +6,7 @@ set(jna /usr/share/java/jna.jar)
 # The leak tests need malloc's per-thread caches off: what they hold counts as in use.
 function(add_binding_test name)
   add_test(NAME bindings_${name} COMMAND ${ARGN})
-  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore> PYTHONPATH=${examples}/python
+  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore_shared> PYTHONPATH=${examples}/python
                   PYTHONDONTWRITEBYTECODE=1 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
   set_tests_properties(bindings_${name} PROPERTIES LABELS bindings
                                                    ENVIRONMENT "${environment}")
