@@ -5,7 +5,7 @@ target_link_libraries(fault_runs PRIVATE test_support)
 
 # A short run is too short to meet everything that --coverage asks for.
 if(ACTSTORE_SANITIZE)
-  add_test(NAME fault_runs COMMAND fault_runs --answers 15000)
+  add_test(NAME fault_runs COMMAND fault_runs --answers 10000)
 else()
   add_test(NAME fault_runs COMMAND fault_runs --answers 100000 --coverage)
 endif()

@@ -55,7 +55,7 @@ static struct entry *new_entry(struct run *run, bool by_stock)
     draft.start_ms = draw_start_ms(run, draft.space);
     draft.payload = one_in(dice, 8) ? PAYLOAD_SCRIPTS : PAYLOAD_PLAIN;
     if (!by_stock && one_in(dice, 25)) {
-        bool oversized = run->scenario.oversized_records && one_in(dice, 12);
+        bool oversized = run->scenario.oversized_records && one_in(dice, 5);
         draft.payload = oversized ? PAYLOAD_OVERSIZED : PAYLOAD_FRAGILE;
     }
     return model_add(&run->model, draft);
