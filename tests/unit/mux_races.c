@@ -183,6 +183,23 @@ static void a_copy_that_waits_for_room_does_not_undo_a_delete(void **state)
     }
 }
 
+static void a_copy_that_landed_late_is_not_listed_after_its_record(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " primary.ttl=10m view.ttl=5m");
+    world_put(world, store, 1, 0);
+    set_view_outage(world, SIM_OUTAGE_HANG);
+    struct buffer json = {0};
+    activation_render((struct activation){.number = 2, .start_ms = world_now_ms(world) + HOUR_MS},
+                      &json);
+    actstore_put_async(store, json.data, json.length, 0, on_put_ended, NULL, NULL, NULL);
+    buffer_free(&json);
+    world_run(world, 5 * SECOND_MS);
+    set_view_outage(world, SIM_UP);
+    world_run(world, 10 * MINUTE_MS - 3 * SECOND_MS);
+    assert_numbers(ask_list(store, "guest", "since=1m"), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +212,7 @@ int main(void)
         world_test(a_first_persister_buries_old_records_too),
         world_test(init_is_not_fooled_by_a_trailing_replica),
         world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
+        world_test(a_copy_that_landed_late_is_not_listed_after_its_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

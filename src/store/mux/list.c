@@ -175,17 +175,18 @@ static bool answered_in_time(const struct listing *listing)
            listing->mux->timing.margin_ms;
 }
 
-/* Whether the view's answer may include a record that has expired in the primary. */
+/* Whether the view's answer may include a record that has expired in the primary: after
+ * primary.ttl was lowered, or because a copy's TTL began to count late. */
 static bool may_be_outlived(const struct listing *listing)
 {
     const struct policy *policy = &listing->mux->policy;
     const struct rows *rows = &listing->request->rows;
     int64_t now_ms = listing->assess.coverage.now_ms;
-    bool outlived = listing->counting;
+    bool outlived = listing->counting && now_ms < policy->outliving_until_ms;
     for (size_t i = 0; i < rows->count; i++) {
         outlived |= rows->items[i].written_ms + policy->primary_ttl_ms <= now_ms;
     }
-    return outlived && policy->primary_ttl_ms && now_ms < policy->outliving_until_ms;
+    return outlived && policy->primary_ttl_ms;
 }
 
 static void on_view_answered(struct call *call, actstore_error *error)
