@@ -49,6 +49,27 @@ static void a_stopped_persister_sends_readers_to_the_primary(void **state)
     assert_answer(poll_of(store, "guest"), "1", "stale_watermark");
 }
 
+static void the_watermark_stays_fresh_over_many_distant_ranges(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->ranges = 200;
+    actstore_store *store = world_init(world, FED);
+    struct persisting persister;
+    persisting_start(&persister, world_open(world, ""), "view");
+    for (struct world_handle *handle = world->handles; handle; handle = handle->next) {
+        handle->transport->latency_ms = 15;
+        handle->transport->jitter_ms = 15;
+    }
+    world_run(world, 20 * SECOND_MS);
+    int stale = 0;
+    for (uint64_t number = 1; number <= 600; number++) {
+        write_primary(world, store, NULL, number, 0);
+        stale += ask_list(store, "guest", "since=1s").primary_queries > 0;
+    }
+    assert_int_equal(stale, 0);
+    persisting_stop(world, &persister);
+}
+
 static void deletes_reach_the_view_and_survive_a_replay(void **state)
 {
     struct world *world = *state;
@@ -373,6 +394,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         world_test(until_idle_leaves_everything_listed_by_the_view),
         world_test(a_stopped_persister_sends_readers_to_the_primary),
+        world_test(the_watermark_stays_fresh_over_many_distant_ranges),
         world_test(deletes_reach_the_view_and_survive_a_replay),
         world_test(a_poller_is_late_but_misses_nothing),
         world_test(a_standby_takes_over_from_a_crash),
