@@ -331,7 +331,10 @@ void check_findings(const struct op *op, const actstore_result *result)
     while (json_next_element(&cursor)) {
         struct span example = json_take(&cursor);
         const struct entry *entry = model_find(&run->model, json_member(example, "activationId"));
-        if (!entry || (!entry_is_half_done(entry, op->vantage.asked_ms - run->scenario.lag_ms) &&
+        /* OpenWhisk's delete is half done until a persister has brought it to the view. */
+        int64_t settling_ms =
+            entry && entry->deleted_by_stock ? VIEW_MAX_LAG_MS : run->scenario.lag_ms;
+        if (!entry || (!entry_is_half_done(entry, op->vantage.asked_ms - settling_ms) &&
                        op->vantage.answered_ms < model_lives_until_ms(&run->model, entry))) {
             run_fail(run, op, entry, "it found %.*s", (int)example.length, example.data);
         }
