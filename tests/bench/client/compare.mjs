@@ -48,7 +48,8 @@ const clients = {
 /** Runs a command under GNU time. */
 async function timed(command, env) {
   const usage = join(folder, "usage");
-  const { stdout, stderr } = await run("time", ["-o", usage, "-f", "%U %S %M", ...command], { env });
+  const options = ["-o", usage, "-f", "%U %S %M"];
+  const { stdout, stderr } = await run("time", [...options, ...command], { env });
   const [user, system, peakKb] = readFileSync(usage, "utf8").split(" ").map(Number);
   return { stdout, stderr, cpuUs: (user + system) * 1e6, peakMb: peakKb / 1024 };
 }
@@ -160,7 +161,8 @@ try {
   for (const name of names) {
     assert.ok(Object.hasOwn(works, name), `${name} is not one of ${Object.keys(works)}`);
   }
-  const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1";
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1";
   await run("openssl", [...request.split(" "), "-out", certificate, "-keyout", privateKey]);
   console.log(`${cpus().length} x ${cpus()[0].model}, Node.js ${process.version}`);
   await compare(names, false);

@@ -25,8 +25,7 @@ struct orders {
     const char *record;
 };
 
-/* From the arguments WORK IN_FLIGHT STORED WARM_UP_MS WINDOW_MS WINDOWS RECORD. Starts the clock.
- */
+/* Reads WORK IN_FLIGHT STORED WARM_UP_MS WINDOW_MS WINDOWS RECORD, and starts the clock. */
 struct orders meter_start(int argc, char **argv);
 int64_t meter_now_ns(void);
 /* Counts one operation that ends now. False once enough were measured. */

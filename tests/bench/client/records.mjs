@@ -24,9 +24,12 @@ export const record = (number, start) => ({
       sizes: [64, 128, 256].map((width) => ({ width, height: width, bytes: 41 * width })),
     },
   },
-  logs: ["fetched the source, 2.1 MB", 'decoded "pear.png" as RGBA', "resized to 3 widths", "stored 3 files"].map(
-    (line) => `2024-10-14T22:13:20.031442117Z stdout: ${line}`,
-  ),
+  logs: [
+    "fetched the source, 2.1 MB",
+    'decoded "pear.png" as RGBA',
+    "resized to 3 widths",
+    "stored 3 files",
+  ].map((line) => `2024-10-14T22:13:20.031442117Z stdout: ${line}`),
   annotations: Object.entries({
     path: "orchard/media/thumbnail",
     waitTime: 12,

@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../../.."
 . tests/common.sh
 
-install_packages tests/packages.txt tests/bench/client/packages.txt
+install_debian_packages tests/packages.txt tests/bench/client/packages.txt
+install_npm_packages tests
 configure build
 build build actstore_program cosmos-sim bench_client_actstore bench_client_floor
 node tests/bench/client/compare.mjs build "$@"
