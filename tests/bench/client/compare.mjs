@@ -36,11 +36,10 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const folder = mkdtempSync(join(tmpdir(), "actstore-bench-"));
 const [certificate, privateKey] = [join(folder, "cert.pem"), join(folder, "key.pem")];
 
-// The SDK's compiler needs seconds to settle.
 const node = [process.execPath, fileURLToPath(new URL("sdk.mjs", import.meta.url))];
 const clients = {
-  sdk: { command: node, warmUpMs: 4000, windowMs: 800, env: { BENCH_PAGE: "200" } },
-  sdkSmallPages: { command: node, warmUpMs: 4000, windowMs: 800, env: { BENCH_PAGE: "10" } },
+  sdk: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "200" } },
+  sdkSmallPages: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "10" } },
   actstore: { command: [built("bench_client_actstore")], warmUpMs: 700, windowMs: 400 },
   floor: { command: [built("bench_client_floor")], warmUpMs: 700, windowMs: 400 },
 };

@@ -59,7 +59,13 @@ const operations = {
 
 const cpuUs = [];
 const latenciesMs = [];
-let window = { endsMs: performance.now() + warmUpMs, operations: 0 };
+let window = { operations: 0 };
+
+/** The warm-up is counted in CPU time, so that the compiler settles on a busy machine too. */
+function isWarm() {
+  const { user, system } = process.cpuUsage();
+  return user + system >= warmUpMs * 1000;
+}
 
 function count(beganMs) {
   const nowMs = performance.now();
@@ -67,7 +73,7 @@ function count(beganMs) {
   if (!warmingUp) {
     latenciesMs.push(nowMs - beganMs);
   }
-  if (nowMs >= window.endsMs) {
+  if (warmingUp ? isWarm() : nowMs >= window.endsMs) {
     if (!warmingUp) {
       const { user, system } = process.cpuUsage(window.usage);
       cpuUs.push((user + system) / window.operations);
