@@ -3,7 +3,7 @@
 #include "api/operation.h"
 #include "io/transport.h"
 #include "store/mux/init.h"
-#include "store/packing.h"
+#include "store/packing/packing.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/mux/copy.h"
-#include "store/packing.h"
+#include "store/packing/packing.h"
 
 struct persister;
 struct item;

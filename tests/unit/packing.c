@@ -1,7 +1,7 @@
 /* The packing store over the multiplexer and the Cosmos DB tiers, against the simulator. */
-#include "store/packing.h"
+#include "store/packing/packing.h"
 
-#include "store/packing_format.h"
+#include "store/packing/format.h"
 #include "support/check.h"
 #include "support/sample.h"
 #include "support/world.h"

@@ -1,5 +1,5 @@
 /* The manifest, and the way back from bytes to a record. */
-#include "store/packing_format.h"
+#include "store/packing/format.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>

@@ -1,5 +1,5 @@
 /* Decides what Cosmos DB cannot hold, and cuts it out of the record that OpenWhisk will see. */
-#include "store/packing_format.h"
+#include "store/packing/format.h"
 
 /* The service's 2 MB and 128 levels, less room for what a tier and the service add. */
 #define DOCUMENT_MAX_BYTES (((size_t)2 << 20) - ((size_t)16 << 10))

@@ -1,4 +1,4 @@
-#include "store/packing_parts.h"
+#include "store/packing/parts.h"
 
 /* A replica may lack what the view or another replica has shown. The pauses double, to 3.1 s in
  * all. */

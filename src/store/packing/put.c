@@ -1,6 +1,6 @@
 /* Stores the parts, then the record; and settles a conflict by the values of whole records, since
  * two spellings of one record are shortened differently. */
-#include "store/packing_parts.h"
+#include "store/packing/parts.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The requests that the packing store makes for one record. */
 #pragma once
 
-#include "store/packing_format.h"
+#include "store/packing/format.h"
 #include "store/tier.h"
 
 /* A record is stored within this time of its first part, so it outlives its parts by no more. */

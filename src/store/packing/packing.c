@@ -1,7 +1,7 @@
 /* Each request goes to the inner store as it is, and its answer is looked at on the way back. */
-#include "store/packing.h"
+#include "store/packing/packing.h"
 
-#include "store/packing_parts.h"
+#include "store/packing/parts.h"
 
 #include <stdlib.h>
 

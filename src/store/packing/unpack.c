@@ -1,7 +1,7 @@
 /* Makes the shortened records among some rows whole, a few at a time. */
-#include "store/packing.h"
+#include "store/packing/packing.h"
 
-#include "store/packing_parts.h"
+#include "store/packing/parts.h"
 
 #include <stdlib.h>
 
