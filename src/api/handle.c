@@ -1,11 +1,11 @@
 #include "api/handle.h"
 
 #include "api/operation.h"
+#include "base/thread.h"
 #include "io/transport.h"
 #include "store/mux/init.h"
 #include "store/packing/packing.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -69,19 +69,6 @@ static void *run_io_thread(void *store)
     operations_forbid_blocking();
     run_until_closed(store);
     return NULL;
-}
-
-static actstore_error *start_io_thread(actstore_store *store)
-{
-    sigset_t all;
-    sigset_t callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    int failure = pthread_create(&store->thread, NULL, run_io_thread, store);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    return failure ? error_new(ACTSTORE_UNAVAILABLE, "cannot start the I/O thread: %s",
-                               strerror(failure))
-                   : NULL;
 }
 
 static void close_store(struct store *store)
@@ -190,7 +177,8 @@ static actstore_error *open_handle(const actstore_config *config,
     TAILQ_INIT(&store->started);
     actstore_error *error = config_copy(config, &store->config);
     error = error ? error : open_layers(store, world);
-    error = error || world ? error : start_io_thread(store);
+    error = error || world ? error
+                           : thread_start(&store->thread, "the I/O thread", run_io_thread, store);
     if (!error) {
         *out = store;
         return NULL;

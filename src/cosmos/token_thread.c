@@ -1,8 +1,8 @@
 #include "cosmos/token_thread.h"
 
+#include "base/thread.h"
+
 #include <openssl/crypto.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum phase {
@@ -63,16 +63,10 @@ actstore_error *token_thread_start(const struct settings *settings, struct token
     *thread = (struct token_thread){.settings = settings,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .changed = PTHREAD_COND_INITIALIZER};
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&thread->id, NULL, run, thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    actstore_error *error = thread_start(&thread->id, "the token callback's thread", run, thread);
+    if (error) {
         free(thread);
-        return error_new(ACTSTORE_UNAVAILABLE, "cannot start the token callback's thread: %s",
-                         strerror(failure));
+        return error;
     }
     *out = thread;
     return NULL;

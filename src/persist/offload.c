@@ -1,10 +1,11 @@
 #include "persist/offload.h"
 
+#include "base/thread.h"
+
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Inherits the I/O thread's blocked signals, and hands them on to any thread that it starts. */
 static void *run_thread(void *argument)
 {
     struct offload *offload = argument;
@@ -41,9 +42,10 @@ void offload_start(struct offload *offload, bool threaded)
     if (!failure && !loop_watch(offload->call.job->runtime->loop, &offload->watch, WATCH_READ)) {
         failure = ENOMEM;
     }
-    failure = failure ? failure : pthread_create(&offload->thread, NULL, run_thread, offload);
-    if (failure) {
-        finish(offload,
-               error_new(ACTSTORE_UNAVAILABLE, "cannot start a thread: %s", strerror(failure)));
+    actstore_error *error =
+        failure ? error_new(ACTSTORE_UNAVAILABLE, "cannot await a thread: %s", strerror(failure))
+                : thread_start(&offload->thread, "a thread", run_thread, offload);
+    if (error) {
+        finish(offload, error);
     }
 }
