@@ -116,12 +116,11 @@ void cli_log(int32_t level, const char *message, void *user); /* an actstore_log
 /* From now on SIGINT and SIGTERM are counted, and the third ends the process. */
 void cli_catch_signals(void);
 int cli_signal_count(void);
-/* Sleeps until a signal, cli_wake or `until_ms` of cli_steady_ms, which may be INT64_MAX. It may
- * return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */
+/* Sleeps until a signal, cli_on_outcome or `until_ms` of cli_steady_ms, which may be INT64_MAX. It
+ * may return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */
 void cli_sleep_until(int64_t until_ms);
 /* The same, but also ends, returning true, when poll() reports on `descriptor`. */
 bool cli_await(int descriptor, short events, int64_t until_ms);
-void cli_wake(void); /* from any thread */
 int64_t cli_steady_ms(void);
 
 /* Where an operation leaves its outcome, so that the main thread can heed signals meanwhile. */

@@ -93,14 +93,14 @@ static uint32_t take(const char **cursor)
     return paired ? 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)) : code;
 }
 
-bool peek_is_string(const char *value)
+static bool is_string(const char *value)
 {
     return value && *value == '"';
 }
 
 bool peek_equals(const char *value, const char *ascii)
 {
-    if (!peek_is_string(value)) {
+    if (!is_string(value)) {
         return false;
     }
     const char *at = value + 1;
@@ -119,7 +119,7 @@ int64_t peek_integer(const char *value, int64_t otherwise)
 
 void peek_print(const char *string)
 {
-    for (const char *at = peek_is_string(string) ? string + 1 : "\""; *at != '"';) {
+    for (const char *at = is_string(string) ? string + 1 : "\""; *at != '"';) {
         size_t plain = strcspn(at, "\"\\");
         output_text(stdout, at, plain);
         at += plain;
@@ -136,7 +136,7 @@ void peek_print(const char *string)
 
 void peek_cell(const char *value, const char *otherwise, char *cell, size_t size)
 {
-    if (!peek_is_string(value) || value[1] == '"') {
+    if (!is_string(value) || value[1] == '"') {
         snprintf(cell, size, "%s", otherwise);
         return;
     }

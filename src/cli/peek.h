@@ -18,7 +18,6 @@ const char *peek_member(const char *object, const char *name);
 /* The value of a record's annotation. */
 const char *peek_annotation(const char *record, const char *key);
 
-bool peek_is_string(const char *value);
 /* Whether a value is the string `ascii`, however it is escaped. */
 bool peek_equals(const char *value, const char *ascii);
 int64_t peek_integer(const char *value, int64_t otherwise);

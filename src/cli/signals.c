@@ -18,7 +18,7 @@ static int wakeups = -1;
 static atomic_bool woken; /* spares a system call while a wake-up is pending */
 static atomic_int signal_count;
 
-void cli_wake(void)
+static void wake(void)
 {
     if (!atomic_exchange(&woken, true)) {
         eventfd_write(wakeups, 1);
@@ -31,7 +31,7 @@ static void on_signal(int number)
         signal(number, SIG_DFL);
         raise(number);
     }
-    cli_wake();
+    wake();
 }
 
 void cli_catch_signals(void)
@@ -86,5 +86,5 @@ void cli_on_outcome(actstore_status status, actstore_result *result, actstore_er
     outcome->result = result;
     outcome->error = error;
     outcome->ready = true;
-    cli_wake();
+    wake();
 }
