@@ -43,3 +43,10 @@ static inline uint64_t hash_bytes(const char *bytes, size_t length)
     hash = (hash ^ (hash >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ (hash >> 29);
 }
+
+/* The next number of a seeded sequence. Not for secrets. */
+static inline uint64_t random_next(uint64_t *state)
+{
+    *state += UINT64_C(0x9e3779b97f4a7c15);
+    return hash_bytes((const char *)state, sizeof *state);
+}

@@ -32,8 +32,7 @@ int64_t runtime_wall_ms(const struct runtime *runtime)
 
 uint64_t runtime_random(struct runtime *runtime)
 {
-    runtime->random_state += UINT64_C(0x9e3779b97f4a7c15);
-    return hash_bytes((const char *)&runtime->random_state, sizeof runtime->random_state);
+    return random_next(&runtime->random_state);
 }
 
 void runtime_log(const struct runtime *runtime, int32_t level, const char *format, ...)

@@ -5,16 +5,10 @@
 
 #include <math.h>
 
-static inline uint64_t draw_bits(uint64_t *state)
-{
-    *state += UINT64_C(0x9e3779b97f4a7c15);
-    return hash_bytes((const char *)state, sizeof *state);
-}
-
 /* In [0, 1). */
 static inline double draw_unit(uint64_t *state)
 {
-    return ldexp((double)(draw_bits(state) >> 11), -53);
+    return ldexp((double)(random_next(state) >> 11), -53);
 }
 
 static inline int64_t draw_below(uint64_t *state, int64_t bound)

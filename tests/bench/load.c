@@ -79,7 +79,7 @@ static void write_record(struct timer *timer)
                          ? MINUTE_MS + draw_below(random, 14 * MINUTE_MS)
                          : 5 + draw_below(random, 500);
     struct activation activation = {.ns = space->name,
-                                    .number = draw_bits(random),
+                                    .number = random_next(random),
                                     .start_ms = world_now_ms(run->world) - ran_ms,
                                     .log_bytes = LOG_BYTES};
     space->newest_start_ms = max_i64(space->newest_start_ms, activation.start_ms);
@@ -210,13 +210,13 @@ static void start_load(struct run *run)
         run->spaces[i].cumulative_weight = weight;
         snprintf(run->spaces[i].name, sizeof run->spaces[i].name, "tenant%03d", i);
     }
-    run->write_random = draw_bits(&seeds);
-    run->list_random = draw_bits(&seeds);
+    run->write_random = random_next(&seeds);
+    run->list_random = random_next(&seeds);
     timer_start(loop, &run->write_timer, 1, write_record);
     timer_start(loop, &run->list_timer, 1, list_plainly);
     for (int i = 0; i < run->load.pollers; i++) {
         struct poller *poller = &run->pollers[i];
-        *poller = (struct poller){.run = run, .random = draw_bits(&seeds)};
+        *poller = (struct poller){.run = run, .random = random_next(&seeds)};
         timer_start(loop, &poller->timer, 1 + draw_below(&seeds, POLL_EVERY_MS), poll_once);
     }
 }

@@ -1,30 +1,25 @@
 #include "support/embedded.h"
 
 #include <ftw.h>
-#include <inttypes.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-void sample_id(unsigned number, char id[ACTIVATION_ID_SIZE])
-{
-    snprintf(id, ACTIVATION_ID_SIZE, "%032x", number);
-}
-
 void sample_render(struct sample sample, struct buffer *out)
 {
-    char id[ACTIVATION_ID_SIZE];
-    sample_id(sample.number, id);
+    const char *ns = sample.ns ? sample.ns : "ns";
+    char path[NSPATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", ns, sample.name ? sample.name : "action");
     buffer_clear(out);
-    buffer_printf(out,
-                  "{\"namespace\":\"%s\",\"name\":\"%s\",\"activationId\":\"%s\","
-                  "\"subject\":\"tester\",\"version\":\"0.0.1\",\"publish\":false,"
-                  "\"annotations\":[],\"start\":%" PRId64 ",\"end\":%" PRId64 ","
-                  "\"response\":{\"statusCode\":%d},\"logs\":[\"%*s\"]}",
-                  sample.ns ? sample.ns : "ns", sample.name ? sample.name : "action", id,
-                  sample.start_ms, sample.start_ms + 1, sample.status_code, sample.padding, "");
+    activation_render((struct activation){.ns = ns,
+                                          .path = path,
+                                          .number = sample.number,
+                                          .start_ms = sample.start_ms,
+                                          .status_code = sample.status_code,
+                                          .log_bytes = (size_t)sample.padding},
+                      out);
 }
 
 int enter_scratch_folder(void **state)
@@ -187,7 +182,7 @@ actstore_error *embedded_get(struct embedded *embedded, enum tier_id tier, unsig
 {
     struct ending ending;
     char id[ACTIVATION_ID_SIZE];
-    sample_id(number, id);
+    activation_id(number, id);
     struct store_get request = {
         .call = embedded_call(embedded, &ending), .ns = "ns", .id = id, .partition = "ns"};
     store_of(embedded, tier)->ops->get(store_of(embedded, tier), &request);
@@ -203,7 +198,7 @@ actstore_error *embedded_erase(struct embedded *embedded, enum tier_id tier, uns
 {
     struct ending ending;
     char id[ACTIVATION_ID_SIZE];
-    sample_id(number, id);
+    activation_id(number, id);
     struct store_erase erase = {.call = embedded_call(embedded, &ending),
                                 .ns = "ns",
                                 .id = id,

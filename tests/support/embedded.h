@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/tier.h"
-#include "support/check.h"
+#include "support/client.h"
 
 #define EMBEDDED_EPOCH_MS INT64_C(1700000000000)
 
@@ -20,7 +20,7 @@ struct ending {
     actstore_error *error;
 };
 
-/* A made-up record. Its id is `number` in hexadecimal. */
+/* A struct activation with the defaults that these functions assume. */
 struct sample {
     const char *ns;   /* NULL for "ns" */
     const char *name; /* NULL for "action" */
@@ -30,7 +30,6 @@ struct sample {
     int padding; /* bytes of log */
 };
 
-void sample_id(unsigned number, char id[ACTIVATION_ID_SIZE]);
 void sample_render(struct sample sample, struct buffer *out);
 
 /* cmocka fixtures that run a test in an empty folder, and remove it. */

@@ -22,7 +22,8 @@ void persisting_kill(struct world *world, struct persisting *persisting);
 
 /* Runs `changes` to `sink` until idle, and returns the counts until the next call. */
 const char *persist_until_idle(actstore_store *store, const char *sink);
-/* Writes the primary alone, as OpenWhisk does. */
+/* Writes the primary alone. Unlike openwhisk_put, it packs what needs packing and works on SQLite.
+ */
 void put_in_primary(struct world *world, actstore_store *store, struct activation activation);
 /* Leaves a tombstone in the primary alone. */
 void delete_in_primary(struct world *world, actstore_store *store, uint64_t number);

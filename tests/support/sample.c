@@ -59,6 +59,5 @@ void append_repeated(struct buffer *out, const char *piece, size_t count)
 
 size_t random_below(uint64_t *state, size_t bound)
 {
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (size_t)(*state >> 33) % bound;
+    return (size_t)(random_next(state) % bound);
 }

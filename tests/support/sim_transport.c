@@ -132,8 +132,7 @@ static actstore_error *send_exchange(struct transport *transport, struct exchang
     }
     owner->spare = flight->next_spare;
     owner->sent++;
-    owner->random_state += UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t draw = hash_bytes((const char *)&owner->random_state, sizeof owner->random_state);
+    uint64_t draw = random_next(&owner->random_state);
     int64_t round_trip_ms = owner->latency_ms + (int64_t)(draw % (uint64_t)(owner->jitter_ms + 1));
     *flight = (struct flight){.owner = owner,
                               .exchange = exchange,

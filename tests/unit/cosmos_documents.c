@@ -167,7 +167,7 @@ static void reads_its_own_writes_through_lag_and_splits(void **state)
         assert_ok(embedded_put(&rig->base, tier, (struct sample){.number = i}));
         if (i % 5 == 0) {
             char key[64] = "ns|";
-            sample_id(i, key + 3);
+            activation_id(i, key + 3);
             sim_split(rig->sim, name, sim_range_of(rig->sim, name, tier == TIER_VIEW ? "ns" : key));
         }
         assert_ok(rig_get(rig, tier, i));

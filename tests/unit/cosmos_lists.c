@@ -6,7 +6,7 @@
 static size_t range_position(struct rig *rig, unsigned number)
 {
     char key[64] = "ns|";
-    sample_id(number, key + 3);
+    activation_id(number, key + 3);
     int id = sim_range_of(rig->sim, PRIMARY_NAME, key);
     size_t position = 0;
     while (sim_range_at(rig->sim, PRIMARY_NAME, position) != id) {
@@ -69,7 +69,7 @@ static unsigned draw(struct rig *rig, unsigned bound)
 static bool matches(const struct sample *sample, const struct query *query, struct sort_key *key)
 {
     key->start_ms = sample->start_ms;
-    sample_id(sample->number, key->id);
+    activation_id(sample->number, key->id);
     return !sample->ns && (!query->nspath || strcmp(query->nspath + 3, sample->name) == 0) &&
            (query->status_codes >> sample->status_code & 1) && key->start_ms >= query->since_ms &&
            key->start_ms <= query->upto_ms &&
@@ -99,7 +99,7 @@ static void check_query(struct rig *rig, const struct sample *samples, struct st
             assert_true(row->written_ms > 0);
             assert_true(list.query.detail == DETAIL_KEYS ||
                         (row->record->status_code == samples[row_number(row)].status_code &&
-                         row->record->end_ms == row->key.start_ms + 1 &&
+                         row->record->end_ms == row->key.start_ms + 5 &&
                          (row->record->logs.data != NULL) == (list.query.detail == DETAIL_FULL)));
         }
         rows_free(&list.rows);
@@ -137,7 +137,7 @@ static void check_random_queries(struct rig *rig)
         struct store_list list = newest(draw(rig, 40));
         struct query *query = &list.query;
         struct sort_key after = {.start_ms = 90 + draw(rig, 22)};
-        sample_id(draw(rig, SAMPLES), after.id);
+        activation_id(draw(rig, SAMPLES), after.id);
         query->after = draw(rig, 3) ? NULL : &after;
         query->nspath = paths[draw(rig, COUNT_OF(paths))];
         query->status_codes = statuses[draw(rig, COUNT_OF(statuses))];

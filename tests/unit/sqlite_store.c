@@ -156,7 +156,7 @@ static unsigned assert_nothing_lost(void)
     for (unsigned n = 0; n < COUNT_OF(shared->stored); n++) {
         if (shared->stored[n]) {
             char id[ACTIVATION_ID_SIZE];
-            sample_id(n, id);
+            activation_id(n, id);
             assert_int_equal(actstore_get(store, "ns", id, ACTSTORE_GET_RECORD, NULL, NULL), 0);
             count++;
         }
