@@ -56,6 +56,37 @@ static void init_again_changes_only_what_was_set(void **state)
                     "\"view.fill\":\"all\",\"clock.margin\":\"30s\"");
 }
 
+static void a_view_serves_one_primary(void **state)
+{
+    struct world *world = *state;
+    assert_ok(try_put(world_init(world, DIRECT), aged(world, 1, 0)));
+    actstore_store *other =
+        world_init(world, DIRECT " primary.container=other view.container=other_query");
+    assert_ok(try_put(other, aged(world, 2, 0)));
+
+    actstore_store *mixed = world_open(world, "primary.container=other");
+    assert_answer(ask_list(mixed, "guest", "since=1m"), "2", "view_failed");
+    assert_contains(world_handle_of(mixed)->log.data, "view of another primary than other");
+    assert_fails(try_put(mixed, aged(world, 3, 0)), ACTSTORE_SETUP, "view.container");
+    assert_fails(try_delete(mixed, "guest", 2), ACTSTORE_SETUP, "view.container");
+    assert_fails(try_init(world_open(world, DIRECT " primary.container=third")), ACTSTORE_SETUP,
+                 "correct primary.container");
+    assert_int_equal(sim_range_count(world->sim, "third"), 0);
+}
+
+static void init_warns_of_settings_that_will_not_work(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " primary.throughput=400 view.throughput=400");
+    const struct buffer *log = &world_handle_of(store)->log;
+    assert_int_equal(log->length, 0);
+    assert_ok(try_init(store));
+    assert_contains(log->data, "primary.throughput is not applied");
+    assert_contains(log->data, "view.throughput is not applied");
+    assert_contains(world_handle_of(world_init(world, "view.ttl=30s"))->log.data,
+                    "view.ttl (30s) is no longer than clock.margin (1m)");
+}
+
 static void openwhisks_container_is_read_before_and_after_adoption(void **state)
 {
     struct world *world = *state;
@@ -188,6 +219,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         world_test(a_new_store_will_not_guess_its_writers),
         world_test(init_again_changes_only_what_was_set),
+        world_test(a_view_serves_one_primary),
+        world_test(init_warns_of_settings_that_will_not_work),
         world_test(openwhisks_container_is_read_before_and_after_adoption),
         world_test(taking_over_the_writes_copies_future_records_first),
         world_test(withdrawing_the_declaration_takes_effect_before_init_returns),

@@ -63,6 +63,7 @@ static actstore_error *wanted_policy(const struct initing *initing, struct polic
     const struct mux *mux = initing->mux;
     const struct settings *settings = mux->runtime->settings;
     *wanted = mux->policy.format ? mux->policy : default_policy;
+    wanted->primary = policy_primary(settings, mux->view);
     wanted->primary_ttl_ms =
         given_or(settings->primary_ttl_ms,
                  initing->adopts_primary ? initing->primary.ttl_ms : wanted->primary_ttl_ms);
@@ -200,9 +201,25 @@ static void find_future_record(struct initing *initing)
     scan_next(&initing->scan, step(initing, copy_future_record));
 }
 
+static void warn_of_useless_view(const struct mux *mux)
+{
+    char ttl[TIMESTAMP_SIZE];
+    char margin[TIMESTAMP_SIZE];
+    if (mux->policy.view_ttl_ms <= mux->timing.margin_ms) {
+        runtime_log(mux->runtime, ACTSTORE_LOG_WARNING,
+                    "view.ttl (%s) is no longer than clock.margin (%s), so most lists will go to "
+                    "the primary",
+                    format_duration(mux->policy.view_ttl_ms, ttl),
+                    format_duration(mux->timing.margin_ms, margin));
+    }
+}
+
 static void after_policy_stored(struct initing *initing)
 {
     struct mux *mux = initing->mux;
+    if (!initing->request->only_if_new) {
+        warn_of_useless_view(mux);
+    }
     if (!awaits_future_records(&mux->policy)) {
         outwait_readers(initing);
         return;
@@ -220,8 +237,20 @@ static void store_policy(struct initing *initing)
     lease_change(&initing->mux->policy_lease, &initing->step.change);
 }
 
+/* After a tier's setup. */
+static void warn_of_kept_throughput(const struct initing *initing, const char *key, int64_t given)
+{
+    if (given > 0 && initing->step.setup.existed && initing->mux->view->remote) {
+        runtime_log(initing->mux->runtime, ACTSTORE_LOG_WARNING,
+                    "%s is not applied to a container that exists; change its throughput in Azure",
+                    key);
+    }
+}
+
 static void look_for_any_record(struct initing *initing)
 {
+    warn_of_kept_throughput(initing, "view.throughput",
+                            initing->mux->runtime->settings->view_throughput);
     if (initing->mux->policy.format || !initing->adopts_primary) {
         store_policy(initing);
         return;
@@ -251,6 +280,8 @@ static void set_up_tier(struct initing *initing, struct tier *tier, void (*then)
 
 static void set_up_view(struct initing *initing)
 {
+    warn_of_kept_throughput(initing, "primary.throughput",
+                            initing->mux->runtime->settings->primary_throughput);
     /* Another process may have created the primary first, with its own TTL. */
     if (initing->step.setup.existed) {
         initing->adopts_primary = true;

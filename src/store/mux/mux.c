@@ -20,6 +20,20 @@ int64_t mux_now_ms(struct mux *mux)
     return now_ms;
 }
 
+/* Under the default view.container, a second primary would otherwise list the first's records. */
+static actstore_error *check_primary(const struct mux *mux, const struct policy *policy)
+{
+    const struct settings *settings = mux->runtime->settings;
+    if (policy->format != STORE_FORMAT || policy->primary == policy_primary(settings, mux->view)) {
+        return NULL;
+    }
+    return error_new(
+        ACTSTORE_SETUP,
+        "container %s is the view of another primary than %s; correct "
+        "primary.container, or set view.container to a new name and run `actstore init`",
+        settings->view_container, settings->primary_container);
+}
+
 static actstore_error *adopt_policy(struct lease *lease, struct span json, int64_t modified_ms)
 {
     (void)modified_ms;
@@ -29,6 +43,7 @@ static actstore_error *adopt_policy(struct lease *lease, struct span json, int64
     }
     struct policy policy;
     actstore_error *error = policy_decode(json, &policy);
+    error = error ? error : check_primary(mux, &policy);
     if (!error) {
         mux->policy = policy;
         mux->timing = timing_of(&policy, mux->view);
@@ -96,8 +111,10 @@ static void on_policy_read(struct call *call, actstore_error *error)
         admit->wait.call = call_new(admit->call.job, on_admit_rested, admit);
         call_sleep(&admit->wait.call, ADMIT_REST_MS);
     } else {
-        call_finish(&admit->call, error_new(ACTSTORE_SETUP, "the store has not been initialised; "
-                                                            "run `actstore init`"));
+        call_finish(&admit->call,
+                    error_new(ACTSTORE_SETUP,
+                              "the store has not been initialised; run `actstore init`, or "
+                              "check the settings database and view.container"));
     }
 }
 

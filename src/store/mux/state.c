@@ -24,6 +24,7 @@ struct member {
 
 static const struct member policy_members[] = {
     MEMBER(policy, "format", format),
+    MEMBER(policy, "primary", primary),
     MEMBER(policy, "primary_ttl", primary_ttl_ms),
     MEMBER(policy, "view_ttl", view_ttl_ms),
     MEMBER(policy, "earlier_ttl", earlier_ttl_ms),
@@ -99,6 +100,12 @@ void policy_encode(const struct policy *policy, struct buffer *out)
 {
     encode(policy_members, COUNT_OF(policy_members), policy, out);
     buffer_append_text(out, "}");
+}
+
+int64_t policy_primary(const struct settings *settings, const struct tier *view)
+{
+    const char *name = settings->primary_container;
+    return view->remote ? (int64_t)(hash_bytes(name, strlen(name)) % FOREVER_MS) : 0;
 }
 
 actstore_error *policy_check_format(const struct policy *policy)

@@ -13,6 +13,7 @@
 /* Written by init. */
 struct policy {
     int64_t format;         /* 0 if the store has not been initialised */
+    int64_t primary;        /* policy_primary of the container that the view copies */
     int64_t primary_ttl_ms; /* 0 for ever */
     int64_t view_ttl_ms;
     /* Copies written before ttl_changed_ms may live only earlier_ttl_ms. */
@@ -66,6 +67,8 @@ actstore_error *watermark_decode(struct span json, struct watermark *watermark);
 void policy_encode(const struct policy *policy, struct buffer *out);
 void tenancy_encode(const struct tenancy *tenancy, struct buffer *out);
 
+/* Stands for "primary.container", or is 0 on SQLite, where one file holds both tiers. */
+int64_t policy_primary(const struct settings *settings, const struct tier *view);
 /* Refuses a format newer than this library's. */
 actstore_error *policy_check_format(const struct policy *policy);
 int64_t watermark_of(const struct watermark *watermark, const char *ns);
