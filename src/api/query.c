@@ -57,14 +57,13 @@ static actstore_error *set_moment(struct moment *moment, const char *key, const 
 static actstore_error *set_count(int64_t *count, const char *key, const char *value, int64_t most)
 {
     int64_t parsed = 0;
-    if (!parse_count(span_of(value), &parsed)) {
+    if (!value[0] || value[strspn(value, "0123456789")]) {
         return refuse(key, value, "a whole number, 0 or more");
     }
-    if (parsed > most) {
+    if (!parse_count(span_of(value), &parsed) || parsed > most) {
         return error_new(ACTSTORE_TOO_LARGE,
-                         "%s %" PRId64 " is above the limit of %" PRId64
-                         "; page with a cursor instead",
-                         key, parsed, most);
+                         "%s %.40s is above the limit of %" PRId64 "; page with a cursor instead",
+                         key, value, most);
     }
     *count = parsed;
     return NULL;
@@ -176,7 +175,9 @@ actstore_error *query_check_limit(const actstore_query *query, int64_t limit_max
     if (query->limit <= limit_max) {
         return NULL;
     }
-    return error_new(ACTSTORE_INVALID, "limit %" PRId64 " is not in the range of 0 to %" PRId64,
+    return error_new(ACTSTORE_INVALID,
+                     "limit %" PRId64 " is not in the range of 0 to %" PRId64
+                     "; page with a cursor, or raise limit.max",
                      query->limit, limit_max);
 }
 

@@ -110,7 +110,7 @@ static int assign(actstore_config *config, const char *assignment)
     actstore_error *error = NULL;
     actstore_config_set(config, key, equals + 1, &error);
     free(key);
-    return cli_report_arguments(error);
+    return cli_report_usage(error);
 }
 
 static int configure(const struct parser *parser)
@@ -121,7 +121,7 @@ static int configure(const struct parser *parser)
         actstore_config_set_log(invocation->config, cli_log, NULL);
         actstore_config_load_env(invocation->config, &error);
     }
-    int status = cli_report_arguments(error);
+    int status = cli_report_usage(error);
     for (int i = 0; i < parser->assignment_count && status == EXIT_SUCCESS; i++) {
         status = assign(invocation->config, parser->assignments[i]);
     }

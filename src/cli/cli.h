@@ -105,6 +105,8 @@ int cli_usage(const char *format, ...) CLI_PRINTF; /* returns EXIT_USAGE */
 int cli_report(actstore_error *error);
 /* The same for a call that was given the user's arguments, so that an invalid one is usage. */
 int cli_report_arguments(actstore_error *error);
+/* For a call that reads only the command line: any failure but lack of memory is wrong usage. */
+int cli_report_usage(actstore_error *error);
 /* A line that the next message replaces. Shown on a terminal only. */
 void cli_progress(const char *format, ...) CLI_PRINTF;
 /* Sets how messages look for `command`. Call it before any thread starts. */

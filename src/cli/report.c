@@ -92,14 +92,20 @@ int cli_report(actstore_error *error)
     return status;
 }
 
-int cli_report_arguments(actstore_error *error)
+int cli_report_usage(actstore_error *error)
 {
-    if (!error || actstore_error_status(error) != ACTSTORE_INVALID) {
+    if (!error || actstore_error_status(error) == ACTSTORE_NO_MEMORY) {
         return cli_report(error);
     }
     cli_usage("%s", actstore_error_message(error));
     actstore_error_free(error);
     return EXIT_USAGE;
+}
+
+int cli_report_arguments(actstore_error *error)
+{
+    bool is_invalid = error && actstore_error_status(error) == ACTSTORE_INVALID;
+    return is_invalid ? cli_report_usage(error) : cli_report(error);
 }
 
 void cli_log(int32_t level, const char *message, void *user)

@@ -2,6 +2,8 @@
 #include "cli.h"
 #include "output.h"
 
+#include <string.h>
+
 int cli_open(const struct invocation *invocation, actstore_store **out)
 {
     actstore_error *error = NULL;
@@ -24,9 +26,10 @@ int cli_query(const struct invocation *invocation, actstore_query **out)
     if (!error && cli_option(invocation, "docs")) {
         actstore_query_set(*out, "docs", "true", &error);
     }
-    int status = error ? cli_usage("%s", actstore_error_message(error)) : EXIT_SUCCESS;
-    actstore_error_free(error);
-    return status;
+    if (!error && strcmp(invocation->operands[0], "_") == 0) {
+        cli_note("warning: unlike in wsk, '_' is just a name here; give the namespace's own");
+    }
+    return cli_report_usage(error);
 }
 
 int cli_print_outcome(actstore_result *result, actstore_error *error)

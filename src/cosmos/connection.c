@@ -81,7 +81,9 @@ actstore_error *connection_parse(struct span text, struct connection *out)
         struct span name = text_trim(text_cut(&value, '='));
         if (part.length > 0 && name.length == part.length) {
             error = error_new(ACTSTORE_INVALID,
-                              "part %zu of the connection string is not NAME=VALUE", place);
+                              "part %zu of the connection string is not NAME=VALUE; it should read "
+                              "AccountEndpoint=URL;AccountKey=KEY;",
+                              place);
         } else if (text_is_nocase(name, "AccountEndpoint")) {
             error = set_once(&endpoint, value, "AccountEndpoint");
         } else if (text_is_nocase(name, "AccountKey")) {

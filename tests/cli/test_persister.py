@@ -3,7 +3,7 @@ import json
 import re
 import signal
 
-from harness import NS, PATIENCE_S, eventually, record
+from harness import NS, PATIENCE_S, eventually, read_line, record
 
 FILL_VIEW = ("persist", "--from", "changes", "--to", "view")
 
@@ -20,6 +20,17 @@ def test_it_vouches_for_the_view_until_a_signal_drains_it(bare_cosmos):
     assert json.loads(counts)["set_aside"] == 0
     assert b"then stopping" in log
     assert all(re.match(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ ", line) for line in log.splitlines())
+
+
+def test_a_second_signal_cancels_it(cosmos, sim):
+    persister = cosmos.start(*FILL_VIEW, "-X", "timeout=10m")
+    assert "following the change feed" in read_line(persister.stderr)
+    sim.control("controls/activations_query", outage="hang")
+    persister.send_signal(signal.SIGINT)
+    persister.send_signal(signal.SIGTERM)  # another kind, so that the two cannot merge
+    counts, log = persister.communicate(timeout=PATIENCE_S)
+    assert (persister.returncode, counts) == (1, b"")
+    assert b"cancelled" in log
 
 
 def test_put_reads_an_archive(actstore):

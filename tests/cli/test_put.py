@@ -156,11 +156,31 @@ def test_a_store_that_never_answers_stops_it(cosmos, sim):
     assert_stops_early(cosmos, "timed out", "-X", "timeout=1s")
 
 
+def test_a_second_signal_cancels_the_writes_in_flight(cosmos, sim):
+    put = cosmos.start("put", "-X", "timeout=10m")
+    put.stdin.write(json_lines([record(1)]))
+    eventually(lambda: cosmos.listed() == [1])
+    sim.control("controls/activations", outage="hang")
+    # The report of the bad text shows that the record which came with it has been read.
+    put.stdin.write(b"nonsense\n" + json_lines([record(2)]))
+    assert "<stdin>:2:1: " in read_line(put.stderr)
+    put.send_signal(signal.SIGINT)
+    put.send_signal(signal.SIGTERM)  # another kind, so that the two cannot merge
+    assert "cancelling the writes in flight" in read_line(put.stderr)
+    assert "stopped early" in read_line(put.stderr)
+    assert read_line(put.stderr) == summary(1, failed=2)
+    assert put.wait() == 1
+
+
 def capped(*limits):
     def apply():
         for limit, most in limits:
             resource.setrlimit(limit, (most, most))
     return apply
+
+
+SMALL_AND_QUICK = None if SANITIZED else capped((resource.RLIMIT_DATA, 80 << 20),
+                                                (resource.RLIMIT_CPU, 20))
 
 
 def test_a_full_disk_stops_it_and_keeps_what_was_stored(actstore):
@@ -176,11 +196,23 @@ def test_limits_hold_under_a_cap(actstore):
     deep = b'{"logs":' + b"[" * 100000 + b"]" * 100000 + b"}\n"
     huge = b'{"logs":["' + b"x" * (100 << 20) + b'"]}\n'
     many = json_lines(record(n, logs=["x" * 500000]) for n in range(150))
-    cap = capped((resource.RLIMIT_DATA, 80 << 20), (resource.RLIMIT_CPU, 20))
-    done = actstore("put", input=deep + huge + many, status=1,
-                    preexec_fn=None if SANITIZED else cap)
+    done = actstore("put", input=deep + huge + many, status=1, preexec_fn=SMALL_AND_QUICK)
     assert "512" in done.stderr and "16 MiB" in done.stderr
     assert done.stderr.endswith(summary(150, failed=2))
+
+
+@pytest.mark.parametrize("arguments, limit", [
+    (("--skip", 100001), "100000"),
+    (("--skip", 2**63 - 1), "100000"),
+    (("--limit", 2**31 - 1), "limit.max"),
+    (("--limit", 10001, "-X", "limit.max=10001"), "10000"),
+    (("--name", "x" * 100000), "256"),
+    (("-X", "cluster.id=" + "x" * 100000), "65536"),
+], ids=["skip", "vast skip", "limit", "limit.max", "name", "setting"])
+def test_a_list_past_a_limit_is_refused_under_a_cap(actstore, arguments, limit):
+    actstore("init")
+    done = actstore("list", NS, *arguments, status=2, preexec_fn=SMALL_AND_QUICK)
+    assert limit in done.stderr and len(done.stderr) < 1000
 
 
 def test_a_store_moves_to_cosmos_and_back_unchanged(actstore, cosmos):

@@ -126,3 +126,9 @@ def test_an_untrusted_view_is_explained(bare_cosmos):
     assert "Nothing was compared" in bare_cosmos("check").stdout
     explanation = bare_cosmos("list", NS, "--explain").stderr
     assert "answered by the primary (no_watermark)" in explanation
+
+
+def test_the_default_namespace_of_wsk_is_explained(actstore):
+    actstore.put([record(1)])
+    done = actstore("count", "_")
+    assert done.stdout == "0\n" and "unlike in wsk" in done.stderr
