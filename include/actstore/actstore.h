@@ -98,7 +98,8 @@ actstore_status actstore_config_set(actstore_config *config, const char *key, co
                                     actstore_error **error);
 /* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl". Nothing else reads it. */
 actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error);
-/* `user` must outlive every store opened with this configuration. */
+/* Each sets a callback for stores opened later, or removes it if NULL. `user` stays yours, and must
+ * outlive those stores. */
 void actstore_config_set_log(actstore_config *config, actstore_log_fn log, void *user);
 void actstore_config_set_token(actstore_config *config, actstore_token_fn token, void *user);
 /* Lends the key, default and meaning of setting `index`. Returns 0 past the last. Static. */

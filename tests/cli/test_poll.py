@@ -29,6 +29,12 @@ def test_history_then_late_arrivals_across_an_outage(cosmos, sim):
     assert poll.returncode == 0
 
 
+def test_a_record_too_large_for_one_document_comes_whole(cosmos):
+    logs = [f"{n:01000}" for n in range(3000)]
+    cosmos.put([record(1, 5, logs=logs)])
+    assert [each["logs"] for each in cosmos.lines(*ONE_ROUND, "--since", "1m")] == [logs]
+
+
 def test_resuming_misses_nothing_and_repeats_nothing(actstore):
     resume = (*ONE_ROUND, "--resume", "place")
     first = actstore(*resume)

@@ -50,12 +50,13 @@ check_install() {
     expect_layout "$prefix"
 }
 
-# Each library defines exactly the functions that the header declares.
+# Each library defines exactly the functions that the header declares, and needs no librdkafka.
 check_exports() {
     cc -E -P "$prefix/include/actstore/actstore.h" | grep -oP '\bactstore_\w+(?=\()' |
         sort -u >declared
     nm -D --defined-only "$(installed libactstore.so)" | awk '{print $3}' | sort | diff declared -
     nm -g --defined-only "$(installed libactstore.a)" | awk '$3 {print $3}' | sort | diff declared -
+    [[ $(readelf -d "$(installed libactstore.so)") != *rdkafka* ]] || fail "librdkafka is linked"
 }
 
 use_pkg_config() {
