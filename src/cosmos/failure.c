@@ -33,6 +33,8 @@ static const struct rule {
      "Cosmos DB forbids the request; check the account's firewall and this machine's clock"},
     {404, SUBSTATUS_BEHIND_SESSION, REMEDY_NEW_LAYOUT, ACTSTORE_UNAVAILABLE,
      "the replica has not caught up"},
+    {404, SUBSTATUS_BEING_CREATED, REMEDY_RETRY, ACTSTORE_UNAVAILABLE,
+     "the container is still being created"},
     {404, 0, REMEDY_NONE, ACTSTORE_NOT_FOUND, "no such document"},
     {408, ANY, REMEDY_RETRY, ACTSTORE_TIMEOUT, "Cosmos DB ran out of time"},
     {409, ANY, REMEDY_NONE, ACTSTORE_CONFLICT, "the id is taken"},
@@ -80,7 +82,7 @@ actstore_error *failure_wrong_partition_key(const struct container_plan *plan)
 static bool is_missing_container(const struct request *request)
 {
     const struct reply *reply = &request->reply;
-    return reply->status == 404 && reply->substatus != SUBSTATUS_BEHIND_SESSION &&
+    return reply->status == 404 && failure_remedy(reply) == REMEDY_NONE &&
            (reply->substatus == SUBSTATUS_NO_OWNER || !names_document(request->kind));
 }
 

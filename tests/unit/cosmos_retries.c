@@ -24,6 +24,7 @@ static void retries_what_may_pass(void **state)
         {403, SUB(3), TO_DOCS},
         {403, SUB(1008), TO_DOCS},
         {404, SUB(1002), TO_DOCS},
+        {404, SUB(1013), TO_DOCS},
         {410, SUB(1000), TO_DOCS},
         {410, SUB(1002), TO_DOCS},
         {410, SUB(1007), TO_DOCS},
