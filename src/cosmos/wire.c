@@ -6,6 +6,9 @@
 /* Meant for queries, but without it cosmosdb-server answers 500 for a document that is missing. */
 #define CROSS_PARTITION "x-ms-documentdb-query-enablecrosspartition: true\r\n"
 
+/* An account that may merge its ranges refuses every client that does not say it can cope. */
+#define COPES_WITH_MERGES "x-ms-cosmos-sdk-supportedcapabilities: 1\r\n"
+
 /* How much of "dbs/D/colls/C/docs/ID" a request's resource link has. */
 enum depth {
     ACCOUNT,
@@ -131,7 +134,7 @@ static actstore_error *compose_headers(struct request *request)
     }
     clocks_date(&client->clocks, client->runtime);
     append_header(out, "x-ms-date", span_of(client->clocks.date));
-    buffer_append_text(out, "x-ms-version: 2020-07-15\r\nauthorization: ");
+    buffer_append_text(out, COPES_WITH_MERGES "x-ms-version: 2020-07-15\r\nauthorization: ");
     struct signed_parts parts = {shape->verb, shape->type, buffer_span(&request->link),
                                  client->clocks.lower_date};
     bool is_post = request->kind == CREATE_DOCUMENT || request->kind == UPSERT_DOCUMENT ||

@@ -35,6 +35,7 @@ static const field account_fields[] = {
     {ACCOUNT(lag_ms), INT64},
     {ACCOUNT(behind_token_rate), DOUBLE},
     {ACCOUNT(serverless), BOOLEAN},
+    {ACCOUNT(merge_enabled), BOOLEAN},
     {ACCOUNT(sort_surcharge), BOOLEAN},
     {ACCOUNT(write_region), INT},
     {0},

@@ -27,6 +27,10 @@ static bool check_envelope(sim_call *call)
     if (!sim_path_parse(&call->sim->path, request->path)) {
         return sim_refuse(call, 400, 0, "the path is too long, or is not percent-encoded");
     }
+    if (call->sim->account.merge_enabled &&
+        !sim_header_is(call, "x-ms-cosmos-sdk-supportedcapabilities", "1")) {
+        return sim_refuse(call, 400, 0, "this account needs a client that supports merges");
+    }
     return sim_header_is(call, "x-ms-version", "2020-07-15") ||
            sim_header_is(call, "x-ms-version", "2018-12-31") ||
            sim_refuse(call, 400, 0, "x-ms-version must be 2020-07-15 or 2018-12-31");

@@ -74,6 +74,7 @@ typedef struct {
     double behind_token_rate;    /* how often a replica behind the session token answers
                                     404/1002; otherwise a fresh one serves the read */
     bool serverless;             /* refuse throughput headers */
+    bool merge_enabled;          /* refuse clients that do not declare support for merges */
     bool sort_surcharge;         /* charge for a filtered sort without a composite; on at first */
     int write_region;            /* an index into the regions added */
 } sim_account;

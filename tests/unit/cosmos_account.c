@@ -319,6 +319,16 @@ static void never_follows_to_plain_http(void **state)
     }
 }
 
+static void is_admitted_by_an_account_that_may_merge_ranges(void **state)
+{
+    struct rig *rig = *state;
+    sim_account_of(rig->sim)->merge_enabled = true;
+    rig_start(rig, 2);
+    assert_ok(put(rig, 1));
+    assert_int_equal(embedded_total(&rig->base, TIER_PRIMARY), 1);
+    assert_int_equal(rig_send(rig, "GET", COLLS "/activations", NULL, ""), 400);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +345,7 @@ int main(void)
         rig_test(keeps_the_clock_of_the_service),
         rig_test(follows_the_write_region),
         cmocka_unit_test(never_follows_to_plain_http),
+        rig_test(is_admitted_by_an_account_that_may_merge_ranges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
