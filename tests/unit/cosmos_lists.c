@@ -270,6 +270,29 @@ static void waits_for_a_listing_that_trails_a_split(void **state)
     assert_int_equal(rig_script_left(rig), 0);
 }
 
+static void does_without_a_composite_index_that_is_not_ready(void **state)
+{
+    struct rig *rig = *state;
+    static const struct scripted refusal = {400, .body = "", .when = "isquery"};
+    rig_start(rig, 1);
+    embedded_put_many(&rig->base, TIER_PRIMARY, (struct sample){0}, 3);
+    rig_script(rig, (struct scripted[]){refusal, {0}});
+    rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
+    rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
+    assert_int_equal(rig_sent(rig, "ORDER BY c.namespace"), 1);
+
+    struct store_list list = newest(2);
+    rig_script(rig, (struct scripted[]){refusal, {0}});
+    assert_fails(embedded_list(&rig->base, TIER_PRIMARY, &list), ACTSTORE_INVALID, "refused");
+
+    /* The first of these has the definition read again. */
+    rig_pass(rig, 6 * MINUTE_MS);
+    rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
+    rig_pass(rig, SECOND_MS);
+    rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
+    assert_int_equal(rig_sent(rig, "ORDER BY c.namespace"), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +304,7 @@ int main(void)
         rig_test(a_view_list_is_one_request),
         cmocka_unit_test(the_fan_out_loads_little_more_than_it_returns),
         rig_test(waits_for_a_listing_that_trails_a_split),
+        rig_test(does_without_a_composite_index_that_is_not_ready),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,7 @@ struct listing {
     struct round round;
     struct merge merge;
     struct buffer sql;
+    bool by_composite; /* the statement sorts in a way that needs the composite index */
 };
 
 static void start(struct listing *listing);
@@ -75,7 +76,12 @@ static actstore_error *on_page(struct round *round, size_t index, const struct r
 static void on_round(struct call *call, actstore_error *error)
 {
     struct listing *listing = call->user;
-    if (!error && listing->round.range_gone) {
+    if (error_is(error, ACTSTORE_INVALID) && listing->by_composite) {
+        /* A definition shows an index before it is built, and ours may show one that is gone. */
+        actstore_error_free(error);
+        listing->container->definition.has_composite = false;
+        start(listing);
+    } else if (!error && listing->round.range_gone) {
         start(listing);
     } else {
         advance(listing, error);
@@ -94,8 +100,9 @@ static void on_layout(struct call *call, actstore_error *error)
         memcpy(merge->sources[i].range_id, container->ranges.items[i].id, RANGE_ID_SIZE);
     }
     buffer_clear(&listing->sql);
-    sql_primary(&listing->sql, &listing->list->query, merge->counting,
-                container->definition.has_composite);
+    listing->by_composite =
+        container->definition.has_composite && !merge->counting && merge->limit > 0;
+    sql_primary(&listing->sql, &listing->list->query, merge->counting, listing->by_composite);
     advance(listing, error);
 }
 
