@@ -50,6 +50,10 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
                      curl_easy_setopt(easy, CURLOPT_CAPATH, NULL))) {
         return false;
     }
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise giving up on a transfer blocks this thread until its name lookup returns. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return !(curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||

@@ -111,6 +111,10 @@ static bool configure(const struct fetcher *fetcher, struct transfer *transfer)
                              curl_easy_setopt(easy, CURLOPT_CAPATH, NULL))) {
         return false;
     }
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise giving up on a transfer blocks this thread until its name lookup returns. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return !(curl_easy_setopt(easy, CURLOPT_URL, fetcher->url) ||
              curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
              curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore") ||
