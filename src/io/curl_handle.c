@@ -159,7 +159,9 @@ actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange 
 
 actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
 {
-    const char *detail = *handle->detail ? handle->detail : curl_easy_strerror(code);
+    /* libcurl quotes a proxy URL that it cannot use, password and all. */
+    bool quotable = *handle->detail && !strchr(handle->detail, '@');
+    const char *detail = quotable ? handle->detail : curl_easy_strerror(code);
     long status = 0;
     switch (code) {
     case CURLE_OK:

@@ -121,15 +121,20 @@ static int bind_loopback(int *port)
     return fd;
 }
 
+static void use_proxy(const char *url)
+{
+    setenv("http_proxy", url, 1);
+    unsetenv("no_proxy");
+    unsetenv("NO_PROXY");
+}
+
 static void keeps_connections_alive_and_no_proxy_to_loopback(void **state)
 {
     int port = 0;
     int dead_proxy = bind_loopback(&port);
     char proxy[64];
     snprintf(proxy, sizeof proxy, "http://127.0.0.1:%d", port);
-    setenv("http_proxy", proxy, 1);
-    unsetenv("no_proxy");
-    unsetenv("NO_PROXY");
+    use_proxy(proxy);
     work_over_few_connections(*state, false);
     close(dead_proxy);
 }
@@ -341,6 +346,25 @@ static void a_silent_name_server_does_not_hold_up_the_loop(void **state)
     sem_post(&lookup_released);
 }
 
+static void a_bad_proxy_url_does_not_give_its_password_away(void **state)
+{
+    struct live live = {0};
+    open_live(&live, *state, false);
+    char proxy[64];
+    snprintf(proxy, sizeof proxy, "htp://me:secret@127.0.0.1:%d", sim_server_port(live.server, 0));
+    use_proxy(proxy);
+    struct probe probe = {.exchange = {.method = "GET",
+                                       .url = sim_server_endpoint(live.server, 0),
+                                       .timeout_ms = MINUTE_MS,
+                                       .done = on_probed}};
+    struct transport *transport = live.base.runtime.transport;
+    assert_ok(transport->send(transport, &probe.exchange));
+    actstore_error *error = embedded_await(&live.base, &probe.ending);
+    assert_null(strstr(actstore_error_message(error), "secret"));
+    assert_fails(error, ACTSTORE_UNAVAILABLE, "any proxy");
+    close_live(&live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -353,6 +377,7 @@ int main(void)
         rig_test(sleeps_when_idle_connections_are_closed),
         rig_test(bounds_a_reply_in_size_and_time),
         rig_test(a_silent_name_server_does_not_hold_up_the_loop),
+        rig_test(a_bad_proxy_url_does_not_give_its_password_away),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
