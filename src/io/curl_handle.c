@@ -36,6 +36,14 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *user)
     return keep(handle, reply, REPLY_MAX_BYTES, (struct span){bytes, size * count});
 }
 
+/* libcurl's own sockets would stay open in every program that the host starts. */
+static curl_socket_t on_open(void *user, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)user;
+    (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
 static int on_close(void *sockets, curl_socket_t socket)
 {
     return sockets_close(sockets, socket);
@@ -67,6 +75,7 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
              curl_easy_setopt(easy, CURLOPT_HEADERDATA, handle) ||
              curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
              curl_easy_setopt(easy, CURLOPT_WRITEDATA, handle) ||
+             curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open) ||
              curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_close) ||
              curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, sockets) ||
              curl_easy_setopt(easy, CURLOPT_PRIVATE, handle));

@@ -2,6 +2,7 @@
 #include "io/curl_handle.h"
 #include "support/cosmos_rig.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <openssl/pem.h>
@@ -365,6 +366,24 @@ static void a_bad_proxy_url_does_not_give_its_password_away(void **state)
     close_live(&live);
 }
 
+static void connections_are_closed_on_exec(void **state)
+{
+    struct live live = {0};
+    open_live(&live, *state, false);
+    assert_ok(create(&live));
+    int found = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+            ntohs(peer.sin_port) == sim_server_port(live.server, 0)) {
+            assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+            found++;
+        }
+    }
+    assert_int_not_equal(found, 0);
+    close_live(&live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -378,6 +397,7 @@ int main(void)
         rig_test(bounds_a_reply_in_size_and_time),
         rig_test(a_silent_name_server_does_not_hold_up_the_loop),
         rig_test(a_bad_proxy_url_does_not_give_its_password_away),
+        rig_test(connections_are_closed_on_exec),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
