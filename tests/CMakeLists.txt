@@ -33,6 +33,7 @@ foreach(source ${unit_sources})
 endforeach()
 
 set_property(TEST api_threads curl_transport sqlite_store APPEND PROPERTY LABELS threads)
+target_link_options(test_api_threads PRIVATE LINKER:--wrap=curl_multi_cleanup)
 foreach(function malloc calloc realloc strdup strndup free sim_handle)
   target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
 endforeach()

@@ -64,10 +64,21 @@ static void run_until_closed(actstore_store *store)
     }
 }
 
-static void *run_io_thread(void *store)
+static void close_transport(struct runtime *runtime)
 {
+    if (runtime->transport) {
+        runtime->transport->close(runtime->transport);
+        runtime->transport = NULL;
+    }
+}
+
+static void *run_io_thread(void *user)
+{
+    actstore_store *store = user;
     operations_forbid_blocking();
     run_until_closed(store);
+    /* Here, where signals are blocked: ending TLS on a dead connection can raise SIGPIPE. */
+    close_transport(&store->runtime);
     return NULL;
 }
 
@@ -86,10 +97,8 @@ static void free_handle(actstore_store *store)
     close_store(store->tiers[TIER_VIEW] ? &store->tiers[TIER_VIEW]->store : NULL);
     close_store(store->tiers[TIER_PRIMARY] ? &store->tiers[TIER_PRIMARY]->store : NULL);
     timer_stop(runtime->loop, &store->inbox_timer);
-    if (store->threaded && runtime->transport) {
-        runtime->transport->close(runtime->transport);
-    }
     if (store->threaded) {
+        close_transport(runtime);
         loop_free(runtime->loop);
     }
     actstore_config_free(store->config);

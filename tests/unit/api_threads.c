@@ -2,14 +2,17 @@
 #include "sim/sim.h"
 #include "support/client.h"
 
+#include <curl/curl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
 enum {
     THREADS = 8,
+    CONNECTION_SIZE = 256,
     PUTS_EACH = 100
 };
 
@@ -142,14 +145,19 @@ static void *put_until_cancelled(void *user)
     return NULL;
 }
 
+static void name_server(sim_server *server, char connection[CONNECTION_SIZE])
+{
+    snprintf(connection, CONNECTION_SIZE, "AccountEndpoint=%s;AccountKey=" SIM_TEST_KEY,
+             sim_server_endpoint(server, 0));
+}
+
 static void cancelling_ends_work_that_would_hang(void **state)
 {
     (void)state;
     sim *simulator = sim_new(1);
     sim_server *server = sim_server_start(simulator, NULL);
-    char connection[256];
-    snprintf(connection, sizeof connection, "AccountEndpoint=%s;AccountKey=" SIM_TEST_KEY,
-             sim_server_endpoint(server, 0));
+    char connection[CONNECTION_SIZE];
+    name_server(server, connection);
     struct tally tally;
     open_tally(&tally, connection, "writers=actstore timeout=1h queue.max=3");
     assert_ok(try_init(tally.store));
@@ -201,6 +209,35 @@ static void a_stream_may_be_freed_at_any_time(void **state)
     assert_int_equal(tally.by_status[ACTSTORE_OK], 1);
 }
 
+static bool hung_up_with_sigpipe_blocked;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+CURLMcode __real_curl_multi_cleanup(CURLM *multi);
+CURLMcode __wrap_curl_multi_cleanup(CURLM *multi);
+
+CURLMcode __wrap_curl_multi_cleanup(CURLM *multi)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    hung_up_with_sigpipe_blocked = sigismember(&blocked, SIGPIPE);
+    return __real_curl_multi_cleanup(multi);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void connections_end_where_sigpipe_is_blocked(void **state)
+{
+    (void)state;
+    sim *simulator = sim_new(1);
+    sim_server *server = sim_server_start(simulator, NULL);
+    char connection[CONNECTION_SIZE];
+    name_server(server, connection);
+    hung_up_with_sigpipe_blocked = false;
+    actstore_close(open_store(connection, ""));
+    assert_true(hung_up_with_sigpipe_blocked);
+    sim_server_stop(server);
+    sim_free(simulator);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +247,7 @@ int main(void)
         cmocka_unit_test(closing_ends_a_chain_of_callbacks),
         cmocka_unit_test(cancelling_ends_work_that_would_hang),
         cmocka_unit_test(a_stream_may_be_freed_at_any_time),
+        cmocka_unit_test(connections_end_where_sigpipe_is_blocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
