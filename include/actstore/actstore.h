@@ -88,7 +88,7 @@ typedef void (*actstore_log_fn)(int32_t level, const char *message, void *user);
 
 /* Writes an Entra ID access token and a NUL into `token`, and its expiry in epoch milliseconds;
  * returns 0, or nonzero if there is none. Runs on a thread of its own, one call at a time, so it
- * may block; actstore_close waits for it. */
+ * may block, though not in this library; actstore_close waits for it. */
 typedef int (*actstore_token_fn)(char *token, size_t capacity, int64_t *expires_ms, void *user);
 
 /* A configuration with every setting at its default. */

@@ -133,6 +133,23 @@ static actstore_error *init_if_new(actstore_store *store)
     return first.error;
 }
 
+/* Closing waits for this thread, and so does every request. */
+static int fetch_token(char *token, size_t capacity, int64_t *expires_ms, void *user)
+{
+    const actstore_store *store = user;
+    operations_forbid_blocking();
+    return store->token(token, capacity, expires_ms, store->token_user);
+}
+
+static void wrap_token_callback(actstore_store *store)
+{
+    store->token = store->config->settings.token;
+    store->token_user = store->config->settings.token_user;
+    if (store->token) {
+        actstore_config_set_token(store->config, fetch_token, store);
+    }
+}
+
 static actstore_error *open_tiers(actstore_store *store)
 {
     struct runtime *runtime = &store->runtime;
@@ -142,6 +159,7 @@ static actstore_error *open_tiers(actstore_store *store)
     if (runtime->settings->clock_now_ms != SETTING_UNSET) {
         return error_new(ACTSTORE_INVALID, "clock.now is for SQLite; Cosmos DB keeps its own time");
     }
+    wrap_token_callback(store);
     actstore_error *error =
         runtime->transport
             ? NULL

@@ -16,6 +16,8 @@ struct actstore_store {
     struct store *front; /* the outermost layer */
     bool threaded;       /* false in a simulation, whose one thread turns the loop itself */
     pthread_t thread;
+    actstore_token_fn token; /* the user's; the settings hold a wrapper */
+    void *token_user;
 
     /* I/O thread only. */
     struct runtime runtime;

@@ -238,6 +238,36 @@ static void connections_end_where_sigpipe_is_blocked(void **state)
     sim_free(simulator);
 }
 
+static int misbehave_for_a_token(char *token, size_t capacity, int64_t *expires_ms, void *user)
+{
+    struct tally *tally = user;
+    tally->by_status[actstore_init(tally->store, NULL, NULL)]++;
+    tally->by_status[actstore_close(tally->store)]++;
+    snprintf(token, capacity, "expired");
+    *expires_ms = 0;
+    return 0;
+}
+
+static void the_token_callback_may_not_wait_for_its_store(void **state)
+{
+    (void)state;
+    sim *simulator = sim_new(1);
+    sim_server *server = sim_server_start(simulator, NULL);
+    char connection[CONNECTION_SIZE];
+    name_server(server, connection);
+    struct tally tally = {0};
+    actstore_config *config = config_of(connection, "");
+    actstore_config_set_token(config, misbehave_for_a_token, &tally);
+    assert_int_equal(actstore_open(config, &tally.store, NULL), ACTSTORE_OK);
+    actstore_config_free(config);
+    assert_fails(try_get(tally.store, "guest", 1), ACTSTORE_DENIED, "token callback");
+    assert_int_equal(actstore_close(tally.store), ACTSTORE_OK);
+    assert_true(tally.by_status[ACTSTORE_MISUSE] >= 2);
+    assert_int_equal(tally.by_status[ACTSTORE_OK], 0);
+    sim_server_stop(server);
+    sim_free(simulator);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +278,7 @@ int main(void)
         cmocka_unit_test(cancelling_ends_work_that_would_hang),
         cmocka_unit_test(a_stream_may_be_freed_at_any_time),
         cmocka_unit_test(connections_end_where_sigpipe_is_blocked),
+        cmocka_unit_test(the_token_callback_may_not_wait_for_its_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
