@@ -14,6 +14,7 @@
 
 enum {
     KEY_SIZE = 128,
+    LONGEST_QUOTED_KEY = 40,
     LONGEST_VALUE = 65536
 };
 
@@ -148,8 +149,11 @@ static actstore_error *config_set(actstore_config *config, const char *key, cons
             return set_field(config, &settings_table[i], unwrap(value));
         }
     }
-    return error_new(ACTSTORE_INVALID, "there is no setting named '%.*s'",
-                     (int)min_size(strcspn(key, "="), 40), key);
+    /* What is too long for a name may be a master key. */
+    size_t length = strcspn(key, "=");
+    return length > LONGEST_QUOTED_KEY
+               ? error_new(ACTSTORE_INVALID, "there is no setting with so long a name")
+               : error_new(ACTSTORE_INVALID, "there is no setting named '%.*s'", (int)length, key);
 }
 
 actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,

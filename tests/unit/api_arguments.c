@@ -18,6 +18,7 @@ static void bad_settings_are_refused_by_name_and_never_echoed(void **state)
     static const struct refusal cases[] = {
         {"view.tll", "1h", "no setting named 'view.tll'"},
         {"AccountKey=secret", "x", "'AccountKey'"},
+        {"secretWithTheLengthOfAMasterKeyWhichNoSettingHas==", "x", "so long a name"},
         {"view.ttl", "secret", "view.ttl: must be a duration"},
         {"view.ttl", "0", "from 1s to"},
         {"timeout", "99999999999999999999", "timeout"},
