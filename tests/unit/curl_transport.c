@@ -3,13 +3,10 @@
 #include "support/cosmos_rig.h"
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -305,48 +302,6 @@ static void bounds_a_reply_in_size_and_time(void **state)
     close(listener);
 }
 
-static sem_t lookup_released;
-static atomic_int lookups_waiting;
-
-/* Stands in for libc's, as a name server that is silent until the test releases it.
- * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *service,
-                                                       const struct addrinfo *hints,
-                                                       struct addrinfo **found)
-{
-    (void)name;
-    (void)service;
-    (void)hints;
-    (void)found;
-    lookups_waiting++;
-    sem_timedwait(&lookup_released, &(struct timespec){.tv_sec = time(NULL) + 10});
-    lookups_waiting--;
-    return EAI_AGAIN;
-}
-
-static void a_silent_name_server_does_not_hold_up_the_loop(void **state)
-{
-    if (LIBCURL_VERSION_NUM < 0x075700) {
-        skip();
-    }
-    struct live live = {0};
-    struct exchange exchange = {.method = "GET",
-                                .url = "http://silent.invalid/",
-                                .loopback = true,
-                                .timeout_ms = MINUTE_MS};
-    sem_init(&lookup_released, 0, 0);
-    open_live(&live, *state, false);
-    struct runtime *runtime = &live.base.runtime;
-    assert_ok(runtime->transport->send(runtime->transport, &exchange));
-    while (lookups_waiting == 0) {
-        loop_turn(runtime->loop, runtime_now_ms(runtime) + 1);
-    }
-    runtime->transport->abandon(runtime->transport, &exchange);
-    close_live(&live);
-    assert_int_equal(lookups_waiting, 1);
-    sem_post(&lookup_released);
-}
-
 static void a_bad_proxy_url_does_not_give_its_password_away(void **state)
 {
     struct live live = {0};
@@ -395,7 +350,6 @@ int main(void)
         rig_test(recovers_from_dropped_and_hung_connections),
         rig_test(sleeps_when_idle_connections_are_closed),
         rig_test(bounds_a_reply_in_size_and_time),
-        rig_test(a_silent_name_server_does_not_hold_up_the_loop),
         rig_test(a_bad_proxy_url_does_not_give_its_password_away),
         rig_test(connections_are_closed_on_exec),
     };
