@@ -177,10 +177,13 @@ def test_metrics_have_their_own_address(server):
 
 
 def test_a_persister_serves_metrics_too(bare_cosmos, sim):
-    bare_cosmos("init", "-X", "writers=any", "-X", "view.fill=all", "-X", "replica.max_lag=0")
+    bare_cosmos("init", "-X", "writers=any", "-X", "view.fill=all", "-X", "clock.margin=0",
+                "-X", "replica.max_lag=0")
     persister = bare_cosmos.start("persist", "--from", "changes", "--to", "view",
                                   "--metrics", 0, "-X", "persist.interval=50ms")
     port = int(re.search(r":(\d+)/metrics", read_line(persister.stderr))[1])
+    # A record from before the first watermark may come by the backfill instead of the feed.
+    eventually(lambda: "exact as of" in bare_cosmos("list", NS, "--explain").stderr)
     plant(sim, {**record(1), "id": f"{NS}|{id_of(1)}"})
     eventually(lambda: b"actstore_persist_stored_total 1\n" in scrape(port).body)
     assert b"actstore_records_total 1\n" in scrape(port).body
