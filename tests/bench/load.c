@@ -188,7 +188,7 @@ static void open_stores(struct run *run)
                                                          [FULL_VIEW] = DIRECT,
                                                          [DEFAULT_VIEW] = "writers=actstore"};
     if (run->strategy == OPENWHISK) {
-        openwhisk_create_container(run->world);
+        openwhisk_create_container(run->world, 7 * DAY_MS);
         return;
     }
     world_close(run->world, world_init(run->world, settings[run->strategy]));

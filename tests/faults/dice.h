@@ -12,8 +12,7 @@ struct dice {
 
 static inline uint64_t roll(struct dice *dice)
 {
-    dice->state += UINT64_C(0x9e3779b97f4a7c15);
-    return hash_bytes((const char *)&dice->state, sizeof dice->state);
+    return random_next(&dice->state);
 }
 
 static inline size_t roll_below(struct dice *dice, size_t bound)

@@ -1,57 +1,12 @@
 #include "faults/stock.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <time.h>
+#include "support/openwhisk.h"
 
-#define CONTAINERS "/dbs/whisks/colls"
+#include <stdio.h>
 
 enum {
-    KEY_SIZE = 64,
-    HEADER_SIZE = 128
+    KEY_SIZE = 64
 };
-
-static int post(struct run *run, const char *path, const char *key, bool upsert, const char *body)
-{
-    char date[HEADER_SIZE] = "x-ms-date: ";
-    char *date_value = date + strlen(date);
-    time_t now_s = run_now_ms(run) / SECOND_MS;
-    struct tm parts;
-    strftime(date_value, HEADER_SIZE / 2, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now_s, &parts));
-    char authorization[SIM_AUTHORIZATION_SIZE];
-    sim_sign(SIM_TEST_KEY, "POST", path, date_value, authorization);
-    char partition[HEADER_SIZE];
-    snprintf(partition, sizeof partition, "x-ms-documentdb-partitionkey: [\"%s\"]", key);
-    const char *headers[] = {date,
-                             authorization,
-                             "x-ms-version: 2018-12-31",
-                             "content-type: application/json",
-                             partition,
-                             "x-ms-documentdb-is-upsert: true"};
-    sim_request request = {.method = "POST",
-                           .path = path,
-                           .headers = headers,
-                           .header_count = COUNT_OF(headers) - !upsert - !*key,
-                           .body = body,
-                           .body_len = strlen(body)};
-    return sim_handle(run->world->sim, run_now_ms(run), &request)->status;
-}
-
-void stock_create_primary(struct run *run)
-{
-    struct buffer body = {0};
-    buffer_printf(&body,
-                  "{\"id\":\"" PRIMARY
-                  "\",\"partitionKey\":{\"paths\":[\"/id\"],\"kind\":\"Hash\"},"
-                  "\"defaultTtl\":%" PRId64 ",\"indexingPolicy\":{\"indexingMode\":\"consistent\","
-                  "\"excludedPaths\":[{\"path\":\"/*\"}],\"includedPaths\":["
-                  "{\"path\":\"/namespace/?\"},{\"path\":\"/_c/nspath/?\"},"
-                  "{\"path\":\"/start/?\"},{\"path\":\"/_deleted/?\"}]}}",
-                  run->scenario.primary_ttl_ms / SECOND_MS);
-    assert_int_equal(post(run, "/dbs", "", false, "{\"id\":\"whisks\"}"), 201);
-    assert_int_equal(post(run, CONTAINERS, "", false, body.data), 201);
-    buffer_free(&body);
-}
 
 static const char *key_of(const struct entry *entry, char key[KEY_SIZE])
 {
@@ -80,16 +35,11 @@ static void write_document(struct run *run, struct entry *entry, bool deleting)
     char key[KEY_SIZE];
     struct buffer body = {0};
     entry_render(entry, entry->variant == 1, &body);
-    body.length--;
-    buffer_printf(&body,
-                  ",\"id\":\"%s\",\"entityType\":\"activation\",\"updated\":%" PRId64
-                  ",\"_c\":{\"nspath\":\"%s/%s\",\"deleteLogs\":true}%s}",
-                  key_of(entry, key), run_now_ms(run), space_names[entry->space],
-                  action_names[entry->action], deleting ? ",\"_deleted\":true" : "");
-    post(run, CONTAINERS "/" PRIMARY "/docs", key, deleting, body.data);
+    openwhisk_write(run->world, &body, space_names[entry->space], action_names[entry->action],
+                    entry->number, deleting);
     buffer_free(&body);
     run_count(run, TALLY_STOCK_WRITES, 1);
-    run_trace(run, "OpenWhisk %s %s", deleting ? "deletes" : "puts", key);
+    run_trace(run, "OpenWhisk %s %s", deleting ? "deletes" : "puts", key_of(entry, key));
 }
 
 static void note(struct run *run, struct entry *entry, enum deed deed)

@@ -9,8 +9,6 @@ enum holding {
     HOLDS_TOMBSTONE
 };
 
-/* With hash version 1 and no composite index. */
-void stock_create_primary(struct run *run);
 void stock_put(struct run *run, struct entry *entry);
 /* A soft delete, if the primary has the record. */
 void stock_delete(struct run *run, struct entry *entry);

@@ -5,9 +5,9 @@
 #include "faults/fleet.h"
 #include "faults/followers.h"
 #include "faults/readers.h"
-#include "faults/stock.h"
 #include "faults/upkeep.h"
 #include "faults/writers.h"
+#include "support/openwhisk.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -88,7 +88,7 @@ static void begin(struct run *run)
     sim_account_of(run->world->sim)->lag_ms = run->scenario.lag_ms;
     chaos_calm(run);
     if (run->scenario.adopted) {
-        stock_create_primary(run);
+        openwhisk_create_container(run->world, run->scenario.primary_ttl_ms);
         for (int64_t left = ONE_OF(&run->dice, 0, 3, 30, 60); left > 0; left--) {
             write_new(run);
             world_run(run->world, roll_between(&run->dice, 0, 5 * SECOND_MS));

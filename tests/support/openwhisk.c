@@ -7,6 +7,7 @@
 #define CONTAINERS "/dbs/whisks/colls"
 #define DOCUMENTS CONTAINERS "/" PRIMARY "/docs"
 #define KEY_HEADER "x-ms-documentdb-partitionkey: "
+#define UPSERT_HEADER "x-ms-documentdb-is-upsert: True"
 #define JSON_HEADER "content-type: application/json"
 #define SUMMARY                                                                                    \
     "{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"                 \
@@ -54,40 +55,54 @@ static void send_signed(const struct signed_request *wire, struct world *world)
     }
 }
 
-static void create(struct world *world, const char *path, const char *header, struct span body)
+static void create(struct world *world, const char *path, struct span body)
 {
     struct signed_request wire;
-    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, header, NULL}, body);
+    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, NULL}, body);
     send_signed(&wire, world);
 }
 
-void openwhisk_create_container(struct world *world)
+void openwhisk_create_container(struct world *world, int64_t ttl_ms)
 {
-    create(world, "/dbs", NULL, span_of("{\"id\":\"whisks\"}"));
-    create(world, CONTAINERS, NULL,
-           span_of("{\"id\":\"" PRIMARY "\",\"defaultTtl\":604800,"
-                   "\"partitionKey\":{\"paths\":[\"/id\"],\"kind\":\"Hash\"},"
-                   "\"indexingPolicy\":{\"indexingMode\":\"consistent\",\"includedPaths\":["
-                   "{\"path\":\"/namespace/?\"},{\"path\":\"/_c/nspath/?\"},"
-                   "{\"path\":\"/start/?\"},{\"path\":\"/_deleted/?\"}],"
-                   "\"excludedPaths\":[{\"path\":\"/*\"}]}}"));
+    struct buffer definition = {0};
+    buffer_printf(&definition,
+                  "{\"id\":\"" PRIMARY "\",\"defaultTtl\":%" PRId64 ","
+                  "\"partitionKey\":{\"paths\":[\"/id\"],\"kind\":\"Hash\"},"
+                  "\"indexingPolicy\":{\"indexingMode\":\"consistent\",\"includedPaths\":["
+                  "{\"path\":\"/namespace/?\"},{\"path\":\"/_c/nspath/?\"},"
+                  "{\"path\":\"/start/?\"},{\"path\":\"/_deleted/?\"}],"
+                  "\"excludedPaths\":[{\"path\":\"/*\"}]}}",
+                  ttl_ms / SECOND_MS);
+    create(world, "/dbs", span_of("{\"id\":\"whisks\"}"));
+    create(world, CONTAINERS, buffer_span(&definition));
+    buffer_free(&definition);
+}
+
+int openwhisk_write(struct world *world, struct buffer *record, const char *ns, const char *name,
+                    uint64_t number, bool deleting)
+{
+    char id[ACTIVATION_ID_SIZE];
+    char key[2 * NAME_SIZE];
+    snprintf(key, sizeof key, KEY_HEADER "[\"%s|%s\"]", ns, activation_id(number, id));
+    record->length--;
+    buffer_printf(record,
+                  ",\"id\":\"%s|%s\",\"entityType\":\"activation\",\"updated\":%" PRId64
+                  ",\"_c\":{\"nspath\":\"%s/%s\",\"deleteLogs\":true}%s}",
+                  ns, id, world_now_ms(world), ns, name, deleting ? ",\"_deleted\":true" : "");
+    struct signed_request wire;
+    prepare(&wire, world, "POST", DOCUMENTS,
+            (const char *[]){JSON_HEADER, key, deleting ? UPSERT_HEADER : NULL, NULL},
+            buffer_span(record));
+    return sim_handle(world->sim, world_now_ms(world), &wire.request)->status;
 }
 
 void openwhisk_put(struct world *world, struct activation activation)
 {
-    char id[ACTIVATION_ID_SIZE];
-    char key[2 * NAME_SIZE];
-    struct buffer document = {0};
-    activation_id(activation.number, id);
-    activation_render(activation, &document);
-    document.length--;
-    buffer_printf(&document,
-                  ",\"id\":\"%s|%s\",\"entityType\":\"activation\",\"updated\":%" PRId64
-                  ",\"_c\":{\"nspath\":\"%s/hello\",\"deleteLogs\":true}}",
-                  activation.ns, id, world_now_ms(world), activation.ns);
-    snprintf(key, sizeof key, KEY_HEADER "[\"%s|%s\"]", activation.ns, id);
-    create(world, DOCUMENTS, key, buffer_span(&document));
-    buffer_free(&document);
+    struct buffer record = {0};
+    activation_render(activation, &record);
+    assert_int_equal(
+        openwhisk_write(world, &record, activation.ns, "hello", activation.number, false), 201);
+    buffer_free(&record);
 }
 
 void openwhisk_delete(struct world *world, const char *ns, uint64_t number)
@@ -107,8 +122,7 @@ void stranger_upsert(struct world *world, const char *path, const char *key, str
     char header[2 * NAME_SIZE];
     snprintf(header, sizeof header, KEY_HEADER "[\"%s\"]", key);
     struct signed_request wire;
-    prepare(&wire, world, "POST", path,
-            (const char *[]){JSON_HEADER, header, "x-ms-documentdb-is-upsert: True", NULL},
+    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, header, UPSERT_HEADER, NULL},
             document);
     send_signed(&wire, world);
 }

@@ -3,7 +3,13 @@
 
 #include "support/world.h"
 
-void openwhisk_create_container(struct world *world);
+/* The primary, with hash version 1 and no composite index. */
+void openwhisk_create_container(struct world *world, int64_t ttl_ms);
+/* Makes `record`, in stored form, into its document and sends that once, marked as soft-deleted if
+ * `deleting`. `name` is "action" or "package/action". Returns the status, which may be a fault's.
+ */
+int openwhisk_write(struct world *world, struct buffer *record, const char *ns, const char *name,
+                    uint64_t number, bool deleting);
 void openwhisk_put(struct world *world, struct activation activation);
 /* A hard delete, which leaves no tombstone. */
 void openwhisk_delete(struct world *world, const char *ns, uint64_t number);

@@ -90,7 +90,7 @@ static void init_warns_of_settings_that_will_not_work(void **state)
 static void openwhisks_container_is_read_before_and_after_adoption(void **state)
 {
     struct world *world = *state;
-    openwhisk_create_container(world);
+    openwhisk_create_container(world, 7 * DAY_MS);
     openwhisk_put(world, aged(world, 1, 0));
     actstore_store *store = world_open(world, "");
     assert_answer(ask_list(store, "guest", "since=1m"), "1", "not_initialised");
@@ -104,7 +104,7 @@ static void openwhisks_container_is_read_before_and_after_adoption(void **state)
 static void taking_over_the_writes_copies_future_records_first(void **state)
 {
     struct world *world = *state;
-    openwhisk_create_container(world);
+    openwhisk_create_container(world, 7 * DAY_MS);
     openwhisk_put(world, aged(world, 1, 0));
     openwhisk_put(world, aged(world, 2, -3 * HOUR_MS));
     actstore_store *store = world_init(world, DIRECT);
