@@ -6,7 +6,8 @@
 
 #define POLICY_NOTE "|policy"
 #define WATERMARK_NOTE "|watermark"
-#define TENANCY_NOTE_PREFIX "|ns|"
+/* The last bar keeps a namespace's final dot from ending a URL, where servers may drop it. */
+#define TENANCY_NOTE_FORMAT "|ns|%s|"
 
 #define ROUTE_MAX_DEPTH 5
 

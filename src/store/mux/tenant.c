@@ -60,15 +60,17 @@ static void make_room(struct table *tenants)
 static struct tenant *add_tenant(struct mux *mux, const char *ns)
 {
     make_room(&mux->tenants);
-    size_t id_size = sizeof TENANCY_NOTE_PREFIX + strlen(ns);
-    struct tenant *tenant = calloc(1, sizeof *tenant + id_size);
+    size_t ns_size = strlen(ns) + 1;
+    size_t id_size = sizeof TENANCY_NOTE_FORMAT + ns_size;
+    struct tenant *tenant = calloc(1, sizeof *tenant + ns_size + id_size);
     if (!tenant) {
         return NULL;
     }
-    snprintf(tenant->note_id, id_size, TENANCY_NOTE_PREFIX "%s", ns);
+    char *note_id = tenant->ns + ns_size;
+    memcpy(tenant->ns, ns, ns_size);
+    snprintf(note_id, id_size, TENANCY_NOTE_FORMAT, ns);
     tenant->mux = mux;
-    tenant->ns = tenant->note_id + strlen(TENANCY_NOTE_PREFIX);
-    lease_init(&tenant->lease, mux->runtime, mux->view, tenant->note_id, adopt_tenancy);
+    lease_init(&tenant->lease, mux->runtime, mux->view, note_id, adopt_tenancy);
     if (!table_add(&mux->tenants, &tenant->entry, tenant->ns)) {
         free(tenant);
         return NULL;

@@ -14,7 +14,6 @@ struct mux;
 struct tenant {
     struct table_entry entry;
     struct mux *mux;
-    const char *ns;
     size_t holds;
     struct lease lease;
     struct tenancy tenancy;
@@ -44,7 +43,7 @@ struct tenant {
     bool probing;
     int64_t probed_ms;
 
-    char note_id[];
+    char ns[]; /* followed by the id of its note */
 };
 
 /* NULL without memory. */
