@@ -15,8 +15,8 @@
  * ACTSTORE_OK, its callback runs exactly once and never inside that call; otherwise it never
  * runs. A callback must not block. It may submit _async operations and cancel, but a blocking
  * call from it fails with ACTSTORE_MISUSE. With `queue.max` operations in flight, _async forms
- * fail with ACTSTORE_BUSY, and blocking forms wait for room. Operations on records end within
- * `timeout`. docs/settings.md lists the settings. */
+ * fail with ACTSTORE_BUSY, and blocking forms first wait up to `timeout` for room. Once begun, an
+ * operation on records ends within `timeout`. docs/settings.md lists the settings. */
 #ifndef ACTSTORE_ACTSTORE_H
 #define ACTSTORE_ACTSTORE_H
 

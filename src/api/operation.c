@@ -63,18 +63,28 @@ static bool is_full(const actstore_store *store)
     return (int64_t)store->in_flight >= store->config->settings.queue_max;
 }
 
+static struct timespec time_after(int64_t delay_ms)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t ms = now.tv_nsec / 1000000 + delay_ms;
+    return (struct timespec){now.tv_sec + ms / SECOND_MS, ms % SECOND_MS * 1000000};
+}
+
 /* With the lock held. */
 static actstore_error *wait_for_room(actstore_store *store, const struct operation *operation,
                                      bool may_block)
 {
     uint64_t cancel_all_count = store->cancel_all_count;
+    struct timespec deadline = {0};
     while (!store->closing && is_full(store) && !operation->kind->unmetered) {
         if (!may_block) {
             return error_new(ACTSTORE_BUSY, "%" PRId64 " operations are in flight (queue.max)",
                              store->config->settings.queue_max);
         }
+        deadline = deadline.tv_sec ? deadline : time_after(store->config->settings.timeout_ms);
         store->blocked_callers++;
-        pthread_cond_wait(&store->room, &store->lock);
+        may_block = !pthread_cond_clockwait(&store->room, &store->lock, CLOCK_MONOTONIC, &deadline);
         store->blocked_callers--;
         if (store->closing) {
             pthread_cond_broadcast(&store->room);

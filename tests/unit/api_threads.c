@@ -192,6 +192,18 @@ static void cancelling_ends_work_that_would_hang(void **state)
     sim_free(simulator);
 }
 
+static void a_blocking_call_gives_up_on_a_queue_that_stays_full(void **state)
+{
+    (void)state;
+    struct tally tally;
+    open_tally(&tally, ":memory:", "queue.max=1 timeout=500ms");
+    assert_int_equal(actstore_persist_async(tally.store, "changes", "view", 0, count_outcome,
+                                            &tally, NULL, NULL),
+                     ACTSTORE_OK);
+    assert_fails(try_get(tally.store, "guest", 1), ACTSTORE_BUSY, "queue.max");
+    actstore_close(tally.store);
+}
+
 static void a_stream_may_be_freed_at_any_time(void **state)
 {
     (void)state;
@@ -276,6 +288,7 @@ int main(void)
         cmocka_unit_test(a_callback_may_submit_but_not_block_or_close),
         cmocka_unit_test(closing_ends_a_chain_of_callbacks),
         cmocka_unit_test(cancelling_ends_work_that_would_hang),
+        cmocka_unit_test(a_blocking_call_gives_up_on_a_queue_that_stays_full),
         cmocka_unit_test(a_stream_may_be_freed_at_any_time),
         cmocka_unit_test(connections_end_where_sigpipe_is_blocked),
         cmocka_unit_test(the_token_callback_may_not_wait_for_its_store),
