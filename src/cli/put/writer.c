@@ -11,6 +11,9 @@
 enum {
     MOST_SLOTS = 2048, /* two of SQLite's group commits */
     FEWEST_SLOTS = 16,
+    /* With this many in flight the store stays busy through a nap. */
+    NAP_FROM_SLOTS = 512,
+    NAP_MS = 2,
     MOST_BYTES = 8 << 20,
     /* The window grows while puts take less than this, and shrinks otherwise. A store with few
      * request units would let a long queue time out. */
@@ -231,9 +234,13 @@ static void wait_for_room(struct writer *writer, size_t length)
 {
     while (!has_room(writer, length)) {
         int64_t until_ms = advance(writer);
-        if (!has_room(writer, length)) {
-            cli_sleep_until(until_ms);
+        if (has_room(writer, length)) {
+            return;
         }
+        if (writer->next - writer->oldest >= NAP_FROM_SLOTS) {
+            poll(NULL, 0, NAP_MS); /* lets outcomes gather, so that each is not a wake-up */
+        }
+        cli_sleep_until(until_ms);
     }
 }
 

@@ -40,8 +40,8 @@ const node = [process.execPath, fileURLToPath(new URL("sdk.mjs", import.meta.url
 const clients = {
   sdk: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "200" } },
   sdkSmallPages: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "10" } },
-  actstore: { command: [built("bench_client_actstore")], warmUpMs: 700, windowMs: 400 },
-  floor: { command: [built("bench_client_floor")], warmUpMs: 700, windowMs: 400 },
+  actstore: { command: [built("bench_client_actstore")], warmUpMs: 1500, windowMs: 400 },
+  floor: { command: [built("bench_client_floor")], warmUpMs: 1500, windowMs: 400 },
 };
 
 /** Runs a command under GNU time. */
