@@ -26,10 +26,15 @@ struct parser {
     int assignment_count;
 };
 
-/* Shows nothing after '=', which may be a key. */
+enum {
+    LONGEST_SHOWN = 24
+};
+
+/* Shows nothing after '=', and little of a long word: either may be a key. */
 static int name_length(const char *argument)
 {
-    return (int)strcspn(argument, "=");
+    size_t length = strcspn(argument, "=");
+    return length < LONGEST_SHOWN ? (int)length : LONGEST_SHOWN;
 }
 
 static int refuse_option(int found, const char *argument)
