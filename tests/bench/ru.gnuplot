@@ -1,6 +1,6 @@
 # One panel for each block of `data`, which bench_ru writes.
 set terminal svg size 920,330 font "sans,12" background "white"
-set multiplot layout 1,4 margins 0.07,0.98,0.27,0.82 spacing 0.025 \
+set multiplot layout 1,4 margins 0.07,0.98,0.17,0.82 spacing 0.025 \
     title "The whole bill at 20 writes a second (modelled, without the sort surcharge)"
 set logscale y
 set yrange [100:40000]
@@ -10,7 +10,7 @@ set border 3
 set tics nomirror
 set xlabel "pollers"
 set ylabel "RU/s"
-set key at screen 0.5,0.05 center horizontal maxrows 1
+set key top left Left reverse samplen 2
 array titles[4] = ["1 range", "10 ranges", "50 ranges", "200 ranges"]
 do for [panel = 1:4] {
     set title titles[panel]
