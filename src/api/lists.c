@@ -72,7 +72,8 @@ static actstore_status submit(actstore_store *store, const struct operation_kind
     actstore_error *refusal = store && query
                                   ? query_check_limit(query, store->config->settings.limit_max)
                                   : error_null_argument();
-    struct list_operation *self = refusal ? NULL : operation_new(store, kind, sizeof *self);
+    struct list_operation *self =
+        query && !refusal ? operation_new(store, kind, sizeof *self) : NULL;
     if (self) {
         self->query = *query;
     }

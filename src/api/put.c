@@ -51,7 +51,7 @@ actstore_status actstore_put_async(actstore_store *store, const char *json, size
 {
     static const struct operation_kind kind = {.start = start_put, .clean_up = clean_up_put};
     actstore_error *refusal = store && json ? NULL : error_null_argument();
-    struct put_operation *self = refusal ? NULL : operation_new(store, &kind, sizeof *self);
+    struct put_operation *self = store && json ? operation_new(store, &kind, sizeof *self) : NULL;
     if (self) {
         refusal =
             import(&store->config->settings, (struct span){json, length}, flags, &self->put.record);

@@ -9,13 +9,12 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_DIRECT] = "this operation has no choice of container",
     [REASON_VIEW_FILLED] = "the view filled the limit with records that start from ",
     [REASON_VIEW_COMPLETE] = "the view holds every match, being complete from ",
-    [REASON_REMAINDER] = "the view was below the limit, so the primary was asked for what starts "
-                         "before ",
+    [REASON_REMAINDER] = "the view fell short, so the primary added what starts before ",
     [REASON_FALLBACK_ALWAYS] = "the view was below the limit, and fallback=always",
     [REASON_BEFORE_VIEW] = "the range asked for lies before what the view is known to hold",
     [REASON_NOT_INITIALISED] = "the store has no view; run `actstore init`",
-    [REASON_NO_WATERMARK] = "other programs may write the primary (writers=any), and no "
-                            "persister's watermark vouches for the view; run `actstore persist`",
+    [REASON_NO_WATERMARK] = ("other programs may write the primary (writers=any), and no "
+                             "persister's watermark vouches for the view; run `actstore persist`"),
     [REASON_STALE_WATERMARK] = "the persister's watermark is older than view.max_lag, at ",
     [REASON_PAUSED] = "copying this namespace to the view is paused",
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",

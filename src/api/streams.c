@@ -146,7 +146,7 @@ actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_cal
                               : stream->holders > 1 ? batch_in_flight()
                                                     : NULL;
     struct batch_operation *self =
-        refusal ? NULL : operation_new(stream->store, &kind, sizeof *self);
+        stream && !refusal ? operation_new(stream->store, &kind, sizeof *self) : NULL;
     if (self) {
         self->stream = stream;
         stream->holders++;

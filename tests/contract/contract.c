@@ -30,10 +30,11 @@ static void put_aged(uint64_t number, int64_t age_ms)
 
 static void advance(int64_t by_ms)
 {
-    if (!subject->advance) {
+    if (subject->advance) {
+        subject->advance(subject, by_ms);
+    } else {
         skip();
     }
-    subject->advance(subject, by_ms);
     now_ms = subject->now_ms(subject);
 }
 
@@ -101,8 +102,7 @@ static void values_come_back_unchanged(void **state)
 {
     (void)state;
     static const char *const results[] = {
-        "{\"text\":\"a\\u0000b \\\\ \\\" Zo\xc3\xab \xe6\x97\xa5\xe6\x9c\xac "
-        "\xf0\x9f\x98\x80\",\"none\":null}",
+        "{\"text\":\"a\\u0000b \\\\ \\\" Zoë 日本 😀\",\"none\":null}",
         "{\"most\":9223372036854775807,\"odd\":9007199254740993,\"sum\":0.30000000000000004}",
         "[1e400,\"\\ud83d\",18446744073709551615]"};
     for (size_t i = 0; i < COUNT_OF(results); i++) {

@@ -21,7 +21,7 @@ struct subject {
 };
 
 /* Runs every test of the contract, each in a namespace of its own. Returns how many failed. */
-int run_contract(struct subject *subject);
+int run_contract(struct subject *given);
 
 /* Prints what typical operations cost on `store`, beside what the simulator charges. */
 void print_charges(actstore_store *store);

@@ -87,7 +87,7 @@ void marks_learn(struct table *marks, const struct query *query, const struct ro
     if (rows->count || mark.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
         known->latest = mark;
     }
-}
+} // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
 
 void marks_clear(struct table *marks)
 {
