@@ -1,4 +1,5 @@
 /* Rare timings that the seeded fault runs (tests/faults) found, each in its smallest form. */
+#include "support/openwhisk.h"
 #include "support/persisting.h"
 
 #include <stdlib.h>
@@ -200,6 +201,22 @@ static void a_copy_that_landed_late_is_not_listed_after_its_record(void **state)
     assert_numbers(ask_list(store, "guest", "since=1m"), "");
 }
 
+static void a_trailing_replica_does_not_make_a_primary_look_empty(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        struct world *world = world_new(seed, 1);
+        sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+        openwhisk_create_container(world, 7 * DAY_MS);
+        openwhisk_put(world, (struct activation){
+                                 .ns = "guest", .number = 1, .start_ms = world_now_ms(world)});
+        actstore_store *store = world_init(world, DIRECT);
+        world_run(world, 10 * SECOND_MS);
+        assert_numbers(ask_list(store, "guest", "since=5m"), "1");
+        world_free(world);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +228,7 @@ int main(void)
         world_test(a_long_skip_is_not_split_over_two_moments),
         world_test(a_first_persister_buries_old_records_too),
         world_test(init_is_not_fooled_by_a_trailing_replica),
+        cmocka_unit_test(a_trailing_replica_does_not_make_a_primary_look_empty),
         world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
         world_test(a_copy_that_landed_late_is_not_listed_after_its_record),
     };

@@ -52,6 +52,13 @@ static struct call step(struct initing *initing, void (*then)(struct initing *))
     return call_new(&initing->step_job, on_step, initing);
 }
 
+static void rest(struct initing *initing, int64_t for_ms, void (*then)(struct initing *))
+{
+    initing->then = then;
+    initing->step.rest = call_new(initing->request->call.job, on_step, initing);
+    call_sleep(&initing->step.rest, for_ms);
+}
+
 static int64_t given_or(int64_t setting, int64_t otherwise)
 {
     return setting != SETTING_UNSET ? setting : otherwise;
@@ -171,10 +178,7 @@ static void outwait_readers(struct initing *initing)
 {
     struct mux *mux = initing->mux;
     bool withdrew = initing->was_declared && mux->policy.writers == WRITERS_ANY;
-    initing->step.rest = step(initing, NULL);
-    initing->step.rest.job = initing->request->call.job;
-    call_sleep(&initing->step.rest,
-               withdrew ? mux->timing.reader_lease_ms + mux->timing.lag_ms : 0);
+    rest(initing, withdrew ? mux->timing.reader_lease_ms + mux->timing.lag_ms : 0, NULL);
 }
 
 static void find_future_record(struct initing *initing);
@@ -249,14 +253,25 @@ static void warn_of_kept_throughput(const struct initing *initing, const char *k
 
 static void look_for_any_record(struct initing *initing)
 {
-    warn_of_kept_throughput(initing, "view.throughput",
-                            initing->mux->runtime->settings->view_throughput);
-    if (initing->mux->policy.format || !initing->adopts_primary) {
-        store_policy(initing);
-        return;
-    }
     initing->scan = (struct scan){.tier = initing->mux->primary};
     scan_next(&initing->scan, step(initing, store_policy));
+}
+
+/* Only a primary that began empty lets readers trust the view for what started before init. A
+ * replica that trails could make it look so. */
+static void find_out_if_empty(struct initing *initing)
+{
+    struct mux *mux = initing->mux;
+    warn_of_kept_throughput(initing, "view.throughput", mux->runtime->settings->view_throughput);
+    struct policy wanted;
+    actstore_error *error = wanted_policy(initing, &wanted);
+    if (error) {
+        finish(initing, error);
+    } else if (mux->policy.format || !initing->adopts_primary || wanted.writers == WRITERS_ANY) {
+        store_policy(initing);
+    } else {
+        rest(initing, timing_of(&wanted, mux->view).lag_ms, look_for_any_record);
+    }
 }
 
 static void set_up_tier(struct initing *initing, struct tier *tier, void (*then)(struct initing *))
@@ -287,7 +302,7 @@ static void set_up_view(struct initing *initing)
         initing->adopts_primary = true;
         initing->primary.ttl_ms = initing->step.setup.ttl_ms;
     }
-    set_up_tier(initing, initing->mux->view, look_for_any_record);
+    set_up_tier(initing, initing->mux->view, find_out_if_empty);
 }
 
 static void set_up_primary(struct initing *initing)
