@@ -156,11 +156,14 @@ static void init_is_not_fooled_by_a_trailing_replica(void **state)
     }
 }
 
+/* `ended` may be NULL. */
 static void on_put_ended(actstore_status status, actstore_result *result, actstore_error *error,
-                         void *user)
+                         void *ended)
 {
     (void)status;
-    (void)user;
+    if (ended) {
+        *(bool *)ended = true;
+    }
     actstore_result_free(result);
     actstore_error_free(error);
 }
@@ -217,6 +220,51 @@ static void a_trailing_replica_does_not_make_a_primary_look_empty(void **state)
     }
 }
 
+static void a_repeated_put_never_undoes_a_delete_even_briefly(void **state)
+{
+    struct world *world = *state;
+    actstore_store *deleter = world_init(world, DIRECT);
+    actstore_store *slow = world_open(world, "");
+    world_handle_of(slow)->transport->latency_ms = 100;
+    for (uint64_t number = 1; number <= 20; number++) {
+        struct activation activation = {.number = number, .start_ms = world_now_ms(world)};
+        struct buffer json = {0};
+        bool ended = false;
+        assert_ok(try_put(slow, activation));
+        activation_render(activation, &json);
+        actstore_put_async(slow, json.data, json.length, 0, on_put_ended, &ended, NULL, NULL);
+        buffer_free(&json);
+        world_run(world, (int64_t)number * 35);
+        assert_ok(try_delete(deleter, "guest", number));
+        while (!ended) {
+            assert_numbers(ask_list(deleter, "guest", "since=5m"), "");
+            world_run(world, 40);
+        }
+    }
+}
+
+static void a_slow_copy_of_what_another_program_deleted_is_removed(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, FED);
+    struct buffer json = {0};
+    bool ended = false;
+    activation_render((struct activation){.number = 1, .start_ms = world_now_ms(world)}, &json);
+    set_view_outage(world, SIM_OUTAGE_429);
+    actstore_put_async(store, json.data, json.length, 0, on_put_ended, &ended, NULL, NULL);
+    buffer_free(&json);
+    world_run(world, SECOND_MS);
+    delete_in_primary(world, store, 1);
+    world_run(world, 2 * SECOND_MS);
+    set_view_outage(world, SIM_UP);
+    world_run(world, 2 * SECOND_MS);
+    assert_true(ended);
+    char id[ACTIVATION_ID_SIZE];
+    assert_contains(
+        sim_document(world->sim, VIEW, "guest", activation_id(1, id), world_now_ms(world)),
+        "_deleted");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +277,8 @@ int main(void)
         world_test(a_first_persister_buries_old_records_too),
         world_test(init_is_not_fooled_by_a_trailing_replica),
         cmocka_unit_test(a_trailing_replica_does_not_make_a_primary_look_empty),
+        world_test(a_repeated_put_never_undoes_a_delete_even_briefly),
+        world_test(a_slow_copy_of_what_another_program_deleted_is_removed),
         world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
         world_test(a_copy_that_landed_late_is_not_listed_after_its_record),
     };

@@ -19,12 +19,14 @@ struct mending {
     struct store_get original;
     size_t homes_left;
     bool has_copy;
+    bool outwaited_delete;
     union {
         struct lease_wait wait;
         struct store_get get;
         struct store_put put;
         struct mux_copy copy;
         struct mux_bury bury;
+        struct call rest;
     } step;
     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
 };
@@ -43,6 +45,18 @@ static void finish(struct mending *mending, actstore_error *error)
     tenant_release(mending->tenant);
     call_finish(&mending->request->call, error);
     free(mending);
+}
+
+/* By then no replica of the primary can hide a delete that has already happened. */
+static void look_later(struct call *call, actstore_error *error)
+{
+    struct mending *mending = call->user;
+    if (error) {
+        finish(mending, error);
+        return;
+    }
+    mending->step.rest = step_call(mending, look);
+    call_sleep(&mending->step.rest, mending->mux->timing.lag_ms);
 }
 
 static void on_repaired(struct call *call, actstore_error *error)
@@ -73,7 +87,7 @@ static void repair(struct mending *mending, enum flaw flaw)
     } else {
         int64_t ttl_ms = copy_ttl_ms(&mux->policy, &mux->timing, original->key.start_ms,
                                      original->written_ms, now_ms, now_ms);
-        mending->step.put = (struct store_put){.call = step_call(mending, look),
+        mending->step.put = (struct store_put){.call = step_call(mending, look_later),
                                                .record = original->record,
                                                .partition = mending->homes[mending->homes_left],
                                                .ttl_ms = max_i64(ttl_ms, 1),
@@ -110,7 +124,8 @@ static void on_home_read(struct call *call, actstore_error *error)
     struct mending *mending = call->user;
     const struct record *original = mending->original.row.record;
     const struct record *copy = mending->step.get.row.record;
-    bool agrees = original ? !mending->step.get.deleted : !copy;
+    bool buried = mending->step.get.deleted;
+    bool agrees = original ? !buried : !copy;
     error = unless_missing(error);
     if (!error && original && copy) {
         mending->has_copy = true;
@@ -119,6 +134,11 @@ static void on_home_read(struct call *call, actstore_error *error)
     store_get_free(&mending->step.get);
     if (error) {
         finish(mending, error);
+    } else if (!agrees && buried && !mending->outwaited_delete) {
+        /* Most likely the record was deleted after the primary was read, so that look is void. */
+        mending->outwaited_delete = true;
+        mending->looks--;
+        look_later(call, NULL);
     } else if (!agrees) {
         conclude(mending, original ? FLAW_DIFFERENT : FLAW_EXTRA);
     } else {

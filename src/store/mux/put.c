@@ -33,16 +33,24 @@ static void on_view_done(struct call *call, actstore_error *error)
     finish(call->user, error_context(error, "stored in the primary, but not yet in the view"));
 }
 
+/* What the key held is usually the same record, but another program's hard delete leaves a copy
+ * behind. And while a copy is slow to land, another program may delete its record, unseen by a
+ * persister that is just starting. */
+static bool needs_mending(const struct putting *putting)
+{
+    const struct mux_copy *copy = &putting->step.copy;
+    bool slow = runtime_now_ms(putting->mux->runtime) - putting->began_ms >= SECOND_MS;
+    return copy->doubtful || (slow && putting->stamped && !copy->skipped);
+}
+
 static void on_copied(struct call *call, actstore_error *error)
 {
     struct putting *putting = call->user;
     struct store_put *request = putting->request;
-    if (error || !putting->step.copy.doubtful) {
+    if (error || !needs_mending(putting)) {
         on_view_done(call, error);
         return;
     }
-    /* Usually the same record. But another program's hard delete leaves a copy behind, which must
-     * not stand for a new record under its key. */
     putting->step.mend =
         (struct mux_mend){.call = call_new(request->call.job, on_view_done, putting),
                           .ns = request->record->ns,
