@@ -2,7 +2,7 @@
 // COSMOS_SIM names the cosmos-sim program.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { randomBytes, webcrypto } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { Agent } from "node:https";
@@ -13,6 +13,9 @@ import { createInterface } from "node:readline";
 import { test } from "node:test";
 
 import { ChangeFeedStartFrom, CosmosClient } from "@azure/cosmos";
+
+// The SDK expects this global, which Debian 12's Node.js 18 lacks.
+globalThis.crypto ??= webcrypto;
 
 const key = randomBytes(64).toString("base64");
 const connectionPolicy = { enableEndpointDiscovery: false };

@@ -1,12 +1,16 @@
 // Microsoft's @azure/cosmos, with the orders and the report of meter.h. BENCH_ENDPOINT and
 // BENCH_KEY name the account, and BENCH_PAGE the rows that it asks of a range at a time.
 import assert from "node:assert/strict";
+import { webcrypto } from "node:crypto";
 import { performance } from "node:perf_hooks";
 import process from "node:process";
 
 import { CosmosClient } from "@azure/cosmos";
 
 import { NAMESPACE, storedId } from "./records.mjs";
+
+// The SDK expects this global, which Debian 12's Node.js 18 lacks.
+globalThis.crypto ??= webcrypto;
 
 const LIST_LIMIT = 200;
 const work = process.argv[2];
