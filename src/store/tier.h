@@ -55,6 +55,22 @@ struct tier_setup {
     bool existed;    /* out */
 };
 
+/* A tier's definition is relied on for this long after it was asked for. */
+#define DEFINITION_LEASE_MS (12 * SECOND_MS)
+
+/* What somebody else may change about a tier while a handle is open. */
+struct tier_definition {
+    /* From 1 to below FOREVER_MS, and another number once the tier has been deleted and created
+     * anew. 0 if it does not exist. */
+    int64_t incarnation;
+    int64_t ttl_ms; /* 0 if nothing expires by default */
+};
+
+struct tier_describe {
+    struct call call;
+    struct tier_definition definition; /* out */
+};
+
 struct tier;
 
 struct tier_ops {
@@ -64,6 +80,13 @@ struct tier_ops {
     void (*note_delete)(struct tier *tier, struct tier_note *note);
     void (*walk)(struct tier *tier, struct tier_walk *walk);
     void (*setup)(struct tier *tier, struct tier_setup *setup);
+
+    /* Gives the definition as last read. False if there is none, if it is older than
+     * DEFINITION_LEASE_MS, or if a reply has since come from another incarnation. One that is
+     * past half of that age is read again in the background. */
+    bool (*definition)(struct tier *tier, struct tier_definition *out);
+    /* Waits for a definition that is as recent as that. All who wait share one read. */
+    void (*describe)(struct tier *tier, struct tier_describe *describe);
 
     /* The clock that dates and expires documents, in epoch ms: for Cosmos DB the service's, as its
      * replies reveal it. Once one has arrived, never ahead, and at most clock_error_ms behind. */
