@@ -57,6 +57,9 @@ const struct setting settings_table[] = {
     {SETTING("autoscale", autoscale, CHOICE, "false",
              "init: true makes those two throughputs autoscale maxima"),
      .choices = {"false", "true"}},
+    {SETTING("init.confirm", init_confirm, CHOICE, "false",
+             "init: true makes a change that expires records, or that the store contradicts"),
+     .choices = {"false", "true"}},
 
     {SETTING("fallback", fallback, CHOICE, "needed",
              "always asks the primary whenever the view does not fill the limit"),

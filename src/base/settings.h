@@ -52,6 +52,8 @@ struct settings {
     int64_t view_throughput;
     int64_t autoscale; /* boolean: the throughputs are autoscale maxima */
 
+    int64_t init_confirm; /* boolean: init may make a change that it would otherwise refuse */
+
     int64_t fallback; /* enum fallback */
     int64_t max_lag_ms;
     int64_t reroute_after_ms;

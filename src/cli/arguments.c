@@ -102,7 +102,14 @@ static int read_command(struct parser *parser, int argc, char **argv)
     return status;
 }
 
-static int assign(actstore_config *config, const char *assignment)
+int cli_set(const struct invocation *invocation, const char *key, const char *value)
+{
+    actstore_error *error = NULL;
+    actstore_config_set(invocation->config, key, value, &error);
+    return cli_report_usage(error);
+}
+
+static int assign(const struct invocation *invocation, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
     if (!equals) {
@@ -112,10 +119,9 @@ static int assign(actstore_config *config, const char *assignment)
     if (!key) {
         return cli_fail("out of memory");
     }
-    actstore_error *error = NULL;
-    actstore_config_set(config, key, equals + 1, &error);
+    int status = cli_set(invocation, key, equals + 1);
     free(key);
-    return cli_report_usage(error);
+    return status;
 }
 
 static int configure(const struct parser *parser)
@@ -128,10 +134,10 @@ static int configure(const struct parser *parser)
     }
     int status = cli_report_usage(error);
     for (int i = 0; i < parser->assignment_count && status == EXIT_SUCCESS; i++) {
-        status = assign(invocation->config, parser->assignments[i]);
+        status = assign(invocation, parser->assignments[i]);
     }
     if (status == EXIT_SUCCESS && invocation->command->needs_existing_store) {
-        status = assign(invocation->config, "sqlite.must_exist=true");
+        status = cli_set(invocation, "sqlite.must_exist", "true");
     }
     return status;
 }

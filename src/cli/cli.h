@@ -65,6 +65,8 @@ extern const struct command *const commands[];
 
 /* Leaves `command` NULL if there is nothing to run, as after --help. The caller frees `config`. */
 int cli_parse(int argc, char **argv, struct invocation *out);
+/* Changes a setting, as -X does. */
+int cli_set(const struct invocation *invocation, const char *key, const char *value);
 /* The option's last value, "" for a flag, or NULL if it was not given. */
 const char *cli_option(const struct invocation *invocation, const char *name);
 /* Reads an option as a whole number from 0 to `most`. Leaves *out alone if it was not given. */
