@@ -28,7 +28,7 @@ static void the_primary_holds_what_openwhisk_would_write(void **state)
     assert_ok(embedded_send_put(&rig->base, TIER_PRIMARY, put));
     assert_contains(stored(rig, PRIMARY_NAME, "a b@c|" ID_7, "a b@c|" ID_7),
                     "\"entityType\":\"activation\",\"updated\":11,\"_c\":{\"nspath\":\"a b@c/img/"
-                    "resize\",\"deleteLogs\":false},\"_clusterId\":\"east\"");
+                    "resize\",\"deleteLogs\":false},\"_clusterId\":\"east\",\"_by\":\"actstore\"");
 }
 
 static void a_put_learns_when_it_was_written(void **state)

@@ -70,7 +70,8 @@ void document_append_primary(struct buffer *out, const struct record *record,
         buffer_append_text(out, ",\"_clusterId\":");
         buffer_append_quoted(out, span_of(runtime->settings->cluster_id));
     }
-    buffer_append_text(out, "}");
+    /* Tells our records from those of other writers. OpenWhisk discards such a member. */
+    buffer_append_text(out, ",\"_by\":\"actstore\"}");
 }
 
 /* Goes on inside the JSON string that ends `out`. */
