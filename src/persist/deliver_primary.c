@@ -5,18 +5,21 @@
 static void on_conflict_seen(struct call *call, actstore_error *error)
 {
     struct item *item = call->user;
-    bool deleted = item->attempt->step.get.deleted;
-    store_get_free(&item->attempt->step.get);
+    struct store_get *get = &item->attempt->step.get;
+    bool deleted = get->deleted;
+    bool seen = !deleted && (!error || error_is(error, ACTSTORE_CORRUPT));
+    if (seen) {
+        actstore_error_free(error);
+        error = record_check_repeat(item->row.record, get->row.record);
+    }
+    store_get_free(get);
     if (deleted) {
         actstore_error_free(error);
         item_finish(item, OUTCOME_SKIPPED);
-    } else if (error && !error_is(error, ACTSTORE_CORRUPT)) {
-        item_retry(item, error);
+    } else if (seen && error_is(error, ACTSTORE_CONFLICT)) {
+        item_reject(item, error);
     } else {
-        actstore_error_free(error);
-        item_reject(item, error_new(ACTSTORE_CONFLICT,
-                                    "a different activation is already stored as %s/%s",
-                                    item->row.record->ns, item->row.record->id));
+        item_retry(item, error);
     }
 }
 

@@ -81,6 +81,10 @@ void record_render(const struct record *record, enum record_form form, struct bu
 void record_render_members(const struct record *record, struct buffer *out);
 /* Compares the values of the stored forms. A missing duration equals the one that get shows. */
 actstore_error *record_equal(const struct record *a, const struct record *b, bool *equal);
+/* Judges a put whose key is taken. NULL if `given` repeats `stored`: they are equal, but for a
+ * response.size that one of them lacks. Otherwise ACTSTORE_CONFLICT, which names a field that
+ * differs. `stored` is NULL if the key holds something that cannot be read. */
+actstore_error *record_check_repeat(const struct record *given, const struct record *stored);
 
 /* OpenWhisk's rules for names and ids. `what` names the thing in the error. */
 actstore_error *check_entity_name(const char *what, struct span name);

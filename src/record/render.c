@@ -148,23 +148,3 @@ void record_render_members(const struct record *record, struct buffer *out)
         out->data[out->length] = '\0';
     }
 }
-
-/* The extended form holds every stored value, and fills in a missing duration. */
-actstore_error *record_equal(const struct record *a, const struct record *b, bool *equal)
-{
-    actstore_error *error = json_equal(a->packed, b->packed, equal);
-    if (error || !*equal) {
-        return error;
-    }
-    struct buffer first = {0};
-    struct buffer second = {0};
-    record_render(a, FORM_EXTENDED, &first);
-    record_render(b, FORM_EXTENDED, &second);
-    *equal = false;
-    error = first.failed || second.failed
-                ? error_no_memory()
-                : json_equal(buffer_span(&first), buffer_span(&second), equal);
-    buffer_free(&first);
-    buffer_free(&second);
-    return error;
-}

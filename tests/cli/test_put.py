@@ -51,6 +51,17 @@ def test_bad_records_are_reported_in_order_and_good_ones_stored(actstore):
     assert sorted(actstore.listed()) == [1, 3]
 
 
+@pytest.mark.parametrize("result", [1, 2 ** 63], ids=["plain", "packed"])
+def test_a_repeat_is_judged_field_by_field(any_store, result):
+    first = record(1, response={"statusCode": 0, "result": result, "size": 12})
+    without_size = {**first, "response": {"statusCode": 0, "result": result}}
+    done = any_store.put([first, without_size, {**first, "logs": ["late"]}], status=1)
+    assert done.stderr == (
+        f"actstore: <stdin>:3:1: a different activation is already stored as {NS}/{id_of(1)}: "
+        "field 'logs' differs\n" + summary(2, failed=1))
+    assert any_store.json("get", NS, id_of(1))["response"]["size"] == 12
+
+
 def test_utf16_is_named(actstore):
     data = json.dumps(record(1)).encode("utf-16")
     assert "UTF-16" in actstore("put", input=data, status=1).stderr

@@ -218,6 +218,43 @@ static void compares_values_and_not_spellings(void **state)
     record_release(original);
 }
 
+static void a_conflict_names_the_field_that_differs(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"logs", "[]", "field 'logs' differs"},
+        {"end", "1700000000041", "field 'end' differs"},
+        {"cause", "\"" SAMPLE_ID "\"", "field 'cause' differs"},
+        {"response", "{\"statusCode\":2,\"result\":{\"error\":\"blunt\"}}", "'response.status'"},
+        {"response", "{\"statusCode\":1}", "field 'response.result' differs"},
+    };
+    struct record *stored = sample_import(SAMPLE("updated", "5"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct record *given = sample_import(SAMPLE(cases[i][0], cases[i][1]));
+        assert_fails(record_check_repeat(given, stored), ACTSTORE_CONFLICT, cases[i][2]);
+        record_release(given);
+    }
+    assert_fails(record_check_repeat(stored, NULL), ACTSTORE_CONFLICT, "orchard/" SAMPLE_ID);
+    record_release(stored);
+}
+
+static void a_repeat_may_lack_the_size_but_not_change_it(void **state)
+{
+    (void)state;
+    struct record *plain = sample_import(SAMPLE("response", "{\"statusCode\":0}"));
+    struct record *sized = sample_import(SAMPLE("response", "{\"statusCode\":0,\"size\":12}"));
+    struct record *other = sample_import(SAMPLE("response", "{\"statusCode\":0,\"size\":13}"));
+    assert_ok(record_check_repeat(plain, sized));
+    assert_ok(record_check_repeat(sized, plain));
+    assert_fails(record_check_repeat(other, sized), ACTSTORE_CONFLICT, "'response.size'");
+    bool equal = true;
+    assert_ok(record_equal(plain, sized, &equal));
+    assert_false(equal);
+    record_release(plain);
+    record_release(sized);
+    record_release(other);
+}
+
 static void loads_what_other_writers_stored(void **state)
 {
     (void)state;
@@ -295,6 +332,8 @@ int main(void)
         cmocka_unit_test(takes_what_wsk_prints),
         cmocka_unit_test(ignores_the_traits_of_what_it_drops),
         cmocka_unit_test(compares_values_and_not_spellings),
+        cmocka_unit_test(a_conflict_names_the_field_that_differs),
+        cmocka_unit_test(a_repeat_may_lack_the_size_but_not_change_it),
         cmocka_unit_test(loads_what_other_writers_stored),
         cmocka_unit_test(loads_no_record_from_other_documents),
         cmocka_unit_test(a_changed_byte_gives_an_error_or_a_record_that_round_trips),

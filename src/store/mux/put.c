@@ -81,7 +81,6 @@ static void on_stored_read(struct call *call, actstore_error *error)
     struct putting *putting = call->user;
     const struct record *record = putting->request->record;
     const struct row *stored = &putting->stored.row;
-    bool same = false;
     if (error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
         if (!putting->stored.deleted) {
@@ -91,11 +90,7 @@ static void on_stored_read(struct call *call, actstore_error *error)
         error = error_new(ACTSTORE_CONFLICT, "activation %s/%s was deleted, and stays deleted",
                           record->ns, record->id);
     }
-    error = error ? error : record_equal(record, stored->record, &same);
-    if (!error && !same) {
-        error = error_new(ACTSTORE_CONFLICT, "a different activation is already stored as %s/%s",
-                          record->ns, record->id);
-    }
+    error = error ? error : record_check_repeat(record, stored->record);
     if (error) {
         finish(putting, error);
     } else {

@@ -81,13 +81,9 @@ static void delete_our_parts(struct packed_put *op)
 
 static void compare_with(struct packed_put *op, const struct record *whole, actstore_error *error)
 {
-    bool equal = false;
-    if (!error && whole) {
-        error = record_equal(op->request->record, whole, &equal);
-    }
-    if (error || equal) {
+    if (error || whole) {
         actstore_error_free(op->verdict);
-        op->verdict = error;
+        op->verdict = error ? error : record_check_repeat(op->request->record, whole);
     }
     delete_our_parts(op);
 }
