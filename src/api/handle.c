@@ -10,7 +10,7 @@
 #include <sys/random.h>
 
 enum {
-    /* How long closing waits for a pause or resume that is being stored. */
+    /* How long after its start closing still waits for a pause or resume that is being stored. */
     CLOSING_GRACE_MS = 2000,
     CLOSING_TURN_MS = 20
 };
@@ -35,17 +35,19 @@ void handle_begin_close(actstore_store *store)
 bool handle_has_wound_down(actstore_store *store)
 {
     pthread_mutex_lock(&store->lock);
-    bool drained = store->closing && store->in_flight == 0;
+    bool closing = store->closing;
+    bool drained = closing && store->in_flight == 0;
+    bool hurried = store->hurried;
     pthread_mutex_unlock(&store->lock);
+    struct runtime *runtime = &store->runtime;
+    if (closing && !store->grace_until_ms) {
+        store->grace_until_ms = runtime_now_ms(runtime) + CLOSING_GRACE_MS;
+    }
     if (!drained) {
         return false;
     }
-    struct runtime *runtime = &store->runtime;
-    if (!store->grace_until_ms) {
-        store->grace_until_ms = runtime_now_ms(runtime) + CLOSING_GRACE_MS;
-    }
-    bool patient =
-        store->mux && store->mux->steering && runtime_now_ms(runtime) < store->grace_until_ms;
+    bool patient = !hurried && store->mux && store->mux->steering &&
+                   runtime_now_ms(runtime) < store->grace_until_ms;
     if (!patient && !runtime->stopping) {
         job_stop_all(runtime);
     }

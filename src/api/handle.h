@@ -35,6 +35,7 @@ struct actstore_store {
     uint64_t cancel_all_count;
     bool has_orders; /* some started operation is to be cancelled or stopped */
     bool woken;      /* the I/O thread will look at all this again */
+    bool hurried;    /* all was cancelled, and nothing submitted since */
     bool closing;
 };
 

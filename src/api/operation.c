@@ -121,6 +121,7 @@ static actstore_error *enqueue(struct operation *operation, struct reply_to repl
         }
         error_deliver(NULL, reply_to.error);
         store->in_flight++;
+        store->hurried = false;
         TAILQ_INSERT_TAIL(&store->inbox, operation, link);
         wake(store);
     }
@@ -231,6 +232,7 @@ static void give_orders(actstore_store *store, actstore_ticket ticket, bool canc
     }
     if (cancel && ticket == 0) {
         store->cancel_all_count++;
+        store->hurried = true;
         pthread_cond_broadcast(&store->room);
     }
     store->has_orders = true;

@@ -119,6 +119,9 @@ void cli_log(int32_t level, const char *message, void *user); /* an actstore_log
 
 /* From now on SIGINT and SIGTERM are counted, and the third ends the process. */
 void cli_catch_signals(void);
+/* Makes the process fail and end 10 s after the first of them, and 1 s after the second, whatever
+ * its threads wait for. Call it before cli_catch_signals. */
+void cli_limit_stop(void);
 int cli_signal_count(void);
 /* Sleeps until a signal, cli_on_outcome or `until_ms` of cli_steady_ms, which may be INT64_MAX. It
  * may return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */

@@ -2,6 +2,8 @@
 #include "cli.h"
 #include "serve/metrics_endpoint.h"
 
+#include <openssl/crypto.h>
+
 /* The first signal drains, and the second cancels. */
 static void await_end(actstore_store *store, const struct outcome *outcome)
 {
@@ -36,6 +38,9 @@ static int run_persist(const struct invocation *invocation)
     if (!cli_option(invocation, "from") || !cli_option(invocation, "to")) {
         return cli_usage("both --from and --to are needed");
     }
+    /* A thread that waits for a silent broker may still be inside OpenSSL when the program ends. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    cli_limit_stop();
     cli_catch_signals();
     actstore_store *store = NULL;
     struct metrics_endpoint *metrics = NULL;
@@ -43,6 +48,9 @@ static int run_persist(const struct invocation *invocation)
     status = status ? status : metrics_endpoint_start(invocation, store, &metrics);
     status = status ? status : persist(invocation, store);
     metrics_endpoint_stop(metrics);
+    if (cli_signal_count() > 0) {
+        actstore_cancel(store, 0); /* so that closing waits for nothing more */
+    }
     actstore_close(store);
     return status;
 }

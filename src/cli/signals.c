@@ -8,15 +8,19 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     FATAL_SIGNAL_COUNT = 3,
+    STOP_LIMIT_S = 10,
+    CANCEL_LIMIT_S = 1,
     LONGEST_SLEEP_MS = 60000
 };
 
 static int wakeups = -1;
 static atomic_bool woken; /* spares a system call while a wake-up is pending */
 static atomic_int signal_count;
+static atomic_bool stop_is_limited;
 
 static void wake(void)
 {
@@ -27,11 +31,36 @@ static void wake(void)
 
 static void on_signal(int number)
 {
-    if (++signal_count == FATAL_SIGNAL_COUNT) {
+    int saved_errno = errno;
+    int count = ++signal_count;
+    if (count == FATAL_SIGNAL_COUNT) {
         signal(number, SIG_DFL);
         raise(number);
     }
+    if (stop_is_limited) {
+        alarm(count == 1 ? STOP_LIMIT_S : CANCEL_LIMIT_S);
+    }
     wake();
+    errno = saved_errno;
+}
+
+/* The library keeps to the limit unless its I/O thread is stuck: in SQLite on a dead disk, or in
+ * logging to a full pipe. So this message must not block either. */
+static void on_overdue(int number)
+{
+    (void)number;
+    static const char message[] = "actstore: the stop took too long; the next run may repeat "
+                                  "some work\n";
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1) {
+        (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    }
+    _exit(EXIT_FAILURE);
+}
+
+void cli_limit_stop(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_overdue}, NULL);
+    stop_is_limited = true;
 }
 
 void cli_catch_signals(void)

@@ -1,50 +1,110 @@
-/* A batch becomes one file for each hour in it. Each is written whole under a temporary name, so
- * one file is open at a time and a failure can simply be tried again. */
+/* A batch becomes one file for each hour in it. One file at a time is compressed, off the loop,
+ * and written, so a batch that fails goes on with the file at which it stopped. */
 #include "persist/archive.h"
 
 #include "persist/deliver.h"
-#include "persist/files.h"
 #include "persist/rejects.h"
-#include "persist/spool.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <time.h>
-#include <unistd.h>
+#define ZLIB_CONST
 #include <zlib.h>
 
-/* Spark passes over names that begin with a dot, and no pattern for *.gz matches these. */
-#define TEMPORARY_PREFIX ".actstore-"
-#define FOLDER_MODE 0750
-#define FILE_MODE 0640
-#define NAME_ROOM 96
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define GZIP_MEMORY_LEVEL 8
+#define GZIP_CHUNK_BYTES ((size_t)64 << 10)
 
-/* A writer keeps its temporary locked, so one that is not was left by a crash. */
-static void remove_stale_temporaries(const char *folder)
+/* The lines of one file, taken out of their items. */
+struct compression {
+    struct buffer gzipped;
+    size_t count;
+    struct line {
+        struct sort_key key;
+        struct buffer text;
+    } lines[];
+};
+
+/* ---- Compressing ---- */
+
+static bool deflate_into(z_stream *stream, struct span text, int flush, struct buffer *out)
 {
-    DIR *listing = opendir(folder);
-    if (!listing) {
+    stream->next_in = (const Bytef *)text.data;
+    stream->avail_in = (uInt)text.length;
+    do {
+        if (!buffer_reserve(out, GZIP_CHUNK_BYTES)) {
+            return false;
+        }
+        stream->next_out = (Bytef *)out->data + out->length;
+        stream->avail_out = GZIP_CHUNK_BYTES;
+        deflate(stream, flush);
+        out->length += GZIP_CHUNK_BYTES - stream->avail_out;
+    } while (stream->avail_out == 0);
+    return true;
+}
+
+static int compare_oldest_first(const void *a, const void *b)
+{
+    return sort_key_compare(&((const struct line *)b)->key, &((const struct line *)a)->key);
+}
+
+static actstore_error *compress_lines(void *state)
+{
+    struct compression *compression = state;
+    struct buffer *out = &compression->gzipped;
+    qsort(compression->lines, compression->count, sizeof(struct line), compare_oldest_first);
+    z_stream stream = {0};
+    bool sound = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
+    for (size_t i = 0; sound && i < compression->count; i++) {
+        sound = deflate_into(&stream, buffer_span(&compression->lines[i].text), Z_NO_FLUSH, out);
+        buffer_free(&compression->lines[i].text);
+    }
+    sound = sound && deflate_into(&stream, span_of(""), Z_FINISH, out);
+    deflateEnd(&stream);
+    return sound ? NULL : error_no_memory();
+}
+
+static void *discard_compression(void *state)
+{
+    struct compression *compression = state;
+    for (size_t i = 0; i < compression->count; i++) {
+        buffer_free(&compression->lines[i].text);
+    }
+    buffer_free(&compression->gzipped);
+    free(compression);
+    return NULL;
+}
+
+/* ---- Writing a batch ---- */
+
+static void write_next(struct spool *spool);
+
+static void on_file_written(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    if (error) {
+        call_finish(&archive->spool.batch.call, error);
         return;
     }
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (!span_starts_with(span_of(entry->d_name), TEMPORARY_PREFIX)) {
-            continue;
-        }
-        int fd = openat(dirfd(listing), entry->d_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-        if (fd < 0) {
-            continue;
-        }
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
-            unlinkat(dirfd(listing), entry->d_name, 0);
-        }
-        close(fd);
+    buffer_free(&archive->file.content);
+    write_next(&archive->spool);
+}
+
+static void on_compressed(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    struct compression *compression = archive->compressing.state;
+    if (error) {
+        call_finish(&archive->spool.batch.call, error);
+        return;
     }
-    closedir(listing);
+    archive->file.content = compression->gzipped;
+    compression->gzipped = (struct buffer){0};
+    discard_compression(compression);
+    archive->compressing.state = NULL;
+    write_next(&archive->spool);
 }
 
 static int64_t hour_of(const struct item *item)
@@ -52,114 +112,144 @@ static int64_t hour_of(const struct item *item)
     return item->row.key.start_ms / HOUR_MS;
 }
 
-static bool compress_lines(int fd, struct item *const *items, size_t count)
+static int compare_hours(const void *a, const void *b)
 {
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0) {
+    int64_t first = hour_of(*(struct item *const *)a);
+    int64_t second = hour_of(*(struct item *const *)b);
+    return (first > second) - (first < second);
+}
+
+static bool sort_by_hour(struct archive *archive)
+{
+    const struct batch *batch = &archive->spool.batch;
+    archive->sorted = calloc(batch->count, sizeof *archive->sorted);
+    if (!archive->sorted) {
         return false;
-    }
-    gzFile file = gzdopen(copy, "wb");
-    if (!file) {
-        close(copy);
-        return false;
-    }
-    bool sound = true;
-    for (size_t i = 0; sound && i < count; i++) {
-        sound = gzfwrite(items[i]->message.data, items[i]->message.length, 1, file) == 1;
-    }
-    return gzclose(file) == Z_OK && sound;
-}
-
-static actstore_error *write_whole(const char *temporary, const char *path,
-                                   struct item *const *items, size_t count)
-{
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    if (fd < 0) {
-        return file_error("create", temporary);
-    }
-    flock(fd, LOCK_EX);
-    actstore_error *error = NULL;
-    if (!compress_lines(fd, items, count) || fsync(fd) != 0 || rename(temporary, path) != 0) {
-        error = file_error("write", path);
-        unlink(temporary);
-    }
-    close(fd);
-    return error;
-}
-
-static actstore_error *write_hour(const struct batch *batch, struct item *const *items,
-                                  size_t count)
-{
-    time_t start_s = hour_of(items[0]) * (HOUR_MS / SECOND_MS);
-    struct tm utc;
-    char hour[NAME_ROOM];
-    char name[NAME_ROOM];
-    strftime(hour, sizeof hour, "date=%Y-%m-%d/hour=%H", gmtime_r(&start_s, &utc));
-    snprintf(name, sizeof name, "%016" PRIx64 "-%06" PRIu64, batch->writer, batch->serial);
-
-    char folder[PATH_MAX + NAME_ROOM];
-    char temporary[PATH_MAX + 2 * NAME_ROOM];
-    char path[PATH_MAX + 3 * NAME_ROOM];
-    snprintf(folder, sizeof folder, "%s/%s", batch->folder, hour);
-    snprintf(temporary, sizeof temporary, "%s/" TEMPORARY_PREFIX "%s.tmp", batch->folder, name);
-    snprintf(path, sizeof path, "%s/part-%s.jsonl.gz", folder, name);
-    actstore_error *error = folder_make(folder, FOLDER_MODE);
-    error = error ? error : write_whole(temporary, path, items, count);
-    error = error ? error : folder_sync(folder);
-    for (size_t i = 0; !error && i < count; i++) {
-        buffer_free(&items[i]->message);
-    }
-    return error;
-}
-
-static int compare_oldest_first(const void *a, const void *b)
-{
-    return sort_key_compare(&(*(struct item *const *)b)->row.key,
-                            &(*(struct item *const *)a)->row.key);
-}
-
-static actstore_error *write_archive(struct batch *batch)
-{
-    struct item **items = calloc(batch->count, sizeof *items);
-    if (!items) {
-        return error_no_memory();
     }
     size_t count = 0;
     for (struct item *item = TAILQ_FIRST(&batch->items); item;
          item = TAILQ_NEXT(item, queue_link)) {
-        if (item->message.length > 0) {
-            items[count++] = item;
-        }
+        archive->sorted[count++] = item;
     }
-    qsort(items, count, sizeof *items, compare_oldest_first);
-    remove_stale_temporaries(batch->folder);
-    actstore_error *error = NULL;
-    for (size_t first = 0, end = 0; !error && first < count; first = end) {
-        while (end < count && hour_of(items[end]) == hour_of(items[first])) {
-            end++;
-        }
-        error = write_hour(batch, items + first, end - first);
-    }
-    free(items);
-    return error;
+    qsort(archive->sorted, count, sizeof *archive->sorted, compare_hours);
+    archive->taken = 0;
+    return true;
 }
 
-actstore_error *archive_open(struct persister *persister)
+/* Names the next file, and takes its lines out of their items. NULL without memory. */
+static struct compression *take_hour(struct archive *archive)
 {
-    static const struct spool_kind kind = {write_archive, OUTCOME_STORED};
-    const char *given = persister->plan->folder;
-    char folder[PATH_MAX];
-    actstore_error *error = folder_make(given, FOLDER_MODE);
-    error = error ? error : folder_sync(given);
-    if (error) {
-        return error;
+    const struct batch *batch = &archive->spool.batch;
+    struct item **items = archive->sorted + archive->taken;
+    size_t count = 1;
+    while (archive->taken + count < batch->count && hour_of(items[count]) == hour_of(items[0])) {
+        count++;
     }
-    if (!realpath(given, folder) || access(folder, W_OK | X_OK) != 0) {
-        return file_error("write in", given);
+    struct compression *compression = calloc(1, sizeof *compression + count * sizeof(struct line));
+    if (!compression) {
+        return NULL;
     }
-    remove_stale_temporaries(folder);
-    return spool_open(persister, &kind, folder, persister->runtime->settings->archive_roll_ms,
-                      &persister->archive);
+    for (size_t i = 0; i < count; i++) {
+        compression->lines[i] = (struct line){items[i]->row.key, items[i]->message};
+        items[i]->message = (struct buffer){0};
+    }
+    compression->count = count;
+    archive->taken += count;
+
+    time_t start_s = hour_of(items[0]) * (HOUR_MS / SECOND_MS);
+    struct tm utc;
+    char *name = archive->file_name;
+    size_t length =
+        strftime(name, ARCHIVE_NAME_SIZE, "date=%Y-%m-%d/hour=%H", gmtime_r(&start_s, &utc));
+    snprintf(name + length, ARCHIVE_NAME_SIZE - length,
+             "/part-%016" PRIx64 "-%06" PRIu64 ".jsonl.gz", batch->writer, batch->serial);
+    return compression;
+}
+
+static void write_next(struct spool *spool)
+{
+    struct archive *archive = CONTAINER_OF(spool, struct archive, spool);
+    struct call *call = &spool->batch.call;
+    struct offload *compressing = &archive->compressing;
+    if (archive->file.content.length > 0) {
+        archive->file.call = call_new(call->job, on_file_written, archive);
+        archive->storage->ops->write(archive->storage, &archive->file);
+        return;
+    }
+    if (!archive->sorted && !sort_by_hour(archive)) {
+        call_finish(call, error_no_memory());
+        return;
+    }
+    if (!compressing->state && archive->taken == spool->batch.count) {
+        free(archive->sorted);
+        archive->sorted = NULL;
+        call_finish(call, NULL);
+        return;
+    }
+    compressing->state = compressing->state ? compressing->state : take_hour(archive);
+    if (!compressing->state) {
+        call_finish(call, error_no_memory());
+        return;
+    }
+    compressing->call = call_new(call->job, on_compressed, archive);
+    offload_start(compressing, spool->persister->request->threaded);
+}
+
+/* ---- The sink ---- */
+
+static void on_opened(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    archive->opening = false;
+    if (error_is(error, ACTSTORE_CANCELLED)) {
+        actstore_error_free(error);
+    } else if (error) {
+        persister_fail(archive->spool.persister, error);
+    } else {
+        archive->open = true;
+    }
+    persister_wake(archive->spool.persister);
+}
+
+actstore_error *archive_new(struct persister *persister)
+{
+    struct archive *archive = persister->archive = malloc(sizeof *archive);
+    if (!archive) {
+        return error_no_memory();
+    }
+    *archive =
+        (struct archive){.spool = {.persister = persister,
+                                   .write = write_next,
+                                   .outcome = OUTCOME_STORED,
+                                   .roll_ms = persister->runtime->settings->archive_roll_ms},
+                         .compressing = {.run = compress_lines, .discard = discard_compression},
+                         .file.name = archive->file_name};
+    spool_init(&archive->spool);
+    return folder_storage_new(persister->plan->folder, persister->request->threaded,
+                              &archive->storage);
+}
+
+void archive_open(struct archive *archive)
+{
+    archive->opening = true;
+    archive->open_call = call_new(&archive->spool.persister->work, on_opened, archive);
+    archive->storage->ops->open(archive->storage, &archive->open_call);
+}
+
+void archive_free(struct archive *archive)
+{
+    if (!archive) {
+        return;
+    }
+    if (archive->storage) {
+        archive->storage->ops->close(archive->storage);
+    }
+    if (archive->compressing.state) {
+        discard_compression(archive->compressing.state);
+    }
+    buffer_free(&archive->file.content);
+    free(archive->sorted);
+    free(archive);
 }
 
 static void on_unpacked(struct call *call, actstore_error *error)
@@ -177,7 +267,7 @@ static void on_unpacked(struct call *call, actstore_error *error)
     } else {
         struct buffer line = {0};
         record_render(rows.items[0].record, FORM_STORED, &line);
-        spool_add(item->persister->archive, item, &line);
+        spool_add(&item->persister->archive->spool, item, &line);
     }
     rows_free(&rows);
 }

@@ -1,7 +1,30 @@
 /* The archive: gzipped JSON Lines in a folder for each hour of `start`. */
 #pragma once
 
-#include "persist/persister.h"
+#include "persist/offload.h"
+#include "persist/spool.h"
+#include "persist/storage.h"
 
-/* Makes the folder, and names it by its real path. */
-actstore_error *archive_open(struct persister *persister);
+#define ARCHIVE_NAME_SIZE 96
+
+struct archive {
+    struct storage *storage;
+    struct spool spool;
+    bool opening;
+    bool open; /* the source waits for this */
+
+    /* Private to archive.c. */
+    struct call open_call;
+    struct item **sorted; /* the batch that is being written, by hour */
+    size_t taken;         /* how many of those have given up their lines */
+    struct offload compressing;
+    struct storage_file file; /* without content until the next hour is compressed */
+    char file_name[ARCHIVE_NAME_SIZE];
+};
+
+/* Sets persister->archive, also on failure. Does no I/O. */
+actstore_error *archive_new(struct persister *persister);
+/* Starts opening its storage. A failure ends the persister. */
+void archive_open(struct archive *archive);
+/* Accepts NULL. */
+void archive_free(struct archive *archive);

@@ -3,6 +3,10 @@
 
 #include "io/call.h"
 
+#define OFFSET_UNKNOWN INT64_C(-1)
+/* Room for a topic's name, and a few words around it. */
+#define KAFKA_NAME_SIZE 288
+
 struct partition_offset {
     int32_t partition;
     int64_t offset;
@@ -10,7 +14,7 @@ struct partition_offset {
 
 enum event_kind {
     EVENT_REVOKED,  /* every partition is gone */
-    EVENT_ASSIGNED, /* then one of these for each new one */
+    EVENT_ASSIGNED, /* then one for each new one; `offset` is the group's, or OFFSET_UNKNOWN */
     EVENT_JOINED,   /* and this at the end; `text` names the cluster */
     EVENT_BOUNDS,   /* it held the offsets from `low` up to `offset`, after the exchange began */
     EVENT_MESSAGE,
@@ -34,7 +38,8 @@ enum intake {
     INTAKE_LEAVE  /* the last exchange */
 };
 
-/* Its events count even if it fails. ACTSTORE_INVALID means that no later one can succeed. */
+/* Its events count even if it fails. ACTSTORE_INVALID means that no later one can succeed. It ends
+ * with its job whatever the broker does, and must then be the last. */
 struct broker_exchange {
     struct call call;
     const char *group;     /* unless kafka.group.id says otherwise */
@@ -56,9 +61,9 @@ static inline void events_free(struct buffer *events)
 
 struct broker {
     void (*exchange)(struct broker *broker, struct broker_exchange *exchange);
-    void (*free)(struct broker *broker);
+    void (*free)(struct broker *broker); /* never waits */
 };
 
-/* Loads librdkafka, and connects in the first exchange. Borrows its arguments. */
+/* Loads librdkafka, and connects in the first exchange. Copies its arguments. */
 actstore_error *kafka_open(const struct settings *settings, const char *brokers, const char *topic,
                            struct broker **out);

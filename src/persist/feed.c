@@ -2,11 +2,11 @@
  * position and publishing the watermark are one write, which never waits for the reading. */
 #include "persist/feed.h"
 
+#include "persist/archive.h"
 #include "persist/backfill.h"
 #include "persist/claim.h"
 #include "persist/deliver.h"
 #include "persist/note.h"
-#include "persist/spool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -304,7 +304,7 @@ static void on_note_written(struct call *call, actstore_error *error)
 static void write_note(struct feed *feed)
 {
     struct persister *persister = feed->persister;
-    struct job *job = activity_begin(&feed->writing, persister->job, NOTE_TIMEOUT_MS);
+    struct job *job = activity_begin(&feed->writing, &persister->job, NOTE_TIMEOUT_MS);
     feed->written_ms = persister_now_ms(persister);
     feed->round_ended_ms = 0;
     feed->update = (struct note_update){
@@ -348,12 +348,25 @@ static bool advance_closing(struct feed *feed)
     return !feed->writing.busy && !is_reading(feed);
 }
 
+static bool open_own_note(struct feed *feed)
+{
+    const char *folder = feed->persister->archive->storage->place;
+    char name[32];
+    snprintf(name, sizeof name, "archive-%016" PRIx64, hash_bytes(folder, strlen(folder)));
+    feed->own_note = note_open(feed->persister->mux, name);
+    return feed->own_note;
+}
+
 static bool advance(struct source *source)
 {
     struct feed *feed = CONTAINER_OF(source, struct feed, source);
     struct persister *persister = feed->persister;
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(feed);
+    }
+    if (persister->archive && !feed->own_note && !open_own_note(feed)) {
+        persister_fail(persister, error_no_memory());
+        return false;
     }
     if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
         feed->stage = STAGE_FOLLOWING;
@@ -395,12 +408,5 @@ actstore_error *feed_open(struct persister *persister, struct source **out)
     strand_init(&feed->strand, 0);
     backfill_init(&feed->backfill, persister);
     *out = &feed->source;
-    if (!persister->archive) {
-        return NULL;
-    }
-    const char *folder = spool_folder(persister->archive);
-    char name[32];
-    snprintf(name, sizeof name, "archive-%016" PRIx64, hash_bytes(folder, strlen(folder)));
-    feed->own_note = note_open(persister->mux, name);
-    return feed->own_note ? NULL : error_no_memory();
+    return NULL;
 }

@@ -32,6 +32,18 @@ actstore_error *file_error(const char *verb, const char *path)
     return error_new(status_of(errno), "cannot %s %s: %m", verb, path);
 }
 
+bool file_write_synced(int fd, struct span bytes)
+{
+    for (size_t done = 0; done < bytes.length;) {
+        ssize_t written = write(fd, bytes.data + done, bytes.length - done);
+        if (written <= 0) {
+            return false;
+        }
+        done += (size_t)written;
+    }
+    return fsync(fd) == 0;
+}
+
 actstore_error *folder_sync(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -3,14 +3,16 @@
 #include "persist/archive.h"
 #include "persist/feed.h"
 #include "persist/rejects.h"
-#include "persist/spool.h"
 #include "persist/topic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    DRAIN_MS = 10000,
+    /* A stop stores what is held for this long, and has until STOP_MS to commit. That leaves a
+     * second of the documented ten to whoever closes the store. */
+    DRAIN_MS = 7000,
+    STOP_MS = 9000,
     WARN_EVERY_MS = 10000,
     UNTIL_IDLE_INTERVAL_MS = 250,
     FIRST_BACKOFF_MS = 50,
@@ -70,6 +72,9 @@ void persister_report_lag(struct persister *persister, int64_t at_ms)
 void persister_warm_up(struct persister *persister)
 {
     struct mux *mux = persister->mux;
+    if (persister->archive) {
+        return;
+    }
     mux->primary->ops->range_count(mux->primary);
     mux->view->ops->range_count(mux->view);
 }
@@ -79,6 +84,7 @@ static void drain(struct persister *persister, int64_t for_ms)
     persister->drain_until_ms =
         min_i64(persister->drain_until_ms, persister_now_ms(persister) + for_ms);
     if (persister->phase == PHASE_RUNNING) {
+        persister->stop_until_ms = persister_now_ms(persister) + STOP_MS;
         persister->phase = PHASE_DRAINING;
     }
     persister_wake(persister);
@@ -173,8 +179,8 @@ static void finish(struct persister *persister)
     if (persister->source) {
         persister->source->free(persister->source);
     }
-    spool_free(persister->archive);
-    spool_free(persister->rejects);
+    archive_free(persister->archive);
+    free(persister->rejects);
     timer_stop(persister->runtime->loop, &persister->timer);
     request->persister = NULL;
     call_finish(&request->call, persister->error);
@@ -203,26 +209,47 @@ static void advance_phase(struct persister *persister)
     if (persister->phase == PHASE_HALTING && persister->backlog.running == 0) {
         persister->phase = PHASE_CLOSING;
     }
+    if (persister->phase != PHASE_RUNNING && !persister->job.cancelled &&
+        persister_reached(persister, persister->stop_until_ms)) {
+        runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
+                    "stopping without an answer to the last commit; the next run may repeat some "
+                    "work");
+        job_cancel(&persister->job);
+    }
+}
+
+/* True once the persister has nothing left to do. */
+static bool advance_parts(struct persister *persister)
+{
+    struct archive *archive = persister->archive;
+    if (archive && !archive->open) {
+        return persister->phase == PHASE_CLOSING && !archive->opening;
+    }
+    if (persister->source->advance(persister->source)) {
+        return true;
+    }
+    backlog_advance(&persister->backlog);
+    spool_advance(&persister->rejects->spool);
+    if (archive) {
+        spool_advance(&archive->spool);
+    }
+    return false;
 }
 
 static void on_wake(struct timer *timer)
 {
     struct persister *persister = CONTAINER_OF(timer, struct persister, timer);
     advance_phase(persister);
-    if (!persister->source->advance(persister->source)) {
-        backlog_advance(&persister->backlog);
-        spool_advance(persister->archive);
-        spool_advance(persister->rejects);
-        return;
+    if (advance_parts(persister)) {
+        call_finish(&persister->life, NULL);
     }
-    call_finish(&persister->life, NULL);
 }
 
 static actstore_error *open_parts(struct persister *persister)
 {
-    actstore_error *error = rejects_open(persister);
+    actstore_error *error = rejects_new(persister);
     if (!error && persister->plan->sink == SINK_ARCHIVE) {
-        error = archive_open(persister);
+        error = archive_new(persister);
     }
     return error ? error
                  : (persister->plan->topic ? topic_open : feed_open)(persister, &persister->source);
@@ -238,9 +265,9 @@ void persist_start(struct persist *persist)
     persister->request = persist;
     persister->plan = &persist->plan;
     persister->mux = persist->mux;
-    persister->job = persist->call.job;
-    persister->runtime = persister->job->runtime;
-    persister->work = job_child(persister->job, FOREVER_MS);
+    persister->job = job_child(persist->call.job, FOREVER_MS);
+    persister->runtime = persister->job.runtime;
+    persister->work = job_child(&persister->job, FOREVER_MS);
     persister->drain_until_ms = FOREVER_MS;
     ceiling_init(&persister->ceiling, &persister->work);
     backlog_init(&persister->backlog, persister);
@@ -249,7 +276,10 @@ void persist_start(struct persist *persist)
         finish(persister);
         return;
     }
-    persister->life = call_new(persister->job, on_ended, persister);
+    if (persister->archive) {
+        archive_open(persister->archive);
+    }
+    persister->life = call_new(persist->call.job, on_ended, persister);
     call_wait(&persister->life, on_cancelled);
     persister_wake(persister);
 }

@@ -31,7 +31,8 @@ struct persister {
     const struct plan *plan;
     struct runtime *runtime;
     struct mux *mux;
-    struct job *job; /* pays for everything; notes are written under it directly */
+    struct job job;  /* pays for everything, and ends when a stop has taken too long. Positions are
+                      * written under it directly. */
     struct job work; /* reading and storing, which the ceiling holds back and a stop cuts short */
 
     enum phase phase;
@@ -40,13 +41,14 @@ struct persister {
     struct source *source;
     struct backlog backlog;
     struct ceiling ceiling;
-    struct spool *archive; /* NULL for another sink */
-    struct spool *rejects;
+    struct archive *archive; /* NULL for another sink */
+    struct rejects *rejects;
 
     /* Private to persister.c. */
     struct timer timer;
     struct call life; /* waits all along, to hear of a cancellation */
     int64_t drain_until_ms;
+    int64_t stop_until_ms;
     int64_t quiet_until_ms;
     uint64_t unreported;
     actstore_error *error;

@@ -3,63 +3,109 @@
 #include "base/timestamp.h"
 #include "base/utf8.h"
 #include "persist/files.h"
-#include "persist/spool.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <openssl/evp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define REJECTS_ROLL_MS 100
 
-/* A batch that fails is cut off again, so that the next begins on a line of its own. */
-static actstore_error *append_lines(int fd, const char *path, const struct items *items)
-{
-    off_t size = lseek(fd, 0, SEEK_END);
-    bool sound = size >= 0;
-    for (struct item *item = TAILQ_FIRST(items); sound && item;
-         item = TAILQ_NEXT(item, queue_link)) {
-        for (size_t done = 0; sound && done < item->message.length;) {
-            ssize_t written = write(fd, item->message.data + done, item->message.length - done);
-            sound = written > 0;
-            done += (size_t)written;
-        }
-    }
-    if (sound && fsync(fd) == 0) {
-        return NULL;
-    }
-    actstore_error *error = file_error("write", path);
-    (void)!ftruncate(fd, size);
-    return error;
-}
+/* All that one write touches on its thread. */
+struct appending {
+    char folder[PATH_MAX];
+    char path[PATH_MAX + 2 * TIMESTAMP_SIZE];
+    struct buffer lines;
+};
 
-static actstore_error *write_rejects(struct batch *batch)
+/* A batch that fails is cut off again, so that the next begins on a line of its own. */
+static actstore_error *append_lines(void *state)
 {
-    char day[TIMESTAMP_SIZE];
-    char path[PATH_MAX + TIMESTAMP_SIZE];
-    snprintf(path, sizeof path, "%s/%.10s-%016" PRIx64 ".jsonl", batch->folder,
-             format_iso_time(batch->wall_ms, day), batch->writer);
-    actstore_error *error = folder_make(batch->folder, 0700);
+    const struct appending *appending = state;
+    actstore_error *error = folder_make(appending->folder, 0700);
     if (error) {
         return error;
     }
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int fd = open(appending->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0) {
-        return file_error("create", path);
+        return file_error("create", appending->path);
     }
-    error = append_lines(fd, path, &batch->items);
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size < 0 || !file_write_synced(fd, buffer_span(&appending->lines))) {
+        error = file_error("write", appending->path);
+        (void)!ftruncate(fd, size);
+    }
     close(fd);
-    return error ? error : folder_sync(batch->folder);
+    return error ? error : folder_sync(appending->folder);
 }
 
-actstore_error *rejects_open(struct persister *persister)
+static void *discard_appending(void *state)
 {
-    static const struct spool_kind kind = {write_rejects, OUTCOME_SET_ASIDE};
+    struct appending *appending = state;
+    buffer_free(&appending->lines);
+    free(appending);
+    return NULL;
+}
+
+static const char *folder_of(const struct persister *persister)
+{
     const char *folder = persister->runtime->settings->rejects_dir;
-    return spool_open(persister, &kind, *folder ? folder : ".", REJECTS_ROLL_MS,
-                      &persister->rejects);
+    return *folder ? folder : ".";
+}
+
+static void on_appended(struct call *call, actstore_error *error)
+{
+    struct rejects *rejects = call->user;
+    if (rejects->appending.state) {
+        discard_appending(rejects->appending.state);
+    }
+    call_finish(&rejects->spool.batch.call, error);
+}
+
+static void write_rejects(struct spool *spool)
+{
+    struct rejects *rejects = CONTAINER_OF(spool, struct rejects, spool);
+    struct batch *batch = &spool->batch;
+    struct appending *appending = calloc(1, sizeof *appending);
+    if (!appending) {
+        call_finish(&batch->call, error_no_memory());
+        return;
+    }
+    char day[TIMESTAMP_SIZE];
+    snprintf(appending->folder, sizeof appending->folder, "%s", folder_of(spool->persister));
+    snprintf(appending->path, sizeof appending->path, "%s/%.10s-%016" PRIx64 ".jsonl",
+             folder_of(spool->persister),
+             format_iso_time(runtime_wall_ms(spool->persister->runtime), day), batch->writer);
+    for (struct item *item = TAILQ_FIRST(&batch->items); item;
+         item = TAILQ_NEXT(item, queue_link)) {
+        buffer_append_span(&appending->lines, buffer_span(&item->message));
+    }
+    rejects->appending = (struct offload){.call = call_new(batch->call.job, on_appended, rejects),
+                                          .run = append_lines,
+                                          .discard = discard_appending,
+                                          .state = appending};
+    if (appending->lines.failed) {
+        call_finish(&rejects->appending.call, error_no_memory());
+    } else {
+        offload_start(&rejects->appending, spool->persister->request->threaded);
+    }
+}
+
+actstore_error *rejects_new(struct persister *persister)
+{
+    struct rejects *rejects = persister->rejects = malloc(sizeof *rejects);
+    if (!rejects) {
+        return error_no_memory();
+    }
+    *rejects = (struct rejects){.spool = {.persister = persister,
+                                          .write = write_rejects,
+                                          .outcome = OUTCOME_SET_ASIDE,
+                                          .roll_ms = REJECTS_ROLL_MS}};
+    spool_init(&rejects->spool);
+    return NULL;
 }
 
 static bool is_utf8(struct span bytes)
@@ -112,8 +158,8 @@ void item_reject(struct item *item, actstore_error *why)
     append_message(buffer_span(&item->message), &line);
     buffer_append_text(&line, "}");
 
-    why = error_context(why, "setting a message aside in %s", spool_folder(persister->rejects));
+    why = error_context(why, "setting a message aside in %s", folder_of(persister));
     persister_warn(persister, why->message);
     actstore_error_free(why);
-    spool_add(persister->rejects, item, &line);
+    spool_add(&persister->rejects->spool, item, &line);
 }

@@ -1,43 +1,15 @@
 #include "persist/spool.h"
 
-#include <stdlib.h>
-
 /* Two of these fit in the backlog, so that one fills while the other is written. */
 #define BATCH_BYTES ((size_t)48 << 20)
+/* Once nothing more is read, a batch waits no longer than this for the items still on their way. */
+#define ENDING_ROLL_MS SECOND_MS
 
-struct spool {
-    struct persister *persister;
-    const struct spool_kind *kind;
-    int64_t roll_ms;
-
-    struct items gathered;
-    size_t count;
-    size_t bytes;
-    int64_t since_ms;
-
-    struct activity writing;
-    struct offload offload;
-    struct batch batch;
-    char folder[];
-};
-
-actstore_error *spool_open(struct persister *persister, const struct spool_kind *kind,
-                           const char *folder, int64_t roll_ms, struct spool **out)
+void spool_init(struct spool *spool)
 {
-    size_t size = strlen(folder) + 1;
-    struct spool *spool = *out = calloc(1, sizeof *spool + size);
-    if (!spool) {
-        return error_no_memory();
-    }
-    memcpy(spool->folder, folder, size);
-    spool->persister = persister;
-    spool->kind = kind;
-    spool->roll_ms = roll_ms;
-    spool->batch.folder = spool->folder;
-    spool->batch.writer = runtime_random(persister->runtime);
+    spool->batch.writer = runtime_random(spool->persister->runtime);
     TAILQ_INIT(&spool->gathered);
     TAILQ_INIT(&spool->batch.items);
-    return NULL;
 }
 
 void spool_add(struct spool *spool, struct item *item, struct buffer *line)
@@ -62,66 +34,61 @@ void spool_add(struct spool *spool, struct item *item, struct buffer *line)
     TAILQ_INSERT_TAIL(&spool->gathered, item, queue_link);
 }
 
-static actstore_error *write_batch(void *user)
+static void end_items(struct spool *spool, struct items *items, bool written)
 {
-    struct spool *spool = user;
-    return spool->kind->write(&spool->batch);
+    for (struct item *item; (item = TAILQ_FIRST(items));) {
+        TAILQ_REMOVE(items, item, queue_link);
+        if (written) {
+            item_finish(item, spool->outcome);
+        } else {
+            item_retry(item, NULL); /* never to run again, but it still holds the position */
+        }
+    }
 }
 
 static void on_written(struct call *call, actstore_error *error)
 {
     struct spool *spool = call->user;
-    bool written = activity_end(spool->persister, &spool->writing, error);
-    if (!written && spool->persister->phase < PHASE_HALTING) {
-        return;
+    if (activity_end(spool->persister, &spool->writing, error)) {
+        end_items(spool, &spool->batch.items, true);
+        spool->batch.count = 0;
     }
-    for (struct item *item; (item = TAILQ_FIRST(&spool->batch.items));) {
-        TAILQ_REMOVE(&spool->batch.items, item, queue_link);
-        if (written) {
-            item_finish(item, spool->kind->outcome);
-        } else {
-            item_retry(item, NULL); /* never to run again, but it still holds the position */
-        }
-    }
-    spool->batch.count = 0;
 }
 
 static bool should_roll(struct spool *spool)
 {
     struct persister *persister = spool->persister;
-    bool ending = persister->finishing || persister->phase != PHASE_RUNNING;
-    return spool->count > 0 && (spool->bytes >= BATCH_BYTES || persister->phase >= PHASE_HALTING ||
-                                (ending && backlog_settled(&persister->backlog)) ||
-                                persister_reached(persister, spool->since_ms + spool->roll_ms));
+    bool stopping = persister->phase != PHASE_RUNNING;
+    int64_t roll_ms = min_i64(spool->roll_ms, stopping ? ENDING_ROLL_MS : FOREVER_MS);
+    return spool->count > 0 &&
+           (spool->bytes >= BATCH_BYTES ||
+            ((stopping || persister->finishing) && backlog_settled(&persister->backlog)) ||
+            persister_reached(persister, spool->since_ms + roll_ms));
 }
 
 void spool_advance(struct spool *spool)
 {
-    if (!spool || !activity_due(spool->persister, &spool->writing)) {
+    struct persister *persister = spool->persister;
+    if (persister->phase >= PHASE_HALTING) {
+        if (!spool->writing.busy) {
+            end_items(spool, &spool->batch.items, false);
+            end_items(spool, &spool->gathered, false);
+        }
         return;
     }
-    struct persister *persister = spool->persister;
+    if (!activity_due(persister, &spool->writing)) {
+        return;
+    }
     if (spool->batch.count == 0) {
         if (!should_roll(spool)) {
             return;
         }
         TAILQ_CONCAT(&spool->batch.items, &spool->gathered, queue_link);
         spool->batch.count = spool->count;
+        spool->batch.serial++;
         spool->count = spool->bytes = 0;
     }
-    spool->batch.serial++;
-    spool->batch.wall_ms = runtime_wall_ms(persister->runtime);
-    struct job *job = activity_begin(&spool->writing, persister->job, FOREVER_MS);
-    spool->offload = (struct offload){.call = call_new(job, on_written, spool), .run = write_batch};
-    offload_start(&spool->offload, persister->request->threaded);
-}
-
-const char *spool_folder(const struct spool *spool)
-{
-    return spool->folder;
-}
-
-void spool_free(struct spool *spool)
-{
-    free(spool);
+    struct job *job = activity_begin(&spool->writing, &persister->work, FOREVER_MS);
+    spool->batch.call = call_new(job, on_written, spool);
+    spool->write(spool);
 }

@@ -1,32 +1,35 @@
-/* Gathers items whose `message` is a line for a file, writes them in batches off the loop, and
- * finishes them once they are on disk. */
+/* Gathers items whose `message` is a line for a file, has them written in batches, and finishes
+ * them once they are durable. */
 #pragma once
 
-#include "persist/offload.h"
 #include "persist/persister.h"
 
-/* What a writer may look at, on its thread. It frees the message of each item that it has made
- * durable, and passes over those without, so a batch can be tried again. */
+/* A batch that fails is handed to its writer again, unless its job has ended. */
 struct batch {
-    const char *folder;
+    struct call call;
     struct items items;
     size_t count;
     uint64_t writer; /* names this spool */
-    uint64_t serial; /* counts its tries */
-    int64_t wall_ms;
+    uint64_t serial; /* counts its batches */
 };
 
-struct spool_kind {
-    actstore_error *(*write)(struct batch *batch);
+/* Embedded by its writer, who sets the first four members and calls spool_init. */
+struct spool {
+    struct persister *persister;
+    void (*write)(struct spool *spool); /* writes `batch` */
     enum outcome outcome;
+    int64_t roll_ms; /* how long a line waits at most */
+    struct batch batch;
+
+    /* Private to spool.c. */
+    struct items gathered;
+    size_t count;
+    size_t bytes;
+    int64_t since_ms;
+    struct activity writing;
 };
 
-/* A line waits for at most `roll_ms`. */
-actstore_error *spool_open(struct persister *persister, const struct spool_kind *kind,
-                           const char *folder, int64_t roll_ms, struct spool **out);
+void spool_init(struct spool *spool);
 /* Ends the item's attempt, and lets go of its record. Takes over `line`. */
 void spool_add(struct spool *spool, struct item *item, struct buffer *line);
-/* These accept NULL. */
 void spool_advance(struct spool *spool);
-void spool_free(struct spool *spool);
-const char *spool_folder(const struct spool *spool);

@@ -92,7 +92,7 @@ static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
     if (intake != INTAKE_NONE) {
         topic->polled_ms = persister_now_ms(persister);
     }
-    exchange->call = call_new(activity_begin(&topic->exchanging, persister->job, FOREVER_MS),
+    exchange->call = call_new(activity_begin(&topic->exchanging, &persister->job, FOREVER_MS),
                               on_exchanged, topic);
     exchange->group = topic->group;
     exchange->intake = intake;

@@ -6,10 +6,6 @@
 #include "persist/broker.h"
 #include "persist/note.h"
 
-#define OFFSET_UNKNOWN INT64_C(-1)
-/* Room for a topic's name, and a few words around it. */
-#define KAFKA_NAME_SIZE 288
-
 /* A partition that the group has given to this member. */
 struct partition {
     struct strand strand;

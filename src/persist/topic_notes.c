@@ -1,6 +1,6 @@
 /* What a Kafka persister keeps in the store, and when it writes it. */
+#include "persist/archive.h"
 #include "persist/ledger.h"
-#include "persist/spool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@ static void update_note(struct topic *topic, struct lease *lease,
                         actstore_error *(*edit)(struct lease_change *, struct buffer *),
                         void (*done)(struct call *, actstore_error *))
 {
-    struct job *job = activity_begin(&topic->writing, topic->persister->job, NOTE_TIMEOUT_MS);
+    struct job *job = activity_begin(&topic->writing, &topic->persister->job, NOTE_TIMEOUT_MS);
     topic->update =
         (struct note_update){.change = {.call = call_new(job, done, topic), .edit = edit},
                              .lease = lease,
@@ -37,7 +37,7 @@ static void on_identified(struct call *call, actstore_error *error)
     persister_warm_up(persister);
     /* The topic is part of it, so that one topic's members do not rebalance another's. */
     struct span name = note_member(buffer_span(&topic->identity->body), "name");
-    const char *folder = persister->archive ? spool_folder(persister->archive) : "";
+    const char *folder = persister->archive ? persister->archive->storage->place : "";
     snprintf(topic->group, sizeof topic->group, "actstore-%s-%s-%016" PRIx64,
              sink_name(persister->plan->sink), persister->plan->topic,
              hash_bytes(name.data, name.length) ^ hash_bytes(folder, strlen(folder)));

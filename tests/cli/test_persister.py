@@ -1,6 +1,8 @@
 """The persist command around the library's persister: signals, counts and logs."""
 import json
+import os
 import re
+import select
 import signal
 
 from harness import NS, PATIENCE_S, eventually, read_line, record
@@ -39,3 +41,17 @@ def test_put_reads_an_archive(actstore):
     assert counts["stored"] == 2
     actstore("put", "kept", "-X", "connection=restored.db")
     assert actstore.listed("-X", "connection=restored.db") == [2, 1]
+
+
+def test_a_log_that_nobody_reads_does_not_hold_up_a_stop(actstore):
+    actstore.put([record(1)])
+    log, into_log = os.pipe()
+    persister = actstore.start(*FILL_VIEW, stderr=into_log)
+    with open(log, "rb", buffering=0) as lines, open(into_log, "wb", buffering=0) as filler:
+        while "following the change feed" not in read_line(lines):
+            pass
+        while select.select([], [filler], [], 0)[1]:
+            filler.write(b"x" * select.PIPE_BUF)
+        persister.send_signal(signal.SIGINT)
+        persister.send_signal(signal.SIGTERM)
+        assert persister.wait(5) == 1

@@ -51,6 +51,7 @@ class Rig:
         self.env = {"PATH": os.environ["PATH"]}
         self.endpoint = self.serve("cosmos-sim", "--port", "0", "--ranges", "32")
         self.brokers = self.serve("kafka-mock", TOPIC, "8")
+        self.broker = self.processes[-1]
         self.source = f"kafka://{self.brokers}/{TOPIC}"
         self.env["ACTSTORE_CONNECTION"] = f"AccountEndpoint={self.endpoint};AccountKey={SIM_KEY};"
 
@@ -206,6 +207,23 @@ def test_sigterm_drains_into_an_archive_that_put_reads_back(rig):
     assert rig.view_counts(600)
     [rejects] = rig.folder.glob("actstore-rejects/*")
     assert json.loads(rejects.read_text())["message"] == "not JSON"
+
+
+@pytest.mark.parametrize("signals, status, limit_s", [
+    ([signal.SIGTERM], 0, 10), ([signal.SIGTERM, signal.SIGINT], 1, 3)])
+def test_a_silent_broker_does_not_hold_up_a_stop(rig, signals, status, limit_s):
+    rig.init("actstore")
+    rig.produce(range(100))
+    persister = rig.start("actstore", "persist", "--from", rig.source, "--to", "both",
+                          stderr=subprocess.PIPE)
+    wait_until(lambda: rig.documents() == 100)
+    rig.broker.send_signal(signal.SIGSTOP)
+    for each in signals:
+        persister.send_signal(each)
+        time.sleep(0.5)
+    _, log = persister.communicate(timeout=limit_s)
+    assert persister.returncode == status
+    assert "took too long" not in log  # the library ended it, and not the program's last resort
 
 
 @pytest.mark.parametrize("setting, words", [

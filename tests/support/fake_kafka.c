@@ -53,8 +53,12 @@ static void rebalance(struct member *member)
     emit(member, (struct event){.kind = EVENT_REVOKED});
     for (int32_t i = 0; i < FAKE_PARTITIONS; i++) {
         if (member->assigned >> i & 1) {
-            member->next[i] = member->topic->partitions[i].committed[member->persist.plan.sink];
-            emit(member, (struct event){.kind = EVENT_ASSIGNED, .partition = i});
+            const struct fake_partition *partition = &member->topic->partitions[i];
+            enum sink sink = member->persist.plan.sink;
+            member->next[i] =
+                partition->has_committed[sink] ? partition->committed[sink] : OFFSET_UNKNOWN;
+            emit(member,
+                 (struct event){.kind = EVENT_ASSIGNED, .partition = i, .offset = member->next[i]});
         }
     }
     emit(member, (struct event){.kind = EVENT_JOINED});
@@ -84,15 +88,14 @@ static void serve(struct member *member, int32_t number)
     member->next[number] = next;
 }
 
-static void on_exchange_due(struct timer *timer)
+static void answer(struct member *member)
 {
-    struct member *member = CONTAINER_OF(timer, struct member, timer);
     struct broker_exchange *exchange = member->exchange;
     const struct partition_offset *commits = (const void *)exchange->commits.data;
-    for (size_t i = 0; !member->job.cancelled && i < exchange->commits.length / sizeof *commits;
-         i++) {
-        member->topic->partitions[commits[i].partition].committed[member->persist.plan.sink] =
-            commits[i].offset;
+    for (size_t i = 0; i < exchange->commits.length / sizeof *commits; i++) {
+        struct fake_partition *partition = &member->topic->partitions[commits[i].partition];
+        partition->committed[member->persist.plan.sink] = commits[i].offset;
+        partition->has_committed[member->persist.plan.sink] = true;
     }
     if (member->assigned != member->partitions && exchange->intake != INTAKE_NONE) {
         rebalance(member);
@@ -103,14 +106,23 @@ static void on_exchange_due(struct timer *timer)
             }
         }
     }
-    call_finish(&exchange->call, NULL);
+}
+
+static void on_exchange_ended(struct call *call, actstore_error *error)
+{
+    struct member *member = call->user;
+    if (!error) {
+        answer(member);
+    }
+    call_finish(&member->exchange->call, error);
 }
 
 static void start_exchange(struct broker *broker, struct broker_exchange *exchange)
 {
     struct member *member = CONTAINER_OF(broker, struct member, broker);
     member->exchange = exchange;
-    timer_start(member->world->loop, &member->timer, EXCHANGE_MS, on_exchange_due);
+    member->delay = call_new(exchange->call.job, on_exchange_ended, member);
+    call_sleep(&member->delay, member->topic->silent ? DAY_MS : EXCHANGE_MS);
 }
 
 static void free_broker(struct broker *broker)

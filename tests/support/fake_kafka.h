@@ -11,10 +11,12 @@
 /* Zero it and set `name`. Each sink has a consumer group. */
 struct fake_topic {
     const char *name;
+    bool silent; /* the broker answers nothing */
     struct fake_partition {
         struct buffer messages; /* struct buffer each */
         int64_t low;            /* raise it to let retention drop messages */
         int64_t committed[SINK_ARCHIVE + 1];
+        bool has_committed[SINK_ARCHIVE + 1];
     } partitions[FAKE_PARTITIONS];
 };
 
@@ -38,7 +40,7 @@ struct member {
     /* Private. */
     struct job job;
     struct broker broker;
-    struct timer timer;
+    struct call delay;
     struct broker_exchange *exchange;
     unsigned assigned;
     int64_t next[FAKE_PARTITIONS];

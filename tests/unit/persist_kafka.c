@@ -376,6 +376,43 @@ static void a_throttled_burst_survives_a_restart(void **state)
     assert_int_equal(ask_count(world_open(world, ""), "team3", "since=20m").count, 125);
 }
 
+static void a_stop_ends_within_ten_seconds_whatever_is_silent(void **state)
+{
+    (void)state;
+    world_init(world, FED);
+    static const char *const sinks[] = {"primary", "view", "both", "archive:archive"};
+    for (unsigned round = 0; round < 3 * COUNT_OF(sinks); round++) {
+        struct member member = MEMBER(sinks[round / 3]);
+        member_start(&member);
+        world_run(world, 20 * SECOND_MS);
+        sim_controls_of(world->sim, PRIMARY)->outage = sim_controls_of(world->sim, VIEW)->outage =
+            round % 3 == 0 ? SIM_UP : SIM_OUTAGE_HANG;
+        produce(&topic, round);
+        world_run(world, SECOND_MS);
+        topic.silent = round % 3 != 1;
+        int64_t asked_ms = world_now_ms(world);
+        member_stop(&member);
+        assert_in_range(world_now_ms(world) - asked_ms, 0, 9 * SECOND_MS);
+        topic.silent = false;
+        sim_controls_of(world->sim, PRIMARY)->outage = sim_controls_of(world->sim, VIEW)->outage =
+            SIM_UP;
+    }
+}
+
+static void a_cancel_waits_for_no_broker(void **state)
+{
+    (void)state;
+    world_init(world, DIRECT);
+    struct member both = MEMBER("both");
+    member_start(&both);
+    world_run(world, 5 * SECOND_MS);
+    topic.silent = true;
+    world_run(world, 5 * SECOND_MS);
+    int64_t asked_ms = world_now_ms(world);
+    member_kill(&both);
+    assert_int_equal(world_now_ms(world), asked_ms);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -391,6 +428,8 @@ int main(void)
         kafka_test(the_lowest_member_counts),
         kafka_test(a_throttled_burst_survives_a_restart),
         kafka_test(crashes_and_faults_lose_nothing),
+        kafka_test(a_stop_ends_within_ten_seconds_whatever_is_silent),
+        kafka_test(a_cancel_waits_for_no_broker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,24 +14,35 @@ enum {
     BATCH_BYTES = 4 << 20
 };
 
+/* All that an exchange touches. It borrows nothing, since its thread may be left behind. */
 struct consumer {
-    struct broker broker;
     struct rdkafka rd;
-    const struct settings *settings;
-    const char *brokers;
-    const char *topic;
-    struct offload offload;
+    struct buffer options;
+    struct buffer brokers;
+    char topic[KAFKA_NAME_SIZE];
+    char group[KAFKA_NAME_SIZE];
 
-    struct broker_exchange *exchange;
+    /* Of the exchange in progress. */
+    struct buffer commits;
+    bool wants_bounds;
+    enum intake intake;
+    struct buffer events;
     actstore_error *error; /* its first */
     rd_kafka_t *client;
     rd_kafka_topic_partition_list_t *assigned; /* NULL between assignments */
     bool paused;
 };
 
+/* The loop's side. */
+struct kafka {
+    struct broker broker;
+    struct offload offload; /* its state is the consumer */
+    struct broker_exchange *exchange;
+};
+
 static void add_event(struct consumer *consumer, struct event event)
 {
-    struct buffer *events = &consumer->exchange->events;
+    struct buffer *events = &consumer->events;
     events->failed |= event.text.failed;
     buffer_append(events, &event, sizeof event);
     if (events->failed) {
@@ -45,7 +56,7 @@ static void add_remark(struct consumer *consumer, enum event_kind kind, const ch
     struct event event = {.kind = kind};
     buffer_printf(&event.text, "Kafka: %s%s", what, detail);
     if (!event.text.failed) {
-        options_mask(consumer->settings, event.text.data);
+        options_mask(buffer_span(&consumer->options), event.text.data);
     }
     add_event(consumer, event);
 }
@@ -54,7 +65,7 @@ static void fail(struct consumer *consumer, actstore_status status, const char *
 {
     char text[ERROR_MESSAGE_SIZE];
     snprintf(text, sizeof text, "%s", detail);
-    options_mask(consumer->settings, text);
+    options_mask(buffer_span(&consumer->options), text);
     if (!consumer->error) {
         consumer->error = error_new(status, "Kafka topic %s: %s", consumer->topic, text);
     }
@@ -114,6 +125,21 @@ static void drop_assignment(struct consumer *consumer)
     }
 }
 
+static void report_assignment(struct consumer *consumer)
+{
+    const struct rdkafka *rd = &consumer->rd;
+    rd_kafka_topic_partition_list_t *list = rd->topic_partition_list_copy(consumer->assigned);
+    bool known = list->cnt > 0 && !rd->committed(consumer->client, list, ASK_MS);
+    for (int i = 0; i < list->cnt; i++) {
+        const rd_kafka_topic_partition_t *each = &list->elems[i];
+        bool committed = known && !each->err && each->offset >= 0;
+        add_event(consumer, (struct event){.kind = EVENT_ASSIGNED,
+                                           .partition = each->partition,
+                                           .offset = committed ? each->offset : OFFSET_UNKNOWN});
+    }
+    rd->topic_partition_list_destroy(list);
+}
+
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
                          rd_kafka_topic_partition_list_t *partitions, void *user)
 {
@@ -127,10 +153,7 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
         return;
     }
     consumer->assigned = rd->topic_partition_list_copy(partitions);
-    for (int i = 0; i < partitions->cnt; i++) {
-        add_event(consumer, (struct event){.kind = EVENT_ASSIGNED,
-                                           .partition = partitions->elems[i].partition});
-    }
+    report_assignment(consumer);
     struct event event = {.kind = EVENT_JOINED};
     char *cluster = rd->clusterid(client, ASK_MS);
     if (cluster) {
@@ -162,8 +185,8 @@ static void connect_client(struct consumer *consumer)
     rd->conf_set_log_cb(conf, on_log);
     rd->conf_set_error_cb(conf, on_error);
     rd->conf_set_rebalance_cb(conf, on_rebalance);
-    consumer->error =
-        options_apply(rd, conf, consumer->settings, consumer->brokers, consumer->exchange->group);
+    consumer->error = options_apply(rd, conf, buffer_span(&consumer->options),
+                                    consumer->brokers.data, consumer->group);
     char reason[ERROR_MESSAGE_SIZE] = "";
     consumer->client =
         consumer->error ? NULL : rd->new (RD_KAFKA_CONSUMER, conf, reason, sizeof reason);
@@ -179,7 +202,7 @@ static void connect_client(struct consumer *consumer)
 static void commit(struct consumer *consumer, bool last)
 {
     const struct rdkafka *rd = &consumer->rd;
-    const struct buffer *commits = &consumer->exchange->commits;
+    const struct buffer *commits = &consumer->commits;
     const struct partition_offset *each = (const void *)commits->data;
     size_t count = commits->length / sizeof *each;
     if (count == 0) {
@@ -283,21 +306,20 @@ static void leave(struct consumer *consumer)
 
 static void converse(struct consumer *consumer)
 {
-    const struct broker_exchange *exchange = consumer->exchange;
     commit(consumer, false);
-    if (exchange->wants_bounds && consumer->assigned && consumer->assigned->cnt > 0) {
+    if (consumer->wants_bounds && consumer->assigned && consumer->assigned->cnt > 0) {
         report_bounds(consumer);
     }
-    if (exchange->intake != INTAKE_NONE) {
-        set_paused(consumer, exchange->intake == INTAKE_PAUSE);
-        poll_messages(consumer, exchange->intake == INTAKE_READ ? POLL_MS : 0);
+    if (consumer->intake != INTAKE_NONE) {
+        set_paused(consumer, consumer->intake == INTAKE_PAUSE);
+        poll_messages(consumer, consumer->intake == INTAKE_READ ? POLL_MS : 0);
     }
 }
 
 static actstore_error *run_exchange(void *user)
 {
     struct consumer *consumer = exchanging = user;
-    bool leaving = consumer->exchange->intake == INTAKE_LEAVE;
+    bool leaving = consumer->intake == INTAKE_LEAVE;
     consumer->error = NULL;
     if (!consumer->client && !leaving) {
         connect_client(consumer);
@@ -309,50 +331,86 @@ static actstore_error *run_exchange(void *user)
     return consumer->error;
 }
 
+/* Leaves the group, if that is still to do. */
+static void *discard_consumer(void *state)
+{
+    struct consumer *consumer = state;
+    buffer_free(&consumer->commits);
+    consumer->intake = INTAKE_LEAVE;
+    actstore_error_free(run_exchange(consumer));
+    events_free(&consumer->events);
+    if (consumer->options.data) {
+        explicit_bzero(consumer->options.data, consumer->options.length);
+    }
+    buffer_free(&consumer->options);
+    buffer_free(&consumer->brokers);
+    free(consumer);
+    return NULL;
+}
+
 static void on_exchanged(struct call *call, actstore_error *error)
 {
-    struct consumer *consumer = call->user;
-    call_finish(&consumer->exchange->call, error);
+    struct kafka *kafka = call->user;
+    struct consumer *consumer = kafka->offload.state;
+    if (consumer) {
+        kafka->exchange->events = consumer->events;
+        consumer->events = (struct buffer){0};
+    }
+    call_finish(&kafka->exchange->call, error);
 }
 
 static void start_exchange(struct broker *broker, struct broker_exchange *exchange)
 {
-    struct consumer *consumer = CONTAINER_OF(broker, struct consumer, broker);
-    consumer->exchange = exchange;
-    consumer->offload = (struct offload){
-        .call = call_new(exchange->call.job, on_exchanged, consumer), .run = run_exchange};
-    offload_start(&consumer->offload, true);
+    struct kafka *kafka = CONTAINER_OF(broker, struct kafka, broker);
+    struct consumer *consumer = kafka->offload.state;
+    if (!consumer) {
+        call_finish(&exchange->call, job_check(exchange->call.job));
+        return;
+    }
+    snprintf(consumer->group, sizeof consumer->group, "%s", exchange->group);
+    buffer_clear(&consumer->commits);
+    buffer_append_span(&consumer->commits, buffer_span(&exchange->commits));
+    consumer->wants_bounds = exchange->wants_bounds;
+    consumer->intake = exchange->intake;
+    kafka->exchange = exchange;
+    kafka->offload.call = call_new(exchange->call.job, on_exchanged, kafka);
+    offload_start(&kafka->offload, true);
 }
 
-static void free_consumer(struct broker *broker)
+static void free_kafka(struct broker *broker)
 {
-    struct consumer *consumer = CONTAINER_OF(broker, struct consumer, broker);
-    if (consumer->client) {
-        /* There was no thread to leave on. */
-        struct broker_exchange last = {.intake = INTAKE_LEAVE};
-        consumer->exchange = &last;
-        actstore_error_free(run_exchange(consumer));
-        events_free(&last.events);
+    struct kafka *kafka = CONTAINER_OF(broker, struct kafka, broker);
+    struct consumer *consumer = kafka->offload.state;
+    if (consumer && consumer->client) {
+        offload_discard(discard_consumer, consumer);
+    } else if (consumer) {
+        discard_consumer(consumer);
     }
-    free(consumer);
+    free(kafka);
 }
 
 actstore_error *kafka_open(const struct settings *settings, const char *brokers, const char *topic,
                            struct broker **out)
 {
-    struct consumer *consumer = malloc(sizeof *consumer);
+    struct kafka *kafka = malloc(sizeof *kafka);
+    struct consumer *consumer = kafka ? calloc(1, sizeof *consumer) : NULL;
     if (!consumer) {
+        free(kafka);
         return error_no_memory();
     }
-    *consumer = (struct consumer){.broker = {start_exchange, free_consumer},
-                                  .settings = settings,
-                                  .brokers = brokers,
-                                  .topic = topic};
-    actstore_error *error = rdkafka_load(&consumer->rd);
+    *kafka = (struct kafka){
+        .broker = {start_exchange, free_kafka},
+        .offload = {.run = run_exchange, .discard = discard_consumer, .state = consumer}};
+    buffer_append_span(&consumer->options, buffer_span(&settings->kafka));
+    buffer_append_text(&consumer->brokers, brokers);
+    snprintf(consumer->topic, sizeof consumer->topic, "%s", topic);
+    actstore_error *error = consumer->options.failed || consumer->brokers.failed
+                                ? error_no_memory()
+                                : rdkafka_load(&consumer->rd);
     if (error) {
-        free(consumer);
+        free_kafka(&kafka->broker);
     } else {
-        *out = &consumer->broker;
+        *out = &kafka->broker;
     }
     return error;
 }

@@ -25,11 +25,10 @@ static const struct option fixed[] = {
 };
 
 /* Steps through the operator's settings, from a zeroed option. */
-static bool next_given(const struct settings *settings, struct option *option)
+static bool next_given(struct span given, struct option *option)
 {
-    struct span all = buffer_span(&settings->kafka);
-    option->key = option->value ? strchr(option->value, '\0') + 1 : all.data;
-    if (option->key >= all.data + all.length) {
+    option->key = option->value ? strchr(option->value, '\0') + 1 : given.data;
+    if (option->key >= given.data + given.length) {
         return false;
     }
     option->value = strchr(option->key, '\0') + 1;
@@ -61,9 +60,8 @@ static actstore_error *set_given(const struct rdkafka *rd, rd_kafka_conf_t *conf
     return set(rd, conf, option);
 }
 
-actstore_error *options_apply(const struct rdkafka *rd, rd_kafka_conf_t *conf,
-                              const struct settings *settings, const char *brokers,
-                              const char *group)
+actstore_error *options_apply(const struct rdkafka *rd, rd_kafka_conf_t *conf, struct span given,
+                              const char *brokers, const char *group)
 {
     actstore_error *error = set(rd, conf, (struct option){"bootstrap.servers", brokers});
     error = error ? error : set(rd, conf, (struct option){"group.id", group});
@@ -73,15 +71,15 @@ actstore_error *options_apply(const struct rdkafka *rd, rd_kafka_conf_t *conf,
     for (size_t i = 0; !error && i < COUNT_OF(fixed); i++) {
         error = set(rd, conf, fixed[i]);
     }
-    for (struct option option = {0}; !error && next_given(settings, &option);) {
+    for (struct option option = {0}; !error && next_given(given, &option);) {
         error = set_given(rd, conf, option);
     }
     return error;
 }
 
-void options_mask(const struct settings *settings, char *text)
+void options_mask(struct span given, char *text)
 {
-    for (struct option option = {0}; next_given(settings, &option);) {
+    for (struct option option = {0}; next_given(given, &option);) {
         size_t length = strlen(option.value);
         for (char *at = text; length >= SHORTEST_SECRET && (at = strstr(at, option.value));) {
             memset(at, '*', SHORTEST_SECRET - 1);

@@ -9,6 +9,7 @@
     X(assign)                                                                                      \
     X(clusterid)                                                                                   \
     X(commit)                                                                                      \
+    X(committed)                                                                                   \
     X(conf_destroy)                                                                                \
     X(conf_new)                                                                                    \
     X(conf_set)                                                                                    \
