@@ -282,7 +282,8 @@ void actstore_stream_free(actstore_stream *stream);
 /* ---- Reading files ---- */
 
 /* Cuts a byte stream into records for actstore_put, holding one at a time. It takes JSON Lines,
- * arrays, and the dumps of docs/records.md. */
+ * arrays, and the dumps of docs/records.md. The parts of packed records in a backup wait in a
+ * temporary file in TMPDIR. */
 actstore_status actstore_reader_new(actstore_reader **out, actstore_error **error);
 /* Adds input; a length of 0 marks its end. Drain actstore_reader_next between calls. */
 actstore_status actstore_reader_feed(actstore_reader *reader, const char *bytes, size_t length,
@@ -293,6 +294,9 @@ actstore_status actstore_reader_feed(actstore_reader *reader, const char *bytes,
  * call again to go on. */
 actstore_status actstore_reader_next(actstore_reader *reader, const char **json, size_t *length,
                                      uint64_t *line, uint64_t *column, actstore_error **error);
+/* How much it has passed over without an error: lines of text such as prompts, objects that have
+ * nothing to do with records, and the parts of packed records. 0 for NULL. */
+uint64_t actstore_reader_skipped(const actstore_reader *reader);
 void actstore_reader_free(actstore_reader *reader);
 
 /* ---- Operating ---- */

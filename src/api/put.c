@@ -1,6 +1,7 @@
 /* actstore_put. The record is checked on the caller's thread, which spares the I/O thread. */
 #include "api/operation.h"
 #include "store/level.h"
+#include "store/packing/backup.h"
 
 struct put_operation {
     struct operation operation;
@@ -37,7 +38,7 @@ static actstore_error *import(const struct settings *settings, struct span json,
 {
     actstore_error *error = error_unknown_flags(
         flags, ACTSTORE_PUT_BLOCKING | ACTSTORE_PUT_EXTRA_LOGGING | ACTSTORE_PUT_OPTED_OUT);
-    error = error ? error : record_import(json, out);
+    error = error ? error : backup_import(json, out);
     if (*out && !level_admits(settings, *out, flags)) {
         record_release(*out);
         *out = NULL;

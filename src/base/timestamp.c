@@ -32,25 +32,38 @@ bool parse_count(struct span text, int64_t *value)
     return text.length > 0;
 }
 
+/* Cuts off the bytes at the front that are digits, or those that are not. */
+static struct span cut_run(struct span *text, bool digits)
+{
+    struct span run = {text->data, 0};
+    while (run.length < text->length && is_digit(run.data[run.length]) == digits) {
+        run.length++;
+    }
+    *text = (struct span){run.data + run.length, text->length - run.length};
+    return run;
+}
+
 bool parse_duration(struct span text, int64_t *duration_ms)
 {
-    size_t digits = 0;
-    while (digits < text.length && is_digit(text.data[digits])) {
-        digits++;
-    }
-    int64_t count = 0;
-    if (!parse_count((struct span){text.data, digits}, &count)) {
-        return false;
-    }
-    struct span suffix = {text.data + digits, text.length - digits};
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (span_is(suffix.length ? suffix : span_of("s"), units[i].suffix) &&
-            count <= FOREVER_MS / units[i].ms) {
-            *duration_ms = count * units[i].ms;
-            return true;
+    int64_t total_ms = 0;
+    size_t unit = 0;
+    do {
+        int64_t count = 0;
+        bool counted = parse_count(cut_run(&text, true), &count);
+        struct span suffix = cut_run(&text, false);
+        /* Only a number that stands alone may go without a unit: "2h30" is unclear. */
+        suffix = suffix.length == 0 && unit == 0 ? span_of("s") : suffix;
+        while (unit < COUNT_OF(units) && !span_is(suffix, units[unit].suffix)) {
+            unit++;
         }
-    }
-    return false;
+        if (!counted || unit == COUNT_OF(units) ||
+            count > (FOREVER_MS - total_ms) / units[unit].ms) {
+            return false;
+        }
+        total_ms += count * units[unit++].ms;
+    } while (text.length > 0);
+    *duration_ms = total_ms;
+    return true;
 }
 
 bool parse_iso_time(struct span text, int64_t *epoch_ms)
@@ -61,7 +74,8 @@ bool parse_iso_time(struct span text, int64_t *epoch_ms)
     }
     memcpy(copy, text.data, text.length);
     struct tm fields = {0};
-    const char *rest = strptime(copy, "%Y-%m-%dT%H:%M:%S", &fields);
+    const char *rest = strptime(copy, "%Y-%m-%d", &fields);
+    rest = rest && (*rest == 'T' || *rest == ' ') ? strptime(rest + 1, "%H:%M:%S", &fields) : NULL;
     if (!rest) {
         return false;
     }

@@ -9,9 +9,11 @@
 
 /* Decimal digits only, at most FOREVER_MS. */
 bool parse_count(struct span text, int64_t *value);
-/* "90" (seconds), "250ms", "90s", "15m", "1h" or "7d". */
+/* "90" (seconds), "250ms", "90s", "15m", "1h", "7d", or a sum from the largest unit down: "2h30m".
+ */
 bool parse_duration(struct span text, int64_t *duration_ms);
-/* "2021-03-17T15:52:06.862Z", or with an offset. Without a zone it is ambiguous, and refused. */
+/* "2021-03-17T15:52:06.862Z", or with an offset, or with a space for the T. Without a zone it is
+ * ambiguous, and refused. */
 bool parse_iso_time(struct span text, int64_t *epoch_ms);
 
 /* Both return `out`. */

@@ -65,6 +65,11 @@ static enum field field_named(struct span name, enum field first, enum field las
     return FIELD_COUNT;
 }
 
+bool is_record_field(struct span name)
+{
+    return field_named(name, FIELD_NAMESPACE, FIELD_RESPONSE) != FIELD_COUNT;
+}
+
 static enum field field_spelled(struct span name, enum field first, enum field last)
 {
     enum field field = field_named(name, first, last);

@@ -1,4 +1,4 @@
-/* The members of an object that matter to a record, found in one pass. For src/record only. */
+/* The members of an object that matter to a record, found in one pass. */
 #pragma once
 
 #include "record/record.h"
@@ -44,8 +44,18 @@ struct fields {
     bool spaced;                 /* some value has white space between its tokens */
 };
 
+static inline bool is_valid_json(struct span text)
+{
+    actstore_error *error = json_validate(text, NULL);
+    bool valid = !error;
+    actstore_error_free(error);
+    return valid;
+}
+
 /* Such as "start" or "response.size". Static. */
 const char *field_label(enum field field);
+/* Whether `name` is one of a record's own fields, and not one that a store adds. */
+bool is_record_field(struct span name);
 /* False if there is no sound object at the cursor. */
 bool fields_scan(struct json_cursor *cursor, struct fields *fields);
 

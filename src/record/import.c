@@ -1,16 +1,21 @@
 /* Finds the record in what a user gave, and brings it to the stored form. */
-#include "record/fields.h"
+#include "record/envelope.h"
 
 #include "base/utf8.h"
+#include "record/mistakes.h"
+#include "record/mongodb.h"
 
 /* From this depth on it matters whether the depth is that of the record or of what it came in. */
 #define NOTABLE_DEPTH 64
 
+/* How the annotation begins that marks a shortened record (store/packing/shorten.c). */
+#define SHORTENED_MARK "\"actstore holds the whole record"
+
 struct import {
-    struct fields fields;
-    struct span object;        /* that the fields came from */
-    bool from_search;          /* the object was the _source of an Elasticsearch hit */
-    struct buffer annotations; /* hold the fields that had to be rewritten */
+    struct envelope envelope;
+    /* These hold what had to be rewritten. */
+    struct buffer document;
+    struct buffer annotations;
     struct buffer result;
 };
 
@@ -19,13 +24,22 @@ static struct span after(struct span text, size_t length)
     return (struct span){text.data + length, text.length - length};
 }
 
-/* Passes over a byte order mark and the line that `wsk` prints first. */
+/* Passes over a byte order mark, and lines such as the one that `wsk` prints first. Lines with a
+ * quote, or that end in a bracket, could be JSON, and stay to be refused. */
 static struct span without_preamble(struct span text)
 {
     text = span_starts_with(text, UTF8_MARK) ? after(text, strlen(UTF8_MARK)) : text;
-    const char *line_end =
-        span_starts_with(text, "ok: ") ? memchr(text.data, '\n', text.length) : NULL;
-    return line_end ? after(text, (size_t)(line_end - text.data)) : text;
+    size_t lines_length = 0;
+    char last = '\0';
+    for (size_t i = 0; i < text.length && text.data[i] != '"'; i++) {
+        char byte = text.data[i];
+        if (byte == '{') {
+            return last && last != '[' ? after(text, lines_length) : text;
+        }
+        lines_length = byte == '\n' || byte == '\r' ? i : lines_length;
+        last = (char)(json_is_space(byte) ? last : byte);
+    }
+    return text;
 }
 
 static actstore_error *check_size(size_t length)
@@ -37,53 +51,22 @@ static actstore_error *check_size(size_t length)
                      RECORD_MAX_BYTES >> 20);
 }
 
-static actstore_error *scan(struct import *import, struct span object)
+/* The mark is all that is left in a backup without metadata, and in what OpenWhisk serves. */
+static bool is_marked_shortened(struct span annotations)
 {
-    struct json_cursor cursor = json_cursor_of(object);
-    import->object = object;
-    if (!fields_scan(&cursor, &import->fields)) {
-        return error_new(ACTSTORE_INVALID, "a record must be a JSON object");
+    if (!annotations.data ||
+        !memmem(annotations.data, annotations.length, SHORTENED_MARK, strlen(SHORTENED_MARK))) {
+        return false;
     }
-    if (import->fields.repeated != FIELD_COUNT) {
-        return error_new(ACTSTORE_INVALID, "field '%s' is given twice",
-                         field_label(import->fields.repeated));
+    struct json_cursor cursor = json_cursor_of(annotations);
+    json_enter(&cursor, '[');
+    for (struct annotation annotation; annotations_next(&cursor, &annotation);) {
+        if (json_spells(annotation.key, "shortened") &&
+            span_starts_with(annotation.value, SHORTENED_MARK)) {
+            return true;
+        }
     }
-    return NULL;
-}
-
-static bool is_design_document(struct span id)
-{
-    return span_starts_with(id, "\"_design/") || span_starts_with(id, "\"_design\\/");
-}
-
-/* Steps into an envelope, if the object is one. `object` is left absent if it carries nothing. */
-static actstore_error *unwrap(struct import *import)
-{
-    const struct span *of = import->fields.of;
-    struct span object = import->object;
-    if (of[FIELD_NAMESPACE].data) {
-        return NULL;
-    }
-    struct span source = json_member(object, "_source");
-    struct span document = json_member(object, "doc");
-    struct span inner = {0};
-    if (json_member(object, "transid").data) {
-        inner = json_begins(of[FIELD_RESPONSE], '{') ? of[FIELD_RESPONSE] : inner;
-    } else if (source.data) {
-        import->from_search = true;
-        inner = source;
-    } else if (is_design_document(of[FIELD_ID]) || is_design_document(json_member(object, "_id"))) {
-        inner = (struct span){0};
-    } else if (document.data) {
-        inner = json_begins(document, 'n') ? inner : document;
-    } else if (of[FIELD_ID].data && json_member(object, "key").data) {
-        return error_new(ACTSTORE_INVALID, "this CouchDB row has no document; dump the database "
-                                           "with include_docs=true");
-    } else {
-        return NULL;
-    }
-    import->object = inner;
-    return inner.data ? scan(import, inner) : NULL;
+    return false;
 }
 
 static actstore_error *check_kind(const struct fields *fields)
@@ -92,10 +75,11 @@ static actstore_error *check_kind(const struct fields *fields)
     if (fields_are_foreign(fields)) {
         return error_new(ACTSTORE_INVALID, "field 'entityType' says that this is no activation");
     }
-    if (of[FIELD_PACKED].data || of[FIELD_BYTES].data) {
+    if (of[FIELD_PACKED].data || of[FIELD_BYTES].data ||
+        is_marked_shortened(of[FIELD_ANNOTATIONS])) {
         return error_new(ACTSTORE_INVALID,
-                         "this is the shortened copy of a record (it has '_packed'); use "
-                         "`actstore export` to get whole records out of a store");
+                         "this is only the shortened copy of a record; use `actstore export` to "
+                         "get whole records, or a backup that keeps the members beginning with _");
     }
     if (of[FIELD_ACTIVATION_ID].data && of[FIELD_START].data && !of[FIELD_RESPONSE].data &&
         !of[FIELD_LOGS].data && !of[FIELD_SUBJECT].data) {
@@ -141,7 +125,7 @@ static actstore_error *list_annotations(struct fields *fields, struct buffer *li
 /* Undoes what Elasticsearch, MongoDB and `wsk` do to a record. */
 static actstore_error *normalise(struct import *import)
 {
-    struct fields *fields = &import->fields;
+    struct fields *fields = &import->envelope.fields;
     fields->of[FIELD_NSPATH] = fields->of[FIELD_DELETE_LOGS] = (struct span){0};
     int64_t end_ms = 0;
     if (!read_time(fields->of[FIELD_END], &end_ms) || end_ms == 0) {
@@ -150,23 +134,52 @@ static actstore_error *normalise(struct import *import)
     bool keyed = json_begins(fields->of[FIELD_ANNOTATIONS], '{');
     actstore_error *error = keyed ? list_annotations(fields, &import->annotations)
                                   : unquote_field(fields, FIELD_ANNOTATIONS, &import->annotations);
-    if (!error && (keyed || import->from_search)) {
+    if (!error && (keyed || import->envelope.from_search)) {
         error = unquote_field(fields, FIELD_RESULT, &import->result);
     }
+    /* Early versions of `wsk` leave these out when they are empty. */
+    struct span *of = fields->of;
+    of[FIELD_PUBLISH] = of[FIELD_PUBLISH].data ? of[FIELD_PUBLISH] : span_of("false");
+    of[FIELD_ANNOTATIONS] = of[FIELD_ANNOTATIONS].data ? of[FIELD_ANNOTATIONS] : span_of("[]");
     return error;
+}
+
+/* A wrapped `start` shows that the whole document is Extended JSON. In any other record, a member
+ * "$numberLong" is the user's data. */
+static actstore_error *open_document(struct import *import, struct span json)
+{
+    struct envelope *envelope = &import->envelope;
+    actstore_error *error = envelope_open(json, envelope);
+    if (error || !mongodb_number(envelope->fields.of[FIELD_START]).data) {
+        return error;
+    }
+    mongodb_unwrap_numbers(json, &import->document);
+    return import->document.failed ? error_no_memory()
+                                   : envelope_open(buffer_span(&import->document), envelope);
 }
 
 static actstore_error *import_object(struct import *import, struct span json, struct record **out)
 {
-    actstore_error *error = scan(import, json);
-    error = error ? error : unwrap(import);
-    if (error || !import->object.data || json_begins(import->fields.of[FIELD_DELETED], 't')) {
+    const struct envelope *envelope = &import->envelope;
+    actstore_error *error = open_document(import, json);
+    if (error || envelope->content == CONTENT_NOTHING) {
         return error;
     }
-    error = check_kind(&import->fields);
+    error = check_kind(&envelope->fields);
     error = error ? error : normalise(import);
-    error = error ? error : fields_check(&import->fields);
-    return error ? error : record_build(&import->fields, out);
+    error = error ? error : fields_check(&envelope->fields);
+    return error ? error : record_build(&envelope->fields, out);
+}
+
+static actstore_error *validate(struct span json, struct json_traits *traits)
+{
+    actstore_error *error = json_validate(json, traits);
+    const char *mistake = error_is(error, ACTSTORE_INVALID) ? mistake_of(json) : NULL;
+    if (mistake) {
+        actstore_error_free(error);
+        return error_new(ACTSTORE_INVALID, "%s", mistake);
+    }
+    return error;
 }
 
 actstore_error *record_measure(const struct record *record, struct json_traits *traits)
@@ -186,11 +199,11 @@ actstore_error *record_import(struct span json, struct record **out)
     struct import import = {0};
     json = without_preamble(json);
     actstore_error *error = check_size(json.length);
-    error = error ? error : json_validate(json, &traits);
+    error = error ? error : validate(json, &traits);
     error = error ? error : import_object(&import, json, out);
     if (!error && *out) {
         /* The traits of the input stand for the record's, unless they could change its fate. */
-        bool rewritten = import.annotations.data || import.result.data;
+        bool rewritten = import.document.data || import.annotations.data || import.result.data;
         if (rewritten || traits.fragile || traits.depth >= NOTABLE_DEPTH) {
             error = record_measure(*out, &traits);
         }
@@ -201,6 +214,7 @@ actstore_error *record_import(struct span json, struct record **out)
         record_release(*out);
         *out = NULL;
     }
+    buffer_free(&import.document);
     buffer_free(&import.annotations);
     buffer_free(&import.result);
     return error;

@@ -3,9 +3,6 @@
 
 #include "base/utf8.h"
 
-/* How much of a line that is no record is looked at, to say what it is. */
-#define STRAY_SAMPLE_BYTES 64
-
 /* The rest of a broken record is its deeper lines and, if it is pretty, its closing brace. */
 static void step_recover(struct splitter *splitter, char byte)
 {
@@ -22,64 +19,6 @@ static void step_recover(struct splitter *splitter, char byte)
     splitter->at.offset++;
 }
 
-static bool is_binary(struct span sample, bool cut)
-{
-    for (size_t i = 0, length = 0; i < sample.length; i += length) {
-        length = utf8_sequence_length((const unsigned char *)sample.data + i, sample.length - i);
-        if (length == 0 || sample.data[i] == '\0') {
-            return length > 0 || !cut || sample.length - i >= 4;
-        }
-    }
-    return false;
-}
-
-static bool is_wsk_heading(struct span line)
-{
-    while (line.length > 0 && json_is_space(line.data[line.length - 1])) {
-        line.length--;
-    }
-    return span_starts_with(line, "ok: ") || span_is(line, "activations");
-}
-
-static void judge_stray(struct splitter *splitter, struct span sample, struct outcome *outcome)
-{
-    splitter->state = SPLIT_STRAY;
-    if (is_binary(sample, sample.length == STRAY_SAMPLE_BYTES)) {
-        report(splitter, outcome, splitter->at, "the text is not UTF-8");
-        splitter->muted = true;
-    } else if (!is_wsk_heading(sample)) {
-        report(splitter, outcome, splitter->at,
-               "invalid JSON: expected a record, which is an object");
-    }
-    note_text(splitter);
-}
-
-static void begin_stray(struct splitter *splitter, struct outcome *outcome)
-{
-    struct span sample = {byte_at(splitter, splitter->at.offset),
-                          min_size(end_offset(splitter) - splitter->at.offset, STRAY_SAMPLE_BYTES)};
-    const char *line_end = memchr(sample.data, '\n', sample.length);
-    if (span_starts_with(sample, UTF8_MARK)) {
-        splitter->at.offset += strlen(UTF8_MARK);
-        splitter->at.line_offset += strlen(UTF8_MARK);
-    } else if (line_end || sample.length == STRAY_SAMPLE_BYTES || splitter->ended) {
-        sample.length = line_end ? (size_t)(line_end - sample.data) : sample.length;
-        judge_stray(splitter, sample, outcome);
-    } else {
-        outcome->starved = true;
-    }
-}
-
-/* It ends with its line or, in a list, with its element. */
-static void step_stray(struct splitter *splitter, char byte)
-{
-    if (splitter->list.open && (byte == ',' || byte == ']' || byte == '{')) {
-        splitter->state = SPLIT_BETWEEN;
-    } else {
-        splitter->at.offset++;
-    }
-}
-
 static void abandon_list(struct splitter *splitter, struct outcome *outcome)
 {
     splitter->list.open = false;
@@ -89,14 +28,27 @@ static void abandon_list(struct splitter *splitter, struct outcome *outcome)
     }
 }
 
+static enum guess guess_kind(const struct splitter *splitter, char byte)
+{
+    if (byte == '[' && !splitter->list.open) {
+        return text_guess_array(splitter);
+    }
+    bool in_list = splitter->list.open && (byte == '[' || byte == ']' || byte == '"');
+    return in_list || byte == '{' || byte == ',' ? GUESS_JSON : GUESS_TEXT;
+}
+
 static void step_between(struct splitter *splitter, char byte, struct outcome *outcome)
 {
     struct record_list *list = &splitter->list;
-    if (byte != '{' && byte != '[' && byte != ',' &&
-        !(list->open && (byte == ']' || byte == '"'))) {
-        begin_stray(splitter, outcome);
+    enum guess guess = guess_kind(splitter, byte);
+    outcome->starved = guess == GUESS_LATER;
+    if (guess == GUESS_TEXT) {
+        text_begin(splitter, outcome);
+    }
+    if (guess != GUESS_JSON) {
         return;
     }
+    splitter->found |= byte != ',';
     note_text(splitter);
     if (byte == '[' && list->open && column_of(&splitter->at) == 0) {
         abandon_list(splitter, outcome);
@@ -107,12 +59,12 @@ static void step_between(struct splitter *splitter, char byte, struct outcome *o
         list->open = false;
         splitter->at.offset++;
         if (list->wrapper_depth > 0) {
-            item_begin(splitter, list->start, list->wrapper_depth);
+            wrapper_resume(splitter, list->start, list->wrapper_depth);
         }
     } else if (byte == ',') {
         splitter->at.offset++;
     } else {
-        item_begin(splitter, splitter->at, 0);
+        item_begin(splitter);
     }
 }
 
@@ -120,8 +72,14 @@ static void step_at_end(struct splitter *splitter, struct outcome *outcome)
 {
     if (splitter->ended && splitter->state == SPLIT_ITEM) {
         item_break(splitter, outcome, "invalid JSON: it is not closed before the input ends");
+    } else if (splitter->ended && splitter->state == SPLIT_TEXT) {
+        text_end(splitter, outcome);
     } else if (splitter->ended && splitter->list.open) {
         abandon_list(splitter, outcome);
+    } else if (splitter->ended && splitter->skipped > 0 && !splitter->found) {
+        report(splitter, outcome, splitter->first_skipped,
+               "there is no JSON in this input; give records as JSON, such as the output of "
+               "`wsk activation list --full`");
     } else {
         outcome->starved = true;
     }
@@ -142,12 +100,10 @@ static void step(struct splitter *splitter, struct outcome *outcome)
         splitter->state = SPLIT_GIVEN_UP;
     } else if (splitter->state == SPLIT_ITEM) {
         item_step(splitter, outcome);
+    } else if (splitter->state == SPLIT_TEXT) {
+        text_step(splitter, *at, outcome);
     } else if (json_is_space(*at)) {
-        bool stray_ends = splitter->state == SPLIT_STRAY && *at == '\n';
-        splitter->state = stray_ends ? SPLIT_BETWEEN : splitter->state;
         pass_space(splitter, *at);
-    } else if (splitter->state == SPLIT_STRAY) {
-        step_stray(splitter, *at);
     } else if (splitter->state == SPLIT_RECOVER) {
         step_recover(splitter, *at);
     } else {
@@ -171,6 +127,7 @@ bool splitter_feed(struct splitter *splitter, struct span bytes)
     struct buffer *input = &splitter->input;
     bool holding = splitter->state == SPLIT_ITEM && splitter->item.held;
     uint64_t needed_from = holding ? splitter->item.start.offset : splitter->at.offset;
+    needed_from -= min_size(needed_from - splitter->input_offset, LOOK_BACK_BYTES);
     size_t spent = (size_t)(needed_from - splitter->input_offset);
     if (spent > input->length / 2) {
         input->length -= spent;

@@ -27,15 +27,33 @@ struct item {
     struct place second_line;
     struct place last_suspect; /* a line inside it that could be a record of its own */
 
-    /* For telling a wrapper. */
-    bool may_wrap;
-    bool in_hits;
-    uint64_t string_offset;
-    enum {
+    uint64_t string_offset; /* where the text of the last string begins */
+
+    /* For telling a wrapper (splitter_wrapper.c). */
+    enum member_name {
         NAME_OTHER,
-        NAME_ROWS,
-        NAME_HITS
-    } name;
+        NAME_ID,     /* "activationId" */
+        NAME_HOLDER, /* "response" or "annotations" */
+        NAME_DATA,   /* "result" or "value" */
+        NAME_FIELD   /* any other field of a record */
+    } name;          /* what the last string is, if a colon follows it */
+    bool may_wrap;
+    bool is_wrapper;      /* it has proved one, and only its arrays matter */
+    bool has_elements;    /* one of its arrays holds an object */
+    bool has_fields;      /* outside its arrays, it has a member that a record has */
+    bool may_hold_data;   /* "response" or "annotations" has come */
+    uint64_t array_depth; /* of the outermost array that is open, or 0 */
+    uint64_t data_depth;  /* of the member whose value is a user's own data, or 0 */
+};
+
+/* A line that is no JSON, or the rest of one. */
+struct text {
+    struct place start;
+    int64_t open_braces;
+    char previous; /* the last byte that is not white space */
+    bool binary;
+    bool heading; /* a line that `wsk` always prints, which is not worth counting */
+    bool refused;
 };
 
 /* The array whose elements are the records. */
@@ -43,7 +61,7 @@ struct record_list {
     bool open;
     bool damaged;           /* its end may have been passed over with a broken record */
     struct place start;     /* of the array, or of its wrapper */
-    uint64_t wrapper_depth; /* the objects around it */
+    uint64_t wrapper_depth; /* the brackets around it */
 };
 
 /* Zero-initialised is the start of a stream. */
@@ -55,7 +73,7 @@ struct splitter {
     enum {
         SPLIT_BETWEEN,
         SPLIT_ITEM,
-        SPLIT_STRAY,    /* passing over text that is no record */
+        SPLIT_TEXT,
         SPLIT_RECOVER,  /* looking for the line after a broken record */
         SPLIT_GIVEN_UP, /* the stream is UTF-16 */
     } state;
@@ -63,7 +81,11 @@ struct splitter {
     bool line_has_text; /* before `at` */
     uint64_t indent;    /* of the line, once it has text */
     uint64_t rescanned; /* bytes */
-    bool muted;         /* binary data was reported, and no record has come since */
+    bool muted;         /* a wrong kind of file was reported, and no object has come since */
+    bool found;         /* there has been JSON, or an error */
+    uint64_t skipped;   /* pieces of text */
+    struct place first_skipped;
+    struct text text;
     struct item item;
     struct record_list list;
 };

@@ -5,16 +5,10 @@
 
 #include "base/json_block.h"
 
-/* Going back may cost this many times the input, which keeps the work linear. */
-#define RESCAN_FACTOR 8
-
-void item_begin(struct splitter *splitter, struct place start, uint64_t depth)
+void item_begin(struct splitter *splitter)
 {
-    struct item *item = &splitter->item;
-    *item = (struct item){.start = start, .indent = splitter->indent, .depth = depth};
-    item->held = depth == 0;
-    item->may_wrap = item->held && !splitter->list.open;
-    item->in_object[0] = item->in_object[1] = true;
+    splitter->item = (struct item){
+        .start = splitter->at, .indent = splitter->indent, .held = true, .may_wrap = true};
     splitter->state = SPLIT_ITEM;
 }
 
@@ -27,8 +21,7 @@ static bool lines_up_with_item(const struct splitter *splitter)
 static void go_back(struct splitter *splitter)
 {
     const struct item *item = &splitter->item;
-    bool affordable = splitter->rescanned / RESCAN_FACTOR <= splitter->at.offset;
-    struct place target = affordable ? item->second_line : item->last_suspect;
+    struct place target = can_afford_rescan(splitter) ? item->second_line : item->last_suspect;
     if (item->held && target.line > 0) {
         splitter->rescanned += splitter->at.offset - target.offset;
         splitter->at = target;
@@ -65,26 +58,16 @@ static void item_refuse(struct splitter *splitter, struct outcome *outcome, bool
 static void item_end(struct splitter *splitter, struct outcome *outcome)
 {
     const struct item *item = &splitter->item;
-    if (item->held) {
+    if (!splitter->list.open && wrapper_try_last(splitter)) {
+        return;
+    }
+    if (item->held && (!splitter->muted || *byte_at(splitter, item->start.offset) == '{')) {
         outcome->record = (struct span){byte_at(splitter, item->start.offset),
                                         (size_t)(splitter->at.offset - item->start.offset)};
         outcome->place = item->start;
         splitter->muted = false;
     }
     splitter->state = SPLIT_BETWEEN;
-}
-
-/* Takes each string near the top for a name; only one that a colon follows is used. */
-static void note_name(struct splitter *splitter)
-{
-    struct item *item = &splitter->item;
-    struct span name = {byte_at(splitter, item->string_offset),
-                        (size_t)(splitter->at.offset - item->string_offset)};
-    bool rows = item->depth == 1 && (span_is(name, "rows") || span_is(name, "Documents"));
-    item->name = rows ? NAME_ROWS : span_is(name, "hits") ? NAME_HITS : NAME_OTHER;
-    if (item->depth == 1 && (span_is(name, "activationId") || span_is(name, "namespace"))) {
-        item->may_wrap = false;
-    }
 }
 
 static void scan_string(struct splitter *splitter, uint64_t limit, struct outcome *outcome)
@@ -97,14 +80,14 @@ static void scan_string(struct splitter *splitter, uint64_t limit, struct outcom
     if (stop == end) {
         return;
     }
-    if (*stop == '\n') {
+    if (is_line_end(*stop)) {
         item_break(splitter, outcome, "invalid JSON: the line ends inside a string");
         return;
     }
     item->in_string = item->escaped || *stop != '"';
     item->escaped = !item->escaped && *stop == '\\';
-    if (!item->in_string && item->may_wrap && item->depth <= 2) {
-        note_name(splitter);
+    if (!item->in_string && (item->may_wrap || item->is_wrapper)) {
+        wrapper_note_string(splitter);
     }
     splitter->at.offset++;
     if (!item->in_string && item->depth == 0) {
@@ -112,28 +95,28 @@ static void scan_string(struct splitter *splitter, uint64_t limit, struct outcom
     }
 }
 
-static bool opens_list(const struct item *item)
-{
-    return item->may_wrap && item->previous == ':' &&
-           (item->depth == 1 ? item->name == NAME_ROWS
-                             : item->depth == 2 && item->in_hits && item->name == NAME_HITS);
-}
-
 static void open_bracket(struct splitter *splitter, char byte, struct outcome *outcome)
 {
     struct item *item = &splitter->item;
-    if (byte == '[' && opens_list(item)) {
-        open_list(splitter, item->start, item->depth);
-        return;
-    }
-    if (item->depth == 1) {
-        item->in_hits = byte == '{' && item->name == NAME_HITS;
+    if (byte == '[' && item->array_depth == 0) {
+        item->array_depth = item->depth + 1;
     }
     if (item->depth < JSON_MAX_DEPTH) {
         item->in_object[item->depth] = byte == '{';
     }
     if (++item->depth > JSON_MAX_DEPTH && item->held) {
         item_refuse(splitter, outcome, true);
+    }
+}
+
+static void close_bracket(struct splitter *splitter, struct outcome *outcome)
+{
+    struct item *item = &splitter->item;
+    if (item->depth == item->array_depth) {
+        item->array_depth = 0;
+    }
+    if (--item->depth == 0) {
+        item_end(splitter, outcome);
     }
 }
 
@@ -151,7 +134,7 @@ static void scan_space(struct splitter *splitter, char byte)
 {
     struct item *item = &splitter->item;
     pass_space(splitter, byte);
-    if (byte == '\n' && item->second_line.line == 0) {
+    if (is_line_end(byte) && item->second_line.line == 0) {
         item->second_line = splitter->at;
         item->pretty = item->depth == 1 && (item->previous == '{' || item->previous == '[');
     }
@@ -160,6 +143,14 @@ static void scan_space(struct splitter *splitter, char byte)
 static void scan_token(struct splitter *splitter, char byte, struct outcome *outcome)
 {
     struct item *item = &splitter->item;
+    char previous = item->previous;
+    if (byte == '{' && (previous == '[' || previous == ',')) {
+        item->has_elements = true;
+        if (item->is_wrapper) {
+            open_list(splitter, item->start, item->depth - 1);
+            return;
+        }
+    }
     if (!splitter->line_has_text && byte == '{' && lines_up_with_item(splitter)) {
         if (!can_nest_object(item)) {
             item_break(splitter, outcome, "invalid JSON: it is not closed before the next record");
@@ -169,15 +160,17 @@ static void scan_token(struct splitter *splitter, char byte, struct outcome *out
     }
     note_text(splitter);
     splitter->at.offset++;
+    item->previous = byte;
     if (byte == '"') {
         item->in_string = true;
         item->string_offset = splitter->at.offset;
     } else if (byte == '{' || byte == '[') {
         open_bracket(splitter, byte, outcome);
-    } else if ((byte == '}' || byte == ']') && --item->depth == 0) {
-        item_end(splitter, outcome);
+    } else if (byte == '}' || byte == ']') {
+        close_bracket(splitter, outcome);
+    } else if (byte == ':' && previous == '"' && (item->may_wrap || item->is_wrapper)) {
+        wrapper_note_member(splitter, outcome);
     }
-    item->previous = byte;
 }
 
 void item_step(struct splitter *splitter, struct outcome *outcome)
@@ -185,7 +178,7 @@ void item_step(struct splitter *splitter, struct outcome *outcome)
     const struct item *item = &splitter->item;
     uint64_t full = item->held ? item->start.offset + RECORD_MAX_BYTES : UINT64_MAX;
     uint64_t limit = full < end_offset(splitter) ? full : end_offset(splitter);
-    if (splitter->at.offset == full) {
+    if (splitter->at.offset == full && !wrapper_try_last(splitter)) {
         item_refuse(splitter, outcome, false);
     }
     while (splitter->at.offset < limit && splitter->state == SPLIT_ITEM && !outcome->error) {

@@ -39,7 +39,7 @@ def test_every_fixture(any_store, tmp_path, shape):
 
 
 def test_bad_records_are_reported_in_order_and_good_ones_stored(actstore):
-    data = (json_lines([record(1), record(1, name="other")]) + b"  nonsense\n"
+    data = (json_lines([record(1), record(1, name="other")]) + b"  sense}\n"
             + json_lines([record(2, version="x"), record(3)]) + b'{"name":')
     done = actstore("put", "-", "absent.json", input=data, status=1)
     *lines, last = done.stderr.splitlines(True)
@@ -173,7 +173,7 @@ def test_a_second_signal_cancels_the_writes_in_flight(cosmos, sim):
     eventually(lambda: cosmos.listed() == [1])
     sim.control("controls/activations", outage="hang")
     # The report of the bad text shows that the record which came with it has been read.
-    put.stdin.write(b"nonsense\n" + json_lines([record(2)]))
+    put.stdin.write(b"sense}\n" + json_lines([record(2)]))
     assert "<stdin>:2:1: " in read_line(put.stderr)
     put.send_signal(signal.SIGINT)
     put.send_signal(signal.SIGTERM)  # another kind, so that the two cannot merge

@@ -1,6 +1,8 @@
 /* The reader ends on any input, and finds the same records and errors however it is cut up. */
 #include "fuzz_record.h"
 
+#include "store/packing/backup.h"
+
 /* Logs all that the reader has for now, and returns how many errors that included. */
 static size_t drain(actstore_reader *reader, struct buffer *log)
 {
@@ -31,6 +33,7 @@ static size_t read_all(struct span text, size_t chunk, struct buffer *log)
         require(actstore_reader_feed(reader, text.data + at, length, NULL) == ACTSTORE_OK);
         errors += drain(reader, log);
     }
+    buffer_append_int(log, (int64_t)actstore_reader_skipped(reader));
     actstore_reader_free(reader);
     return errors;
 }
@@ -44,9 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_all(text, 1 + size % 7, &in_chunks);
     require(span_equal(buffer_span(&at_once), buffer_span(&in_chunks)));
     if (json_begins(text, '{') && succeeded(json_validate(text, NULL))) {
-        /* Only the elements of a wrapper can be found wanting in a valid object. */
-        require(errors == 0 || memmem(data, size, "rows", 4) || memmem(data, size, "hits", 4) ||
-                memmem(data, size, "Documents", 9));
+        /* A valid object is found wanting only for what is in an array, or as a mistaken file. */
+        struct envelope envelope;
+        actstore_error_free(envelope_open(text, &envelope));
+        require(errors == 0 || memchr(data, '[', size) || envelope.mistake ||
+                backup_wants(&envelope));
     }
     buffer_free(&at_once);
     buffer_free(&in_chunks);

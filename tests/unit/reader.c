@@ -71,6 +71,10 @@ static void assert_chunks_give(struct span text, size_t chunk, describe_fn *desc
         assert_int_equal(actstore_reader_feed(reader, text.data + at, length, NULL), ACTSTORE_OK);
         drain(reader, describe, &events);
     }
+    if (actstore_reader_skipped(reader) > 0) {
+        buffer_printf(&events, "%sskipped %" PRIu64, events.length ? " " : "",
+                      actstore_reader_skipped(reader));
+    }
     assert_string_equal(buffer_text(&events), expected);
     actstore_reader_free(reader);
     buffer_free(&events);
@@ -91,44 +95,135 @@ static void assert_cases(const char *const cases[][2], size_t count)
     }
 }
 
+/* The least that the reader hands out, and the least that marks a wrapper at once. */
+#define R "{\"end\":0}"
+#define ID "{\"activationId\":0}"
+
 static void reads_every_layout(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
         {"", ""},
         {"[]\n \n", ""},
-        {"\xef\xbb\xbf{}\r\n\r\n\xef\xbb\xbf{}", "1:1 {} 3:1 {}"},
-        {"{}{\"a\":\"}\\\"\\\\\"} {}", "1:1 {} 1:3 {\"a\":\"}\\\"\\\\\"} 1:17 {}"},
-        {"[{},\n {}]\n[{}]", "1:2 {} 2:2 {} 3:2 {}"},
-        {"activations\r\nok: got it\n{}", "3:1 {}"},
-        {"{\"a\":[\n{},\n{}]}", "1:1 {\"a\":[\n{},\n{}]}"},
-        {"{\"n\":[1],\"rows\":[{}],\"m\":[{}]}{}", "1:18 {} 1:31 {}"},
-        {"{\"hits\":{\"t\":{},\"hits\":[{}]},\"u\":{}}", "1:25 {}"},
-        {"{\"a\":{\"rows\":[{}]}}", "1:1 {\"a\":{\"rows\":[{}]}}"},
-        {"{\"a\":{\"hits\":[{}]}}", "1:1 {\"a\":{\"hits\":[{}]}}"},
-        {"{\"namespace\":1,\"rows\":[{}]}", "1:1 {\"namespace\":1,\"rows\":[{}]}"},
+        {"\xef\xbb\xbf" R "\r\n\r\n\xef\xbb\xbf" R, "1:1 " R " 3:1 " R},
+        {"ok: got it\r" R "\r\r" R "\r", "2:1 " R " 4:1 " R},
+        {R "{\"end\":\"}\\\"\\\\\"} " R, "1:1 " R " 1:10 {\"end\":\"}\\\"\\\\\"} 1:26 " R},
+        {"[" R ",\n " R "]\n[" R "]", "1:2 " R " 2:2 " R " 3:2 " R},
+        {"activations\r\nok: got it\n" R, "3:1 " R},
+        {"{\"logs\":[\n{},\n{}]}", "1:1 {\"logs\":[\n{},\n{}]}"},
     };
     assert_cases(cases, COUNT_OF(cases));
+}
+
+static void unwraps_an_array_of_records_under_any_name(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{\"n\":[1],\"docs\":[" ID "],\"m\":[" R "]}" R, "1:18 " ID " 1:43 " R " 1:54 " R},
+        {"{\"name\":1,\"logs\":[" R "," ID "]}", "1:19 " R " 1:29 " ID},
+        {"{\"response\":{\"docs\":[" ID "]}}", "1:22 " ID},
+        {"{\"result\":[{\"x\":" ID "}]}", "1:12 {\"x\":" ID "}"},
+        {"{\"hits\":{\"t\":{},\"hits\":[" R "]},\"u\":{}}", "1:25 " R},
+        {"[{\"a\":[" ID "]},\n{\"b\":[" ID "]}," R "]" R,
+         "1:8 " ID " 2:7 " ID " 2:28 " R " 2:38 " R},
+        {"[[" ID "],[" ID "]]", "1:3 " ID " 1:24 " ID},
+        {"{\"a\":[" ID "],\"activationId\":0}", "1:7 " ID " 1:1 invalid"},
+        {"{\"rows\":[]}", "skipped 1"},
+    };
+    assert_cases(cases, COUNT_OF(cases));
+}
+
+static void takes_no_record_for_a_wrapper(void **state)
+{
+    (void)state;
+    static const char *const records[] = {
+        "{\"activationId\":0,\"steps\":[" ID "]}",
+        "{\"tags\":[{\"a\":1}],\"activationId\":0}",
+        "{\"response\":{\"result\":{\"a\":[" ID "]}},\"activationId\":0}",
+        "{\"annotations\":[{\"value\":" ID "}],\"activationId\":0}",
+        "{activationId:0,a:[{}]}",
+        "{\"doc\":{\"name\":1,\"annotations\":[{}]}}",
+    };
+    struct buffer expected = {0};
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        buffer_clear(&expected);
+        buffer_printf(&expected, "1:1 %s", records[i]);
+        assert_gives(span_of(records[i]), as_text, expected.data);
+    }
+    buffer_free(&expected);
+}
+
+static void skips_and_counts_what_is_around_records(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"[pat@host ~]$ wsk activation get ${ID}\n" R "[pat@host ~]$ ", "2:1 " R " skipped 2"},
+        {"```json\n" R "\n```\n", "2:1 " R " skipped 2"},
+        {"HTTP/1.1 200 OK\r\nETag: \"1-a\"\r\n\r\n" R, "4:1 " R " skipped 2"},
+        {"\x1b[32mok:\x1b[0m got it\n\x1b[0m" R, "2:5 " R " skipped 2"},
+        {"C:\\Jos\xe9>wsk\n" R, "2:1 " R " skipped 1"},
+        {"[12:00:01] INFO " R "\n", "1:17 " R " skipped 1"},
+        {"$ curl -d '{\"selector\":{}}' $DB\n" R, "2:1 " R " skipped 3"},
+        {"{\"index\":{}}\n" R "{}", "2:1 " R " skipped 2"},
+        {"$ list\n[]", "skipped 1"},
+    };
+    assert_cases(cases, COUNT_OF(cases));
+}
+
+static void hands_out_whatever_may_hide_a_record(void **state)
+{
+    (void)state;
+    static const char *const objects[] = {"{\"ActivationID\":1}", "{\"a\":" ID ",\"b\":" ID "}",
+                                          "{\"payload\":\"{\\\"activationId\\\":1}\"}",
+                                          "{\"a\":oops}"};
+    for (size_t i = 0; i < COUNT_OF(objects); i++) {
+        assert_gives(span_of(objects[i]), as_imported, "1:1 refused");
+    }
 }
 
 static void reports_bad_text_and_goes_on(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"{\"a\":\"x\\\n{}", "1:1 invalid 2:1 {}"},
-        {"{\"a\":\n{}\n{}", "1:1 invalid 2:1 {} 3:1 {}"},
-        {"{\"a\":[\n{\"b\":\n{}", "1:1 invalid 2:1 invalid 3:1 {}"},
-        {"{\"a\":1\noops\n  {}", "1:1 invalid 2:1 invalid 3:3 {}"},
-        {"{}}\nsome {text}\n{}", "1:1 {} 1:3 invalid 2:1 invalid 3:1 {}"},
-        {"[null,{},\"a\",[1]]", "1:2 invalid 1:7 {} 1:10 \"a\" 1:14 [1]"},
-        {"[{},", "1:2 {} 1:1 invalid"},
-        {"[{},\n[{}]", "1:2 {} 1:1 invalid 2:2 {}"},
-        {"[{},{\"a", "1:2 {} 1:5 invalid"},
-        {"{\"rows\":[{}]", "1:10 {} 1:1 invalid"},
-        {"{\n  \"a\": [\n    {}\n}\nok: next\n{}", "1:1 invalid 6:1 {}"},
-        {"[{\n  \"a\": \"x\n  \"b\": {}\n}, {}]", "1:2 invalid 4:4 {}"},
+        {"{\"a\":\"x\\\n" R, "1:1 invalid 2:1 " R},
+        {"{\"a\":\"x\r" R, "1:1 invalid 2:1 " R},
+        {"{\"a\":\n" R "\n" R, "1:1 invalid 2:1 " R " 3:1 " R},
+        {"{\"a\":[\n{\"b\":\n" R, "1:1 invalid 2:1 invalid 3:1 " R},
+        {"{\"a\":[\n" ID "\n" ID, "2:1 " ID " 3:1 " ID " 1:1 invalid"},
+        {"{\"a\":1\n\"b\"\n  " R, "1:1 invalid 2:1 invalid 3:3 " R},
+        {R "}\nsome {text\n]\nme\" : 1\n" R,
+         "1:1 " R " 1:10 invalid 2:1 invalid 3:1 invalid 4:1 invalid 5:1 " R},
+        {"[null," R ",\"a\",[1]]", "1:2 invalid 1:7 " R " 1:17 \"a\" 1:21 [1]"},
+        {"[" R ",", "1:2 " R " 1:1 invalid"},
+        {"[" R ",\n[" R "]", "1:2 " R " 1:1 invalid 2:2 " R},
+        {"[" R ",{\"a", "1:2 " R " 1:12 invalid"},
+        {"{\"rows\":[" ID "]", "1:10 " ID " 1:1 invalid"},
+        {"{\n  \"a\": [\n    {}\n}\nok: next\n" R, "1:1 invalid 6:1 " R},
+        {"[{\n  \"a\": \"x\n  \"b\": {}\n}, " R "]", "1:2 invalid 4:4 " R},
+        {"\nactivationId,name\n0123,prune\n", "2:1 invalid skipped 2"},
     };
     assert_cases(cases, COUNT_OF(cases));
+}
+
+static void says_once_what_a_mistaken_file_is(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"Activation: 'a' (1)\n[\n  \"x\"\n]\nActivation: 'a' (2)\n[]\n" R, "1:1 invalid 7:1 " R,
+         "wsk activation poll"},
+        {"[{'a': True}, {'a': None}]", "1:2 invalid", "json.dumps"},
+        {"{\"type\":\"user_log\",\"message\":\"\"}\n{\"type\":\"activation_record\","
+         "\"activationId\":0}",
+         "1:1 invalid", "file storage"},
+        {"[{\"subject\":\"\",\"logs\":null,\"statusCode\":0}]", "1:2 invalid", "doctl"},
+        {"{\"rows\":[{\"id\":1,\"key\":1},{\"id\":2,\"key\":2}]}", "1:10 invalid", "include_docs"},
+        {"{\"hits\":[{\"_index\":1,\"_id\":1,\"_score\":1}]}", "1:10 invalid", "_source"},
+        {"{'a'}\n" R "\n{'b'}", "1:1 invalid 2:1 " R " 3:1 invalid", "json.dumps"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_gives(span_of(cases[i][0]), as_text, cases[i][1]);
+        assert_contains(messages.data, cases[i][2]);
+    }
 }
 
 static void says_once_that_text_is_not_utf8(void **state)
@@ -139,22 +234,24 @@ static void says_once_that_text_is_not_utf8(void **state)
         assert_gives((struct span){utf16 + mark, sizeof utf16 - 1 - mark}, as_text, "1:1 invalid");
         assert_contains(messages.data, "UTF-16");
     }
-    assert_gives(span_of("\x89PNG\n\x1a\n\xfe\xfd\n{}\noops"), as_text,
-                 "1:1 invalid 4:1 {} 5:1 invalid");
+    static const char binary[] = "\x89PNG\n\0\x1a\n\xfe}\n" R "\n}";
+    assert_gives((struct span){binary, sizeof binary - 1}, as_text,
+                 "2:1 invalid 4:1 " R " 5:1 invalid skipped 1");
     assert_contains(messages.data, "not UTF-8");
 }
 
 static void hands_out_a_record_with_its_last_byte(void **state)
 {
     (void)state;
-    static const char *const openings[] = {"{}", "[{}", "{\"Documents\":[{}", "{\"a\":1,\n{}"};
+    static const char *const openings[] = {ID, "[" ID, "{\"Documents\":[" ID, "{\"a\":1\n" ID,
+                                           "$ get\n" ID};
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
         actstore_reader *reader = NULL;
         struct buffer events = {0};
         actstore_reader_new(&reader, NULL);
         actstore_reader_feed(reader, openings[i], strlen(openings[i]), NULL);
         drain(reader, as_text, &events);
-        assert_contains(events.data, " {}");
+        assert_contains(events.data, " " ID);
         actstore_reader_feed(reader, NULL, 0, NULL);
         assert_int_equal(actstore_reader_feed(reader, "{}", 2, NULL), ACTSTORE_MISUSE);
         actstore_reader_free(reader);
@@ -168,18 +265,33 @@ static void passes_over_what_is_too_large_or_deep(void **state)
     struct buffer text = {0};
     for (size_t extra = 0; extra <= 1; extra++) {
         buffer_clear(&text);
-        buffer_append_text(&text, "[{\"a\":\"");
-        append_repeated(&text, "01234567", RECORD_MAX_BYTES / 8 - 1);
+        buffer_append_text(&text, "[{\"end\":\"012345");
+        append_repeated(&text, "01234567", RECORD_MAX_BYTES / 8 - 2);
         buffer_append(&text, "x", extra);
-        buffer_append_text(&text, "\"},\n{}]");
+        buffer_append_text(&text, "\"},\n" R "]");
         assert_chunks_give(buffer_span(&text), 4096, as_text,
-                           extra ? "1:2 too_large 2:1 {}" : "1:2 (16777216 bytes) 2:1 {}");
+                           extra ? "1:2 too_large 2:1 " R : "1:2 (16777216 bytes) 2:1 " R);
     }
     buffer_clear(&text);
     append_repeated(&text, "{\"a\":", 10000);
-    buffer_append_text(&text, "\n{}");
-    assert_gives(buffer_span(&text), as_text, "1:1 too_large 2:1 {}");
+    buffer_append_text(&text, "\n" R);
+    assert_gives(buffer_span(&text), as_text, "1:1 too_large 2:1 " R);
     assert_contains(messages.data, "512 levels");
+    buffer_free(&text);
+}
+
+static void finds_records_after_more_than_a_records_worth_of_other_rows(void **state)
+{
+    (void)state;
+    struct buffer text = {0};
+    buffer_append_text(&text, "{\"docs\":[");
+    for (int row = 0; row < 17; row++) {
+        buffer_append_text(&text, "{\"a\":\"");
+        append_repeated(&text, "01234567", (1 << 20) / 8);
+        buffer_append_text(&text, "\"},");
+    }
+    buffer_append_text(&text, "\n" R "]}");
+    assert_chunks_give(buffer_span(&text), 4096, as_text, "2:1 " R " skipped 17");
     buffer_free(&text);
 }
 
@@ -206,7 +318,8 @@ static void assert_bounded(const char *opening, const char *piece, size_t capaci
 static void needs_bounded_memory_and_linear_work(void **state)
 {
     (void)state;
-    assert_bounded("{\"rows\":[", "{\"doc\":{}},", 1024);
+    assert_bounded("{\"rows\":[", "{\"doc\":" ID "},", 1024);
+    assert_bounded("[", "{\"a\":[{\"a\":[{\"a\":[{\"a\":[{\"a\":[" ID "]}]}]}]}]},", 1024);
     assert_bounded("stray", " text without end", 1024);
     assert_bounded("{}\n", "{\"a\":\n", 16384);
 }
@@ -227,6 +340,26 @@ static void a_line_cut_anywhere_costs_only_itself(void **state)
     }
     buffer_free(&line);
     buffer_free(&text);
+}
+
+static void the_end_of_a_line_is_never_taken_for_a_prompt(void **state)
+{
+    (void)state;
+    struct buffer line = {0};
+    sample_text(&line, NULL);
+    for (size_t cut = 1; cut < line.length; cut++) {
+        actstore_reader *reader = NULL;
+        struct buffer events = {0};
+        actstore_reader_new(&reader, NULL);
+        actstore_reader_feed(reader, line.data + cut, line.length - cut, NULL);
+        actstore_reader_feed(reader, "\n" R, strlen("\n" R), NULL);
+        drain(reader, as_text, &events);
+        assert_contains(events.data, " invalid ");
+        assert_contains(events.data, "2:1 " R);
+        actstore_reader_free(reader);
+        buffer_free(&events);
+    }
+    buffer_free(&line);
 }
 
 #define THUMBNAIL "orchard/media/thumbnail"
@@ -265,7 +398,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_every_layout),
+        cmocka_unit_test(unwraps_an_array_of_records_under_any_name),
+        cmocka_unit_test(takes_no_record_for_a_wrapper),
+        cmocka_unit_test(skips_and_counts_what_is_around_records),
+        cmocka_unit_test(hands_out_whatever_may_hide_a_record),
         cmocka_unit_test(reports_bad_text_and_goes_on),
+        cmocka_unit_test(says_once_what_a_mistaken_file_is),
+        cmocka_unit_test(finds_records_after_more_than_a_records_worth_of_other_rows),
+        cmocka_unit_test(the_end_of_a_line_is_never_taken_for_a_prompt),
         cmocka_unit_test(says_once_that_text_is_not_utf8),
         cmocka_unit_test(hands_out_a_record_with_its_last_byte),
         cmocka_unit_test(passes_over_what_is_too_large_or_deep),

@@ -114,9 +114,8 @@ static void derives_the_name_that_filters_match(void **state)
 static void refuses_bad_fields_by_name(void **state)
 {
     (void)state;
-    static const char *const required[] = {"namespace", "name",        "activationId", "version",
-                                           "publish",   "annotations", "start",        "subject",
-                                           "logs",      "response"};
+    static const char *const required[] = {"namespace", "name",    "activationId", "version",
+                                           "start",     "subject", "logs",         "response"};
     for (size_t i = 0; i < COUNT_OF(required); i++) {
         assert_refused(SAMPLE(required[i], NULL), ACTSTORE_INVALID, "is missing");
         assert_refused(SAMPLE(required[i], "-7"), ACTSTORE_INVALID, required[i]);
@@ -136,6 +135,9 @@ static void refuses_bad_fields_by_name(void **state)
         {"end", "\"2023-11-14T22:13:20\"", "'end'"},
         {"duration", "\"35\"", "'duration' must be a whole number"},
         {"version", "\"1.2.3.4\"", "'version'"},
+        {"publish", "7", "'publish'"},
+        {"annotations", "[{\"key\":\"shortened\",\"value\":\"actstore holds the whole record\"}]",
+         "shortened copy"},
         {"logs", "[1]", "array of strings"},
         {"annotations", "[{\"key\":\"a\"}]", "'annotations'"},
         {"annotations", "\"[\"", "must hold JSON"},
@@ -155,6 +157,10 @@ static void refuses_bad_fields_by_name(void **state)
                    "summary");
     assert_refused(span_of("[]"), ACTSTORE_INVALID, "must be a JSON object");
     assert_refused(span_of("{\"id\":\"a/b\",\"key\":\"a/b\"}"), ACTSTORE_INVALID, "include_docs");
+    assert_refused(span_of("{\"a\":1}"), ACTSTORE_INVALID, "is missing");
+    assert_refused(span_of("{\"id\":1,\"a\":[{\"activationId\":1}]}"), ACTSTORE_INVALID,
+                   "actstore_reader");
+    assert_refused(span_of("{'a': 1}"), ACTSTORE_INVALID, "json.dumps");
 }
 
 static void takes_a_record_up_to_the_size_limit(void **state)
@@ -170,10 +176,47 @@ static void takes_a_record_up_to_the_size_limit(void **state)
 static void takes_what_wsk_prints(void **state)
 {
     (void)state;
+    static const char *const preambles[] = {"\xef\xbb\xbfok: got activation " SAMPLE_ID "\r\n",
+                                            "ok: got it\r", "$ wsk\n\x1b[32mok:\x1b[0m got it\n"};
+    for (size_t i = 0; i < COUNT_OF(preambles); i++) {
+        buffer_clear(&input);
+        buffer_append_text(&input, preambles[i]);
+        sample_text(&input, "response", "{\"status\":\"whisk internal error\",\"statusCode\":0}",
+                    NULL);
+        assert_contains(imported_as(buffer_span(&input), FORM_STORED), "{\"statusCode\":3}");
+    }
+    assert_contains(imported_as(SAMPLE("publish", NULL, "annotations", NULL), FORM_STORED),
+                    "\"publish\":false,\"annotations\":[],");
+    assert_contains(imported_as(SAMPLE("start", "\"2023-11-14 23:13:20.5+01:00\""), FORM_STORED),
+                    "\"start\":1700000000500,");
+}
+
+static void unwraps_numbers_only_in_what_mongoexport_wrote(void **state)
+{
+    (void)state;
+    const char *response = "{\"statusCode\":0,\"result\":[{ \"$numberInt\": \"3\" },"
+                           "{\"$numberDouble\":\"-1.5\"},{\"$numberDouble\":\"NaN\"},"
+                           "{\"$numberInt\":\"3\",\"a\":\"{ }\"}]}";
+    const char *stored = imported_as(
+        SAMPLE("start", "{\"$numberLong\":\"1700000000001\"}", "response", response), FORM_STORED);
+    assert_contains(stored, "\"start\":1700000000001,");
+    assert_contains(stored,
+                    "[3,-1.5,{\"$numberDouble\":\"NaN\"},{\"$numberInt\":\"3\",\"a\":\"{ }\"}]");
+    assert_contains(imported_as(SAMPLE("response", response), FORM_STORED),
+                    "[{\"$numberInt\":\"3\"},");
+}
+
+static void finds_the_record_in_a_row_and_none_in_a_bare_id(void **state)
+{
+    (void)state;
     buffer_clear(&input);
-    buffer_append_text(&input, "\xef\xbb\xbfok: got activation " SAMPLE_ID "\r\n");
-    sample_text(&input, "response", "{\"status\":\"whisk internal error\",\"statusCode\":0}", NULL);
-    assert_contains(imported_as(buffer_span(&input), FORM_STORED), "{\"statusCode\":3}");
+    buffer_append_text(&input, "{\"id\":1,\"key\":2,\"payload\":{\"transid\":[],\"response\":");
+    sample_text(&input, NULL);
+    buffer_append_text(&input, "}}");
+    assert_contains(imported_as(buffer_span(&input), FORM_STORED), COMMON);
+    struct record *record = NULL;
+    assert_ok(record_import(span_of("{\"id\":\"orchard|" SAMPLE_ID "\"}"), &record));
+    assert_null(record);
 }
 
 static void ignores_the_traits_of_what_it_drops(void **state)
@@ -330,6 +373,8 @@ int main(void)
         cmocka_unit_test(refuses_bad_fields_by_name),
         cmocka_unit_test(takes_a_record_up_to_the_size_limit),
         cmocka_unit_test(takes_what_wsk_prints),
+        cmocka_unit_test(unwraps_numbers_only_in_what_mongoexport_wrote),
+        cmocka_unit_test(finds_the_record_in_a_row_and_none_in_a_bare_id),
         cmocka_unit_test(ignores_the_traits_of_what_it_drops),
         cmocka_unit_test(compares_values_and_not_spellings),
         cmocka_unit_test(a_conflict_names_the_field_that_differs),

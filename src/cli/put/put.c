@@ -66,6 +66,7 @@ static void put_descriptor(struct writer *writer, const char *file, int descript
     if (failure) {
         writer_refuse_file(writer, file, failure);
     }
+    writer_skip(writer, actstore_reader_skipped(reader));
     actstore_reader_free(reader);
     input_release(&input);
 }

@@ -313,6 +313,11 @@ void writer_refuse(struct writer *writer, struct place place, actstore_error *er
     }
 }
 
+void writer_skip(struct writer *writer, uint64_t count)
+{
+    writer->tally.skipped += count;
+}
+
 void writer_refuse_file(struct writer *writer, const char *file, const char *why)
 {
     drain(writer);

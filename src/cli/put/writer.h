@@ -18,6 +18,8 @@ struct writer *writer_new(actstore_store *store, uint32_t flags, int64_t retry_m
 void writer_put(struct writer *writer, struct place place, const char *json, size_t length);
 /* Counts bad text as a failed record, in its turn. Takes `error`. */
 void writer_refuse(struct writer *writer, struct place place, actstore_error *error);
+/* Counts what a reader passed over. */
+void writer_skip(struct writer *writer, uint64_t count);
 /* Keeps the puts going until `descriptor` can be read. False if the writer stopped first. */
 bool writer_await_input(struct writer *writer, int descriptor);
 /* Counts a file that cannot be read, or read further, as one failure, in its turn. */
