@@ -26,9 +26,10 @@ struct client {
     size_t spare_count;
 };
 
-/* What we use of a container's definition. */
+/* What we use of a container's definition. Zero-initialised says that there is no container. */
 struct definition {
     char resource_id[RESOURCE_ID_SIZE]; /* changes if the container is created anew */
+    int64_t incarnation;                /* the same as a number: see incarnation_of */
     int hash_version;
     int64_t ttl_s; /* 0 if nothing expires by default */
     bool has_composite;
@@ -43,32 +44,75 @@ struct container_plan {
     /* NULL, or the two paths of a composite index to look out for, ascending then descending. */
     const char *composite[2];
     int64_t throughput;
+    int64_t lease_ms; /* how long a definition counts as recent */
+};
+
+/* The two things that are read about a container, each by a request of its own. */
+enum metadata_kind {
+    METADATA_DEFINITION,
+    METADATA_RANGES,
+    METADATA_KINDS
+};
+
+struct metadata {
+    bool known;            /* it has been read, and nothing has contradicted it since */
+    int64_t asked_ms;      /* when the request that brought it was sent */
+    int64_t rest_until_ms; /* no read that nobody waits for starts before this */
+    struct metadata_read *read;
+};
+
+enum {
+    NEED_RECENT = 1, /* a definition within its lease, which may say that there is no container */
+    NEED_LAYOUT = 2  /* the ranges, and a definition of any age */
 };
 
 struct container;
 
-/* A call that waits for a container's layout. */
-struct layout_wait {
+/* A call that waits for what it needs to know of a container. */
+struct container_wait {
     struct call call;
+
+    /* Set by container_await. */
     struct container *container;
-    TAILQ_ENTRY(layout_wait) link;
+    unsigned needs;
+    uint64_t generation; /* the container's, when the wait ended */
+    TAILQ_ENTRY(container_wait) link;
+};
+
+#define INCARNATION_UNKNOWN INT64_C(-1)
+
+/* Whether replies name the same resource id as the definition does. An emulator's may not. */
+enum hints {
+    HINTS_UNTESTED,
+    HINTS_SOUND,
+    HINTS_USELESS
 };
 
 struct container {
     struct client *client;
     struct container_plan plan;
-    struct session session;
     struct signature_memo posts; /* within a second, its creates and queries all sign the same */
 
-    /* The layout, which is unknown while there are no ranges. It changes between turns. */
+    /* As the latest reply showed it; 0 while there is no container. The session, the definition
+     * and the ranges belong to this incarnation. When another shows up, they are dropped and
+     * `generation` grows. All of them change between turns. */
+    int64_t incarnation;
+    uint64_t generation;
+    struct session session;
     struct definition definition;
     struct range_map ranges;
-    bool outdated;                  /* a range of it is known to be gone */
-    char retired_id[RANGE_ID_SIZE]; /* that range, if we know which */
-    int64_t refresh_at_ms;
-    int64_t rest_until_ms; /* no read that nobody waits for starts before this */
-    struct layout_read *read;
-    TAILQ_HEAD(, layout_wait) waiting;
+    char retired_id[RANGE_ID_SIZE]; /* a range that is known to be gone */
+
+    struct metadata metadata[METADATA_KINDS];
+    TAILQ_HEAD(, container_wait) waiting;
+    int64_t forgotten_ms;  /* when `generation` last grew */
+    int64_t reads_from_ms; /* spaces the reads while replies keep contradicting them */
+
+    /* What this server's replies have proved to be worth. */
+    int64_t last_defined; /* the incarnation of the last definition, which outlives it */
+    enum hints hints;
+    bool doubted;      /* a 404 named no range, and the definition is being read to learn why */
+    bool terse_misses; /* such a 404 has turned out to mean only that a document is missing */
 };
 
 /* Reads the connection string and the credentials, and sends nothing. */

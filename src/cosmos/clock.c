@@ -15,17 +15,17 @@ void clocks_date(struct clocks *clocks, const struct runtime *runtime)
     }
 }
 
-void clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64_t received_ms)
+int64_t clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64_t received_ms)
 {
     if (!span_is(date, clocks->heard_date)) {
         if (!text_copy(date, clocks->heard_date, sizeof clocks->heard_date)) {
-            return;
+            return 0;
         }
         time_t seconds = curl_getdate(clocks->heard_date, NULL);
         clocks->heard_ms = seconds < FOREVER_MS / SECOND_MS ? seconds * SECOND_MS : 0;
     }
     if (clocks->heard_ms <= 0) {
-        return;
+        return 0;
     }
     /* The header was written between the two times, and drops the fraction of its second. */
     int64_t lowest_ms = clocks->heard_ms - received_ms;
@@ -34,6 +34,7 @@ void clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64
         clocks->offset_ms = lowest_ms;
     }
     clocks->heard = true;
+    return clocks->heard_ms;
 }
 
 int64_t clocks_service_ms(const struct clocks *clocks, const struct runtime *runtime)

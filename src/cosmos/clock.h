@@ -18,7 +18,8 @@ struct clocks {
 
 /* Brings `date` and `lower_date` up to this machine's time. */
 void clocks_date(struct clocks *clocks, const struct runtime *runtime);
-/* Learns from the Date header of an exchange that spanned these times on the loop's clock. */
-void clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64_t received_ms);
+/* Learns from the Date header of an exchange that spanned these times on the loop's clock.
+ * Returns the header's time, or 0 if it cannot be read. */
+int64_t clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64_t received_ms);
 /* A lower bound on the service's time; this machine's until a reply has come. */
 int64_t clocks_service_ms(const struct clocks *clocks, const struct runtime *runtime);

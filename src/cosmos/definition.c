@@ -58,9 +58,12 @@ actstore_error *definition_read(struct span json, const struct container_plan *p
                                 struct definition *out)
 {
     *out = (struct definition){.has_composite = has_composite(json, plan)};
-    if (!text_copy(json_member(json, "_rid"), out->resource_id, sizeof out->resource_id)) {
+    struct span resource_id = json_decode(json_inside(json_member(json, "_rid")), out->resource_id,
+                                          sizeof out->resource_id);
+    if (resource_id.length == 0 || !text_is_printable(resource_id)) {
         return reply_damaged("the container's definition");
     }
+    out->incarnation = incarnation_of(resource_id);
     struct span key = json_member(json, "partitionKey");
     struct span path = {0};
     if (!take_elements(json_member(key, "paths"), &path, 1) || !is_text(path, plan->key_path)) {

@@ -15,6 +15,8 @@ static const struct rule {
     actstore_status outcome;
     const char *meaning;
 } rules[] = {
+    {400, SUBSTATUS_OTHER_CONTAINER, REMEDY_NEW_CONTAINER, ACTSTORE_UNAVAILABLE,
+     "the container was created anew"},
     {400, ANY, REMEDY_NONE, ACTSTORE_INVALID, "Cosmos DB refused the request"},
     {401, ANY, REMEDY_NEW_CREDENTIALS, ACTSTORE_DENIED, "Cosmos DB refused the credentials"},
     {403, SUBSTATUS_WRITE_FORBIDDEN, REMEDY_NEW_REGION, ACTSTORE_UNAVAILABLE,
@@ -31,7 +33,7 @@ static const struct rule {
      "the identity's role does not allow this; assign it Cosmos DB Built-in Data Contributor"},
     {403, ANY, REMEDY_NONE, ACTSTORE_DENIED,
      "Cosmos DB forbids the request; check the account's firewall and this machine's clock"},
-    {404, SUBSTATUS_BEHIND_SESSION, REMEDY_NEW_LAYOUT, ACTSTORE_UNAVAILABLE,
+    {404, SUBSTATUS_BEHIND_SESSION, REMEDY_OTHER_REPLICA, ACTSTORE_UNAVAILABLE,
      "the replica has not caught up"},
     {404, SUBSTATUS_BEING_CREATED, REMEDY_RETRY, ACTSTORE_UNAVAILABLE,
      "the container is still being created"},
@@ -41,7 +43,7 @@ static const struct rule {
     {410, SUBSTATUS_CONTAINER_RECREATED, REMEDY_NEW_CONTAINER, ACTSTORE_UNAVAILABLE,
      "the container was created anew"},
     {410, SUBSTATUS_RANGE_GONE, REMEDY_RANGE_GONE, ACTSTORE_UNAVAILABLE, "the range is gone"},
-    {410, ANY, REMEDY_NEW_LAYOUT, ACTSTORE_UNAVAILABLE, "the range is splitting or moving"},
+    {410, ANY, REMEDY_NEW_RANGES, ACTSTORE_UNAVAILABLE, "the range is splitting or moving"},
     {412, ANY, REMEDY_NONE, ACTSTORE_CONFLICT, "the document has changed"},
     {413, ANY, REMEDY_NONE, ACTSTORE_TOO_LARGE, "the document passes Cosmos DB's 2 MB"},
     {429, ANY, REMEDY_WAIT, ACTSTORE_THROTTLED,
@@ -79,7 +81,15 @@ actstore_error *failure_wrong_partition_key(const struct container_plan *plan)
                      plan->name, plan->key_path, plan->tier == TIER_VIEW ? "view" : "primary");
 }
 
-static bool is_missing_container(const struct request *request)
+actstore_error *failure_missing_container(const struct container *container)
+{
+    return error_new(ACTSTORE_SETUP,
+                     "there is no container %s in database %s; run `actstore init`, or check the "
+                     "settings that name them",
+                     container->plan.name, container->client->runtime->settings->database);
+}
+
+bool failure_is_missing_container(const struct request *request)
 {
     const struct reply *reply = &request->reply;
     return reply->status == 404 && failure_remedy(reply) == REMEDY_NONE &&
@@ -137,11 +147,8 @@ actstore_error *failure_describe(const struct request *request)
     const struct container *container = request->container;
     const struct client *client = container->client;
     const struct reply *reply = &request->reply;
-    if (is_missing_container(request)) {
-        return error_new(ACTSTORE_SETUP,
-                         "there is no container %s in database %s; run `actstore init`, or check "
-                         "the settings that name them",
-                         container->plan.name, client->runtime->settings->database);
+    if (failure_is_missing_container(request)) {
+        return failure_missing_container(container);
     }
     if (reply->status == 400 && reply->substatus == SUBSTATUS_WRONG_PARTITION_KEY) {
         return failure_wrong_partition_key(&container->plan);

@@ -63,6 +63,10 @@ actstore_error *position_read(struct span text, const char *label, const char *f
     if (!json_enter(&cursor, '[') || !json_integer(json_member(text, "turn"), &turn) || turn < 0) {
         return damaged();
     }
+    struct span incarnation = json_member(text, "incarnation");
+    if (incarnation.data && !json_integer(incarnation, &out->incarnation)) {
+        return damaged();
+    }
     while (json_next_element(&cursor)) {
         actstore_error *error = read_stretch(out, json_take(&cursor));
         if (error) {
@@ -75,7 +79,8 @@ actstore_error *position_read(struct span text, const char *label, const char *f
 
 void position_write(const struct position *position, const char *label, struct buffer *out)
 {
-    buffer_printf(out, "{\"turn\":%zu,\"%s\":[", position->turn, label);
+    buffer_printf(out, "{\"incarnation\":%lld,\"turn\":%zu,\"%s\":[",
+                  (long long)position->incarnation, position->turn, label);
     for (size_t i = 0; i < position->count; i++) {
         const struct stretch *stretch = &position->items[i];
         buffer_printf(out, "%s{\"max\":\"%s\",\"progress\":%lld,\"token\":", i ? "," : "",
@@ -88,7 +93,7 @@ void position_write(const struct position *position, const char *label, struct b
 
 actstore_error *position_fit(struct position *position, const struct range_map *map)
 {
-    struct position fitted = {.turn = position->turn};
+    struct position fitted = {.incarnation = position->incarnation, .turn = position->turn};
     for (size_t s = 0, r = 0; s < position->count && r < map->count;) {
         const struct stretch *stretch = &position->items[s];
         const struct range *range = &map->items[r];

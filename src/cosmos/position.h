@@ -19,7 +19,8 @@ struct position {
     struct stretch *items;
     size_t count;
     size_t capacity;
-    size_t turn; /* the stretch to ask first next time */
+    int64_t incarnation; /* of the container; 0 in a new position, and in one that 0.1.0 stored */
+    size_t turn;         /* the stretch to ask first next time */
 };
 
 /* Reads what position_write made with the same `label`. Empty text gives one stretch of all keys,

@@ -52,6 +52,9 @@ static void on_defined(struct call *call, actstore_error *error)
     if (!error) {
         error = definition_read(json, &request->container->plan, &definition);
     }
+    if (!error) {
+        container_define(request->container, &definition, request->attempts.sent_ms);
+    }
     if (error || !provision->change_ttl || definition.ttl_s == provision->ttl_s ||
         request->kind != READ_CONTAINER) {
         provision->ttl_s = definition.ttl_s;
@@ -72,7 +75,6 @@ static void on_defined(struct call *call, actstore_error *error)
 static void on_container_created(struct call *call, actstore_error *error)
 {
     struct request *request = request_of(call);
-    container_forget(request->container);
     if (error_is(error, ACTSTORE_CONFLICT)) {
         actstore_error_free(error);
         next_step(request, READ_CONTAINER, on_defined);
@@ -132,6 +134,7 @@ static void on_looked(struct call *call, actstore_error *error)
     }
     actstore_error_free(error);
     if (!provision->create) {
+        container_define(request->container, &(struct definition){0}, request->attempts.sent_ms);
         provision->ttl_s = 0;
         finish(request, NULL);
         return;

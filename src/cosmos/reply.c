@@ -42,6 +42,9 @@ static bool read_header(struct reply *reply, struct span name, struct span value
     if (text_is_nocase(name, "x-ms-documentdb-partitionkeyrangeid")) {
         return keep_text(&reply->range_id, value);
     }
+    if (text_is_nocase(name, "x-ms-content-path")) {
+        return keep_text(&reply->owner_id, value);
+    }
     if (text_is_nocase(name, "x-ms-substatus")) {
         return parse_count(text_trim(value), &reply->substatus);
     }

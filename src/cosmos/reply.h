@@ -13,6 +13,7 @@ enum {
     SUBSTATUS_REGION_REMOVED = 1008, /* with 403 */
     SUBSTATUS_BEING_CREATED = 1013,  /* with 404 */
     SUBSTATUS_PARTITION_FULL = 1014,
+    SUBSTATUS_OTHER_CONTAINER = 1024, /* with 400: not the one that the request named by its id */
     SUBSTATUS_NOT_FOR_ENTRA_ID = 5300,
     SUBSTATUS_NO_ROLE = 5301,
     SUBSTATUS_NO_DATA_ROLE = 5302
@@ -25,6 +26,8 @@ struct reply {
     double charge;
     /* Empty if the header is missing. Printable, so safe to send back. */
     struct span date, etag, continuation, session, range_id;
+    struct span owner_id; /* of documents or ranges: their container's resource id */
+    int64_t date_ms;      /* `date` in epoch ms, or 0. Set by the request, which has it cached. */
     struct span body;
 };
 

@@ -118,19 +118,23 @@ static bool mend(struct request *request, enum remedy remedy)
     case REMEDY_NEW_REGION:
         client_find_region(container);
         return true;
-    case REMEDY_NEW_LAYOUT:
+    case REMEDY_OTHER_REPLICA:
         /* One lagging replica is routine. If it goes on, the container may be another one. */
-        if (request->reply.status == 410 || attempts->failures >= SERVER_FAULT_RETRIES) {
-            container_refresh(container);
+        if (attempts->failures >= SERVER_FAULT_RETRIES) {
+            container_refresh(container, METADATA_DEFINITION);
         }
+        return true;
+    case REMEDY_NEW_RANGES:
+        container_suspect_ranges(container);
         return true;
     case REMEDY_RANGE_GONE:
         container_retire(container, request->range_id);
-        container_refresh(container);
         request->range_gone = *request->range_id;
         return !request->range_gone;
     case REMEDY_NEW_CONTAINER:
-        container_forget(container);
+        if (attempts->generation == container->generation) {
+            container_forget(container);
+        }
         request->range_gone = *request->range_id;
         return !request->range_gone;
     default:
@@ -180,7 +184,7 @@ static bool is_success(const struct request *request)
     return (status >= 200 && status <= 204) || (status == 304 && request->kind == READ_CHANGES);
 }
 
-/* Whether a range's replica answered, so that its session token counts. */
+/* Whether the reply is one that a healthy container gives. */
 static bool is_answer(const struct request *request)
 {
     const struct reply *reply = &request->reply;
@@ -193,7 +197,7 @@ static void account_for(struct request *request, bool replied)
     struct runtime *runtime = runtime_of(request);
     enum tier_id tier = request->container->plan.tier;
     struct tier_metrics *metrics = &runtime->metrics.tiers[tier];
-    const struct reply *reply = &request->reply;
+    struct reply *reply = &request->reply;
     bool is_query = request->kind == QUERY_DOCUMENTS;
     int64_t now_ms = runtime_now_ms(runtime);
     metrics->requests++;
@@ -203,8 +207,8 @@ static void account_for(struct request *request, bool replied)
     metrics->charge += reply->charge;
     histogram_add(&metrics->latency, latency_bounds_ms, now_ms - request->attempts.sent_ms);
     job_pay(request->call.job, tier, reply->charge, is_query);
-    clocks_hear(&request->container->client->clocks, reply->date, request->attempts.sent_ms,
-                now_ms);
+    reply->date_ms = clocks_hear(&request->container->client->clocks, reply->date,
+                                 request->attempts.sent_ms, now_ms);
 }
 
 /* The gateway follows a key through a split, but ignores a token that names the old range. True if
@@ -221,7 +225,7 @@ static bool missed_its_token(struct request *request)
         return false;
     }
     if (container->ranges.count > 0 && !range_map_find(&container->ranges, id)) {
-        container_refresh(container);
+        container_suspect_ranges(container);
     }
     if (!*attempts->token_range) {
         return false;
@@ -232,25 +236,66 @@ static bool missed_its_token(struct request *request)
     return wire_append_session(request, &request->wire_headers);
 }
 
+static void on_miss_explained(struct call *call, actstore_error *error)
+{
+    struct request *request = call->user;
+    if (!error && container_changed(&request->step)) {
+        attempt(request);
+    } else if (!error && request->container->definition.incarnation == 0) {
+        finish(request, failure_missing_container(request->container));
+    } else {
+        finish(request, error ? error : failure_describe(request));
+    }
+}
+
+/* The service answers 404/0 for a missing document and for a missing container alike, and names a
+ * range only for the document. An emulator may name none for either, so the definition decides. */
+static void explain_miss(struct request *request)
+{
+    container_doubt(request->container);
+    request->step.call = call_new(request->call.job, on_miss_explained, request);
+    container_await(request->container, &request->step, NEED_RECENT);
+}
+
+/* For an answer from one of the container's ranges. */
+static void on_answer(struct request *request)
+{
+    struct container *container = request->container;
+    const struct reply *reply = &request->reply;
+    /* Unless the reply names its container, its token may be that of one since forgotten. */
+    bool current =
+        reply->owner_id.length > 0 || request->attempts.generation == container->generation;
+    container_saw(container, reply->owner_id);
+    if (current && missed_its_token(request)) {
+        attempt(request);
+        return;
+    }
+    actstore_error *error = current ? session_merge(&container->session, reply->session) : NULL;
+    finish(request, error || is_success(request) ? error : failure_describe(request));
+}
+
 static void on_reply(struct request *request)
 {
+    const struct reply *reply = &request->reply;
+    bool is_inside = is_document_request(request->kind) || request->kind == READ_RANGES;
     request->attempts.lost_in_a_row = 0;
     request->attempts.unreachable_since_ms = 0;
-    if (is_document_request(request->kind) && is_answer(request)) {
-        if (missed_its_token(request)) {
-            attempt(request);
-            return;
+    if (failure_is_missing_container(request)) {
+        if (is_inside) {
+            container_saw_missing(request->container);
         }
-        actstore_error *error = session_merge(&request->container->session, request->reply.session);
-        if (error) {
-            finish(request, error);
-            return;
-        }
-    }
-    if (is_success(request)) {
-        finish(request, NULL);
-    } else {
         on_refused(request);
+    } else if (!is_answer(request)) {
+        on_refused(request);
+    } else if (reply->status == 404 && reply->range_id.length == 0) {
+        explain_miss(request);
+    } else if (is_document_request(request->kind)) {
+        on_answer(request);
+    } else {
+        if (is_inside) {
+            container_saw(request->container, reply->owner_id);
+        }
+        finish(request, is_success(request) ? NULL : failure_describe(request));
     }
 }
 
@@ -301,7 +346,7 @@ static void on_layout(struct call *call, actstore_error *error)
 /* Only the layout tells which session token belongs to a key. */
 static bool needs_layout(const struct request *request)
 {
-    return is_document_read(request->kind) && request->container->ranges.count == 0 &&
+    return is_document_read(request->kind) && !container_has_layout(request->container) &&
            !session_is_empty(&request->container->session);
 }
 
@@ -315,6 +360,7 @@ static actstore_error *transmit(struct request *request)
     request->exchange.timeout_ms = ATTEMPT_TIMEOUT_MS;
     request->exchange.done = on_transport_done;
     request->attempts.sent_ms = runtime_now_ms(runtime);
+    request->attempts.generation = request->container->generation;
     error = runtime->transport->send(runtime->transport, &request->exchange);
     if (!error) {
         request->step.call = call_new(request->call.job, on_exchanged, request);
@@ -329,7 +375,7 @@ static void attempt(struct request *request)
     actstore_error *error = request_explain(request, job_check(request->call.job));
     if (!error && needs_layout(request)) {
         request->step.call = call_new(request->call.job, on_layout, request);
-        container_await(request->container, &request->step);
+        container_await(request->container, &request->step, NEED_LAYOUT);
         return;
     }
     error = error ? error : transmit(request);

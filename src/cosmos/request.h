@@ -38,6 +38,7 @@ struct attempts {
     /* Of the latest. */
     int64_t sent_ms;
     uint64_t credentials;
+    uint64_t generation;             /* the container's */
     char token_range[RANGE_ID_SIZE]; /* whose session token a read by key was meant to carry */
 };
 
@@ -62,7 +63,7 @@ struct request {
     bool range_gone; /* with an error: await the layout, and ask the ranges that it has now */
 
     /* Private. */
-    struct layout_wait step;
+    struct container_wait step;
     struct attempts attempts;
     struct exchange exchange;
     struct buffer link;

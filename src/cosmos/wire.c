@@ -116,6 +116,11 @@ static void append_document_headers(struct request *request, struct buffer *out)
         append_ascii_quoted(out, buffer_span(&request->key));
         buffer_append_text(out, "]\r\n");
     }
+    /* With this, a container that was created anew refuses the request, even a read of its feed. */
+    const char *resource_id = request->container->definition.resource_id;
+    if (*resource_id) {
+        append_header(out, "x-ms-cosmos-intended-collection-rid", span_of(resource_id));
+    }
     if (is_document_read(request->kind)) {
         wire_append_session(request, out);
     }

@@ -162,6 +162,23 @@ test("throttling, lost replies, the clock and the meters", async (t) => {
   assert.ok((await control(endpoint, "connections")).peak >= 1);
 });
 
+test("a container is altered, created anew and deleted", async (t) => {
+  const endpoint = await startServer(t);
+  const container = await createContainer(endpoint);
+  await container.items.create({ id: "1", ns: "a" });
+  assert.equal((await control(endpoint, "alter/c", { defaultTtl: 0 })).status, 400);
+  assert.equal((await control(endpoint, "alter/c", { defaultTtl: 7200 })).documents, 1);
+  const before = (await container.read()).resource;
+
+  assert.equal((await control(endpoint, "recreate/c", {})).documents, 0);
+  const after = (await container.read()).resource;
+  assert.equal(after.defaultTtl, 7200);
+  assert.notEqual(after._rid, before._rid);
+
+  assert.equal((await control(endpoint, "delete/c", {})).status, 200);
+  await assert.rejects(container.read(), { code: 404 });
+});
+
 test("a second region takes over the writes", async (t) => {
   const endpoint = await startServer(t, "--second-port", "0");
   const container = await createContainer(endpoint);

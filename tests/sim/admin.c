@@ -37,6 +37,7 @@ static const field account_fields[] = {
     {ACCOUNT(serverless), BOOLEAN},
     {ACCOUNT(merge_enabled), BOOLEAN},
     {ACCOUNT(sort_surcharge), BOOLEAN},
+    {ACCOUNT(hides_rids), BOOLEAN},
     {ACCOUNT(write_region), INT},
     {0},
 };
@@ -272,6 +273,29 @@ static int serve_split(admin *a)
     return serve_contents(a);
 }
 
+static int serve_delete(admin *a)
+{
+    return sim_delete_container(a->sim, a->container)
+               ? 200
+               : refuse(a, 404, "there is no such container");
+}
+
+static int serve_recreate(admin *a)
+{
+    return sim_recreate_container(a->sim, a->container, sim_server_now_ms(a->server))
+               ? serve_contents(a)
+               : refuse(a, 404, "there is no such container");
+}
+
+static int serve_alter(admin *a)
+{
+    if (!a->body.type ||
+        !sim_alter_container(a->sim, a->container, a->body.text, sim_server_now_ms(a->server))) {
+        return refuse(a, 400, "give members of an existing container's definition");
+    }
+    return serve_contents(a);
+}
+
 static int serve_limit(admin *a)
 {
     const char *key = text_of(a, "key");
@@ -310,6 +334,8 @@ static int route(admin *a, const sim_path *path)
         {"controls", true, serve_controls}, {"meters", true, serve_meters},
         {"contents", true, serve_contents}, {"split", true, serve_split},
         {"limit", true, serve_limit},       {"find", true, serve_find},
+        {"delete", true, serve_delete},     {"recreate", true, serve_recreate},
+        {"alter", true, serve_alter},
     };
     for (size_t i = 0; i < SIM_COUNT(routes); i++) {
         if (path->count == 2U + routes[i].of_container && sim_segment_is(path, 1, routes[i].name)) {

@@ -6,6 +6,7 @@
 
 #define SIM_RU_MISS 1.0 /* 304, 404, 409, 412 */
 #define SIM_RU_THROTTLED 0.38
+#define SIM_RU_DEFINITION 2.0
 #define SIM_RU_READ 1.0
 #define SIM_RU_READ_PER_EXTRA_KB 0.1
 #define SIM_RU_WRITE 5.52

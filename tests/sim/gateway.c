@@ -52,6 +52,13 @@ static bool check_region_is_writable(sim_call *call)
     return true;
 }
 
+static bool check_container_is_intended(sim_call *call)
+{
+    const char *rid = sim_header(call, "x-ms-cosmos-intended-collection-rid");
+    return !rid || call->sim->account.hides_rids || strcmp(rid, call->container->rid) == 0 ||
+           sim_refuse(call, 400, 1024, "the container has another _rid than the request expects");
+}
+
 static void route_documents(sim_call *call)
 {
     sim_meters *meters = &call->container->profile->meters;
@@ -79,7 +86,8 @@ static void route_documents(sim_call *call)
         serve = sim_serve_batch;
     }
     bool writing = call->meter == &meters->writes;
-    if (sim_container_is_up(call) && (!writing || check_region_is_writable(call))) {
+    if (sim_container_is_up(call) && check_container_is_intended(call) &&
+        (!writing || check_region_is_writable(call))) {
         sim_serve_with_faults(call, writing, serve);
     }
 }
@@ -123,7 +131,9 @@ static void route_container(sim_call *call)
             sim_serve_containers(call);
         }
     } else if (!call->container) {
-        sim_refuse(call, 404, 1003, "there is no such container");
+        /* The partition that keeps the account's metadata answers, with a token of its own. */
+        sim_refuse(call, 404, 0, "there is no such container");
+        sim_add_header(call, "x-ms-session-token", "0:-1#4000000000");
     } else if (path->count == 5 && sim_segment_is(path, 4, "pkranges") &&
                sim_method_is(call, "GET")) {
         sim_serve_ranges(call);
@@ -180,6 +190,9 @@ static void add_common_headers(sim_call *call)
         snprintf(text, sizeof text, "%d:-1#%" PRIu64, call->range->id, call->lsn);
         sim_add_header(call, "x-ms-session-token", text);
         sim_add_number_header(call, "x-ms-documentdb-partitionkeyrangeid", call->range->id);
+    }
+    if (call->container && s->path.count > 4 && status < 300 && !s->account.hides_rids) {
+        sim_add_header(call, "x-ms-content-path", call->container->rid);
     }
     sim_add_header(call, "Date", s->date);
     snprintf(text, sizeof text, "00000000-0000-4000-8000-%012" PRIx64, ++s->requests);

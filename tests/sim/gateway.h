@@ -76,6 +76,8 @@ typedef struct {
 uint64_t sim_random(sim *s, uint64_t below);
 bool sim_chance(sim *s, double probability);
 sim_profile *sim_profile_of(sim *s, const char *container);
+/* The newest, if several databases have one of that name; or NULL. */
+sim_container *sim_container_named(const sim *s, const char *name);
 
 /* http.c. The functions that refuse a request return false. */
 const char *sim_header(const sim_call *call, const char *name);
@@ -114,6 +116,14 @@ void sim_serve_account(sim_call *call);
 void sim_serve_databases(sim_call *call);
 void sim_serve_containers(sim_call *call);
 void sim_serve_ranges(sim_call *call);
+/* Makes a container with no definition or ranges yet, which sim_container_add then lists. */
+sim_container *sim_container_new(sim *s, const char *database, size_t database_len);
+/* Checks and applies a definition, and replies with it as the service shows it. */
+bool sim_container_define(sim_call *call, sim_container *c, sim_value json, int status);
+/* `ranges` counts unless a setting overrides it. */
+void sim_container_add(sim *s, sim_container *c, int ranges);
+/* Removes one container or, given NULL, all in the path's database. */
+void sim_containers_remove(sim *s, const sim_container *only);
 void sim_container_free(void *container);
 
 /* admission.c */

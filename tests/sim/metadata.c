@@ -1,4 +1,5 @@
 /* The account, its databases and containers, and their lists of ranges. */
+#include "charges.h"
 #include "gateway.h"
 #include "sql.h"
 
@@ -128,8 +129,7 @@ static void create_database(sim_call *call)
     free(name);
 }
 
-/* Removes one container or, given NULL, all in the path's database. */
-static void remove_containers(sim *s, const sim_container *only)
+void sim_containers_remove(sim *s, const sim_container *only)
 {
     size_t kept = 0;
     for (size_t i = 0; i < s->containers.count; i++) {
@@ -150,7 +150,7 @@ static char *find_database(sim_call *call)
     char *definition = sim_map_get(&call->sim->databases, path->text.data + path->starts[1],
                                    path->ends[1] - path->starts[1]);
     if (!definition) {
-        sim_refuse(call, 404, path->count > 2 ? 1003 : 0, "there is no such database");
+        sim_refuse(call, 404, 0, "there is no such database");
     }
     return definition;
 }
@@ -170,7 +170,7 @@ void sim_serve_databases(sim_call *call)
     }
     char *definition = find_database(call);
     if (definition && deleting) {
-        remove_containers(s, NULL);
+        sim_containers_remove(s, NULL);
         sim_map_set(&s->databases, s->path.text.data + s->path.starts[1],
                     s->path.ends[1] - s->path.starts[1], NULL);
         free(definition);
@@ -263,7 +263,7 @@ static void add_policy(sim_buf *out, sim_value policy, bool enabled)
     sim_buf_text(out, "},");
 }
 
-static bool apply_definition(sim_call *call, sim_container *c, sim_value json, int status)
+bool sim_container_define(sim_call *call, sim_container *c, sim_value json, int status)
 {
     sim_value ttl = sim_json_get(json, "defaultTtl");
     sim_value policy = sim_json_get(json, "indexingPolicy");
@@ -277,6 +277,7 @@ static bool apply_definition(sim_call *call, sim_container *c, sim_value json, i
     if (error) {
         return sim_refuse(call, 400, 0, error);
     }
+    sim_rows_settle_expiry(c, call->now_ms);
     c->default_ttl_s = (int64_t)ttl.number;
     sim_buf *body = &call->sim->body;
     sim_reply(call, status, "{");
@@ -304,26 +305,37 @@ static bool check_name_is_free(sim_call *call, const sim_container *c)
     return true;
 }
 
+sim_container *sim_container_new(sim *s, const char *database, size_t database_len)
+{
+    sim_container *c = sim_alloc(sizeof *c);
+    c->database = sim_copy(database, database_len);
+    new_rid(s, c->rid);
+    return c;
+}
+
+void sim_container_add(sim *s, sim_container *c, int ranges)
+{
+    c->profile = sim_profile_of(s, c->name);
+    int set = c->profile->controls.ranges > 0 ? c->profile->controls.ranges : s->account.ranges;
+    sim_ranges_create(c, set > 0 ? set : ranges);
+    sim_list_add(&s->containers, c);
+}
+
 static void create_container(sim_call *call)
 {
     sim *s = call->sim;
     sim_value json = sim_request_json(call);
-    sim_container *c = sim_alloc(sizeof *c);
+    sim_container *c = sim_container_new(s, s->path.text.data + s->path.starts[1],
+                                         s->path.ends[1] - s->path.starts[1]);
     c->name = read_name(call, json);
-    c->database =
-        sim_copy(s->path.text.data + s->path.starts[1], s->path.ends[1] - s->path.starts[1]);
-    new_rid(s, c->rid);
     throughput offer;
     if (!c->name || !check_name_is_free(call, c) || !read_throughput(call, &offer) ||
-        !apply_definition(call, c, json, 201)) {
+        !sim_container_define(call, c, json, 201)) {
         sim_container_free(c);
         return;
     }
-    c->profile = sim_profile_of(s, c->name);
     c->throughput = offer.ru_per_s;
-    int ranges = c->profile->controls.ranges > 0 ? c->profile->controls.ranges : s->account.ranges;
-    sim_ranges_create(c, ranges > 0 ? ranges : offer.ranges);
-    sim_list_add(&s->containers, c);
+    sim_container_add(s, c, offer.ranges);
 }
 
 static void replace_container(sim_call *call)
@@ -333,7 +345,7 @@ static void replace_container(sim_call *call)
     if (name && strcmp(name, call->container->name) != 0) {
         sim_refuse(call, 400, 0, "a container's id cannot change");
     } else if (name) {
-        apply_definition(call, call->container, json, 200);
+        sim_container_define(call, call->container, json, 200);
     }
     free(name);
 }
@@ -341,7 +353,7 @@ static void replace_container(sim_call *call)
 void sim_serve_containers(sim_call *call)
 {
     bool named = call->sim->path.count == 4;
-    call->ru = 1;
+    call->ru = SIM_RU_DEFINITION;
     if (!find_database(call)) {
         return;
     }
@@ -354,7 +366,7 @@ void sim_serve_containers(sim_call *call)
     } else if (named && sim_method_is(call, "PUT")) {
         replace_container(call);
     } else if (named && sim_method_is(call, "DELETE")) {
-        remove_containers(call->sim, call->container);
+        sim_containers_remove(call->sim, call->container);
         call->container = NULL;
         sim_reply(call, 204, "");
     } else {

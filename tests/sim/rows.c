@@ -37,8 +37,19 @@ static void replace_latest(sim_container *c, const sim_row *before, sim_row *aft
 static bool exists(const sim_container *c, const sim_row *row, int64_t now_ms)
 {
     int64_t ttl_s = row->ttl_s ? row->ttl_s : c->default_ttl_s;
-    bool expires = c->default_ttl_s != 0 && ttl_s > 0;
-    return !row->deleted && !(expires && now_ms / 1000 >= row->written_ms / 1000 + ttl_s);
+    bool expired = row->expired || (ttl_s > 0 && now_ms / 1000 >= row->written_ms / 1000 + ttl_s);
+    return !row->deleted && !(expired && c->default_ttl_s != 0);
+}
+
+void sim_rows_settle_expiry(sim_container *c, int64_t now_ms)
+{
+    for (size_t i = 0; i < c->ranges.count; i++) {
+        const sim_list *log = &((sim_range *)c->ranges.items[i])->log.rows;
+        for (size_t k = 0; k < log->count; k++) {
+            sim_row *row = log->items[k];
+            row->expired = !exists(c, row, now_ms);
+        }
+    }
 }
 
 bool sim_row_visible(const sim_container *c, const sim_row *row, uint64_t lsn, int64_t now_ms)

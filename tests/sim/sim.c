@@ -107,8 +107,7 @@ void sim_limit_partition(sim *s, const char *container, const char *key, int64_t
     set_number(&sim_profile_of(s, container)->partition_limits, json.text, json.len, bytes);
 }
 
-/* The newest, if several databases have one of that name. */
-static sim_container *container_named(const sim *s, const char *name)
+sim_container *sim_container_named(const sim *s, const char *name)
 {
     for (size_t i = s->containers.count; i > 0; i--) {
         sim_container *c = s->containers.items[i - 1];
@@ -121,7 +120,7 @@ static sim_container *container_named(const sim *s, const char *name)
 
 bool sim_split(sim *s, const char *container, int range_id)
 {
-    sim_container *c = container_named(s, container);
+    sim_container *c = sim_container_named(s, container);
     sim_range *range = c ? sim_range_by_id(c, range_id) : NULL;
     return range && sim_range_split(c, range);
 }
@@ -140,7 +139,7 @@ void sim_reset_meters(sim *s)
 
 size_t sim_document_count(sim *s, const char *container, int64_t now_ms)
 {
-    const sim_container *c = container_named(s, container);
+    const sim_container *c = sim_container_named(s, container);
     size_t count = 0;
     for (size_t i = 0; c && i < c->ranges.count; i++) {
         const sim_range *range = c->ranges.items[i];
@@ -154,7 +153,7 @@ size_t sim_document_count(sim *s, const char *container, int64_t now_ms)
 const char *sim_document(sim *s, const char *container, const char *key, const char *id,
                          int64_t now_ms)
 {
-    sim_container *c = container_named(s, container);
+    sim_container *c = sim_container_named(s, container);
     const sim_row *row =
         c ? sim_row_find(c, quoted(&s->key, key), quoted(&s->scratch, id), UINT64_MAX, now_ms)
           : NULL;
@@ -163,18 +162,18 @@ const char *sim_document(sim *s, const char *container, const char *key, const c
 
 size_t sim_range_count(sim *s, const char *container)
 {
-    const sim_container *c = container_named(s, container);
+    const sim_container *c = sim_container_named(s, container);
     return c ? c->ranges.count : 0;
 }
 
 int sim_range_at(sim *s, const char *container, size_t position)
 {
-    const sim_container *c = container_named(s, container);
+    const sim_container *c = sim_container_named(s, container);
     return c && position < c->ranges.count ? ((sim_range *)c->ranges.items[position])->id : -1;
 }
 
 int sim_range_of(sim *s, const char *container, const char *key)
 {
-    sim_container *c = container_named(s, container);
+    sim_container *c = sim_container_named(s, container);
     return c ? sim_range_by_key(c, quoted(&s->key, key))->id : -1;
 }

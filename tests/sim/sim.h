@@ -76,6 +76,8 @@ typedef struct {
     bool serverless;             /* refuse throughput headers */
     bool merge_enabled;          /* refuse clients that do not declare support for merges */
     bool sort_surcharge;         /* charge for a filtered sort without a composite; on at first */
+    bool hides_rids;             /* as emulators do: no reply names its container's _rid, and a
+                                    request may expect any */
     int write_region;            /* an index into the regions added */
 } sim_account;
 
@@ -141,6 +143,18 @@ void sim_limit_partition(sim *s, const char *container, const char *key, int64_t
 
 /* Replaces a range with two children. False if there is no such range or it is too narrow. */
 bool sim_split(sim *s, const char *container, int range_id);
+
+/* What an operator does in the portal. Each is false if there is no such container, and ends the
+ * loan of the last response. */
+bool sim_delete_container(sim *s, const char *container);
+/* Deletes it, and creates an empty one with the same definition and another _rid. */
+bool sim_recreate_container(sim *s, const char *container, int64_t now_ms);
+/* Replaces the members of its definition that the JSON object `changes` has; null removes one.
+ * Also false if the service would refuse the result. */
+bool sim_alter_container(sim *s, const char *container, const char *changes, int64_t now_ms);
+/* Alters defaultTtl: -1 is on with no default, and 0 is off. What has expired stays gone, except
+ * that turning TTL off brings back what has not been purged yet. */
+bool sim_set_ttl(sim *s, const char *container, int64_t ttl_s, int64_t now_ms);
 
 /* ---- Meters ---- */
 

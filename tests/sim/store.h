@@ -42,6 +42,7 @@ typedef struct sim_row {
     int64_t written_ms;
     int64_t ttl_s; /* 0: the container's */
     bool deleted;
+    bool expired;       /* under a TTL that has since been changed */
     uint32_t size;      /* without system fields */
     sim_value document; /* with them */
     sim_value id, etag;
@@ -143,6 +144,8 @@ sim_row *sim_row_append(sim_container *c, sim_range *range, sim_value key, sim_v
                         bool deleted, int64_t now_ms);
 /* Takes back the rows that were not committed. */
 void sim_rows_roll_back(sim_container *c, sim_range *range);
+/* Before the TTL changes: keeps what has expired from coming back. */
+void sim_rows_settle_expiry(sim_container *c, int64_t now_ms);
 /* Frees the rows that no replica can show any more. */
 void sim_rows_purge(sim_container *c, sim_range *range, int64_t now_ms, int64_t lag_ms);
 void sim_row_free(void *row);

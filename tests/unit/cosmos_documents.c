@@ -187,9 +187,11 @@ static void reads_again_if_a_split_voided_its_token(void **state)
     assert_ok(rig_get(rig, TIER_VIEW, 1));
     sim_split(rig->sim, VIEW_NAME, 0);
     int child = sim_range_of(rig->sim, VIEW_NAME, "ns");
-    char lagging[64];
+    char lagging[128];
     char inherited[64];
-    snprintf(lagging, sizeof lagging, "x-ms-session-token: %d:-1#0\r\n", child);
+    snprintf(lagging, sizeof lagging,
+             "x-ms-session-token: %d:-1#0\r\nx-ms-documentdb-partitionkeyrangeid: %d\r\n", child,
+             child);
     snprintf(inherited, sizeof inherited, "x-ms-session-token: %d:", child);
     rig_script(rig, (struct scripted[]){{404, lagging, .when = "x-ms-session-token: 0:"}, {0}});
     assert_ok(rig_get(rig, TIER_VIEW, 1));

@@ -285,10 +285,7 @@ static void does_without_a_composite_index_that_is_not_ready(void **state)
     rig_script(rig, (struct scripted[]){refusal, {0}});
     assert_fails(embedded_list(&rig->base, TIER_PRIMARY, &list), ACTSTORE_INVALID, "refused");
 
-    /* The first of these has the definition read again. */
     rig_pass(rig, 6 * MINUTE_MS);
-    rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
-    rig_pass(rig, SECOND_MS);
     rig_expect(rig, TIER_PRIMARY, newest(2), "2 1");
     assert_int_equal(rig_sent(rig, "ORDER BY c.namespace"), 2);
 }

@@ -7,6 +7,7 @@
 struct cosmos_tier {
     struct tier tier;
     struct container container;
+    int64_t composite_from_ms; /* no list relies on the composite index before this */
 };
 
 static inline struct container *container_of_store(struct store *store)

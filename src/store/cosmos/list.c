@@ -7,10 +7,15 @@
 
 #include <stdlib.h>
 
+/* How long lists do without a composite index that the service refused to use. */
+#define COMPOSITE_REST_MS (5 * MINUTE_MS)
+
 struct listing {
     struct store_list *list;
+    struct cosmos_tier *tier;
     struct container *container;
-    struct layout_wait wait;
+    struct container_wait wait;
+    uint64_t generation; /* the container's, when the list began */
     struct round round;
     struct merge merge;
     struct buffer sql;
@@ -79,9 +84,10 @@ static void on_round(struct call *call, actstore_error *error)
     if (error_is(error, ACTSTORE_INVALID) && listing->by_composite) {
         /* A definition shows an index before it is built, and ours may show one that is gone. */
         actstore_error_free(error);
-        listing->container->definition.has_composite = false;
+        listing->tier->composite_from_ms = runtime_now_ms(call->job->runtime) + COMPOSITE_REST_MS;
         start(listing);
-    } else if (!error && listing->round.range_gone) {
+    } else if (!error && (listing->round.range_gone ||
+                          listing->generation != listing->container->generation)) {
         start(listing);
     } else {
         advance(listing, error);
@@ -93,15 +99,20 @@ static void on_layout(struct call *call, actstore_error *error)
     struct listing *listing = call->user;
     const struct container *container = listing->container;
     struct merge *merge = &listing->merge;
+    if (!error && container_changed(&listing->wait)) {
+        start(listing);
+        return;
+    }
+    listing->generation = container->generation;
     if (!error) {
         error = merge_reset(merge, container->ranges.count);
     }
     for (size_t i = 0; !error && i < merge->source_count; i++) {
         memcpy(merge->sources[i].range_id, container->ranges.items[i].id, RANGE_ID_SIZE);
     }
-    buffer_clear(&listing->sql);
-    listing->by_composite =
-        container->definition.has_composite && !merge->counting && merge->limit > 0;
+    listing->by_composite = container->definition.has_composite && !merge->counting &&
+                            merge->limit > 0 &&
+                            runtime_now_ms(call->job->runtime) >= listing->tier->composite_from_ms;
     sql_primary(&listing->sql, &listing->list->query, merge->counting, listing->by_composite);
     advance(listing, error);
 }
@@ -109,12 +120,14 @@ static void on_layout(struct call *call, actstore_error *error)
 static void start(struct listing *listing)
 {
     struct store_list *list = listing->list;
+    buffer_clear(&listing->sql);
     if (is_view(listing->container)) {
+        listing->generation = listing->container->generation;
         sql_view(&listing->sql, &list->query, listing->merge.counting, list->partition);
         advance(listing, merge_reset(&listing->merge, 1));
     } else {
         listing->wait.call = call_new(list->call.job, on_layout, listing);
-        container_await(listing->container, &listing->wait);
+        container_await(listing->container, &listing->wait, NEED_LAYOUT);
     }
 }
 
@@ -128,6 +141,7 @@ static void run(struct store *store, struct store_list *list, bool counting)
     }
     *listing = (struct listing){
         .list = list,
+        .tier = CONTAINER_OF(store, struct cosmos_tier, tier.store),
         .container = container,
         .round = {.call = call_new(list->call.job, on_round, listing), .on_page = on_page},
         .merge = {.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),

@@ -25,8 +25,12 @@ static void on_primary_written(struct call *call, actstore_error *error)
     struct store_put *put = CONTAINER_OF(call->user, struct store_put, call);
     struct request *request = request_of(call);
     if (!error) {
-        put->written_ms = put->stamped ? document_time_ms(json_member(request->reply.body, "_ts"))
-                                       : client_now_ms(request->container->client);
+        /* Not the time now: this process may have been stalled since the reply was sent. */
+        const struct reply *reply = &request->reply;
+        int64_t dated_ms =
+            reply->date_ms > 0 ? reply->date_ms : client_now_ms(request->container->client);
+        put->written_ms =
+            put->stamped ? document_time_ms(json_member(reply->body, "_ts")) : dated_ms;
         error = put->written_ms > 0 ? NULL : reply_damaged("the document's _ts");
     }
     document_finish(request, error);

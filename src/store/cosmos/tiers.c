@@ -19,6 +19,11 @@ struct setting_up {
     struct tier_setup *setup;
 };
 
+struct describing {
+    struct container_wait wait;
+    struct tier_describe *describe;
+};
+
 static struct container *container_of_tier(struct tier *tier)
 {
     return container_of_store(&tier->store);
@@ -52,6 +57,45 @@ static void cosmos_setup(struct tier *tier, struct tier_setup *setup)
     container_provision(container_of_tier(tier), &work->provision);
 }
 
+static struct tier_definition definition_of(const struct container *container)
+{
+    return (struct tier_definition){.incarnation = container->definition.incarnation,
+                                    .ttl_ms = container->definition.ttl_s * SECOND_MS};
+}
+
+static bool cosmos_definition(struct tier *tier, struct tier_definition *out)
+{
+    struct container *container = container_of_tier(tier);
+    *out = definition_of(container);
+    return container_defined(container);
+}
+
+static void on_described(struct call *call, actstore_error *error)
+{
+    struct describing *work = call->user;
+    struct tier_describe *describe = work->describe;
+    struct container *container = work->wait.container;
+    if (!error && container_changed(&work->wait)) {
+        container_await(container, &work->wait, NEED_RECENT);
+        return;
+    }
+    describe->definition = definition_of(container);
+    free(work);
+    call_finish(&describe->call, error);
+}
+
+static void cosmos_describe(struct tier *tier, struct tier_describe *describe)
+{
+    struct describing *work = malloc(sizeof *work);
+    if (!work) {
+        call_finish(&describe->call, error_no_memory());
+        return;
+    }
+    *work = (struct describing){.wait.call = call_new(describe->call.job, on_described, work),
+                                .describe = describe};
+    container_await(container_of_tier(tier), &work->wait, NEED_RECENT);
+}
+
 static int64_t cosmos_now_ms(struct tier *tier)
 {
     return client_now_ms(container_of_tier(tier)->client);
@@ -71,12 +115,12 @@ static uint64_t cosmos_range_of(struct tier *tier, const char *partition)
 
 static void cosmos_session_export(struct tier *tier, struct buffer *out)
 {
-    session_export(&container_of_tier(tier)->session, out);
+    container_export_session(container_of_tier(tier), out);
 }
 
 static bool cosmos_session_import(struct tier *tier, struct span session)
 {
-    actstore_error *error = session_merge(&container_of_tier(tier)->session, session);
+    actstore_error *error = container_import_session(container_of_tier(tier), session);
     bool imported = !error;
     actstore_error_free(error);
     return imported;
@@ -105,6 +149,8 @@ static const struct tier_ops tier_ops = {.note_read = cosmos_note_read,
                                          .note_delete = cosmos_note_delete,
                                          .walk = cosmos_walk,
                                          .setup = cosmos_setup,
+                                         .definition = cosmos_definition,
+                                         .describe = cosmos_describe,
                                          .now_ms = cosmos_now_ms,
                                          .range_count = cosmos_range_count,
                                          .range_of = cosmos_range_of,
@@ -120,13 +166,15 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
                           .key_path = "/id",
                           .indexing_policy = primary_indexing_policy,
                           .composite = {"/namespace", "/start"},
-                          .throughput = settings->primary_throughput},
+                          .throughput = settings->primary_throughput,
+                          .lease_ms = DEFINITION_LEASE_MS},
         [TIER_VIEW] = {.name = settings->view_container,
                        .tier = TIER_VIEW,
                        .key_path = "/_pk",
                        .indexing_policy = view_indexing_policy,
-                       .throughput = settings->view_throughput}};
-    struct account *account = malloc(sizeof *account);
+                       .throughput = settings->view_throughput,
+                       .lease_ms = DEFINITION_LEASE_MS}};
+    struct account *account = calloc(1, sizeof *account);
     if (!account) {
         return error_no_memory();
     }

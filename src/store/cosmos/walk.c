@@ -16,7 +16,7 @@
 struct step {
     struct tier_walk *walk;
     struct container *container;
-    struct layout_wait wait;
+    struct container_wait wait;
     struct round round;
     struct position position;
     int64_t asked_ms;
@@ -197,17 +197,38 @@ static void ask_next(struct step *step)
     round_end(&step->round);
 }
 
+/* The etags and continuations of one incarnation mean nothing to the next, which may still accept
+ * them and pass over its first documents. */
+static actstore_error *load_position(struct step *step)
+{
+    const struct tier_walk *walk = step->walk;
+    const struct container *container = step->container;
+    struct position *position = &step->position;
+    actstore_error *error =
+        position_read(buffer_span(walk->position), label_of(walk),
+                      walk->kind == WALK_CHANGES_FROM_NOW ? FROM_NOW : "", position);
+    if (error) {
+        return error;
+    }
+    if (position->incarnation != 0 && position->incarnation != container->definition.incarnation) {
+        return error_new(ACTSTORE_INVALID,
+                         "container %s has been deleted and created anew since it was last read",
+                         container->plan.name);
+    }
+    position->incarnation = container->definition.incarnation;
+    return position_fit(position, &container->ranges);
+}
+
+static void start(struct step *step);
+
 static void on_layout(struct call *call, actstore_error *error)
 {
     struct step *step = call->user;
-    const struct tier_walk *walk = step->walk;
-    if (!error) {
-        error = position_read(buffer_span(walk->position), label_of(walk),
-                              walk->kind == WALK_CHANGES_FROM_NOW ? FROM_NOW : "", &step->position);
+    if (!error && container_changed(&step->wait)) {
+        start(step);
+        return;
     }
-    if (!error) {
-        error = position_fit(&step->position, &step->container->ranges);
-    }
+    error = error ? error : load_position(step);
     if (error) {
         finish(step, error);
     } else {
@@ -215,16 +236,17 @@ static void on_layout(struct call *call, actstore_error *error)
     }
 }
 
+/* A 304 need not name its container, so a quiet feed relies on a recent definition too. */
 static void start(struct step *step)
 {
     step->wait.call = call_new(step->walk->call.job, on_layout, step);
-    container_await(step->container, &step->wait);
+    container_await(step->container, &step->wait, NEED_LAYOUT | NEED_RECENT);
 }
 
 static void on_round(struct call *call, actstore_error *error)
 {
     struct step *step = call->user;
-    if (error || !step->round.range_gone) {
+    if (error || !(step->round.range_gone || container_changed(&step->wait))) {
         finish(step, error);
         return;
     }

@@ -109,7 +109,47 @@ static void container_definitions_are_checked(void **state)
     assert_int_equal(
         SEND("PUT", "/dbs/d/colls/v1", "{`id`:`v1`,`partitionKey`:{`paths`:[`/id`]}}", NULL), 400);
     assert_int_equal(SEND("DELETE", "/dbs/d", "", NULL), 204);
-    assert_int_equal(put("a", "1", 0, ""), 4041003);
+    assert_int_equal(put("a", "1", 0, ""), 404);
+}
+
+static void a_missing_container_differs_from_a_missing_document_by_the_range(void **state)
+{
+    (void)state;
+    assert_int_equal(SEND("GET", DOCS "/1", "", KEY("a")), 404);
+    assert_non_null(sim_response_header(reply, "x-ms-documentdb-partitionkeyrangeid"));
+    assert_true(sim_delete_container(account, "c"));
+    assert_false(sim_delete_container(account, "c"));
+    assert_int_equal(SEND("GET", DOCS "/1", "", KEY("a")), 404);
+    assert_null(sim_response_header(reply, "x-ms-documentdb-partitionkeyrangeid"));
+    assert_non_null(sim_response_header(reply, "x-ms-session-token"));
+}
+
+static void a_container_created_anew_refuses_those_who_expect_the_old_one(void **state)
+{
+    (void)state;
+    put("a", "1", 0, "");
+    const char *intended = echo("x-ms-content-path", "x-ms-cosmos-intended-collection-rid");
+    assert_int_equal(SEND("GET", DOCS "/1", "", KEY("a"), intended), 200);
+    assert_true(sim_recreate_container(account, "c", now_ms));
+    assert_int_equal(SEND("GET", DOCS "/1", "", KEY("a"), intended), 4001024);
+    sim_account_of(account)->hides_rids = true;
+    assert_int_equal(SEND("GET", DOCS "/1", "", KEY("a"), intended), 404);
+    assert_int_equal(put("a", "1", 0, ""), 201);
+    assert_null(sim_response_header(reply, "x-ms-content-path"));
+    assert_int_equal(sim_document_count(account, "c", now_ms + 100000), 0);
+}
+
+static void what_has_expired_stays_gone_under_a_longer_ttl(void **state)
+{
+    (void)state;
+    put("a", "old", 0, "");
+    now_ms += 60000;
+    put("a", "young", 0, "");
+    assert_true(sim_set_ttl(account, "c", 50, now_ms));
+    assert_true(sim_set_ttl(account, "c", -1, now_ms));
+    assert_int_equal(sim_document_count(account, "c", now_ms + 1000000), 1);
+    assert_false(sim_set_ttl(account, "c", -2, now_ms));
+    assert_false(sim_alter_container(account, "c", "{\"partitionKey\":null}", now_ms));
 }
 
 static void documents_follow_the_rules_for_keys_and_etags(void **state)
@@ -228,6 +268,9 @@ int main(void)
         TEST(signatures_match_the_vectors),
         TEST(keys_dates_and_tokens_are_checked),
         TEST(container_definitions_are_checked),
+        TEST(a_missing_container_differs_from_a_missing_document_by_the_range),
+        TEST(a_container_created_anew_refuses_those_who_expect_the_old_one),
+        TEST(what_has_expired_stays_gone_under_a_longer_ttl),
         TEST(documents_follow_the_rules_for_keys_and_etags),
         TEST(json_is_kept_as_the_service_keeps_it),
         TEST(documents_expire),
