@@ -69,6 +69,7 @@ struct metrics {
     uint64_t persist_stored;
     uint64_t persist_skipped;
     uint64_t persist_set_aside;
+    uint64_t persist_lost;
     int64_t persist_lag_ms;
 };
 

@@ -44,6 +44,9 @@ struct tier_walk {
     /* Out, for changes: all that the store's clock dated before this has been returned, as far as
      * the replicas that answered knew. It keeps advancing under a steady stream of writes. */
     int64_t as_of_ms;
+    /* Out, for changes: at most how many writes the step has passed whose documents were gone,
+     * because they had expired or been written again. */
+    int64_t passed_over;
 };
 
 /* Finds out whether a tier exists and is usable, and optionally creates or changes it. */

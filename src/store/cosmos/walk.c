@@ -20,6 +20,8 @@ struct step {
     struct round round;
     struct position position;
     int64_t asked_ms;
+    int64_t documents; /* in the page that is being read */
+    int64_t passed_over;
 };
 
 static bool reads_changes(const struct tier_walk *walk)
@@ -54,6 +56,7 @@ static actstore_error *save_position(struct step *step)
     }
     walk->finished = lowest >= goal_of(walk);
     walk->as_of_ms = reads_changes(walk) ? lowest : 0;
+    walk->passed_over = step->passed_over;
     return NULL;
 }
 
@@ -115,6 +118,7 @@ static actstore_error *add_page(struct step *step, const struct reply *page, str
     bool entered = reply_enter(page, "Documents", &cursor);
     while (entered && json_next_element(&cursor)) {
         *last = json_take(&cursor);
+        step->documents++;
         actstore_error *error =
             last->data ? add_document(step, *last) : reply_damaged("a document");
         if (error) {
@@ -124,12 +128,28 @@ static actstore_error *add_page(struct step *step, const struct reply *page, str
     return entered && reply_leave(&cursor) ? NULL : reply_damaged("a page of documents");
 }
 
+/* An etag is its range's count of writes, in quotes. Where two cannot be compared, as after a
+ * merge, some write may have been passed. */
+static int64_t passed_between(struct span before, struct span after, int64_t documents)
+{
+    int64_t from = 0;
+    int64_t to = 0;
+    if (before.length == 0 || span_is(before, FROM_NOW) || span_equal(before, after)) {
+        return 0;
+    }
+    bool comparable = json_integer(text_unwrap(before), &from) &&
+                      json_integer(text_unwrap(after), &to) && from >= 0 && to >= from &&
+                      to < FOREVER_MS;
+    return comparable ? max_i64(to - from - documents, 0) : 1;
+}
+
 static actstore_error *on_page(struct round *round, size_t index, const struct reply *reply)
 {
     struct step *step = round->call.user;
     struct stretch *stretch = &step->position.items[index];
     struct span token = reads_changes(step->walk) ? reply->etag : reply->continuation;
     struct span last = {0};
+    step->documents = 0;
     actstore_error *error = reply->status == 304 ? NULL : add_page(step, reply, &last);
     if (error) {
         return error;
@@ -142,6 +162,7 @@ static actstore_error *on_page(struct round *round, size_t index, const struct r
         int64_t reached_ms =
             reply->status == 304 ? step->asked_ms : document_time_ms(json_member(last, "_ts"));
         stretch->progress = max_i64(stretch->progress, reached_ms);
+        step->passed_over += passed_between(buffer_span(&stretch->token), token, step->documents);
     }
     buffer_clear(&stretch->token);
     buffer_append_span(&stretch->token, token);
@@ -251,6 +272,7 @@ static void on_round(struct call *call, actstore_error *error)
         return;
     }
     rows_free(&step->walk->rows);
+    step->passed_over = 0;
     position_free(&step->position);
     start(step);
 }

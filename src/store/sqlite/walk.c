@@ -13,29 +13,52 @@ enum {
 };
 
 struct progress {
-    int64_t sequence; /* of the last row dealt with */
+    int64_t sequence;   /* of the last row dealt with */
+    int64_t written_ms; /* of that row, or 0 if unknown */
+    int64_t live_rows;
     bool at_end;
     int64_t next_written_ms; /* unless at the end */
 };
 
-static actstore_error *read_position(const struct sqlite_tier *tier, const struct tier_walk *walk,
-                                     int64_t *sequence)
+static actstore_error *foreign_position(void)
 {
-    if (walk->position->length == 0) {
-        *sequence = walk->kind == WALK_CHANGES_FROM_NOW ? tier->state.last_sequence : 0;
-        return NULL;
-    }
-    struct span member = json_member(buffer_span(walk->position), "sequence");
-    if (!member.data || !json_integer(member, sequence) || *sequence > tier->state.last_sequence) {
-        return error_new(ACTSTORE_INVALID, "the saved position is not one of this store");
-    }
-    return NULL;
+    return error_new(ACTSTORE_INVALID, "the saved position is not one of this store");
 }
 
-static actstore_error *write_position(struct buffer *position, int64_t sequence)
+/* A file that was restored from a backup gives the same numbers to other rows. */
+static actstore_error *check_last_row(struct sqlite_tier *tier, const struct progress *progress)
+{
+    struct cursor cursor = cursor_open(tier, SQL_WALK,
+                                       VALUES(integer_value(progress->sequence - 1),
+                                              integer_value(INT64_MAX), integer_value(INT64_MAX)));
+    if (cursor_next(&cursor) && cursor_integer(&cursor, COLUMN_SEQUENCE) == progress->sequence &&
+        cursor_integer(&cursor, COLUMN_WRITTEN) != progress->written_ms) {
+        cursor.error = foreign_position();
+    }
+    return cursor_close(&cursor);
+}
+
+static actstore_error *read_position(struct sqlite_tier *tier, const struct tier_walk *walk,
+                                     struct progress *progress)
+{
+    struct span position = buffer_span(walk->position);
+    if (position.length == 0) {
+        progress->sequence = walk->kind == WALK_CHANGES_FROM_NOW ? tier->state.last_sequence : 0;
+        return NULL;
+    }
+    if (!json_integer(json_member(position, "sequence"), &progress->sequence) ||
+        progress->sequence < 0 || progress->sequence > tier->state.last_sequence) {
+        return foreign_position();
+    }
+    json_integer(json_member(position, "written"), &progress->written_ms);
+    return progress->written_ms ? check_last_row(tier, progress) : NULL;
+}
+
+static actstore_error *write_position(struct buffer *position, const struct progress *progress)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "{\"sequence\":%" PRId64 "}", sequence);
+    buffer_printf(&text, "{\"sequence\":%" PRId64 ",\"written\":%" PRId64 "}", progress->sequence,
+                  progress->written_ms);
     if (text.failed) {
         buffer_free(&text);
         return error_no_memory();
@@ -75,8 +98,10 @@ static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *wa
             break;
         }
         progress->sequence = cursor_integer(&cursor, COLUMN_SEQUENCE);
-        if (cursor_integer(&cursor, COLUMN_EXPIRY) <= cutoff_ms ||
-            cursor_integer(&cursor, COLUMN_START) < since_ms) {
+        progress->written_ms = cursor_integer(&cursor, COLUMN_WRITTEN);
+        bool live = cursor_integer(&cursor, COLUMN_EXPIRY) > cutoff_ms;
+        progress->live_rows += live;
+        if (!live || cursor_integer(&cursor, COLUMN_START) < since_ms) {
             continue;
         }
         if (cursor_integer(&cursor, COLUMN_IS_RECORD)) {
@@ -85,6 +110,10 @@ static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *wa
             take_tombstone(&cursor, &walk->rows);
         }
     }
+    if (progress->at_end && progress->sequence < tier->state.last_sequence) {
+        progress->sequence = tier->state.last_sequence; /* the last rows have been purged */
+        progress->written_ms = 0;
+    }
     return cursor_close(&cursor);
 }
 
@@ -92,9 +121,10 @@ static actstore_error *walk_step(struct task *task)
 {
     struct tier_walk *walk = CONTAINER_OF(task->request, struct tier_walk, call);
     struct progress progress = {0};
-    actstore_error *error = read_position(task->tier, walk, &progress.sequence);
+    actstore_error *error = read_position(task->tier, walk, &progress);
+    int64_t from = progress.sequence;
     error = error ? error : read_batch(task->tier, walk, &progress);
-    error = error ? error : write_position(walk->position, progress.sequence);
+    error = error ? error : write_position(walk->position, &progress);
     if (error) {
         rows_free(&walk->rows);
     } else if (walk->kind == WALK_RECORDS) {
@@ -104,6 +134,7 @@ static actstore_error *walk_step(struct task *task)
         walk->as_of_ms =
             progress.at_end ? task->carried : min_i64(task->carried, progress.next_written_ms) - 1;
         walk->finished = walk->as_of_ms >= walk->target_ms;
+        walk->passed_over = progress.sequence - from - progress.live_rows;
     }
     return error;
 }
