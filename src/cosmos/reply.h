@@ -35,7 +35,7 @@ struct reply {
 actstore_error *reply_parse(int status, struct span headers, struct span body, struct reply *out);
 /* Steps into the array that is member `name` of the body. Read on with json_next_element. */
 bool reply_enter(const struct reply *reply, const char *name, struct json_cursor *cursor);
-/* After the array's end: whether the rest of the body is whole. */
+/* Passes over the remaining members of the object that the cursor is in. False if it is damaged. */
 bool reply_leave(struct json_cursor *cursor);
 /* `what` is the part of a reply that makes no sense. */
 actstore_error *reply_damaged(const char *what);

@@ -9,6 +9,9 @@
 /* An account that may merge its ranges refuses every client that does not say it can cope. */
 #define COPES_WITH_MERGES "x-ms-cosmos-sdk-supportedcapabilities: 1\r\n"
 
+/* A sorted query's continuation holds a sort key, and the view's can take nearly 1 KB. */
+#define CONTINUATION_LIMIT "x-ms-documentdb-responsecontinuationtokenlimitinkb: 4\r\n"
+
 /* How much of "dbs/D/colls/C/docs/ID" a request's resource link has. */
 enum depth {
     ACCOUNT,
@@ -39,8 +42,7 @@ static const struct shape {
     [READ_DOCUMENT] = {"GET", "get", "docs", DOCUMENT, false, CROSS_PARTITION},
     [QUERY_DOCUMENTS] = {"POST", "post", "docs", CONTAINER, true,
                          "content-type: application/query+json\r\n"
-                         "x-ms-documentdb-isquery: True\r\n" CROSS_PARTITION
-                         "x-ms-documentdb-responsecontinuationtokenlimitinkb: 1\r\n"},
+                         "x-ms-documentdb-isquery: True\r\n" CROSS_PARTITION CONTINUATION_LIMIT},
     [READ_CHANGES] = {"GET", "get", "docs", CONTAINER, true, "a-im: Incremental feed\r\n"},
 };
 

@@ -81,6 +81,18 @@ static bool read_query(page *p)
     return true;
 }
 
+/* Whether it selects what an SDK's plan does: _rid, one orderByItem for each sort key, payload. */
+static bool is_rewritten(const sim_query *query)
+{
+    static const char *const names[] = {"\"_rid\"", "\"orderByItems\"", "\"payload\""};
+    const sim_list *members = &query->projection->operands;
+    bool same = query->projection->kind == SIM_EXPR_OBJECT && members->count == SIM_COUNT(names);
+    for (size_t i = 0; same && i < SIM_COUNT(names); i++) {
+        same = strcmp(((const sim_expr *)members->items[i])->name.data, names[i]) == 0;
+    }
+    return same && ((const sim_expr *)members->items[1])->operands.count == query->order.count;
+}
+
 static bool check_servable(page *p)
 {
     sim_call *call = p->call;
@@ -95,6 +107,11 @@ static bool check_servable(page *p)
         return sim_refuse(call, 400, 1004,
                           "the gateway cannot serve ORDER BY, TOP or COUNT across partitions");
     }
+    if (order->count > 0 && !call->key.type && !is_rewritten(p->query)) {
+        return sim_refuse(call, 400, 0,
+                          "the service is only known to sort a range for the query that an SDK "
+                          "sends, with _rid, orderByItems and payload");
+    }
     if (order->count == 1 && !((sim_column *)c->columns.items[order->columns[0]])->indexed) {
         return sim_refuse(call, 400, 0, "the path of the ORDER BY is excluded from the index");
     }
@@ -107,6 +124,8 @@ static bool check_servable(page *p)
 static void add_continuation(const page *p)
 {
     sim *s = p->call->sim;
+    const char *limit = sim_header(p->call, "x-ms-documentdb-responsecontinuationtokenlimitinkb");
+    long limit_kb = 0;
     sim_buf_clear(&s->json);
     sim_buf_format(&s->json, "[%" PRIu32 ",%zu,%" PRIu64, p->sql_hash, p->taken, p->place.rid);
     for (size_t i = 0; i < p->plan.sort.count; i++) {
@@ -117,7 +136,11 @@ static void add_continuation(const page *p)
     sim_buf_text(&s->json, "]");
     sim_buf_clear(&s->scratch);
     sim_buf_base64(&s->scratch, s->json.data, s->json.len);
-    sim_add_header(p->call, "x-ms-continuation", s->scratch.data);
+    if (limit && sim_parse_integer(limit, &limit_kb) && s->scratch.len > (size_t)limit_kb * 1024) {
+        sim_refuse(p->call, 400, 0, "the continuation does not fit the limit that was given");
+    } else {
+        sim_add_header(p->call, "x-ms-continuation", s->scratch.data);
+    }
 }
 
 static bool read_continuation(page *p, const char *token)

@@ -9,7 +9,7 @@ typedef enum {
     SIM_EXPR_PATH,     /* read from the document's text */
     SIM_EXPR_COLUMN,   /* a path whose values are kept extracted */
     SIM_EXPR_OBJECT,   /* its operands are its members */
-    SIM_EXPR_ARRAY,    /* its one operand is its element */
+    SIM_EXPR_ARRAY,    /* its operands are its elements */
     SIM_EXPR_AND,
     SIM_EXPR_OR,
     SIM_EXPR_NOT,

@@ -86,7 +86,12 @@ bool sim_sql_project(const sim_container *c, const sim_expr *expr, sim_row *row,
 {
     if (expr->kind == SIM_EXPR_ARRAY) {
         sim_buf_text(out, "[");
-        sim_sql_project(c, expr->operands.items[0], row, out);
+        for (size_t i = 0; i < expr->operands.count; i++) {
+            sim_buf_comma(out);
+            if (!sim_sql_project(c, expr->operands.items[i], row, out)) {
+                sim_buf_text(out, "null");
+            }
+        }
         sim_buf_text(out, "]");
         return true;
     }

@@ -239,6 +239,9 @@ static sim_expr *parse_operand(parser *p)
     }
     if (p->selecting && accept(p, "[")) {
         sim_expr *array = node(p, SIM_EXPR_ARRAY, parse_expression(p), NULL);
+        while (accept(p, ",")) {
+            sim_list_add(&array->operands, parse_expression(p));
+        }
         expect(p, "]");
         return array;
     }

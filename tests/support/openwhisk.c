@@ -10,11 +10,11 @@
 #define UPSERT_HEADER "x-ms-documentdb-is-upsert: True"
 #define JSON_HEADER "content-type: application/json"
 #define SUMMARY                                                                                    \
-    "{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"                 \
+    "{\\\"view\\\":{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"   \
     "\\\"version\\\":r['version'],\\\"publish\\\":r['publish'],"                                   \
     "\\\"annotations\\\":r['annotations'],\\\"activationId\\\":r['activationId'],"                 \
     "\\\"start\\\":r['start'],\\\"end\\\":r['end'],\\\"cause\\\":r['cause'],"                      \
-    "\\\"response\\\":{\\\"statusCode\\\":r['response']['statusCode']}} AS view"
+    "\\\"response\\\":{\\\"statusCode\\\":r['response']['statusCode']}}}"
 
 enum {
     SIGNED_HEADERS = 3,
@@ -132,11 +132,13 @@ void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int l
     struct buffer query = {0};
     buffer_printf(
         &query,
-        "{\"query\":\"SELECT TOP %d %s FROM root r WHERE (NOT(IS_DEFINED(r._deleted)) OR "
+        "{\"query\":\"SELECT TOP %d r._rid, [{\\\"item\\\": r.start}] AS orderByItems, %s AS "
+        "payload "
+        "FROM root r WHERE (NOT(IS_DEFINED(r._deleted)) OR "
         "r._deleted = false) AND r.namespace = @nsvalue AND r.start >= @start "
         "ORDER BY r.start DESC\",\"parameters\":[{\"name\":\"@nsvalue\",\"value\":\"%s\"},"
         "{\"name\":\"@start\",\"value\":%" PRId64 "}]}",
-        limit, docs ? "*" : SUMMARY, ns, since_ms);
+        limit, docs ? "r" : SUMMARY, ns, since_ms);
     char range[64];
     struct signed_request wire;
     prepare(&wire, world, "POST", DOCUMENTS,

@@ -43,20 +43,21 @@ static void merges_ranges_that_the_gateway_will_not(void **state)
     assert_int_equal(embedded_total(&rig->base, TIER_PRIMARY), 5);
 }
 
+#define TENTH "{\"activationId\":\"0000000000000000000000000000000a\",\"start\":1}"
+
 static void reads_on_past_empty_pages(void **state)
 {
     struct rig *rig = *state;
     rig_start(rig, 1);
     for (enum tier_id tier = 0; tier < TIER_COUNT; tier++) {
-        rig_script(rig,
-                   (struct scripted[]){
-                       {200, "x-ms-continuation: one\r\n", "{\"Documents\":[]}", "isquery"},
-                       {200, "x-ms-continuation: two\r\n", "{\"Documents\":[]}", "tion: one"},
-                       {200, "",
-                        "{\"Documents\":[{\"activationId\":\"0000000000000000000000000000000a\","
-                        "\"start\":1}]}",
-                        "tion: two"},
-                       {0}});
+        rig_script(rig, (struct scripted[]){
+                            {200, "x-ms-continuation: one\r\n", "{\"Documents\":[]}", "isquery"},
+                            {200, "x-ms-continuation: two\r\n", "{\"Documents\":[]}", "tion: one"},
+                            {200, "",
+                             tier == TIER_VIEW ? "{\"Documents\":[" TENTH "]}"
+                                               : "{\"Documents\":[{\"payload\":" TENTH "}]}",
+                             "tion: two"},
+                            {0}});
         rig_expect(rig, tier, newest(1), "10");
     }
 }
@@ -290,6 +291,34 @@ static void does_without_a_composite_index_that_is_not_ready(void **state)
     assert_int_equal(rig_sent(rig, "ORDER BY c.namespace"), 2);
 }
 
+static void pages_through_the_longest_keys(void **state)
+{
+    struct rig *rig = *state;
+    char name[NAME_SIZE] = "";
+    struct buffer nspath = {0};
+    memset(name, 'n', NAME_SIZE - 1);
+    buffer_printf(&nspath, "%s/%s/%s", name, name, name);
+    rig_start(rig, 1);
+    for (unsigned number = 1; number <= 8; number++) {
+        struct buffer text = {0};
+        struct store_put put = {.partition = name, .ttl_ms = HOUR_MS};
+        activation_render((struct activation){.ns = name, .path = nspath.data, .number = number},
+                          &text);
+        assert_ok(record_import(buffer_span(&text), &put.record));
+        assert_ok(embedded_send_put(&rig->base, TIER_VIEW, put));
+        buffer_free(&text);
+    }
+    sim_controls_of(rig->sim, VIEW_NAME)->faults.short_page_rate = 1;
+    struct store_list list = newest(8);
+    list.partition = list.query.ns = name;
+    list.query.nspath = nspath.data;
+    for (int i = 0; i < 5; i++) {
+        rig_expect(rig, TIER_VIEW, list, "8 7 6 5 4 3 2 1");
+    }
+    assert_true(rig_sent(rig, "x-ms-continuation") > 0);
+    buffer_free(&nspath);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +328,7 @@ int main(void)
         rig_test(answers_exactly_from_a_container_that_openwhisk_made),
         rig_test(filters_by_the_time_of_writing),
         rig_test(a_view_list_is_one_request),
+        rig_test(pages_through_the_longest_keys),
         cmocka_unit_test(the_fan_out_loads_little_more_than_it_returns),
         rig_test(waits_for_a_listing_that_trails_a_split),
         rig_test(does_without_a_composite_index_that_is_not_ready),

@@ -93,6 +93,8 @@ static void a_damaged_page_is_an_error_and_never_a_short_answer(void **state)
         "{\"Documents\":[\"x\"]}",
         "{\"Documents\":[-1]}",
         "{\"Documents\":[{\"activationId\":\"short\"}]}",
+        "{\"Documents\":[{\"payload\":{\"activationId\":\"short\"}}]}",
+        "{\"Documents\":[{\"payload\":{},]}",
     };
     rig_start(rig, 3);
     for (size_t i = 0; i < 2 * COUNT_OF(bodies); i++) {

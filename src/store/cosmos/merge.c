@@ -122,8 +122,8 @@ static actstore_error *add_count(struct merge *merge, struct json_cursor *cursor
     return NULL;
 }
 
-static actstore_error *add_row(struct merge *merge, struct source *source,
-                               struct json_cursor *cursor)
+static actstore_error *add_document(struct merge *merge, struct source *source,
+                                    struct json_cursor *cursor)
 {
     struct row row;
     struct document_fields fields;
@@ -139,6 +139,24 @@ static actstore_error *add_row(struct merge *merge, struct source *source,
         row.record = NULL;
     }
     return rows_add(&merge->rows, row);
+}
+
+/* A range that sorts wraps each document, as sql.h says. */
+static actstore_error *add_row(struct merge *merge, struct source *source,
+                               struct json_cursor *cursor)
+{
+    if (merge->untied || merge->limit == 0) {
+        return add_document(merge, source, cursor);
+    }
+    json_enter(cursor, '{');
+    for (struct span name; json_next_member(cursor, &name);) {
+        if (span_is(name, "payload")) {
+            actstore_error *error = add_document(merge, source, cursor);
+            return error || reply_leave(cursor) ? error : reply_damaged("a sorted row");
+        }
+        json_take(cursor);
+    }
+    return reply_damaged("a sorted row");
 }
 
 actstore_error *merge_add_page(struct merge *merge, size_t source_index, const struct reply *page)

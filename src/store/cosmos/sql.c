@@ -4,11 +4,20 @@
 
 #include <stdio.h>
 
-#define KEY_COLUMNS "c.activationId, c.start"
+/* A member of an object in a statement, which itself stands in a JSON string. */
+#define MEMBER(name, value) "\\\"" name "\\\": " value
+#define COLUMN(name) MEMBER(name, "c." name)
+/* clang-format off */
+#define KEY_COLUMNS COLUMN("activationId") ", " COLUMN("start")
 #define SUMMARY_COLUMNS                                                                            \
-    KEY_COLUMNS ", c.namespace, c.name, c.version, c.publish, c.annotations, c.cause, "            \
-                "c[\\\"end\\\"], c.duration, c._packed, "                                          \
-                "{\\\"statusCode\\\": c.response.statusCode} AS response"
+    KEY_COLUMNS ", " COLUMN("namespace") ", " COLUMN("name") ", " COLUMN("version") ", "           \
+    COLUMN("publish") ", " COLUMN("annotations") ", " COLUMN("cause") ", "                         \
+    MEMBER("end", "c[\\\"end\\\"]") ", " COLUMN("duration") ", " COLUMN("_packed") ", "            \
+    MEMBER("response", "{" MEMBER("statusCode", "c.response.statusCode") "}")
+/* clang-format on */
+#define PRIMARY_COLUMNS COLUMN("entityType") ", " COLUMN("_ts")
+#define VIEW_COLUMNS COLUMN("_w")
+#define SORT_ITEM(path) "{" MEMBER("item", path) "}"
 #define NOT_DELETED "(NOT IS_DEFINED(c._deleted) OR c._deleted = false)"
 
 /* The statement goes straight to `out`, while its parameters gather beside it. */
@@ -49,7 +58,18 @@ static void end(struct sql *sql)
     buffer_free(&sql->parameters);
 }
 
-/* `own_columns` are those that a projection needs from this container alone. */
+/* Says what stands for one document. `own_columns` are those that only this container has. */
+static void say_document(struct sql *sql, enum detail detail, const char *own_columns)
+{
+    if (detail == DETAIL_FULL) {
+        say(sql, "c");
+        return;
+    }
+    say(sql, detail == DETAIL_KEYS ? "{" KEY_COLUMNS ", " : "{" SUMMARY_COLUMNS ", ");
+    say(sql, own_columns);
+    say(sql, "}");
+}
+
 static void select_from(struct sql *sql, enum detail detail, bool counting, const char *own_columns)
 {
     if (counting) {
@@ -57,10 +77,20 @@ static void select_from(struct sql *sql, enum detail detail, bool counting, cons
     } else if (detail == DETAIL_FULL) {
         say(sql, "*");
     } else {
-        say(sql, detail == DETAIL_KEYS ? KEY_COLUMNS : SUMMARY_COLUMNS);
-        say(sql, own_columns);
+        say(sql, "VALUE ");
+        say_document(sql, detail, own_columns);
     }
     say(sql, " FROM c WHERE ");
+}
+
+/* Microsoft's SDKs send a range an ORDER BY only as the gateway's query plan rewrites it, so this
+ * is the one form that the service is known to serve. Each row wraps its document in "payload". */
+static void select_sorted_from(struct sql *sql, enum detail detail, bool has_composite)
+{
+    say(sql, has_composite ? "c._rid, [" SORT_ITEM("c.namespace") ", " : "c._rid, [");
+    say(sql, SORT_ITEM("c.start") "] AS orderByItems, ");
+    say_document(sql, detail, PRIMARY_COLUMNS);
+    say(sql, " AS payload FROM c WHERE ");
 }
 
 /* Every selection of codes that a query may hold is one unbroken run. */
@@ -104,8 +134,13 @@ static void filter_primary_place(struct sql *sql, const struct query *query)
 
 void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite)
 {
+    bool sorted = !counting && query->limit > 0;
     struct sql sql = begin(out);
-    select_from(&sql, query->detail, counting, ", c.entityType, c._ts");
+    if (sorted) {
+        select_sorted_from(&sql, query->detail, has_composite);
+    } else {
+        select_from(&sql, query->detail, counting, PRIMARY_COLUMNS);
+    }
     buffer_append_quoted(with(&sql, "c.namespace = @ns", "@ns"), span_of(query->ns));
     if (query->nspath) {
         buffer_append_quoted(with(&sql, " AND c._c.nspath = @nspath", "@nspath"),
@@ -121,7 +156,7 @@ void sql_primary(struct buffer *out, const struct query *query, bool counting, b
                           (query->written_before_ms + SECOND_MS - 1) / SECOND_MS);
     }
     filter_arrival(&sql, query);
-    if (!counting && query->limit > 0) {
+    if (sorted) {
         say(&sql,
             has_composite ? " ORDER BY c.namespace ASC, c.start DESC" : " ORDER BY c.start DESC");
     }
@@ -152,7 +187,7 @@ void sql_view(struct buffer *out, const struct query *query, bool counting, cons
     if (ordered) {
         buffer_printf(out, "TOP %zu ", min_size(query->limit, INT32_MAX));
     }
-    select_from(&sql, query->detail, counting, ", c._w");
+    select_from(&sql, query->detail, counting, VIEW_COLUMNS);
     buffer_append_quoted(with(&sql, "c._pk = @pk", "@pk"), span_of(partition));
     filter_view_place(&sql, query, partition, column);
     if (query->status_codes == 1) {

@@ -3,7 +3,8 @@
 
 #include "store/store.h"
 
-/* With a limit, the rows come by start, descending, and ties in no known order. */
+/* With a limit, the rows come by start, descending, and ties in no known order. Each is then an
+ * object whose member "payload" is the document. */
 void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite);
 /* With a limit, the rows come in list order, and no more than that. */
 void sql_view(struct buffer *out, const struct query *query, bool counting, const char *partition);

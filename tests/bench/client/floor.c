@@ -22,7 +22,9 @@
 
 #define QUERY(sql) "{\"query\":\"" sql "\",\"parameters\":[]}"
 #define VIEW_QUERY QUERY("SELECT TOP 200 * FROM c WHERE c._pk = 'orchard' ORDER BY c._k DESC")
-#define RANGE_QUERY QUERY("SELECT * FROM c WHERE c.namespace = 'orchard' ORDER BY c.start DESC")
+#define RANGE_QUERY                                                                                \
+    QUERY("SELECT c._rid, [{\\\"item\\\": c.start}] AS orderByItems, c AS payload FROM c "         \
+          "WHERE c.namespace = 'orchard' ORDER BY c.start DESC")
 
 struct slot {
     CURL *easy;

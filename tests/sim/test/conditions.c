@@ -19,7 +19,8 @@ static void charges_follow_the_model(void **state)
     for (int i = 0; i < 200; i++) {
         put("b", text("%d", i), i, "");
     }
-    const char *sorted = "SELECT * FROM c WHERE c.ns = 'a' AND c.start >= 100 ORDER BY c.start";
+    const char *sorted = "SELECT c._rid, [{item: c.start}] AS orderByItems, c AS payload FROM c "
+                         "WHERE c.ns = 'a' AND c.start >= 100 ORDER BY c.start";
     QUERY(sorted, CROSS, RANGE("0"));
     assert_charge("3.30");
     QUERY(sorted, KEY("a"));

@@ -41,10 +41,11 @@ static void sql_gives_the_right_rows(void **state)
         assert_int_equal(QUERY(cases[i][0], KEY("a")), 200);
         assert_string_equal(member("Documents"), cases[i][1]);
     }
-    query_page("SELECT TOP @n VALUE c.id FROM c WHERE c.name = @v ORDER BY c.start",
+    query_page("SELECT TOP @n c._rid, [{item: c.start}] AS orderByItems, c.id AS payload FROM c "
+               "WHERE c.name = @v ORDER BY c.start",
                "[{`name`:`@v`,`value`:`x`},{`name`:`@n`,`value`:1}]",
                (const char *[]){CROSS, RANGE("0"), NULL});
-    assert_string_equal(member("Documents"), "[`5`]");
+    assert_non_null(strstr(member("Documents"), ",`orderByItems`:[{`item`:15}],`payload`:`5`}]"));
 }
 
 static void what_is_unknown_or_unservable_is_refused(void **state)
@@ -71,6 +72,7 @@ static void what_is_unknown_or_unservable_is_refused(void **state)
     assert_int_equal(QUERY("SELECT * FROM c", NULL), 400);
     assert_int_equal(QUERY("SELECT * FROM c", KEY("a"), "x-ms-continuation: AAAA"), 400);
     assert_int_equal(QUERY("SELECT * FROM c ORDER BY c.start", CROSS), 4001004);
+    assert_int_equal(QUERY("SELECT * FROM c ORDER BY c.start", CROSS, RANGE("0")), 400);
     assert_int_equal(QUERY("SELECT TOP 1 * FROM c", CROSS), 4001004);
     assert_int_equal(QUERY("SELECT VALUE COUNT(1) FROM c", CROSS), 4001004);
 }
@@ -124,7 +126,8 @@ static void read_range(scan *s, int id, const char *resume)
         assert_true(status == 200 || status == 304);
         sim_value rows = sim_json_get(sim_json_at(reply->body), "Documents");
         for (sim_value row = {0}; sim_json_next(rows, NULL, &row);) {
-            s->seen[(int)(s->sql ? row : sim_json_get(row, "start")).number]++;
+            sim_value wrapped = sim_json_get(row, s->sql ? "payload" : "start");
+            s->seen[(int)(wrapped.type ? wrapped : row).number]++;
         }
         resume =
             s->sql ? echo("x-ms-continuation", "x-ms-continuation") : echo("etag", "If-None-Match");
@@ -161,7 +164,10 @@ static void assert_each_once(scan s)
 static void sorted_pages_survive_splits(void **state)
 {
     (void)state;
-    assert_each_once(scan_under_faults("SELECT VALUE c.start FROM c ORDER BY c.name DESC", 0));
+    assert_each_once(
+        scan_under_faults("SELECT c._rid, [{item: c.name}] AS orderByItems, c.start AS payload "
+                          "FROM c ORDER BY c.name DESC",
+                          0));
     assert_int_equal(QUERY("SELECT * FROM c", CROSS, RANGE("0")), 4101002);
 }
 
