@@ -96,7 +96,8 @@ actstore_status actstore_config_new(actstore_config **out, actstore_error **erro
 /* For example "view.ttl" = "1h". An unknown key or a bad value fails here, by name. */
 actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,
                                     actstore_error **error);
-/* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl". Nothing else reads it. */
+/* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl". No other call reads settings from
+ * it. A name that looks like a mistyped setting is logged as a warning by actstore_open. */
 actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error);
 /* Each sets a callback for stores opened later, or removes it if NULL. `user` stays yours, and must
  * outlive those stores. */
@@ -154,6 +155,9 @@ typedef void (*actstore_callback)(actstore_status status, actstore_result *resul
  * contacted until the first operation. */
 actstore_status actstore_open(const actstore_config *config, actstore_store **out,
                               actstore_error **error);
+
+/* Lends one line that tells people which store this is. It holds no key. "" for NULL. */
+const char *actstore_location(const actstore_store *store);
 
 /* Refuses new operations with ACTSTORE_CLOSED, stops persisters, waits until every operation in
  * flight has called back, and frees the store. Cancel first to be quick. No other thread may
@@ -254,7 +258,8 @@ actstore_status actstore_count_async(actstore_store *store, const actstore_query
 
 /* Follows the query's namespace, name and status: first the stored records from its `since`, if
  * it has one, then each record that arrives, however long ago it started. `token` is NULL, or
- * resumes from actstore_stream_token in place of `since`. Does no I/O. */
+ * resumes from actstore_stream_token in place of `since`. A query with `upto` is refused, and its
+ * other terms play no part. Does no I/O. */
 actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
                                 const char *token, actstore_stream **out, actstore_error **error);
 

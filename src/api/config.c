@@ -5,15 +5,13 @@
 #include "base/timestamp.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define KAFKA_PREFIX "kafka."
-#define ENV_PREFIX "ACTSTORE_"
 
 enum {
-    KEY_SIZE = 128,
     LONGEST_QUOTED_KEY = 40,
     LONGEST_VALUE = 65536
 };
@@ -135,7 +133,7 @@ static actstore_error *add_kafka(struct buffer *kafka, const char *key, const ch
     return NULL;
 }
 
-static actstore_error *config_set(actstore_config *config, const char *key, const char *value)
+actstore_error *config_set(actstore_config *config, const char *key, const char *value)
 {
     if (strnlen(value, LONGEST_VALUE + 1) > LONGEST_VALUE) {
         return error_new(ACTSTORE_TOO_LARGE, "a setting's value may have at most %d bytes",
@@ -146,7 +144,9 @@ static actstore_error *config_set(actstore_config *config, const char *key, cons
     }
     for (size_t i = 0; i < settings_count; i++) {
         if (strcmp(key, settings_table[i].key) == 0) {
-            return set_field(config, &settings_table[i], unwrap(value));
+            actstore_error *error = set_field(config, &settings_table[i], unwrap(value));
+            config->database_is_set |= !error && strcmp(key, "database") == 0;
+            return error;
         }
     }
     /* What is too long for a name may be a master key. */
@@ -163,48 +163,28 @@ actstore_status actstore_config_set(actstore_config *config, const char *key, co
         config && key && value ? config_set(config, key, value) : error_null_argument(), error);
 }
 
-/* "VIEW_MAX_LAG" becomes "view.max.lag". */
-static void dotted(struct span name, char key[KEY_SIZE])
+actstore_error *config_warn(actstore_config *config, const char *format, ...)
 {
-    size_t length = min_size(name.length, KEY_SIZE - 1);
-    for (size_t i = 0; i < length; i++) {
-        char c = name.data[i];
-        key[i] = (char)(c == '_' ? '.' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-    }
-    key[length] = '\0';
+    char message[ERROR_MESSAGE_SIZE];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    message_sanitize(message);
+    buffer_append(&config->warnings, message, strlen(message) + 1);
+    bool failed = config->warnings.failed;
+    config->warnings.failed = false;
+    return failed ? error_no_memory() : NULL;
 }
 
-/* Other ACTSTORE_ variables may belong to scripts, and are left alone. */
-static actstore_error *load_variable(actstore_config *config, struct span name, const char *value)
+static void log_warnings(const actstore_config *config)
 {
-    char key[KEY_SIZE];
-    dotted(name, key);
-    if (starts_with(key, KAFKA_PREFIX)) {
-        return config_set(config, key, value);
+    const struct settings *settings = &config->settings;
+    for (size_t at = 0; settings->log && at < config->warnings.length;) {
+        const char *message = config->warnings.data + at;
+        settings->log(ACTSTORE_LOG_WARNING, message, settings->log_user);
+        at += strlen(message) + 1;
     }
-    for (size_t i = 0; i < settings_count; i++) {
-        char candidate[KEY_SIZE];
-        dotted(span_of(settings_table[i].key), candidate);
-        if (strcmp(key, candidate) == 0) {
-            return config_set(config, settings_table[i].key, value);
-        }
-    }
-    return NULL;
-}
-
-actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error)
-{
-    actstore_error *failure = config ? NULL : error_null_argument();
-    for (char **variable = environ; config && variable && *variable && !failure; variable++) {
-        const char *equals = strchr(*variable, '=');
-        if (equals && starts_with(*variable, ENV_PREFIX)) {
-            const char *name = *variable + strlen(ENV_PREFIX);
-            failure =
-                load_variable(config, (struct span){name, (size_t)(equals - name)}, equals + 1);
-            failure = error_context(failure, "%.*s", (int)(equals - *variable), *variable);
-        }
-    }
-    return error_deliver(failure, error);
 }
 
 static actstore_error *keep_if_whole(actstore_config **config, actstore_error *error)
@@ -241,9 +221,10 @@ actstore_error *config_copy(const actstore_config *config, actstore_config **out
         return error_no_memory();
     }
     *copy = *config;
-    copy->settings.kafka = (struct buffer){0};
+    copy->settings.kafka = copy->warnings = (struct buffer){0};
     buffer_append_span(&copy->settings.kafka, buffer_span(&config->settings.kafka));
-    bool failed = copy->settings.kafka.failed;
+    buffer_append_span(&copy->warnings, buffer_span(&config->warnings));
+    bool failed = copy->settings.kafka.failed || copy->warnings.failed;
     for (size_t i = 0; i < settings_count; i++) {
         if (holds_text(&settings_table[i])) {
             char **text = field_of(copy, &settings_table[i]);
@@ -251,15 +232,9 @@ actstore_error *config_copy(const actstore_config *config, actstore_config **out
             failed |= !*text;
         }
     }
-    return keep_if_whole(out, failed ? error_no_memory() : NULL);
-}
-
-/* Any part of a connection string counts, so that a key never becomes a file's name. */
-bool config_names_cosmos(const actstore_config *config)
-{
-    const char *connection = config->settings.connection;
-    return strcasestr(connection, "AccountEndpoint") || strcasestr(connection, "AccountKey") ||
-           strstr(connection, "://") || (strlen(connection) == 88 && strstr(connection, "=="));
+    actstore_error *error = failed ? error_no_memory() : config_locate(copy);
+    log_warnings(copy);
+    return keep_if_whole(out, error);
 }
 
 void actstore_config_set_log(actstore_config *config, actstore_log_fn log, void *user)
@@ -301,5 +276,6 @@ void actstore_config_free(actstore_config *config)
         explicit_bzero(kafka->data, kafka->length);
     }
     buffer_free(kafka);
+    buffer_free(&config->warnings);
     free(config);
 }

@@ -74,9 +74,24 @@ static actstore_error *set_status(actstore_query *query, const char *value)
     static const struct {
         const char *name;
         unsigned codes;
-    } statuses[] = {{"", STATUS_ANY},         {"failure", 0xe}, {"success", 1},         {"0", 1},
-                    {"application_error", 2}, {"1", 2},         {"developer_error", 4}, {"2", 4},
-                    {"internal_error", 8},    {"3", 8}};
+    } statuses[] = {
+        {"", STATUS_ANY},
+        {"failure", 0xe},
+        {"success", 1},
+        {"0", 1},
+        {"application_error", 2},
+        {"1", 2},
+        {"developer_error", 4},
+        {"2", 4},
+        {"internal_error", 8},
+        {"3", 8},
+        /* As tables and records show them. */
+        {"application error", 2},
+        {"developer error", 4},
+        {"action developer error", 4},
+        {"internal error", 8},
+        {"whisk internal error", 8},
+    };
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
         if (strcmp(value, statuses[i].name) == 0) {
             query->status_codes = statuses[i].codes;

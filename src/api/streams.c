@@ -33,6 +33,9 @@ void actstore_stream_free(actstore_stream *stream)
 static actstore_error *start_following(actstore_stream *stream, const actstore_query *query,
                                        const char *token)
 {
+    if (query->upto.kind != MOMENT_NONE) {
+        return error_new(ACTSTORE_INVALID, "a follower has no end, so its query takes no upto");
+    }
     int64_t now_ms = runtime_wall_ms(&stream->store->runtime);
     struct query filter = query_resolve(query, 1, now_ms);
     filter.since_ms = query->since.kind == MOMENT_NONE ? FOREVER_MS : filter.since_ms;

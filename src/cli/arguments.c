@@ -109,7 +109,7 @@ int cli_set(const struct invocation *invocation, const char *key, const char *va
     return cli_report_usage(error);
 }
 
-static int assign(const struct invocation *invocation, const char *assignment)
+static int assign(struct invocation *invocation, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
     if (!equals) {
@@ -119,6 +119,7 @@ static int assign(const struct invocation *invocation, const char *assignment)
     if (!key) {
         return cli_fail("out of memory");
     }
+    invocation->store_is_named |= strcmp(key, "connection") == 0;
     int status = cli_set(invocation, key, equals + 1);
     free(key);
     return status;
@@ -132,11 +133,15 @@ static int configure(const struct parser *parser)
         actstore_config_set_log(invocation->config, cli_log, NULL);
         actstore_config_load_env(invocation->config, &error);
     }
+    invocation->store_is_named = getenv("ACTSTORE_CONNECTION");
     int status = cli_report_usage(error);
     for (int i = 0; i < parser->assignment_count && status == EXIT_SUCCESS; i++) {
         status = assign(invocation, parser->assignments[i]);
     }
-    if (status == EXIT_SUCCESS && invocation->command->needs_existing_store) {
+    const struct command *command = invocation->command;
+    bool must_exist = command->needs_existing_store ||
+                      (command->needs_named_store && !invocation->store_is_named);
+    if (status == EXIT_SUCCESS && must_exist) {
         status = cli_set(invocation, "sqlite.must_exist", "true");
     }
     return status;

@@ -32,6 +32,7 @@ struct command {
     int min_operands;
     int max_operands;
     bool needs_existing_store; /* a missing SQLite file is an error, and is not created */
+    bool needs_named_store;    /* likewise, unless the user named the file; it logs its store */
     bool is_service;           /* messages carry the time, and include the library's notices */
     struct command_option options[MAX_COMMAND_OPTIONS + 1]; /* up to the first without a name */
     int (*run)(const struct invocation *invocation);
@@ -40,6 +41,7 @@ struct command {
 struct invocation {
     const struct command *command;
     actstore_config *config; /* the environment, then -X */
+    bool store_is_named;     /* one of them gave "connection" */
     char **operands;
     int operand_count;
     const char *values[MAX_COMMAND_OPTIONS];
@@ -81,20 +83,29 @@ void cli_print_settings(void);
 
 /* The caller closes *out with actstore_close. */
 int cli_open(const struct invocation *invocation, actstore_store **out);
-/* A query for the namespace in the first operand, narrowed by the options that were given. */
-int cli_query(const struct invocation *invocation, actstore_query **out);
-
 /* Prints the result's JSON or reports the error, as cli_report_arguments does. Frees both. */
 int cli_print_outcome(actstore_result *result, actstore_error *error);
 
+/* ---- query.c ---- */
+
+/* A query for the namespace in the first operand, narrowed by the options that were given. It
+ * reports its own failure. */
+int cli_query(const struct invocation *invocation, actstore_query **out);
+/* For a query that found nothing: lists once more, and returns what --name may have meant, or NULL.
+ * The caller frees it. It changes the query. */
+char *cli_suggest_name(const struct invocation *invocation, actstore_store *store,
+                       actstore_query *query);
+
 /* Entries of `options` for what cli_query reads. */
-#define NAME_OPTION "name", "NAME", "only this action, as action or package/action"
+#define NAME_OPTION "name", "NAME", "only this action: action, package/action, or a table's entity"
 #define STATUS_OPTION                                                                              \
     "status", "STATUS", "success, failure, application_error, developer_error or internal_error"
 #define SINCE_OPTION "since", "T", "only those that started at T or later"
 #define UPTO_OPTION "upto", "T", "only those that started at T or earlier"
 #define SKIP_OPTION "skip", "N", "leave out the newest N"
-#define TIME_HELP "T is epoch milliseconds, ISO-8601 with a zone, or an age such as 15m."
+#define TIME_HELP                                                                                  \
+    "T is epoch milliseconds, ISO-8601 with a zone, a local time as a table prints it,\n"          \
+    "or an age such as 15m or 2h30m."
 
 /* ---- report.c. Lines on standard error, from any thread, with control characters escaped. ---- */
 

@@ -88,10 +88,16 @@ static int answer(const struct invocation *invocation, struct question question)
         question.ask(store, query, &result, &error);
         status = cli_report_arguments(error);
     }
+    bool is_empty = result && actstore_result_count(result) == 0;
+    char *suggestion = is_empty ? cli_suggest_name(invocation, store, query) : NULL;
     actstore_close(store);
     if (result) {
         present(invocation, question, result);
     }
+    if (suggestion) {
+        cli_note("nothing matches that name; did you mean --name '%s'?", suggestion);
+    }
+    free(suggestion);
     actstore_result_free(result);
     actstore_query_free(query);
     return status;

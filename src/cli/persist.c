@@ -61,6 +61,7 @@ const struct command persist_command = {
     .summary = "Copy records from the change feed or Kafka to a container or an archive",
     .details = "Runs until SIGINT or SIGTERM, then stores what it holds and prints its counts.\n"
                "A second signal cancels; nothing is lost, and the next run repeats some work.",
+    .needs_named_store = true,
     .is_service = true,
     .options = {{"from", "SOURCE", "changes, or kafka://BROKERS/TOPIC"},
                 {"to", "SINK", "view, primary, both, or archive:DIR"},

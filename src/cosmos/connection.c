@@ -88,7 +88,15 @@ actstore_error *connection_parse(struct span text, struct connection *out)
             error = set_once(&endpoint, value, "AccountEndpoint");
         } else if (text_is_nocase(name, "AccountKey")) {
             error = set_once(&out->key, value, "AccountKey");
+        } else if (text_is_nocase(name, "Database")) {
+            error = set_once(&out->database, value, "Database");
+        } else if (part.length > 0 && out->unused_part == 0) {
+            out->unused_part = place;
         }
+    }
+    /* The name is shown in messages, so a key must not slip into it. */
+    if (!error && out->database.data && memchr(out->database.data, '=', out->database.length)) {
+        error = error_new(ACTSTORE_INVALID, "the connection string lacks a ';' after its Database");
     }
     if (!error && !endpoint.data) {
         error = error_new(ACTSTORE_INVALID, "the connection string has no AccountEndpoint; copy it "

@@ -14,7 +14,9 @@ struct endpoint {
 
 struct connection {
     struct endpoint endpoint;
-    struct span key; /* lent from the string; empty if it has none */
+    struct span key;      /* lent from the string; empty if it has none */
+    struct span database; /* likewise, but absent if it has none */
+    size_t unused_part;   /* the first part with any other name, counted from 1; or 0 */
 };
 
 /* Accepts https, and http to this machine. */

@@ -26,6 +26,7 @@ def test_it_vouches_for_the_view_until_a_signal_drains_it(bare_cosmos):
 
 def test_a_second_signal_cancels_it(cosmos, sim):
     persister = cosmos.start(*FILL_VIEW, "-X", "timeout=10m")
+    assert "using Cosmos DB" in read_line(persister.stderr)
     assert "following the change feed" in read_line(persister.stderr)
     sim.control("controls/activations_query", outage="hang")
     persister.send_signal(signal.SIGINT)

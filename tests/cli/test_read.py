@@ -51,6 +51,45 @@ def test_the_table(actstore):
     assert numbers(actstore.lines("list", NS, "--docs")) == [3, 2, 1]
 
 
+def test_the_cells_of_the_table_can_be_given_back(actstore):
+    actstore.env["TZ"] = "CET-1CEST,M3.5.0,M10.5.0/3"
+    actstore.put([
+        record(1, start=1700000000999, code=1),
+        record(2, start=1700000001000, code=2, annotations=annotations(path="other/trees/prune")),
+        record(3, start=1690000000500, code=3, annotations=annotations(path=f"{NS}/{NS}/prune")),
+        record(4, start=1698539400000, name="frost"),  # in the hour that the clock showed twice
+    ])
+    rows = actstore("list", NS).stdout.splitlines()[1:]
+    assert len(rows) == 4
+    for row in rows:
+        shown, number, status, entity = re.fullmatch(
+            r"(.{19}) (\w+) +- +- +40ms +(.*?) +(\S+)", row).groups()
+        for arguments in [("--since", shown, "--upto", shown), ("--status", status),
+                          ("--name", entity)]:
+            assert actstore.listed(*arguments) == [int(number, 16)], arguments
+    assert actstore.listed("--name", f"{NS}/trees/prune") == [2]
+    for never_shown in ["2023-03-26 02:30:00", "2023-02-30 12:00:00"]:
+        assert "no time" in actstore("list", NS, "--since", never_shown, status=2).stderr
+
+
+def test_an_age_may_have_several_units(actstore):
+    actstore.put([record(1, 2.4 * HOUR_S), record(2, 2.6 * HOUR_S)])
+    assert actstore.listed("--since", "2h30m") == [1]
+    assert actstore.listed("--upto", "0d2h29m59s999ms") == [2]
+
+
+def test_a_name_without_its_package_gets_a_hint(actstore):
+    actstore.put([record(1, 9, name="charge", annotations=annotations(path=f"{NS}/shop/charge")),
+                  record(2, 5), record(3)])
+    for command, name, more, hint in [
+            ("list", "charge", (), "shop/charge"), ("count", "charge", (), "shop/charge"),
+            ("list", f"{NS}/prune", (), "prune"),
+            ("list", "charge", ("-X", "limit.max=2"), "PACKAGE/charge"),
+            ("list", "absent", (), None), ("list", "shop/charge", (), None)]:
+        stderr = actstore(command, NS, "--name", name, *more).stderr
+        assert re.findall(r"did you mean --name '(.*)'", stderr) == ([hint] if hint else [])
+
+
 def test_the_status_code_that_wsk_prints_is_not_believed(actstore):
     actstore("put", FIXTURES / "wsk-get.txt")
     assert actstore.json("list", NS, "--json")[0]["statusCode"] == 3
@@ -106,7 +145,7 @@ def test_filters(any_store):
             ("--status failure --limit 1", [1]),
             ("--name p1/a", [1]), ("--name p2/a", []), ("--name a", []),
             ("--since 1700000000000 --upto 2023-11-14T22:13:20Z", [1]),
-            ("--upto 1700000000", [])]:
+            ("--upto 0", []), ("--since 0 --status 3", [1])]:
         assert any_store.listed(*arguments.split()) == expected, arguments
 
 

@@ -181,6 +181,7 @@ def test_a_persister_serves_metrics_too(bare_cosmos, sim):
                 "-X", "replica.max_lag=0")
     persister = bare_cosmos.start("persist", "--from", "changes", "--to", "view",
                                   "--metrics", 0, "-X", "persist.interval=50ms")
+    assert "using Cosmos DB" in read_line(persister.stderr)
     port = int(re.search(r":(\d+)/metrics", read_line(persister.stderr))[1])
     # A record from before the first watermark may come by the backfill instead of the feed.
     eventually(lambda: "exact as of" in bare_cosmos("list", NS, "--explain").stderr)

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, NS, ROOT, SIM_KEY, id_of, record
+from harness import BUILD, NS, ROOT, SIM_KEY, id_of, read_line, record
 
 
 @pytest.mark.parametrize("arguments, cause", [
@@ -20,6 +20,11 @@ from harness import BUILD, NS, ROOT, SIM_KEY, id_of, record
     ("list a --limit 201", "0 to 200"),
     ("list a --skip 100001", "cursor"),
     ("list a --since 2023-11-14", "since '2023-11-14'"),
+    ("list a --since 1700000000", "give 1700000000000"),
+    ("count a --upto 300", "as in 300s or 300m"),
+    ("poll a --since 1700000000000000", "13 digits"),
+    ("list a --since 2h30", "since '2h30'"),
+    ("list a --since 30m2h", "since '30m2h'"),
     ("list a --name guest/p/a", "without the namespace"),
     ("list a --status fine", "status 'fine'"),
     ("list a --cursor 7", "cursor '7'"),
@@ -63,6 +68,63 @@ def test_settings_go_anywhere_and_override_the_environment(actstore):
             settings["view.fill"]) == ("3h", "3d", "all")
     actstore.env["ACTSTORE_VIEW_TTL"] = "soon"
     assert "ACTSTORE_VIEW_TTL" in actstore("init", status=2).stderr
+
+
+@pytest.mark.parametrize("variable, meant", [
+    ("VIEW_MAXLAG", "VIEW_MAX_LAG"), ("CONECTION", "CONNECTION"), ("MAX_LAG", "VIEW_MAX_LAG"),
+    ("CONNECTION_STRING", "CONNECTION"), ("SERVICE_HOST", None), ("", None)])
+def test_a_mistyped_variable_is_pointed_out(actstore, variable, meant):
+    actstore.env[f"ACTSTORE_{variable}"] = SIM_KEY
+    warning = (f"actstore: warning: ACTSTORE_{variable} is no setting and is ignored; "
+               f"did you mean ACTSTORE_{meant}?\n")
+    assert actstore("init").stderr == (warning if meant else "")
+
+
+def test_a_connection_string_may_name_the_database(bare_cosmos, sim):
+    init = ("init", "-X", "writers=actstore")
+    bare_cosmos.env["ACTSTORE_CONNECTION"] = f"{sim.connection}Database=grove;"
+    bare_cosmos(*init)
+    bare_cosmos.put([record(1)])
+    assert bare_cosmos.count("-X", "database=grove") == 1
+    assert "differ" in bare_cosmos("count", NS, "-X", "database=whisks", status=2).stderr
+    bare_cosmos.env["ACTSTORE_CONNECTION"] = f"{sim.connection}Colour=red"
+    done = bare_cosmos("count", NS, "-X", "database=grove")
+    assert done.stdout == "1\n" and "part 3 of the connection string is ignored" in done.stderr
+    bare_cosmos.env["ACTSTORE_CONNECTION"] = (
+        f"AccountEndpoint={sim.endpoint};Database=grove AccountKey={SIM_KEY}")
+    assert SIM_KEY not in bare_cosmos(*init, status=2).stderr
+
+
+SERVICES = ["serve --listen 0 --keys /dev/null", "persist --from changes --to view"]
+
+
+def log_of_start(program, service, *arguments):
+    process = program.start(*service.split(), *arguments)
+    log = ""
+    while " using " not in log:
+        line = read_line(process.stderr)
+        assert line, log
+        log += line
+    process.kill()
+    return log
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_a_service_creates_a_file_only_if_it_is_named(actstore, tmp_path, service):
+    del actstore.env["ACTSTORE_CONNECTION"]
+    assert "ACTSTORE_CONNECTION is not set" in actstore(*service.split(), status=1).stderr
+    assert not any(tmp_path.iterdir())
+    named = log_of_start(actstore, service, "-X", "connection=named.db")
+    assert named.endswith(f" using the SQLite file {tmp_path / 'named.db'}\n")
+    actstore("init")
+    assert f"{tmp_path / 'actstore.db'}\n" in log_of_start(actstore, service)
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_a_service_names_its_account_without_the_key(cosmos, sim, service):
+    log = log_of_start(cosmos, service)
+    assert f'using Cosmos DB at {sim.endpoint.rstrip("/")}, database "whisks"' in log
+    assert SIM_KEY not in log
 
 
 def test_a_misplaced_key_is_not_repeated(actstore):

@@ -93,6 +93,21 @@ static void the_settings_page_lists_every_setting_with_its_default(void **state)
     }
 }
 
+static void a_follower_refuses_upto_and_a_list_takes_any_epoch(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store(":memory:", "clock.now=1000");
+    actstore_query *query = query_of("guest", "since=300 upto=400");
+    actstore_stream *stream = NULL;
+    actstore_error *error = NULL;
+    actstore_follow(store, query, NULL, &stream, &error);
+    assert_fails(error, ACTSTORE_INVALID, "upto");
+    assert_ok(try_put(store, (struct activation){.number = 1, .start_ms = 350}));
+    assert_numbers(ask_list(store, "guest", "since=300 upto=400"), "1");
+    actstore_query_free(query);
+    actstore_close(store);
+}
+
 static void bad_query_terms_are_refused_and_change_nothing(void **state)
 {
     (void)state;
@@ -159,6 +174,7 @@ int main(void)
         cmocka_unit_test(the_environment_is_read_as_a_dot_env_file_gives_it),
         cmocka_unit_test(part_of_a_connection_string_never_becomes_a_file),
         cmocka_unit_test(the_settings_page_lists_every_setting_with_its_default),
+        cmocka_unit_test(a_follower_refuses_upto_and_a_list_takes_any_epoch),
         cmocka_unit_test(bad_query_terms_are_refused_and_change_nothing),
         cmocka_unit_test(bad_arguments_are_errors),
     };

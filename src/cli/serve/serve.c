@@ -241,6 +241,7 @@ const struct command serve_command = {
     .summary = "Answer OpenWhisk's activations API over HTTP",
     .details = "Prints its URL once it listens. GET /ping needs no credentials. SIGHUP reads the\n"
                "keys and the certificate again. SIGTERM stops it after the requests in flight.",
+    .needs_named_store = true,
     .is_service = true,
     .options = {{"listen", "HOST:PORT",
                  "a bare PORT is on loopback; 0 picks one (" DEFAULT_ADDRESS ")"},
