@@ -98,6 +98,9 @@ static const struct family families[] = {
      AT(counters.persist_skipped)},
     {FAMILY("persist_set_aside_total", "counter", COUNT, "Messages that can never be stored."),
      AT(counters.persist_set_aside)},
+    {FAMILY("persist_lost_total", "counter", COUNT,
+            "Records that a source dropped unread, at most."),
+     AT(counters.persist_lost)},
     {FAMILY("persist_lag_seconds", "gauge", MILLISECONDS, "How far a persister trails its source."),
      AT(counters.persist_lag_ms)},
 };

@@ -21,8 +21,8 @@ static void on_persisted(struct call *call, actstore_error *error)
     operation->result->count = tally->stored;
     buffer_printf(&operation->result->json,
                   "{\"stored\":%" PRIu64 ",\"skipped\":%" PRIu64 ",\"set_aside\":%" PRIu64
-                  ",\"waiting\":%" PRIu64 "}",
-                  tally->stored, tally->skipped, tally->set_aside, tally->waiting);
+                  ",\"lost\":%" PRIu64 ",\"waiting\":%" PRIu64 "}",
+                  tally->stored, tally->skipped, tally->set_aside, tally->lost, tally->waiting);
     operation_complete(operation, error);
 }
 

@@ -1,5 +1,6 @@
 /* actstore persist. */
 #include "cli.h"
+#include "peek.h"
 #include "serve/metrics_endpoint.h"
 
 #include <openssl/crypto.h>
@@ -30,7 +31,10 @@ static int persist(const struct invocation *invocation, actstore_store *store)
         return cli_report_arguments(refusal);
     }
     await_end(store, &outcome);
-    return cli_print_outcome(outcome.result, outcome.error);
+    const char *counts = outcome.result ? actstore_result_json(outcome.result, NULL) : NULL;
+    bool failed = flags && peek_integer(peek_member(counts, "lost"), 0) > 0;
+    int status = cli_print_outcome(outcome.result, outcome.error);
+    return failed ? cli_fail("records were lost before this run could read them") : status;
 }
 
 static int run_persist(const struct invocation *invocation)
@@ -65,7 +69,8 @@ const struct command persist_command = {
     .is_service = true,
     .options = {{"from", "SOURCE", "changes, or kafka://BROKERS/TOPIC"},
                 {"to", "SINK", "view, primary, both, or archive:DIR"},
-                {"until-idle", NULL, "finish once the source has nothing more"},
+                {"until-idle", NULL,
+                 "finish once the source has nothing more; fail if it lost any"},
                 METRICS_OPTION},
     .run = run_persist,
 };

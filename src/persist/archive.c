@@ -225,8 +225,10 @@ actstore_error *archive_new(struct persister *persister)
                          .compressing = {.run = compress_lines, .discard = discard_compression},
                          .file.name = archive->file_name};
     spool_init(&archive->spool);
-    return folder_storage_new(persister->plan->folder, persister->request->threaded,
-                              &archive->storage);
+    actstore_error *error = folder_storage_new(persister->plan->folder,
+                                               persister->request->threaded, &archive->storage);
+    bookmark_init(&archive->bookmark, persister, archive->storage);
+    return error;
 }
 
 void archive_open(struct archive *archive)
@@ -248,8 +250,31 @@ void archive_free(struct archive *archive)
         discard_compression(archive->compressing.state);
     }
     buffer_free(&archive->file.content);
+    bookmark_free(&archive->bookmark);
     free(archive->sorted);
     free(archive);
+}
+
+bool archive_has_expired(const struct archive *archive, int64_t written_ms)
+{
+    struct tier *primary = archive->spool.persister->mux->primary;
+    int64_t ttl_ms = archive->bookmark.primary.ttl_ms;
+    return ttl_ms > 0 &&
+           written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
+}
+
+/* A packed record whose parts were gone has been deleted, or has expired. */
+static void pass_over_vanished(struct item *item)
+{
+    struct persister *persister = item->persister;
+    bool lost = archive_has_expired(persister->archive, item->row.written_ms);
+    if (lost) {
+        persister_lose(persister, 1);
+        runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
+                    "activation %s/%s expired before it was archived", item->row.record->ns,
+                    item->row.record->id);
+    }
+    item_finish(item, lost ? OUTCOME_NONE : OUTCOME_SKIPPED);
 }
 
 static void on_unpacked(struct call *call, actstore_error *error)
@@ -263,7 +288,7 @@ static void on_unpacked(struct call *call, actstore_error *error)
     } else if (error) {
         item_retry(item, error);
     } else if (rows.count == 0) {
-        item_finish(item, OUTCOME_SKIPPED); /* deleted or expired meanwhile */
+        pass_over_vanished(item);
     } else {
         struct buffer line = {0};
         record_render(rows.items[0].record, FORM_STORED, &line);

@@ -1,15 +1,16 @@
 /* The archive: gzipped JSON Lines in a folder for each hour of `start`. */
 #pragma once
 
+#include "persist/bookmark.h"
 #include "persist/offload.h"
 #include "persist/spool.h"
-#include "persist/storage.h"
 
 #define ARCHIVE_NAME_SIZE 96
 
 struct archive {
     struct storage *storage;
     struct spool spool;
+    struct bookmark bookmark;
     bool opening;
     bool open; /* the source waits for this */
 
@@ -26,5 +27,7 @@ struct archive {
 actstore_error *archive_new(struct persister *persister);
 /* Starts opening its storage. A failure ends the persister. */
 void archive_open(struct archive *archive);
+/* For changes: whether the primary's TTL has run out on what it stored at that time. */
+bool archive_has_expired(const struct archive *archive, int64_t written_ms);
 /* Accepts NULL. */
 void archive_free(struct archive *archive);

@@ -5,6 +5,9 @@
 #define BACKLOG_MAX_BYTES ((size_t)128 << 20)
 /* Twice what mux_copy lets one throttled namespace have in flight, at the least. */
 #define LEAST_WINDOW 512
+/* An item is taken to be refused for good after this many refusals in a row. */
+#define LASTING_REFUSALS 3
+#define LONGEST_REFUSED_REST_MS (5 * MINUTE_MS)
 
 void backlog_init(struct backlog *backlog, struct persister *persister)
 {
@@ -64,6 +67,7 @@ static void leave_state(struct item *item)
         break;
     case ITEM_RESTING:
         timer_stop(item->persister->runtime->loop, &item->timer);
+        backlog->refused -= item->refusals >= LASTING_REFUSALS;
         break;
     case ITEM_STALLED:
         TAILQ_REMOVE(&item->strand->stalled, item, queue_link);
@@ -115,8 +119,15 @@ void item_retry(struct item *item, actstore_error *error)
 {
     struct persister *persister = item->persister;
     bool backed_up = error_is(error, ACTSTORE_BUSY);
+    bool refused = error_is(error, ACTSTORE_INVALID) || error_is(error, ACTSTORE_TOO_LARGE);
     int64_t rest_ms = max_i64(persister_backoff_ms(persister, item->failures++),
                               error ? error->retry_after_ms : 0);
+    item->refusals = refused ? item->refusals + 1 : 0;
+    if (refused) {
+        rest_ms = min_i64(SECOND_MS << min_i64(item->refusals - 1, 16), LONGEST_REFUSED_REST_MS);
+        error = error_context(error, "activation %s/%s is refused", item_namespace(item),
+                              item->row.key.id);
+    }
     if (error) {
         persister_trouble(persister, error_context(error, "records wait to be stored"));
     }
@@ -125,7 +136,8 @@ void item_retry(struct item *item, actstore_error *error)
         return;
     }
     leave_state(item);
-    set_parked(item, backed_up);
+    set_parked(item, backed_up || refused);
+    persister->backlog.refused += item->refusals >= LASTING_REFUSALS;
     item->state = ITEM_RESTING;
     timer_start(persister->runtime->loop, &item->timer, rest_ms, on_rested);
 }
@@ -184,6 +196,13 @@ static bool begin_attempt(struct item *item, int64_t timeout_ms)
 void backlog_advance(struct backlog *backlog)
 {
     struct persister *persister = backlog->persister;
+    if (persister->finishing && persister->phase == PHASE_RUNNING && backlog->refused > 0 &&
+        backlog->refused == backlog->count) {
+        persister_fail(persister, error_new(ACTSTORE_UNAVAILABLE,
+                                            "the sink keeps refusing %zu record%s, for the reason "
+                                            "that was logged; all others are stored",
+                                            backlog->refused, backlog->refused == 1 ? "" : "s"));
+    }
     int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
                                  backlog->open_until_ms - persister_now_ms(persister));
     while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&

@@ -66,6 +66,7 @@ struct item {
     enum item_state state;
     bool parked;
     unsigned failures;
+    unsigned refusals;
     struct timer timer;
 };
 
@@ -76,6 +77,7 @@ struct backlog {
     size_t running;
     size_t parked; /* wait for a hot namespace or a file, and leave their turn to others */
     size_t stalled;
+    size_t refused; /* the sink keeps saying that it cannot take them; they are parked */
     size_t bytes;
     int64_t progress_ms;   /* when an item last finished, or the first arrived */
     int64_t open_until_ms; /* on the loop's clock: no attempt lasts longer */
@@ -102,7 +104,7 @@ static inline bool backlog_settled(const struct backlog *backlog)
 
 static inline bool backlog_drained(const struct backlog *backlog)
 {
-    return backlog->count == backlog->stalled;
+    return backlog->count == backlog->stalled + backlog->refused;
 }
 
 void strand_init(struct strand *strand, int32_t partition);
@@ -121,7 +123,8 @@ void item_weigh(struct item *item);
 
 /* How an attempt ends. */
 void item_finish(struct item *item, enum outcome outcome);
-/* Consumes the error, which is NULL if the wait is nothing to report. */
+/* Consumes the error, which is NULL if the wait is nothing to report. A record that the sink
+ * refuses is tried ever more seldom, but not dropped: while it waits, lists go to the primary. */
 void item_retry(struct item *item, actstore_error *error);
 /* Sets it aside until item_resume. Also for an item that has just been added. */
 void item_stall(struct item *item);

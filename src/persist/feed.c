@@ -2,6 +2,7 @@
  * position and publishing the watermark are one write, which never waits for the reading. */
 #include "persist/feed.h"
 
+#include "base/timestamp.h"
 #include "persist/archive.h"
 #include "persist/backfill.h"
 #include "persist/claim.h"
@@ -9,7 +10,6 @@
 #include "persist/note.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define FEED_MEMBER "changes"
@@ -30,7 +30,7 @@ struct checkpoint {
 struct feed {
     struct source source;
     struct persister *persister;
-    struct lease *own_note; /* an archive's; the view's state is in the watermark note */
+    struct bookmark *bookmark; /* an archive's; the view's state is in the watermark note */
     struct claim claim;
     enum stage stage;
     bool announced;
@@ -53,18 +53,25 @@ struct feed {
     int64_t round_ended_ms;  /* 0 once that has been published */
 
     struct activity writing;
-    struct note_update update;
+    union {
+        struct note_update note;
+        struct bookmark_change bookmark;
+    } update;
     int64_t written_ms;
-};
 
-static struct lease *note_of(struct feed *feed)
-{
-    return feed->own_note ? feed->own_note : &feed->persister->mux->watermark_lease;
-}
+    /* For an archive. */
+    int64_t refused_by;    /* the incarnation in which the position meant nothing, or 0 */
+    int64_t began_ms;      /* if this run began with the oldest record: when */
+    int64_t lost;          /* and not logged yet */
+    int64_t lost_since_ms; /* the time of the position at which that loss began */
+};
 
 static struct span state_of(struct feed *feed)
 {
-    return note_member(buffer_span(&note_of(feed)->body), FEED_MEMBER);
+    if (feed->bookmark) {
+        return buffer_span(&feed->bookmark->value);
+    }
+    return note_member(buffer_span(&feed->persister->mux->watermark_lease.body), FEED_MEMBER);
 }
 
 static void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
@@ -92,7 +99,8 @@ static void start_afresh(struct feed *feed)
 {
     buffer_clear(&feed->stored.position);
     feed->stored.at_ms = 0;
-    rewind_to_stored(feed, feed->own_note ? STAGE_FOLLOWING : STAGE_PINNING);
+    feed->began_ms = mux_now_ms(feed->persister->mux);
+    rewind_to_stored(feed, feed->bookmark ? STAGE_FOLLOWING : STAGE_PINNING);
 }
 
 static void take_over(struct feed *feed)
@@ -105,8 +113,15 @@ static void take_over(struct feed *feed)
     buffer_clear(&feed->stored.position);
     json_unquote(note_member(state, "position"), &feed->stored.position);
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
-    if (feed->stored.position.length == 0 ||
-        (!feed->own_note && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
+    bool refused = feed->bookmark && feed->refused_by == feed->bookmark->primary.incarnation;
+    if (refused || (feed->bookmark && feed->bookmark->displaced && !feed->stored.position.length)) {
+        runtime_log(
+            persister->runtime, ACTSTORE_LOG_WARNING,
+            "the primary is not the one that this archive has followed: it was created anew "
+            "or restored, or is another store's. Archiving it from its oldest record");
+    }
+    if (refused || feed->stored.position.length == 0 ||
+        (!feed->bookmark && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
         start_afresh(feed);
     } else {
         rewind_to_stored(feed, STAGE_FOLLOWING);
@@ -137,6 +152,48 @@ static bool add_rows(struct feed *feed, struct rows *rows)
     return added;
 }
 
+/* The feed says nothing of what has expired. But a step that passes over writes from a position
+ * older than the TTL may have passed records. Those that were about to expire when an archive first
+ * began are not held against it. */
+static void count_loss(struct feed *feed)
+{
+    int64_t since_ms = max_i64(feed->read.at_ms, feed->began_ms);
+    if (feed->walk.passed_over > 0 && since_ms > 0 &&
+        archive_has_expired(feed->persister->archive, since_ms)) {
+        persister_lose(feed->persister, feed->walk.passed_over);
+        feed->lost_since_ms = feed->lost ? feed->lost_since_ms : since_ms;
+        feed->lost += feed->walk.passed_over;
+    }
+}
+
+/* Before each commit, so that no position gets past a loss that nobody was told of. */
+static void log_loss(struct feed *feed)
+{
+    char since[TIMESTAMP_SIZE];
+    char ttl[TIMESTAMP_SIZE];
+    if (feed->lost) {
+        runtime_log(feed->persister->runtime, ACTSTORE_LOG_ERROR,
+                    "up to %" PRId64 " record%s stored since %s expired before being archived; the "
+                    "primary keeps records for %s",
+                    feed->lost, feed->lost == 1 ? "" : "s",
+                    format_iso_time(feed->lost_since_ms, since),
+                    format_duration(feed->bookmark->primary.ttl_ms, ttl));
+    }
+    feed->lost = 0;
+}
+
+/* Keeps the primary's TTL current. False if the bookmark is for an earlier container. */
+static bool is_same_primary(struct feed *feed)
+{
+    struct tier *primary = feed->persister->mux->primary;
+    struct tier_definition definition;
+    if (!primary->ops->definition(primary, &definition)) {
+        return true;
+    }
+    feed->bookmark->primary.ttl_ms = definition.ttl_ms;
+    return definition.incarnation == feed->bookmark->primary.incarnation;
+}
+
 static void take_step(struct feed *feed)
 {
     struct persister *persister = feed->persister;
@@ -165,13 +222,19 @@ static void on_walked(struct call *call, actstore_error *error)
     struct feed *feed = call->user;
     bool wanted = feed->stage != STAGE_STANDBY && feed->persister->phase == PHASE_RUNNING;
     bool foreign = error_is(error, ACTSTORE_INVALID) && feed->read.position.length > 0;
-    if (activity_end(feed->persister, &feed->reading,
-                     error_context(error, "cannot read the change feed"))) {
-        if (wanted && add_rows(feed, &feed->walk.rows)) {
-            take_step(feed);
-        }
+    bool walked = activity_end(feed->persister, &feed->reading,
+                               error_context(error, "cannot read the change feed"));
+    if (wanted && feed->bookmark && (foreign || !is_same_primary(feed))) {
+        /* As a standby it finds out which primary this is, and claims that one's bookmark. */
+        feed->refused_by = foreign ? feed->bookmark->primary.incarnation : 0;
+        rewind_to_stored(feed, STAGE_STANDBY);
     } else if (wanted && foreign) {
         start_afresh(feed);
+    } else if (wanted && walked && add_rows(feed, &feed->walk.rows)) {
+        if (feed->bookmark) {
+            count_loss(feed);
+        }
+        take_step(feed);
     }
     rows_free(&feed->walk.rows);
 }
@@ -216,19 +279,6 @@ static void advance_stored(struct feed *feed)
     }
 }
 
-static void begin_body(struct feed *feed, struct buffer *body)
-{
-    if (feed->own_note) {
-        buffer_append_text(body, "{\"" FEED_MEMBER "\":");
-        return;
-    }
-    struct frontier frontier = {.at_ms = feed->read.at_ms};
-    frontier_hold_strand(&frontier, &feed->backfill.strand);
-    frontier_hold_strand(&frontier, &feed->strand);
-    watermark_begin(feed->persister->mux, feed->stage == STAGE_FOLLOWING ? &frontier : NULL,
-                    feed->reach, FEED_MEMBER, body);
-}
-
 /* A standby that takes the claim leaves the position as it finds it. */
 static void append_position(struct feed *feed, struct span state, struct buffer *body)
 {
@@ -245,22 +295,48 @@ static void append_position(struct feed *feed, struct span state, struct buffer 
     }
 }
 
-static actstore_error *edit_note(struct lease_change *change, struct buffer *body)
+static bool may_write(struct feed *feed)
+{
+    struct span state = state_of(feed);
+    return claim_is_ours(&feed->claim, state) ||
+           (feed->stage == STAGE_STANDBY &&
+            claim_is_free(&feed->claim, feed->persister->mux, state));
+}
+
+static void append_state(struct feed *feed, struct buffer *body)
+{
+    struct span state = state_of(feed);
+    buffer_append_text(body, "{");
+    claim_encode(&feed->claim, feed->persister->mux, state, !feed->closed, body);
+    buffer_append_text(body, ",");
+    append_position(feed, state, body);
+    buffer_append_text(body, "}");
+}
+
+static void edit_bookmark(void *user, struct buffer *value)
+{
+    struct feed *feed = user;
+    log_loss(feed);
+    if (may_write(feed)) {
+        advance_stored(feed);
+        append_state(feed, value);
+    }
+}
+
+static actstore_error *edit_watermark(struct lease_change *change, struct buffer *body)
 {
     struct feed *feed = change->call.user;
-    struct mux *mux = feed->persister->mux;
-    struct span state = state_of(feed);
-    if (!claim_is_ours(&feed->claim, state) &&
-        (feed->stage != STAGE_STANDBY || !claim_is_free(&feed->claim, mux, state))) {
+    if (!may_write(feed)) {
         return NULL;
     }
     advance_stored(feed);
-    begin_body(feed, body);
-    buffer_append_text(body, "{");
-    claim_encode(&feed->claim, mux, state, !feed->closed, body);
-    buffer_append_text(body, ",");
-    append_position(feed, state, body);
-    buffer_append_text(body, "}}");
+    struct frontier frontier = {.at_ms = feed->read.at_ms};
+    frontier_hold_strand(&frontier, &feed->backfill.strand);
+    frontier_hold_strand(&frontier, &feed->strand);
+    watermark_begin(feed->persister->mux, feed->stage == STAGE_FOLLOWING ? &frontier : NULL,
+                    feed->reach, FEED_MEMBER, body);
+    append_state(feed, body);
+    buffer_append_text(body, "}");
     return NULL;
 }
 
@@ -279,6 +355,7 @@ static void follow_claim(struct feed *feed)
                     "another persister follows the change feed; standing by");
     }
     feed->announced = true;
+    feed->refused_by = 0;
 }
 
 static void on_note_written(struct call *call, actstore_error *error)
@@ -290,12 +367,16 @@ static void on_note_written(struct call *call, actstore_error *error)
         feed->closed) {
         return;
     }
+    if (feed->bookmark && feed->stage == STAGE_STANDBY && !feed->update.bookmark.identify) {
+        return; /* the primary was found to have changed while this was being written */
+    }
     follow_claim(feed);
 
     if (persister->plan->until_idle) {
         /* Only now is the store's clock known. A standby waits for the owner to get there. */
         feed->goal_ms = feed->goal_ms ? feed->goal_ms : watermark_goal_ms(persister->mux);
-        if (note_number(state_of(feed), "at") >= feed->goal_ms) {
+        int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
+        if (min_i64(at_ms, note_number(state_of(feed), "at")) >= feed->goal_ms) {
             persist_stop(persister->request);
         }
     }
@@ -304,14 +385,23 @@ static void on_note_written(struct call *call, actstore_error *error)
 static void write_note(struct feed *feed)
 {
     struct persister *persister = feed->persister;
-    struct job *job = activity_begin(&feed->writing, &persister->job, NOTE_TIMEOUT_MS);
+    bool standby = feed->stage == STAGE_STANDBY;
+    /* A slow disk is waited for: giving up on it would leave a thread behind each time. */
+    struct job *job = activity_begin(&feed->writing, &persister->job,
+                                     feed->bookmark ? FOREVER_MS : NOTE_TIMEOUT_MS);
+    struct call call = call_new(job, on_note_written, feed);
     feed->written_ms = persister_now_ms(persister);
     feed->round_ended_ms = 0;
-    feed->update = (struct note_update){
-        .change = {.call = call_new(job, on_note_written, feed), .edit = edit_note},
-        .lease = note_of(feed),
-        .read_first = feed->stage == STAGE_STANDBY};
-    note_update(persister->mux, &feed->update);
+    if (feed->bookmark) {
+        feed->update.bookmark =
+            (struct bookmark_change){.call = call, .edit = edit_bookmark, .identify = standby};
+        bookmark_change(feed->bookmark, &feed->update.bookmark);
+        return;
+    }
+    feed->update.note = (struct note_update){.change = {.call = call, .edit = edit_watermark},
+                                             .lease = &persister->mux->watermark_lease,
+                                             .read_first = standby};
+    note_update(persister->mux, &feed->update.note);
 }
 
 static bool is_reading(const struct feed *feed)
@@ -330,9 +420,11 @@ static bool note_is_due(struct feed *feed)
                (!feed->announced ||
                 persister_reached(persister, feed->written_ms + CLAIM_WATCH_MS));
     }
+    bool awaited =
+        !feed->bookmark || persister->plan->until_idle; /* readers wait for a watermark */
     return feed->writing.failures > 0 ||
            persister_reached(persister, feed->written_ms + CLAIM_RENEW_MS) ||
-           (feed->round_ended_ms &&
+           (awaited && feed->round_ended_ms &&
             (backlog_settled(&persister->backlog) ||
              persister_reached(persister, feed->round_ended_ms + SETTLING_PATIENCE_MS)));
 }
@@ -348,25 +440,12 @@ static bool advance_closing(struct feed *feed)
     return !feed->writing.busy && !is_reading(feed);
 }
 
-static bool open_own_note(struct feed *feed)
-{
-    const char *folder = feed->persister->archive->storage->place;
-    char name[32];
-    snprintf(name, sizeof name, "archive-%016" PRIx64, hash_bytes(folder, strlen(folder)));
-    feed->own_note = note_open(feed->persister->mux, name);
-    return feed->own_note;
-}
-
 static bool advance(struct source *source)
 {
     struct feed *feed = CONTAINER_OF(source, struct feed, source);
     struct persister *persister = feed->persister;
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(feed);
-    }
-    if (persister->archive && !feed->own_note && !open_own_note(feed)) {
-        persister_fail(persister, error_no_memory());
-        return false;
     }
     if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
         feed->stage = STAGE_FOLLOWING;
@@ -392,7 +471,6 @@ static void free_feed(struct source *source)
     buffer_free(&feed->awaited.position);
     buffer_free(&feed->stored.position);
     buffer_free(&feed->next_position);
-    note_close(feed->own_note);
     free(feed);
 }
 
@@ -404,6 +482,7 @@ actstore_error *feed_open(struct persister *persister, struct source **out)
     }
     feed->source = (struct source){.advance = advance, .free = free_feed};
     feed->persister = persister;
+    feed->bookmark = persister->archive ? &persister->archive->bookmark : NULL;
     claim_init(&feed->claim, persister->runtime);
     strand_init(&feed->strand, 0);
     backfill_init(&feed->backfill, persister);

@@ -156,9 +156,6 @@ static void enter_writing(struct pass *pass, struct partition *partition, struct
 static void enter_copying(struct pass *pass, struct partition *partition, struct entry *entry)
 {
     partition->noted = partition_done_below(partition);
-    if (partition->gap != OFFSET_UNKNOWN) {
-        partition->noted = min_i64(partition->noted, partition->gap);
-    }
     entry->copied = true;
     entry->viewed = max_i64(max_i64(entry->viewed, partition->viewed_below), partition->noted);
     struct frontier frontier = {.at_ms = partition->at_ms};

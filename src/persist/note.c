@@ -1,5 +1,6 @@
 #include "persist/note.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -57,7 +58,7 @@ struct lease *note_open(struct mux *mux, const char *name)
     if (!note) {
         return NULL;
     }
-    snprintf(note->id, sizeof note->id, "|persist|%s", name);
+    snprintf(note->id, sizeof note->id, NOTE_PREFIX "%s", name);
     lease_init(&note->lease, mux->runtime, mux->view, note->id, adopt_anything);
     return &note->lease;
 }
@@ -81,6 +82,21 @@ void note_close(struct lease *lease)
         lease->runtime->background++;
         free_when_idle(&CONTAINER_OF(lease, struct own_note, lease)->timer);
     }
+}
+
+actstore_error *identity_edit(struct lease_change *change, struct buffer *body)
+{
+    if (change->lease->body.length == 0) {
+        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
+                      runtime_random(change->lease->runtime));
+    }
+    return NULL;
+}
+
+uint64_t identity_of(struct span note)
+{
+    struct span name = note_member(note, "name");
+    return hash_bytes(name.data, name.length);
 }
 
 struct span note_member(struct span object, const char *name)

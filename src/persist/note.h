@@ -6,6 +6,8 @@
 /* How long one change to a note may take. */
 #define NOTE_TIMEOUT_MS (5 * SECOND_MS)
 
+#define NOTE_PREFIX "|persist|"
+
 /* A change to a note of an initialised store. */
 struct note_update {
     struct lease_change change; /* its `call` and `edit` are the inputs */
@@ -23,6 +25,12 @@ void note_update(struct mux *mux, struct note_update *update);
 struct lease *note_open(struct mux *mux, const char *name);
 /* A read in flight keeps it until that ends. Accepts NULL. */
 void note_close(struct lease *lease);
+
+/* This note holds a random name, so that a new store at an old address is seen to be new. */
+#define IDENTITY_NOTE "identity"
+/* The `edit` of a change that gives the store its name, unless it has one. */
+actstore_error *identity_edit(struct lease_change *change, struct buffer *body);
+uint64_t identity_of(struct span note);
 
 /* An object's member: empty, or 0, where it or the object is missing. */
 struct span note_member(struct span object, const char *name);

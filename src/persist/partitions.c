@@ -23,7 +23,7 @@ void topic_drop_partitions(struct topic *topic)
     topic->backfilling = BACKFILL_NONE;
 }
 
-static void add_partition(struct topic *topic, int32_t number)
+static void add_partition(struct topic *topic, const struct event *event)
 {
     struct partition **all = reallocarray(topic->partitions, topic->count + 1, sizeof *all);
     topic->partitions = all ? all : topic->partitions;
@@ -37,8 +37,9 @@ static void add_partition(struct topic *topic, int32_t number)
                                     .noted = OFFSET_UNKNOWN,
                                     .committable = OFFSET_UNKNOWN,
                                     .sample = OFFSET_UNKNOWN,
+                                    .expected = event->offset,
                                     .gap = OFFSET_UNKNOWN};
-    strand_init(&partition->strand, number);
+    strand_init(&partition->strand, event->partition);
     all[topic->count++] = partition;
 }
 
@@ -50,6 +51,12 @@ static void join(struct topic *topic, struct span cluster)
         snprintf(partition->key, sizeof partition->key, "%s %" PRId32 " %08" PRIx32,
                  persister->plan->topic, partition->strand.partition,
                  (uint32_t)hash_bytes(cluster.data, cluster.length));
+        int64_t recorded = topic_recorded_offset(topic, partition);
+        if (partition->expected == OFFSET_UNKNOWN && recorded > 0) {
+            persister_warn(persister, "Kafka gave no offset for this consumer group, which it "
+                                      "forgets after a long stop; some messages may be read again");
+        }
+        partition->expected = max_i64(partition->expected, recorded);
     }
     topic->joined = persister->established = true;
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "reading %zu partition%s of topic %s",
@@ -75,6 +82,19 @@ static void pass_sample(struct partition *partition)
     }
 }
 
+static void report_loss(struct topic *topic, const struct partition *partition)
+{
+    struct persister *persister = topic->persister;
+    persister_lose(persister, partition->jumped);
+    runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
+                "Kafka dropped %" PRId64
+                " message%s of topic %s before they were read (partition %" PRId32
+                ", from offset %" PRId64 "); raise the topic's retention, or stop this persister "
+                "for less long",
+                partition->jumped, partition->jumped == 1 ? "" : "s", persister->plan->topic,
+                partition->strand.partition, partition->gap);
+}
+
 static void take_bounds(struct topic *topic, struct partition *partition, const struct event *event)
 {
     if (partition->goal == OFFSET_UNKNOWN) {
@@ -87,8 +107,12 @@ static void take_bounds(struct topic *topic, struct partition *partition, const 
     /* Transactions and compaction leave gaps too, but only retention moves the low end. */
     if (event->low > (partition->gap == OFFSET_UNKNOWN ? partition->next : partition->gap)) {
         partition->lost_below = max_i64(partition->lost_below, event->low);
+        if (partition->gap != OFFSET_UNKNOWN && topic_can_lose(topic)) {
+            report_loss(topic, partition);
+        }
     }
     partition->gap = OFFSET_UNKNOWN;
+    partition->jumped = 0;
     pass_sample(partition);
     if (partition->sample == OFFSET_UNKNOWN) {
         partition->sample = event->offset;
@@ -100,11 +124,14 @@ static void take_bounds(struct topic *topic, struct partition *partition, const 
 
 static void arrive_at(struct topic *topic, struct partition *partition, int64_t offset)
 {
-    if (partition->next == OFFSET_UNKNOWN) {
+    int64_t expected = partition->next;
+    if (expected == OFFSET_UNKNOWN) {
         partition->lost_below = max_i64(partition->lost_below, offset);
-    } else if (offset > partition->next && partition->gap == OFFSET_UNKNOWN &&
-               topic_vouches(topic)) {
-        partition->gap = partition->next;
+        expected = topic_can_lose(topic) ? partition->expected : OFFSET_UNKNOWN;
+    }
+    if (expected != OFFSET_UNKNOWN && offset > expected) {
+        partition->gap = partition->gap == OFFSET_UNKNOWN ? expected : partition->gap;
+        partition->jumped += offset - expected;
     }
     partition->next = offset;
     pass_sample(partition);
@@ -194,7 +221,7 @@ void topic_take_events(struct topic *topic, struct buffer *events)
             }
             break;
         case EVENT_ASSIGNED:
-            add_partition(topic, event->partition);
+            add_partition(topic, event);
             break;
         case EVENT_JOINED:
             join(topic, buffer_span(&event->text));

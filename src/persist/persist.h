@@ -10,6 +10,7 @@ struct tally {
     uint64_t stored;
     uint64_t skipped;
     uint64_t set_aside;
+    uint64_t lost;    /* at most: what the source dropped before it was read */
     uint64_t waiting; /* read but not stored at the end, and so left for the next start */
 };
 

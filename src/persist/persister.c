@@ -72,11 +72,10 @@ void persister_report_lag(struct persister *persister, int64_t at_ms)
 void persister_warm_up(struct persister *persister)
 {
     struct mux *mux = persister->mux;
-    if (persister->archive) {
-        return;
-    }
     mux->primary->ops->range_count(mux->primary);
-    mux->view->ops->range_count(mux->view);
+    if (!persister->archive) {
+        mux->view->ops->range_count(mux->view);
+    }
 }
 
 static void drain(struct persister *persister, int64_t for_ms)
@@ -105,6 +104,12 @@ void persister_fail(struct persister *persister, actstore_error *error)
         persister->error = error;
     }
     drain(persister, 0);
+}
+
+void persister_lose(struct persister *persister, int64_t count)
+{
+    persister->request->tally.lost += (uint64_t)count;
+    persister->runtime->metrics.persist_lost += (uint64_t)count;
 }
 
 void persister_warn(struct persister *persister, const char *message)

@@ -78,6 +78,8 @@ void persister_warm_up(struct persister *persister);
  * again, and warns, unless the error shows that the persister was never going to work. */
 void persister_fail(struct persister *persister, actstore_error *error);
 void persister_trouble(struct persister *persister, actstore_error *error);
+/* Counts records that will never reach the sink. The caller logs why. */
+void persister_lose(struct persister *persister, int64_t count);
 /* Logs a warning, unless there was one lately. */
 void persister_warn(struct persister *persister, const char *message);
 int64_t persister_backoff_ms(struct persister *persister, unsigned failures);

@@ -112,6 +112,15 @@ static bool may_read(struct topic *topic)
             persister_wants_more(persister));
 }
 
+static bool has_gap(const struct topic *topic)
+{
+    bool has = false;
+    for (size_t i = 0; i < topic->count; i++) {
+        has |= topic->partitions[i]->gap != OFFSET_UNKNOWN;
+    }
+    return has;
+}
+
 static void advance_exchanges(struct topic *topic)
 {
     struct persister *persister = topic->persister;
@@ -119,10 +128,10 @@ static void advance_exchanges(struct topic *topic)
         !activity_due(persister, &topic->exchanging)) {
         return;
     }
-    bool wants_bounds =
-        topic->count > 0 && topic_is_registered(topic) &&
-        (topic_vouches(topic) || (persister->plan->until_idle && !knows_bounds(topic))) &&
-        persister_reached(persister, topic->bounds_due_ms);
+    bool wants_bounds = topic->count > 0 && topic_is_registered(topic) &&
+                        (topic_vouches(topic) || has_gap(topic) ||
+                         (persister->plan->until_idle && !knows_bounds(topic))) &&
+                        persister_reached(persister, topic->bounds_due_ms);
     if (may_read(topic)) {
         exchange(topic, INTAKE_READ, wants_bounds);
     } else if (persister_reached(persister, topic->polled_ms + KEEP_ALIVE_MS)) {
@@ -165,7 +174,8 @@ static void finish_if_idle(struct topic *topic)
 
 static bool advance_closing(struct topic *topic)
 {
-    if (topic->writing.busy || topic->exchanging.busy || topic->backfill.reading.busy) {
+    if (topic->writing.busy || (topic->exchanging.busy && !topic->left) ||
+        topic->backfill.reading.busy) {
         return false;
     }
     if (!topic->closed) {
@@ -180,9 +190,14 @@ static bool advance_closing(struct topic *topic)
         topic->left = true;
         topic->commits_due = true;
         exchange(topic, INTAKE_LEAVE, false);
-        return false;
     }
-    return true;
+    if (!topic->recorded && !topic->recording.busy) {
+        topic->recorded = true;
+        if (topic->count > 0 && topic_can_lose(topic)) {
+            topic_record_offsets(topic);
+        }
+    }
+    return !topic->exchanging.busy && !topic->recording.busy;
 }
 
 static bool advance(struct source *source)
@@ -194,6 +209,7 @@ static bool advance(struct source *source)
     }
     persister->backlog.open_until_ms = topic_open_until_ms(topic);
     advance_backfill(topic);
+    topic_advance_offsets(topic);
     topic_advance_notes(topic);
     advance_exchanges(topic);
     persister_report_lag(persister, topic->count ? topic->stored_lowest_ms : 0);
@@ -210,6 +226,7 @@ static void free_topic(struct source *source)
     backfill_free(&topic->backfill);
     buffer_free(&topic->exchange.commits);
     note_close(topic->identity);
+    note_close(topic->offsets);
     if (topic->broker) {
         topic->broker->free(topic->broker);
     }
@@ -228,12 +245,9 @@ actstore_error *topic_open(struct persister *persister, struct source **out)
     topic->generation = 1;
     backfill_init(&topic->backfill, persister);
     topic->broker = persister->request->broker;
-    topic->identity = note_open(persister->mux, "identity");
-    if (!topic->identity) {
-        return error_no_memory();
-    }
-    if (topic->broker) {
-        return NULL;
+    actstore_error *error = topic_open_offsets(topic);
+    if (error || topic->broker) {
+        return error;
     }
 #ifdef ACTSTORE_KAFKA
     return kafka_open(persister->runtime->settings, persister->plan->brokers,

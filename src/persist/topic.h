@@ -1,10 +1,9 @@
-/* A Kafka topic as a source. topic.c decides what is due, partitions.c takes in what was read, and
- * topic_notes.c stores how far it has come. */
+/* A Kafka topic as a source. topic.c decides what is due, partitions.c takes in what was read,
+ * topic_notes.c tells readers how far it has come, and topic_offsets.c records that for itself. */
 #pragma once
 
 #include "persist/backfill.h"
-#include "persist/broker.h"
-#include "persist/note.h"
+#include "persist/bookmark.h"
 
 /* A partition that the group has given to this member. */
 struct partition {
@@ -14,6 +13,12 @@ struct partition {
     int64_t goal;              /* where it first ended */
     int64_t noted;             /* the position in the note that is being written */
     int64_t committable;
+
+    /* Offsets jump over transactions' markers and compacted messages, and over what retention has
+     * dropped. The next bounds show which it was, and the position waits for them. */
+    int64_t expected; /* where an earlier run stopped, until the first offset has come */
+    int64_t gap;      /* where they first jumped */
+    int64_t jumped;   /* over how many, since then */
 
     /* A record is in the topic before it is in the primary. So all that the primary stored before
      * sample_ms came from below `sample`, where the partition ended at or after that time. */
@@ -27,7 +32,6 @@ struct partition {
     bool reset_noted;      /* and the note that is being written resets it */
     int64_t viewed_below;  /* the view needs nothing from below this */
     int64_t lost_below;    /* some messages below this were never read; a backfill makes up */
-    int64_t gap;           /* where offsets jumped, until bounds show whether any was lost */
     int64_t primary_level; /* the store level of the primary's persister */
     bool primary_writing;
 };
@@ -42,8 +46,18 @@ struct topic {
     struct source source;
     struct persister *persister;
     struct broker *broker;
+    char group[KAFKA_NAME_SIZE]; /* empty until it is known */
+
+    /* For topic_offsets.c. An archive has neither lease. */
     struct lease *identity;
-    char group[KAFKA_NAME_SIZE]; /* empty until the store's identity is known */
+    struct lease *offsets;
+    bool identified;
+    bool recorded; /* for the last time */
+    struct activity recording;
+    union {
+        struct note_update note;
+        struct bookmark_change bookmark;
+    } record;
 
     struct partition **partitions;
     size_t count;
@@ -95,17 +109,33 @@ static inline bool topic_keeps_ledger(const struct topic *topic)
     return topic_vouches(topic) || topic_fills(topic, SINK_PRIMARY);
 }
 
+/* Whether a message that it never reads is a lost record. The view is made good from the primary.
+ */
+static inline bool topic_can_lose(const struct topic *topic)
+{
+    return !topic_fills(topic, SINK_VIEW);
+}
+
 /* Whether the view may lack records that no message still to be read will bring. */
 bool topic_needs_backfill(const struct topic *topic);
 
 static inline int64_t partition_done_below(const struct partition *partition)
 {
-    return strand_done_below(&partition->strand, partition->next);
+    int64_t below = strand_done_below(&partition->strand, partition->next);
+    return partition->gap == OFFSET_UNKNOWN ? below : min_i64(below, partition->gap);
 }
 
 /* Takes in the events of an exchange. */
 void topic_take_events(struct topic *topic, struct buffer *events);
 void topic_drop_partitions(struct topic *topic);
+
+actstore_error *topic_open_offsets(struct topic *topic);
+/* Finds the group at first, and later records the offsets every so often. */
+void topic_advance_offsets(struct topic *topic);
+/* Only while `recording` is not busy. */
+void topic_record_offsets(struct topic *topic);
+/* OFFSET_UNKNOWN if there is no record of the partition. */
+int64_t topic_recorded_offset(const struct topic *topic, const struct partition *partition);
 
 /* Starts whichever change to a note is due. */
 void topic_advance_notes(struct topic *topic);

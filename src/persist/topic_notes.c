@@ -1,9 +1,5 @@
-/* What a Kafka persister keeps in the store, and when it writes it. */
-#include "persist/archive.h"
+/* What a Kafka persister tells the store's readers, and when it writes it. */
 #include "persist/ledger.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 static void update_note(struct topic *topic, struct lease *lease,
                         actstore_error *(*edit)(struct lease_change *, struct buffer *),
@@ -15,32 +11,6 @@ static void update_note(struct topic *topic, struct lease *lease,
                              .lease = lease,
                              .read_first = true};
     note_update(topic->persister->mux, &topic->update);
-}
-
-/* A name that the store keeps, so that a new store at an old address begins at the start. */
-static actstore_error *edit_identity(struct lease_change *change, struct buffer *body)
-{
-    if (change->lease->body.length == 0) {
-        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
-                      runtime_random(change->lease->runtime));
-    }
-    return NULL;
-}
-
-static void on_identified(struct call *call, actstore_error *error)
-{
-    struct topic *topic = call->user;
-    struct persister *persister = topic->persister;
-    if (!activity_end(persister, &topic->writing, error)) {
-        return;
-    }
-    persister_warm_up(persister);
-    /* The topic is part of it, so that one topic's members do not rebalance another's. */
-    struct span name = note_member(buffer_span(&topic->identity->body), "name");
-    const char *folder = persister->archive ? persister->archive->storage->place : "";
-    snprintf(topic->group, sizeof topic->group, "actstore-%s-%s-%016" PRIx64,
-             sink_name(persister->plan->sink), persister->plan->topic,
-             hash_bytes(name.data, name.length) ^ hash_bytes(folder, strlen(folder)));
 }
 
 static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
@@ -131,14 +101,10 @@ static bool position_is_due(struct topic *topic)
 void topic_advance_notes(struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
-    if (!activity_due(topic->persister, &topic->writing)) {
+    if (topic->count == 0 || !activity_due(topic->persister, &topic->writing)) {
         return;
     }
-    if (!*topic->group) {
-        update_note(topic, topic->identity, edit_identity, on_identified);
-    } else if (topic->count == 0) {
-        return;
-    } else if (topic_fills(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
+    if (topic_fills(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
         update_note(topic, &mux->policy_lease, edit_policy, on_policy_changed);
     } else if (position_is_due(topic)) {
         topic_store_position(topic);

@@ -56,3 +56,17 @@ def test_a_log_that_nobody_reads_does_not_hold_up_a_stop(actstore):
         persister.send_signal(signal.SIGINT)
         persister.send_signal(signal.SIGTERM)
         assert persister.wait(5) == 1
+
+
+def test_records_that_expire_unarchived_fail_until_idle(actstore):
+    def at(days):
+        return "-X", f"clock.now={1700000000000 + days * 86400000}"
+
+    archive = ("persist", "--from", "changes", "--to", "archive:kept", "--until-idle")
+    actstore.put([record(1)], *at(0))
+    actstore(*archive, *at(0))
+    actstore.put([record(2), record(3)], *at(1))
+    failed = actstore(*archive, *at(9), status=1)
+    assert json.loads(failed.stdout)["lost"] == 2
+    assert "up to 2 records" in failed.stderr
+    assert actstore.json(*archive, *at(9))["lost"] == 0

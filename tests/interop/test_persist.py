@@ -209,6 +209,21 @@ def test_sigterm_drains_into_an_archive_that_put_reads_back(rig):
     assert json.loads(rejects.read_text())["message"] == "not JSON"
 
 
+def test_retention_that_passes_a_stopped_persister_fails_until_idle(rig):
+    rig.init("actstore")
+    once = ("persist", "--from", rig.source, "--to", "both", "--until-idle")
+    rig.produce(range(100))
+    assert json.loads(rig.run(*once)[0])["lost"] == 0
+    padded = [json.dumps({"transid": ["t", n], "padding": "x" * 500000}) for n in range(16)]
+    subprocess.run(["kcat", "-b", rig.brokers, "-P", "-t", TOPIC, "-p", "0"], check=True,
+                   input="\n".join(padded), text=True)
+    out, err = rig.run(*once, status=1)
+    counts = json.loads(out)
+    assert counts["lost"] > 0
+    assert counts["lost"] + counts["skipped"] == len(padded)
+    assert f"Kafka dropped {counts['lost']} messages" in err
+
+
 @pytest.mark.parametrize("signals, status, limit_s", [
     ([signal.SIGTERM], 0, 10), ([signal.SIGTERM, signal.SIGINT], 1, 3)])
 def test_a_silent_broker_does_not_hold_up_a_stop(rig, signals, status, limit_s):

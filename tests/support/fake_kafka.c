@@ -17,6 +17,12 @@ static struct buffer *message_at(const struct fake_partition *partition, int64_t
     return (struct buffer *)(void *)partition->messages.data + offset;
 }
 
+void fake_skip(struct fake_topic *topic, int32_t partition)
+{
+    buffer_append(&topic->partitions[partition].messages, &(struct buffer){0},
+                  sizeof(struct buffer));
+}
+
 void fake_produce_text(struct fake_topic *topic, int32_t partition, const char *text)
 {
     struct buffer message = {0};
@@ -79,8 +85,10 @@ static void serve(struct member *member, int32_t number)
     int64_t next = max_i64(member->next[number], partition->low);
     for (int64_t end = min_i64(high, next + BATCH_MESSAGES); next < end; next++) {
         struct event event = {.kind = EVENT_MESSAGE, .partition = number, .offset = next};
-        buffer_append_span(&event.text, buffer_span(message_at(partition, next)));
-        emit(member, event);
+        if (message_at(partition, next)->data) {
+            buffer_append_span(&event.text, buffer_span(message_at(partition, next)));
+            emit(member, event);
+        }
     }
     if (next == high) {
         emit(member, (struct event){.kind = EVENT_END, .partition = number, .offset = high});
@@ -121,6 +129,7 @@ static void start_exchange(struct broker *broker, struct broker_exchange *exchan
 {
     struct member *member = CONTAINER_OF(broker, struct member, broker);
     member->exchange = exchange;
+    snprintf(member->group, sizeof member->group, "%s", exchange->group);
     member->delay = call_new(exchange->call.job, on_exchange_ended, member);
     call_sleep(&member->delay, member->topic->silent ? DAY_MS : EXCHANGE_MS);
 }

@@ -22,6 +22,8 @@ struct fake_topic {
 
 void fake_produce_text(struct fake_topic *topic, int32_t partition, const char *text);
 void fake_produce(struct fake_topic *topic, int32_t partition, struct activation activation);
+/* Uses up an offset, as a transaction's marker does. */
+void fake_skip(struct fake_topic *topic, int32_t partition);
 void fake_topic_free(struct fake_topic *topic);
 
 /* A persister on a handle of its own. It must stay where it is until it has ended. */
@@ -35,6 +37,7 @@ struct member {
 
     actstore_store *store;
     struct persist persist; /* its tally is current */
+    char group[KAFKA_NAME_SIZE];
     bool finished;
 
     /* Private. */

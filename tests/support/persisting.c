@@ -2,7 +2,10 @@
 
 #include "support/sample.h"
 
+#include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <zlib.h>
 
 static void on_finished(actstore_status status, actstore_result *result, actstore_error *error,
                         void *user)
@@ -95,4 +98,44 @@ void forget_watermark(struct world *world, actstore_store *store)
     struct tier_note note = {.call = call_new(&job, on_done, world), .id = WATERMARK_NOTE};
     view->ops->note_delete(view, &note);
     await(world, &note.call);
+}
+
+void write_view_note(struct world *world, actstore_store *store, const char *id, const char *json)
+{
+    struct tier *view = store->tiers[TIER_VIEW];
+    struct job job = job_new(&store->runtime, MINUTE_MS);
+    struct tier_note note = {
+        .call = call_new(&job, on_done, world), .id = id, .body = span_of(json), .overwrite = true};
+    view->ops->note_write(view, &note);
+    await(world, &note.call);
+}
+
+const char *archived_numbers(const char *folder)
+{
+    static const char id_member[] = "\"activationId\":\"";
+    static char line[4 << 20];
+    static char numbers[1024];
+    unsigned times[100] = {0};
+    glob_t found = {0};
+    snprintf(line, sizeof line, "%s/date=*/hour=*/*.jsonl.gz", folder);
+    glob(line, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        gzFile file = gzopen(found.gl_pathv[i], "rb");
+        while (gzgets(file, line, sizeof line)) {
+            uint64_t number = strtoull(strstr(line, id_member) + strlen(id_member), NULL, 16);
+            assert_in_range(number, 0, COUNT_OF(times) - 1);
+            times[number]++;
+        }
+        assert_int_equal(gzclose(file), Z_OK);
+    }
+    globfree(&found);
+    struct buffer text = {0};
+    for (size_t number = 0; number < COUNT_OF(times); number++) {
+        for (unsigned i = 0; i < times[number]; i++) {
+            buffer_printf(&text, "%s%zu", text.length ? " " : "", number);
+        }
+    }
+    snprintf(numbers, sizeof numbers, "%s", buffer_text(&text));
+    buffer_free(&text);
+    return numbers;
 }

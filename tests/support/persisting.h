@@ -29,3 +29,7 @@ void put_in_primary(struct world *world, actstore_store *store, struct activatio
 void delete_in_primary(struct world *world, actstore_store *store, uint64_t number);
 /* Deletes the watermark note, and with it every position. */
 void forget_watermark(struct world *world, actstore_store *store);
+void write_view_note(struct world *world, actstore_store *store, const char *id, const char *json);
+
+/* The numbers of an archive's records, repeats included, such as "1 2 2", until the next call. */
+const char *archived_numbers(const char *folder);

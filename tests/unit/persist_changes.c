@@ -31,7 +31,7 @@ static void until_idle_leaves_everything_listed_by_the_view(void **state)
 
     write_primary(world, store, NULL, 2, 0);
     assert_string_equal(persist_until_idle(store, "view"),
-                        "{\"stored\":1,\"skipped\":0,\"set_aside\":0,\"waiting\":0}");
+                        "{\"stored\":1,\"skipped\":0,\"set_aside\":0,\"lost\":0,\"waiting\":0}");
     assert_answer(poll_of(world_open(world, ""), "guest"), "2 1", "view_complete");
 }
 
@@ -369,6 +369,58 @@ static actstore_error *try_persist(actstore_store *store, const char *source, co
     return error;
 }
 
+static const struct store_ops *usual_view_ops;
+static unsigned refusals;
+
+static void refuse_picky(struct store *view, struct store_put *put)
+{
+    if (strcmp(put->record->ns, "picky") == 0) {
+        refusals++;
+        call_finish(&put->call, error_new(ACTSTORE_TOO_LARGE, "it does not fit"));
+    } else {
+        usual_view_ops->put(view, put);
+    }
+}
+
+static actstore_store *open_refusing(struct world *world)
+{
+    static struct store_ops ops;
+    actstore_store *store = world_open(world, "");
+    usual_view_ops = store->tiers[TIER_VIEW]->store.ops;
+    ops = *usual_view_ops;
+    ops.put = refuse_picky;
+    store->tiers[TIER_VIEW]->store.ops = &ops;
+    return store;
+}
+
+static void a_record_that_the_view_refuses_is_seldom_tried(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, FED);
+    persist_until_idle(store, "view");
+    write_primary(world, store, "picky", 1, 0);
+    write_primary(world, store, "guest", 2, 0);
+    actstore_error *error = NULL;
+    actstore_persist(open_refusing(world), "changes", "view", ACTSTORE_PERSIST_UNTIL_IDLE, NULL,
+                     &error);
+    assert_fails(error, ACTSTORE_UNAVAILABLE, "keeps refusing 1 record,");
+
+    refusals = 0;
+    struct persisting persister;
+    persisting_start(&persister, open_refusing(world), "view");
+    world_run(world, 9 * MINUTE_MS);
+    assert_in_range(refusals, 5, 10);
+    assert_contains(buffer_text(&world_handle_of(persister.store)->log),
+                    "picky/00000000000000000000000000000001 is refused: it does not fit");
+    assert_numbers(poll_of(store, "picky"), "1");
+    assert_true(watermark_of(&persister.store->mux->watermark, "guest") >
+                world_now_ms(world) - MINUTE_MS);
+    world_run(world, HOUR_MS); /* by when it is too old for the view */
+    persisting_stop(world, &persister);
+    assert_in_range(refusals, 10, 22);
+    assert_contains(persister.counts, "\"waiting\":0}");
+}
+
 static void what_can_never_work_is_refused(void **state)
 {
     struct world *world = *state;
@@ -406,6 +458,7 @@ int main(void)
         world_test(the_ceiling_holds_and_the_claim_is_kept),
         world_test(a_huge_record_stalls_nothing),
         world_test(an_outage_is_outlasted_with_few_warnings),
+        world_test(a_record_that_the_view_refuses_is_seldom_tried),
         world_test(what_can_never_work_is_refused),
         cmocka_unit_test(too_many_namespaces_behind_lower_the_watermark),
     };

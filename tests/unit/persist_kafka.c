@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 static struct world *world;
@@ -232,8 +233,106 @@ static void messages_lost_to_retention_are_made_up_for(void **state)
     produce(&topic, 4);
     drain(&topic, "primary", NULL);
     topic.partitions[0].low = 1;
-    drain(&topic, "view", NULL);
+    assert_int_equal(drain(&topic, "view", NULL).lost, 0);
     assert_answer(poll_afresh(), "4 2", "view_complete");
+}
+
+static void drop_all(struct fake_topic *from)
+{
+    for (size_t i = 0; i < FAKE_PARTITIONS; i++) {
+        from->partitions[i].low =
+            (int64_t)(from->partitions[i].messages.length / sizeof(struct buffer));
+    }
+}
+
+static const char *const losing_sinks[] = {"both", "primary", "archive:archive"};
+
+static void what_retention_takes_from_a_stopped_persister_is_reported_once(void **state)
+{
+    (void)state;
+    world_init(world, DIRECT);
+    for (uint64_t round = 0; round < 2 * COUNT_OF(losing_sinks); round++) {
+        const char *sink = losing_sinks[round / 2];
+        assert_int_equal(drain(&topic, sink, NULL).lost,
+                         0); /* also from a topic that began earlier */
+        for (uint64_t number = 10 * round; number < 10 * round + 5; number++) {
+            produce(&topic, number);
+        }
+        drop_all(&topic);
+        for (size_t i = 0; round % 2 && i < FAKE_PARTITIONS; i++) {
+            /* After a week, Kafka has forgotten the group as well. */
+            memset(topic.partitions[i].has_committed, 0, sizeof topic.partitions[i].has_committed);
+        }
+        produce(&topic, 10 * round + 6);
+        struct member member = MEMBER(sink, .until_idle = true);
+        member_start(&member);
+        member_await(&member);
+        assert_int_equal(member.persist.tally.lost, 5);
+        assert_int_equal(member.persist.tally.stored, 1);
+        assert_int_equal(member.store->runtime.metrics.persist_lost, 5);
+        assert_contains(buffer_text(&world_handle_of(member.store)->log),
+                        "Kafka dropped 3 messages of topic activations");
+        assert_int_equal(drain(&topic, sink, NULL).lost, 0);
+    }
+}
+
+static void a_running_persister_tells_a_loss_from_a_gap(void **state)
+{
+    (void)state;
+    world_init(world, DIRECT);
+    for (uint64_t round = 0; round < COUNT_OF(losing_sinks); round++) {
+        struct member member = MEMBER(losing_sinks[round]);
+        member_start(&member);
+        world_run(world, 20 * SECOND_MS);
+        fake_skip(&topic, 0);
+        produce(&topic, 10 * round);
+        world_run(world, 5 * SECOND_MS);
+        assert_int_equal(member.persist.tally.lost, 0);
+        produce(&topic, 10 * round + 2);
+        drop_all(&topic);
+        world_run(world, 5 * SECOND_MS);
+        assert_int_equal(member.persist.tally.lost, 1);
+        member_stop(&member);
+        assert_int_equal(topic.partitions[0].committed[member.persist.plan.sink], 3 * (round + 1));
+    }
+}
+
+static struct member archive_until_idle(const char *sink)
+{
+    static struct member member;
+    member = MEMBER(sink, .until_idle = true);
+    member_start(&member);
+    member_await(&member);
+    return member;
+}
+
+static void an_archive_keeps_its_group_with_its_files(void **state)
+{
+    (void)state;
+    struct member first = archive_until_idle("archive:archive"); /* no container exists */
+    assert_int_equal(rename("archive", "moved"), 0);
+    assert_string_equal(archive_until_idle("archive:moved").group, first.group);
+    assert_string_not_equal(archive_until_idle("archive:archive").group, first.group);
+}
+
+static void the_groups_of_0_1_0_are_kept(void **state)
+{
+    (void)state;
+    write_view_note(world, world_init(world, DIRECT), "|persist|identity", "{\"name\":\"abc\"}");
+    assert_int_equal(mkdir("archive", 0700) | mkdir("archive/date=2023-11-14", 0700), 0);
+    char *path = realpath("archive", NULL);
+    const char *const cases[][3] = {{"both", "both", ""}, {"archive:archive", "archive", path}};
+    char group[KAFKA_NAME_SIZE];
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        snprintf(group, sizeof group, "actstore-%s-activations-%016" PRIx64, cases[i][1],
+                 hash_bytes("\"abc\"", 5) ^ hash_bytes(cases[i][2], strlen(cases[i][2])));
+        assert_string_equal(archive_until_idle(cases[i][0]).group, group);
+    }
+    free(path);
+    assert_int_equal(rename("archive", "moved"), 0);
+    assert_string_not_equal(archive_until_idle("archive:archive").group, group);
+    assert_true(sim_delete_container(world->sim, VIEW));
+    assert_string_equal(archive_until_idle("archive:moved").group, group);
 }
 
 static void a_topic_made_anew_is_read_from_its_start(void **state)
@@ -423,6 +522,10 @@ int main(void)
         kafka_test(a_reject_that_cannot_be_kept_holds_the_position),
         kafka_test(a_first_start_does_not_look_up_old_messages),
         kafka_test(messages_lost_to_retention_are_made_up_for),
+        kafka_test(what_retention_takes_from_a_stopped_persister_is_reported_once),
+        kafka_test(a_running_persister_tells_a_loss_from_a_gap),
+        kafka_test(an_archive_keeps_its_group_with_its_files),
+        kafka_test(the_groups_of_0_1_0_are_kept),
         kafka_test(a_topic_made_anew_is_read_from_its_start),
         kafka_test(a_topic_that_nobody_copies_stops_the_watermark_until_it_retires),
         kafka_test(the_lowest_member_counts),

@@ -1,6 +1,7 @@
 /* The embedded store: both tiers in one SQLite file. */
 #include "store/sqlite/database.h"
 #include "store/sqlite/operations.h"
+#include "store/sqlite/task.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,28 @@ static void close_tier(struct store *store)
 static int64_t now_ms(struct tier *tier)
 {
     return runtime_wall_ms(sqlite_tier_of(&tier->store)->database->runtime);
+}
+
+/* As the last transaction found it. The multiplexer asks just after reading the policy. A file
+ * that was deleted and made anew is another file to a handle that has the old one open. */
+static bool definition(struct tier *tier, struct tier_definition *out)
+{
+    int64_t ttl_ms = sqlite_tier_of(&tier->store)->state.ttl_ms;
+    *out = (struct tier_definition){.incarnation = ttl_ms != SETTING_UNSET,
+                                    .ttl_ms = max_i64(ttl_ms, 0)};
+    return true;
+}
+
+static actstore_error *describe_step(struct task *task)
+{
+    definition(&task->tier->base,
+               &CONTAINER_OF(task->request, struct tier_describe, call)->definition);
+    return NULL;
+}
+
+static void describe(struct tier *tier, struct tier_describe *request)
+{
+    task_start_read(&tier->store, &request->call, describe_step);
 }
 
 static size_t range_count(struct tier *tier)
@@ -65,6 +88,8 @@ static const struct tier_ops tier_ops = {
     .note_delete = sqlite_note_delete,
     .walk = sqlite_walk,
     .setup = sqlite_setup,
+    .definition = definition,
+    .describe = describe,
     .now_ms = now_ms,
     .range_count = range_count,
     .range_of = range_of,

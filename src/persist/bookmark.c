@@ -1,0 +1,328 @@
+#include "persist/bookmark.h"
+
+#include "persist/persister.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define FILE_NAME ".actstore.json"
+#define FILE_FORMAT 1
+#define CHANGES_PREFIX "changes "
+#define CONFLICT_REST_MS 20
+
+static void read_file(struct bookmark *bookmark);
+
+static void finish(struct bookmark *bookmark, actstore_error *error)
+{
+    call_finish(&bookmark->change->call, error);
+}
+
+/* A step in the store. Unlike one in the storage, it is given up after a while. */
+static struct call store_call(struct bookmark *bookmark,
+                              void (*done)(struct call *, actstore_error *))
+{
+    bookmark->store_job = job_child(bookmark->change->call.job, NOTE_TIMEOUT_MS);
+    return call_new(&bookmark->store_job, done, bookmark);
+}
+
+static actstore_error *set_value(struct bookmark *bookmark, struct span value)
+{
+    buffer_clear(&bookmark->value);
+    buffer_append_span(&bookmark->value, value);
+    return bookmark->value.failed ? error_no_memory() : NULL;
+}
+
+/* ---- Writing ---- */
+
+static void on_note_deleted(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    bookmark->inherited = error != NULL; /* the next change tries again */
+    actstore_error_free(error);
+    finish(bookmark, NULL);
+}
+
+static void on_rested(struct call *call, actstore_error *error)
+{
+    if (error) {
+        finish(call->user, error);
+    } else {
+        read_file(call->user);
+    }
+}
+
+static void on_written(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    struct tier *view = bookmark->persister->mux->view;
+    if (error_is(error, ACTSTORE_CONFLICT)) {
+        actstore_error_free(error);
+        bookmark->step.rest = call_new(call->job, on_rested, bookmark);
+        call_sleep(&bookmark->step.rest,
+                   1 + (int64_t)(runtime_random(call->job->runtime) % CONFLICT_REST_MS));
+        return;
+    }
+    bookmark->seen |= !error;
+    error = error ? error : set_value(bookmark, buffer_span(&bookmark->next));
+    if (error || !bookmark->inherited) {
+        finish(bookmark, error);
+        return;
+    }
+    /* Left there, it would be inherited by the next archive that gets this path. */
+    bookmark->step.note =
+        (struct tier_note){.call = store_call(bookmark, on_note_deleted), .id = bookmark->note_id};
+    view->ops->note_delete(view, &bookmark->step.note);
+}
+
+static void edit_and_write(struct bookmark *bookmark)
+{
+    struct bookmark_change *change = bookmark->change;
+    buffer_clear(&bookmark->next);
+    change->edit(change->call.user, &bookmark->next);
+    if (bookmark->next.length == 0 && !bookmark->next.failed) {
+        finish(bookmark, NULL);
+        return;
+    }
+    struct buffer text = {.failed = bookmark->next.failed};
+    buffer_printf(&text, "{\"format\":%d,", FILE_FORMAT);
+    struct json_cursor cursor = json_cursor_of(buffer_span(&bookmark->file.content));
+    struct span name;
+    for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
+        struct span value = json_take(&cursor);
+        if (!span_is(name, "format") && !span_is(name, bookmark->name)) {
+            note_append_member(name, value, &text);
+            buffer_append_text(&text, ",");
+        }
+    }
+    note_append_member(span_of(bookmark->name), buffer_span(&bookmark->next), &text);
+    buffer_append_text(&text, "}\n");
+    buffer_free(&bookmark->file.content);
+    bookmark->file.content = text;
+    if (text.failed) {
+        finish(bookmark, error_no_memory());
+        return;
+    }
+    bookmark->file.call = call_new(change->call.job, on_written, bookmark);
+    bookmark->storage->ops->write(bookmark->storage, &bookmark->file);
+}
+
+/* ---- What 0.1.0 kept in the view, under a hash of the folder's real path ---- */
+
+static uint64_t path_hash(const struct bookmark *bookmark)
+{
+    return hash_bytes(bookmark->storage->place, strlen(bookmark->storage->place));
+}
+
+static actstore_error *inherit(struct bookmark *bookmark, struct span note)
+{
+    const char *topic = bookmark->persister->plan->topic;
+    if (!topic) {
+        bookmark->inherited = true;
+        return set_value(bookmark, note_member(note, "changes"));
+    }
+    buffer_clear(&bookmark->value);
+    buffer_printf(&bookmark->value, "{\"group\":\"" GROUP_FORMAT "\"}", sink_name(SINK_ARCHIVE),
+                  topic, identity_of(note) ^ path_hash(bookmark));
+    return bookmark->value.failed ? error_no_memory() : NULL;
+}
+
+static void on_note_read(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    if (!error) {
+        error = inherit(bookmark, buffer_span(&bookmark->step.note.found));
+    } else if (error_is(error, ACTSTORE_NOT_FOUND) || error_is(error, ACTSTORE_SETUP) ||
+               error_is(error, ACTSTORE_DENIED)) {
+        actstore_error_free(error); /* without a view that it could use, it kept nothing */
+        error = NULL;
+    }
+    buffer_free(&bookmark->step.note.found);
+    if (error) {
+        finish(bookmark, error_context(error, "looking for an earlier position in the view"));
+    } else {
+        edit_and_write(bookmark);
+    }
+}
+
+static void read_note(struct bookmark *bookmark)
+{
+    struct tier *view = bookmark->persister->mux->view;
+    snprintf(bookmark->note_id, sizeof bookmark->note_id, NOTE_PREFIX "archive-%016" PRIx64,
+             path_hash(bookmark));
+    bookmark->step.note = (struct tier_note){
+        .call = store_call(bookmark, on_note_read),
+        .id = bookmark->persister->plan->topic ? NOTE_PREFIX IDENTITY_NOTE : bookmark->note_id};
+    view->ops->note_read(view, &bookmark->step.note);
+}
+
+/* ---- Reading ---- */
+
+static actstore_error *check_file(const struct bookmark *bookmark)
+{
+    struct span text = buffer_span(&bookmark->file.content);
+    if (!*bookmark->file.version) {
+        return NULL;
+    }
+    actstore_error *damage = json_validate(text, NULL);
+    if (error_is(damage, ACTSTORE_NO_MEMORY)) {
+        return damage;
+    }
+    int64_t format = damage ? 0 : note_number(text, "format");
+    actstore_error_free(damage);
+    if (format == FILE_FORMAT) {
+        return NULL;
+    }
+    return error_new(ACTSTORE_SETUP, "%s/" FILE_NAME " %s", bookmark->storage->place,
+                     format ? "has a newer format; upgrade actstore"
+                            : "is damaged; restore it, or delete it to archive from the beginning");
+}
+
+static bool names_a_primary(struct span text)
+{
+    struct json_cursor cursor = json_cursor_of(text);
+    struct span name;
+    for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
+        if (span_starts_with(name, CHANGES_PREFIX)) {
+            return true;
+        }
+        json_take(&cursor);
+    }
+    return false;
+}
+
+/* If the file is removed under a running persister, the value that it last saw stands. */
+static void on_read(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    struct span text = buffer_span(&bookmark->file.content);
+    error = error ? error : check_file(bookmark);
+    struct span value = error ? span_of("") : note_member(text, bookmark->name);
+    if (value.length > 0) {
+        bookmark->seen = true;
+        error = set_value(bookmark, value);
+    }
+    if (error) {
+        finish(bookmark, error);
+        return;
+    }
+    if (!bookmark->seen) {
+        bookmark->displaced = names_a_primary(text);
+    }
+    /* The view cannot tell which folder a consumer group was made for, and two archives in one
+     * group would each get a part of the topic. So an empty folder gets a group of its own. */
+    if (!bookmark->seen && (!bookmark->persister->plan->topic || bookmark->storage->had_records)) {
+        read_note(bookmark);
+    } else {
+        edit_and_write(bookmark);
+    }
+}
+
+static void read_file(struct bookmark *bookmark)
+{
+    buffer_free(&bookmark->file.content);
+    bookmark->file.call = call_new(bookmark->change->call.job, on_read, bookmark);
+    bookmark->storage->ops->read(bookmark->storage, &bookmark->file);
+}
+
+/* ---- Which primary ---- */
+
+static void name_primary(struct bookmark *bookmark, uint64_t number)
+{
+    char name[sizeof bookmark->name];
+    snprintf(name, sizeof name, CHANGES_PREFIX "%" PRIu64, number);
+    if (strcmp(name, bookmark->name) != 0) {
+        memcpy(bookmark->name, name, sizeof name);
+        buffer_clear(&bookmark->value);
+        bookmark->seen = bookmark->inherited = false;
+    }
+    read_file(bookmark);
+}
+
+static void on_identified(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    if (error) {
+        finish(bookmark, error);
+    } else {
+        name_primary(bookmark, identity_of(buffer_span(&bookmark->identity->body)));
+    }
+}
+
+/* An incarnation does not tell SQLite files apart, but each has its view inside it, for good. */
+static void identify_file(struct bookmark *bookmark)
+{
+    struct mux *mux = bookmark->persister->mux;
+    bookmark->identity = bookmark->identity ? bookmark->identity : note_open(mux, IDENTITY_NOTE);
+    if (!bookmark->identity) {
+        finish(bookmark, error_no_memory());
+        return;
+    }
+    bookmark->step.update = (struct note_update){
+        .change = {.call = store_call(bookmark, on_identified), .edit = identity_edit},
+        .lease = bookmark->identity};
+    note_update(mux, &bookmark->step.update);
+}
+
+static void on_described(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    struct persister *persister = bookmark->persister;
+    const struct settings *settings = persister->runtime->settings;
+    if (!error && bookmark->step.describe.definition.incarnation == 0) {
+        error = error_new(ACTSTORE_SETUP,
+                          "there is no container %s in database %s; check the settings that name "
+                          "them",
+                          settings->primary_container, settings->database);
+    }
+    if (error) {
+        finish(bookmark, error);
+        return;
+    }
+    bookmark->primary = bookmark->step.describe.definition;
+    if (persister->mux->primary->remote) {
+        name_primary(bookmark, (uint64_t)bookmark->primary.incarnation);
+    } else {
+        identify_file(bookmark);
+    }
+}
+
+static void on_greeted(struct call *call, actstore_error *error)
+{
+    struct bookmark *bookmark = call->user;
+    struct tier *primary = bookmark->persister->mux->primary;
+    if (error) {
+        finish(bookmark, error);
+        return;
+    }
+    bookmark->step.describe = (struct tier_describe){.call = store_call(bookmark, on_described)};
+    primary->ops->describe(primary, &bookmark->step.describe);
+}
+
+void bookmark_change(struct bookmark *bookmark, struct bookmark_change *change)
+{
+    bookmark->change = change;
+    if (!change->identify) {
+        read_file(bookmark);
+        return;
+    }
+    bookmark->step.greet = (struct mux_greet){.call = store_call(bookmark, on_greeted)};
+    mux_greet(bookmark->persister->mux, &bookmark->step.greet);
+}
+
+void bookmark_init(struct bookmark *bookmark, struct persister *persister, struct storage *storage)
+{
+    *bookmark = (struct bookmark){.persister = persister,
+                                  .storage = storage,
+                                  .file = {.name = FILE_NAME, .conditional = true}};
+    if (persister->plan->topic) {
+        snprintf(bookmark->name, sizeof bookmark->name, "kafka %s", persister->plan->topic);
+    }
+}
+
+void bookmark_free(struct bookmark *bookmark)
+{
+    buffer_free(&bookmark->value);
+    buffer_free(&bookmark->next);
+    buffer_free(&bookmark->file.content);
+    note_close(bookmark->identity);
+}

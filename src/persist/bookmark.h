@@ -1,0 +1,54 @@
+/* What a persister keeps with its archive: one JSON value for each source, in the file
+ * ".actstore.json". Being among the archive's own files, it needs no view and moves with them.
+ *
+ *   {"format":1, "changes 4711":{...}, "kafka activations":{...}}
+ *
+ * The number tells one primary from another, and from an earlier container of the same name. */
+#pragma once
+
+#include "persist/broker.h"
+#include "persist/note.h"
+#include "persist/storage.h"
+
+struct persister;
+
+struct bookmark {
+    /* Set by bookmark_init. */
+    struct persister *persister;
+    struct storage *storage;
+
+    char name[KAFKA_NAME_SIZE];     /* empty until the source is identified */
+    struct buffer value;            /* as last seen, and empty if it never was */
+    struct tier_definition primary; /* for changes: what `name` stands for */
+    bool displaced;                 /* it has no value, but another primary has one */
+
+    /* Private to bookmark.c. */
+    struct bookmark_change *change;
+    bool seen;      /* the file has had this value, so there is none to inherit */
+    bool inherited; /* the value is from the view's note, which is yet to be deleted */
+    struct buffer next;
+    struct storage_file file;
+    struct job store_job;
+    struct lease *identity;
+    char note_id[64];
+    union {
+        struct mux_greet greet;
+        struct tier_describe describe;
+        struct note_update update;
+        struct tier_note note;
+        struct call rest;
+    } step;
+};
+
+struct bookmark_change {
+    struct call call;
+    /* Appends the next value, judging by the bookmark's, or nothing to leave it. Runs again
+     * whenever another process came first. Gets the call's `user`. */
+    void (*edit)(void *user, struct buffer *value);
+    bool identify; /* first find out again which primary this is */
+};
+
+void bookmark_init(struct bookmark *bookmark, struct persister *persister, struct storage *storage);
+/* One at a time, and only on storage that is open. */
+void bookmark_change(struct bookmark *bookmark, struct bookmark_change *change);
+void bookmark_free(struct bookmark *bookmark);
