@@ -312,7 +312,8 @@ enum {
 
 /* Runs a persister (docs/operating.md) until it is stopped. `source` is "changes" or
  * "kafka://BROKERS/TOPIC"; `sink` is "view", "primary", "both" or "archive:DIR". It outlasts
- * outages and fails only on what needs an operator. The result's JSON counts its work. */
+ * outages and fails only on what needs an operator. The result's JSON counts its work, and as
+ * "lost" the records that the source dropped before they were read. */
 actstore_status actstore_persist(actstore_store *store, const char *source, const char *sink,
                                  uint32_t flags, actstore_result **out, actstore_error **error);
 actstore_status actstore_persist_async(actstore_store *store, const char *source, const char *sink,
