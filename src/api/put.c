@@ -1,11 +1,13 @@
 /* actstore_put. The record is checked on the caller's thread, which spares the I/O thread. */
 #include "api/operation.h"
+#include "persist/invoker.h"
 #include "store/level.h"
 #include "store/packing/backup.h"
 
 struct put_operation {
     struct operation operation;
     struct store_put put; /* without a record if there is nothing to store */
+    struct mux_admit admit;
 };
 
 static void on_put(struct call *call, actstore_error *error)
@@ -17,11 +19,28 @@ static void on_put(struct call *call, actstore_error *error)
     operation_complete(&self->operation, error);
 }
 
+static void on_admitted(struct call *call, actstore_error *error)
+{
+    struct put_operation *self = call->user;
+    actstore_store *store = self->operation.store;
+    error = error ? error : invoker_check_store(store->mux, self->put.record);
+    if (error) {
+        call_finish(&self->put.call, error);
+    } else {
+        store->front->ops->put(store->front, &self->put);
+    }
+}
+
 static void start_put(struct operation *operation)
 {
-    struct store_put *put = &((struct put_operation *)operation)->put;
+    struct put_operation *self = (struct put_operation *)operation;
+    struct store_put *put = &self->put;
     put->call = operation_call(operation, on_put);
-    if (put->record) {
+    if (put->record && invoker_may_have_sent(put->record, NULL)) {
+        self->admit = (struct mux_admit){.call = operation_call(operation, on_admitted),
+                                         .began_ms = runtime_now_ms(operation->job.runtime)};
+        mux_admit(operation->store->mux, &self->admit);
+    } else if (put->record) {
         operation->store->front->ops->put(operation->store->front, put);
     } else {
         call_finish(&put->call, NULL);

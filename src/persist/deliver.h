@@ -10,7 +10,6 @@ void deliver_audit(struct item *item);
 
 /* A message's record is put in the primary, or in both tiers. */
 void deliver_to_primary(struct item *item);
-void deliver_to_both(struct item *item);
 void deliver_to_archive(struct item *item);
 /* A message that record_import refuses is set aside. */
 void deliver_to_rejects(struct item *item);

@@ -1,4 +1,5 @@
 #include "persist/deliver.h"
+#include "persist/invoker.h"
 #include "persist/rejects.h"
 
 /* A put over a tombstone is only a replay; over another record it is somebody's mistake. */
@@ -41,27 +42,26 @@ static void on_put(struct call *call, actstore_error *error)
     }
 }
 
-static void put(struct item *item, bool primary_only)
-{
-    struct store *front = item->persister->request->front;
-    item->attempt->step.put = (struct store_put){
-        .call = item_call(item, on_put), .record = item->row.record, .primary_only = primary_only};
-    front->ops->put(front, &item->attempt->step.put);
-}
-
-void deliver_to_both(struct item *item)
-{
-    put(item, false);
-}
-
 static void on_admitted(struct call *call, actstore_error *error)
 {
     struct item *item = call->user;
-    if (error || item->persister->mux->policy.writers != WRITERS_ANY) {
-        item_retry(item, error); /* an init has made readers trust the view again */
-    } else {
-        put(item, true);
+    struct persister *persister = item->persister;
+    struct record *record = item->row.record;
+    bool primary_only = persister->plan->sink == SINK_PRIMARY;
+    /* An init may have made readers trust the view again. */
+    if (error || (primary_only && persister->mux->policy.writers != WRITERS_ANY)) {
+        item_retry(item, error);
+        return;
     }
+    if (invoker_may_have_sent(record, persister->plan->topic) &&
+        (error = invoker_check_store(persister->mux, record))) {
+        item_reject(item, error);
+        return;
+    }
+    struct store *front = persister->request->front;
+    item->attempt->step.put = (struct store_put){
+        .call = item_call(item, on_put), .record = record, .primary_only = primary_only};
+    front->ops->put(front, &item->attempt->step.put);
 }
 
 void deliver_to_primary(struct item *item)

@@ -152,7 +152,7 @@ static void take_message(struct topic *topic, struct partition *partition, struc
 {
     static void (*const deliveries[])(struct item *) = {[SINK_VIEW] = deliver_notice,
                                                         [SINK_PRIMARY] = deliver_to_primary,
-                                                        [SINK_BOTH] = deliver_to_both,
+                                                        [SINK_BOTH] = deliver_to_primary,
                                                         [SINK_ARCHIVE] = deliver_to_archive};
     struct persister *persister = topic->persister;
     enum sink sink = persister->plan->sink;

@@ -19,6 +19,7 @@ static actstore_error *edit_policy(struct lease_change *change, struct buffer *b
     struct policy next = mux->policy;
     if (next.format == STORE_FORMAT && next.writers != WRITERS_ANY) {
         next.writers = WRITERS_ANY;
+        next.unshared = 1;
         next.writes_from_ms =
             change_known_ms(&mux->timing, mux->timing.reader_lease_ms, mux_now_ms(mux));
         policy_encode(&next, body);

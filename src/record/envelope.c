@@ -63,6 +63,8 @@ static struct span find_inner(struct envelope *envelope)
         return (struct span){0};
     }
     if (json_member(object, "transid").data) {
+        envelope->message =
+            json_member(object, "instance").data ? MESSAGE_COMBINED : MESSAGE_RESULT;
         return json_begins(of[FIELD_RESPONSE], '{') ? of[FIELD_RESPONSE] : nothing(envelope);
     }
     struct span source = json_member(object, "_source");
@@ -123,6 +125,7 @@ actstore_error *envelope_open(struct span json, struct envelope *out)
 {
     out->content = CONTENT_RECORD;
     out->from_search = false;
+    out->message = MESSAGE_NONE;
     out->mistake = NULL;
     actstore_error *error = NULL;
     for (int steps = 0; json.data && !error && steps <= MOST_STEPS; steps++) {

@@ -14,7 +14,8 @@ struct envelope {
     struct span object;   /* the innermost object that was reached, lent from the text */
     struct fields fields; /* of that object */
     bool from_search;     /* it is the _source of an Elasticsearch hit */
-    const char *mistake;  /* with an error: what mistake_of says about the object, or NULL */
+    enum message message;
+    const char *mistake; /* with an error: what mistake_of says about the object, or NULL */
 };
 
 /* Steps through rows, hits and messages to the record. The text need not have been validated. */

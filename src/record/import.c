@@ -209,6 +209,7 @@ actstore_error *record_import(struct span json, struct record **out)
         }
         traits.spaced = false;
         (*out)->traits = traits;
+        (*out)->message = import.envelope.message;
     }
     if (error) {
         record_release(*out);

@@ -10,6 +10,13 @@
 /* "namespace/package/name" */
 #define NSPATH_SIZE (3 * NAME_SIZE)
 
+/* The Kafka message, if any, that a record was taken out of. */
+enum message {
+    MESSAGE_NONE,
+    MESSAGE_RESULT,
+    MESSAGE_COMBINED /* a result and a completion, which names the invoker that sent it */
+};
+
 struct record {
     size_t references;
     size_t size; /* of the text that it holds */
@@ -25,6 +32,7 @@ struct record {
     int status_code;
     bool is_sequence;
     struct json_traits traits; /* known only for an imported record */
+    enum message message;      /* likewise */
 
     /* JSON text as it came; absent if the record, or the projection it was read by, has none. */
     struct span name, subject, version, publish, cause, duration, annotations, logs;

@@ -1,6 +1,7 @@
 /* Kafka persisters on the simulator, with a stand-in for the broker. */
 #include "support/embedded.h"
 #include "support/fake_kafka.h"
+#include "support/openwhisk.h"
 #include "support/persisting.h"
 #include "support/sample.h"
 
@@ -204,6 +205,81 @@ static void a_reject_that_cannot_be_kept_holds_the_position(void **state)
     assert_int_equal(both.persist.tally.waiting, 1);
     assert_int_equal(topic.partitions[0].committed[SINK_BOTH], 0);
     assert_answer(poll_afresh(), "2", "view_complete");
+}
+
+#define RESULT "{\"transid\":[\"t\",1],\"response\":%s}"
+#define COMBINED "{\"transid\":[\"t\",1],\"instance\":{\"instance\":0},\"response\":%s}"
+
+/* A record in an envelope, until the next call. */
+static const char *message_of(const char *envelope, uint64_t number, const char *logs)
+{
+    static char text[1024];
+    char record[512];
+    snprintf(record, sizeof record,
+             "{\"namespace\":\"guest\",\"name\":\"hello\",\"activationId\":\"%032" PRIx64
+             "\",\"subject\":\"guest\",\"version\":\"0.0.1\",\"publish\":false,\"start\":%" PRId64
+             ",\"end\":0,\"annotations\":[],\"logs\":[%s],\"response\":{\"statusCode\":0}}",
+             number, world_now_ms(world), logs);
+    snprintf(text, sizeof text, envelope, record);
+    return text;
+}
+
+static actstore_error *try_put_text(actstore_store *store, const char *text)
+{
+    actstore_error *error = NULL;
+    actstore_put(store, text, strlen(text), 0, NULL, &error);
+    return error;
+}
+
+static void an_invokers_message_leaves_the_key_to_openwhisk(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *topic;
+        const char *envelope;
+        const char *logs;
+        bool stored;
+    } cases[] = {
+        {"completed0", RESULT, "", false},      {"dev-completedcontroller12", RESULT, " ", false},
+        {"activations", COMBINED, "", false},   {"completed0", RESULT, "\"whole\"", true},
+        {"completed0", "%s", "", true},         {"activations", RESULT, "", true},
+        {"completed-others", RESULT, "", true}, {"completed-records-v2", RESULT, "", true},
+    };
+    openwhisk_create_container(world, DAY_MS);
+    actstore_store *store = world_init(world, "");
+    for (uint64_t number = 0; number < 2 * COUNT_OF(cases); number++) {
+        size_t i = number / 2;
+        struct fake_topic from = {.name = cases[i].topic};
+        fake_produce_text(&from, 0, message_of(cases[i].envelope, number, cases[i].logs));
+        struct tally tally = drain(&from, number % 2 ? "primary" : "both", NULL);
+        fake_topic_free(&from);
+        assert_int_equal(tally.stored, cases[i].stored);
+        assert_int_equal(tally.set_aside, !cases[i].stored);
+        if (!cases[i].stored) {
+            openwhisk_put(world, (struct activation){.number = number, .log_bytes = 10});
+        }
+    }
+    assert_fails(try_put_text(store, message_of(RESULT, 100, "")), ACTSTORE_INVALID, "invoker's");
+    assert_fails(try_put_text(store, message_of(COMBINED, 100, "")), ACTSTORE_INVALID, "invoker's");
+    assert_fails(try_get(store, "guest", 100), ACTSTORE_NOT_FOUND, "");
+    assert_ok(try_put_text(store, message_of(RESULT, 100, "\"whole\"")));
+}
+
+static void a_store_without_other_writers_takes_an_invokers_message(void **state)
+{
+    (void)state;
+    actstore_store *file = open_store(":memory:", "writers=any");
+    assert_ok(try_put_text(file, message_of(COMBINED, 1, "")));
+    actstore_close(file);
+    assert_ok(try_put_text(world_init(world, DIRECT), message_of(COMBINED, 1, "")));
+
+    /* That this persister sets writers=any does not make the primary shared. An operator does. */
+    topic.name = "completed0";
+    fake_produce_text(&topic, 0, message_of(RESULT, 2, ""));
+    assert_int_equal(drain(&topic, "primary", NULL).stored, 1);
+    assert_ok(try_put_text(world_init(world, "view.ttl=2h"), message_of(COMBINED, 3, "")));
+    assert_fails(try_put_text(world_init(world, "writers=any"), message_of(COMBINED, 4, "")),
+                 ACTSTORE_INVALID, "writers=actstore");
 }
 
 static void a_first_start_does_not_look_up_old_messages(void **state)
@@ -520,6 +596,8 @@ int main(void)
         kafka_test(the_view_waits_for_the_primary_at_little_cost),
         kafka_test(what_cannot_be_stored_holds_up_nothing),
         kafka_test(a_reject_that_cannot_be_kept_holds_the_position),
+        kafka_test(an_invokers_message_leaves_the_key_to_openwhisk),
+        kafka_test(a_store_without_other_writers_takes_an_invokers_message),
         kafka_test(a_first_start_does_not_look_up_old_messages),
         kafka_test(messages_lost_to_retention_are_made_up_for),
         kafka_test(what_retention_takes_from_a_stopped_persister_is_reported_once),

@@ -83,6 +83,7 @@ static actstore_error *wanted_policy(const struct initing *initing, struct polic
     }
     wanted->view_ttl_ms = given_or(settings->view_ttl_ms, wanted->view_ttl_ms);
     wanted->writers = given_or(settings->writers, wanted->writers);
+    wanted->unshared = settings->writers == SETTING_UNSET ? wanted->unshared : 0;
     wanted->fill = given_or(settings->fill, wanted->fill);
     wanted->margin_ms = given_or(settings->clock_margin_ms, wanted->margin_ms);
     wanted->replica_lag_ms = given_or(settings->replica_lag_ms, wanted->replica_lag_ms);

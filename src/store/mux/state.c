@@ -15,23 +15,29 @@ struct member {
     const char *name;
     size_t offset;
     int64_t highest;
+    bool optional; /* 0 if it is missing, and not written then */
 };
 
 #define MEMBER(type, name, field)                                                                  \
     {                                                                                              \
-        name, offsetof(struct type, field), FOREVER_MS                                             \
+        name, offsetof(struct type, field), FOREVER_MS, false                                      \
+    }
+#define OPTIONAL(type, name, field)                                                                \
+    {                                                                                              \
+        name, offsetof(struct type, field), FOREVER_MS, true                                       \
     }
 
 static const struct member policy_members[] = {
     MEMBER(policy, "format", format),
     MEMBER(policy, "primary", primary),
+    OPTIONAL(policy, "unshared", unshared),
     MEMBER(policy, "primary_ttl", primary_ttl_ms),
     MEMBER(policy, "view_ttl", view_ttl_ms),
     MEMBER(policy, "earlier_ttl", earlier_ttl_ms),
     MEMBER(policy, "ttl_changed", ttl_changed_ms),
     MEMBER(policy, "outliving_until", outliving_until_ms),
-    {"writers", offsetof(struct policy, writers), WRITERS_ANY},
-    {"fill", offsetof(struct policy, fill), FILL_ALL},
+    {"writers", offsetof(struct policy, writers), WRITERS_ANY, false},
+    {"fill", offsetof(struct policy, fill), FILL_ALL, false},
     MEMBER(policy, "margin", margin_ms),
     MEMBER(policy, "replica_lag", replica_lag_ms),
     MEMBER(policy, "starts_from", starts_from_ms),
@@ -66,8 +72,11 @@ static actstore_error *decode(struct span json, const struct member *members, si
 {
     for (size_t i = 0; json.data && i < count; i++) {
         int64_t *field = (void *)((char *)object + members[i].offset);
-        if (!json_integer(json_member(json, members[i].name), field) || *field < 0 ||
-            *field > members[i].highest) {
+        struct span value = json_member(json, members[i].name);
+        if (!value.data && members[i].optional) {
+            continue;
+        }
+        if (!json_integer(value, field) || *field < 0 || *field > members[i].highest) {
             return error_new(ACTSTORE_CORRUPT, "its \"%s\" is missing or out of range",
                              members[i].name);
         }
@@ -81,7 +90,9 @@ static void encode(const struct member *members, size_t count, const void *objec
 {
     for (size_t i = 0; i < count; i++) {
         const int64_t *field = (const void *)((const char *)object + members[i].offset);
-        buffer_printf(out, "%c\"%s\":%" PRId64, i == 0 ? '{' : ',', members[i].name, *field);
+        if (*field || !members[i].optional) {
+            buffer_printf(out, "%c\"%s\":%" PRId64, i == 0 ? '{' : ',', members[i].name, *field);
+        }
     }
 }
 

@@ -26,6 +26,8 @@ struct policy {
     int64_t fill;    /* enum fill */
     int64_t margin_ms;
     int64_t replica_lag_ms;
+    /* 1 if the operator declared writers=actstore, and only a persister made it writers=any. */
+    int64_t unshared;
     /* With writers=actstore, TTL aside, the view has every record that starts from the first of
      * these, and every record written from the second. With writers=any, the second is when
      * the last reader will have learnt so, if a persister made the change. */
