@@ -55,7 +55,12 @@ bool json_unquote(struct span value, struct buffer *out);
 struct span json_decode(struct span quoted, char *out, size_t size);
 /* Copies `value` without the white space between tokens, and returns the new length. */
 size_t json_compact(struct span value, char *out);
-/* Compares values: member order, escapes and the spelling of numbers do not matter. */
+/* Undoes what a service that keeps doubles did to their spelling: 0.33333333333333331 becomes
+ * 0.3333333333333333, and 1e-007 becomes 1e-7. If `value` may hold such a number, appends all of it
+ * so rewritten. Otherwise appends nothing and is false, having looked at few of its bytes. */
+bool json_shorten_numbers(struct span value, struct buffer *out);
+/* Compares values: member order, escapes and the spelling of numbers do not matter. A double
+ * printed with needless digits equals its shortest form. */
 actstore_error *json_equal(struct span a, struct span b, bool *equal);
 
 static inline bool json_is_space(char byte)

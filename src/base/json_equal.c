@@ -97,8 +97,14 @@ static void append_word(struct span word, struct buffer *out)
         return;
     }
     size_t start = begin_value(out, number.negative ? '-' : '+');
-    for (size_t i = 0; i < number.digits.length; i++) {
-        buffer_append(out, &number.digits.data[i], number.digits.data[i] != '.');
+    struct short_decimal shortest;
+    if (decimal_shorten(&number, &shortest)) {
+        buffer_append_int(out, (int64_t)shortest.significand);
+        number.exponent = shortest.exponent;
+    } else {
+        for (size_t i = 0; i < number.digits.length; i++) {
+            buffer_append(out, &number.digits.data[i], number.digits.data[i] != '.');
+        }
     }
     if (number.exponent != 0) {
         buffer_append_text(out, "e");

@@ -135,30 +135,84 @@ bool json_integer(struct span value, int64_t *out)
     return true;
 }
 
-/* The locale chooses only the decimal point. Text that is built here has none, and text that
- * printf made is read either by strtod or for its digits alone. */
-static bool is_shortest_form_of_a_double(const struct decimal *number)
+/* The locale chooses only the decimal point. The text that strtod gets here has none, and the text
+ * that printf makes is read for its digits alone. */
+
+static double double_of(struct short_decimal number)
 {
     char text[64];
-    int count = (int)number->digit_count;
-    uint64_t significand = significand_of(number);
-    snprintf(text, sizeof text, "%" PRIu64 "e%" PRId64, significand, number->exponent);
-    double value = strtod(text, NULL);
-    if (value == 0 || value > DBL_MAX) {
-        return false;
-    }
-    if (count > 1) {
-        snprintf(text, sizeof text, "%.*e", count - 2, value);
-        if (strtod(text, NULL) == value) {
-            return false;
+    snprintf(text, sizeof text, "%" PRIu64 "e%" PRId64, number.significand, number.exponent);
+    return strtod(text, NULL);
+}
+
+/* For a `value` above 0. */
+static struct short_decimal round_double(double value, int count)
+{
+    char text[64];
+    snprintf(text, sizeof text, "%.*e", count - 1, value);
+    struct short_decimal rounded = {0};
+    const char *at = text;
+    for (; *at != 'e'; at++) {
+        if (is_digit(*at)) {
+            rounded.significand = rounded.significand * 10 + (uint64_t)(*at - '0');
         }
     }
-    snprintf(text, sizeof text, "%.*e", count - 1, value);
-    uint64_t printed = 0;
-    for (const char *at = text; *at != '\0' && *at != 'e'; at++) {
-        printed = is_digit(*at) ? printed * 10 + (uint64_t)(*at - '0') : printed;
+    rounded.exponent = strtol(at + 1, NULL, 10) - (count - 1);
+    for (; rounded.significand % 10 == 0; rounded.significand /= 10) {
+        rounded.exponent++;
     }
-    return printed == significand;
+    return rounded;
+}
+
+/* Printing a double is slow, and this rules out most numbers without it. Half the gap between two
+ * doubles is at most 2^-53 of either, so a shorter form lies no further off than twice that. */
+static bool may_have_shorter_form(uint64_t significand, double value)
+{
+    uint64_t last_digit = significand % 10;
+    uint64_t distance = last_digit > 5 ? 10 - last_digit : last_digit;
+    return value < DBL_MIN || distance <= significand >> (DBL_MANT_DIG - 1);
+}
+
+static int64_t order_of(const struct decimal *number)
+{
+    return (int64_t)number->digit_count + number->exponent;
+}
+
+/* No two such numbers share a double, so each is the shortest form of its own. */
+static bool has_few_digits(const struct decimal *number)
+{
+    return number->digit_count <= DBL_DIG && order_of(number) > DBL_MIN_10_EXP &&
+           order_of(number) <= DBL_MAX_10_EXP;
+}
+
+/* False unless the number is a double rounded to its own count of digits, and reads back as that
+ * double. Otherwise gives the fewest digits that do so. */
+static bool find_shortest(const struct decimal *number, struct short_decimal *shortest)
+{
+    if (number->digit_count == 0 || number->digit_count > DBL_DECIMAL_DIG) {
+        return false;
+    }
+    *shortest = (struct short_decimal){significand_of(number), number->exponent};
+    double value = double_of(*shortest);
+    int count = (int)number->digit_count;
+    if (value == 0 || value > DBL_MAX ||
+        round_double(value, count).significand != shortest->significand) {
+        return false;
+    }
+    while (--count > 0 && may_have_shorter_form(shortest->significand, value)) {
+        struct short_decimal shorter = round_double(value, count);
+        if (double_of(shorter) != value) {
+            break;
+        }
+        *shortest = shorter;
+    }
+    return true;
+}
+
+bool decimal_shorten(const struct decimal *number, struct short_decimal *shortest)
+{
+    return !number->plain && !has_few_digits(number) && find_shortest(number, shortest) &&
+           shortest->significand != significand_of(number);
 }
 
 bool decimal_survives_double(const struct decimal *number)
@@ -166,15 +220,16 @@ bool decimal_survives_double(const struct decimal *number)
     if (number->digit_count == 0) {
         return !number->negative;
     }
-    int64_t order = (int64_t)number->digit_count + number->exponent;
+    int64_t order = order_of(number);
     if (number->plain) {
         /* A larger one, even if a double holds it, would no longer read as an integer. */
         uint64_t magnitude = 0;
         return order <= DBL_DIG ||
                (whole_magnitude(number, &magnitude) && magnitude <= DOUBLE_INTEGER_MAX);
     }
-    if (number->digit_count <= DBL_DIG && order > DBL_MIN_10_EXP && order <= DBL_MAX_10_EXP) {
-        return true;
-    }
-    return number->digit_count <= DBL_DECIMAL_DIG && is_shortest_form_of_a_double(number);
+    /* The service may print one of this size as an integer, whose digits a reader must keep. */
+    bool integer_sized = order >= DBL_DECIMAL_DIG && order <= UINT64_DIGITS;
+    struct short_decimal shortest;
+    return has_few_digits(number) || (!integer_sized && find_shortest(number, &shortest) &&
+                                      shortest.significand == significand_of(number));
 }

@@ -28,3 +28,12 @@ struct decimal {
 size_t json_read_number(const char *at, const char *end, struct decimal *number);
 /* Whether reading it as a double and printing that in the fewest digits gives the same value. */
 bool decimal_survives_double(const struct decimal *number);
+
+struct short_decimal {
+    uint64_t significand; /* does not end in 0 */
+    int64_t exponent;
+};
+
+/* True if the number is a double printed with more digits than it needs, as 0.33333333333333331 is.
+ * Gives the magnitude in the fewest digits then. A number written as an integer is never one. */
+bool decimal_shorten(const struct decimal *number, struct short_decimal *shortest);

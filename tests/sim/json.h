@@ -1,6 +1,6 @@
 /* JSON as the service keeps it. Input is rewritten once into a normal form: no white space, one
- * spelling for each string, numbers as doubles. The tree is then read in place, as spans of that
- * text, so that a stored document costs no more than its bytes. */
+ * spelling for each string, numbers as the service prints them. The tree is then read in place, as
+ * spans of that text, so that a stored document costs no more than its bytes. */
 #ifndef SIM_JSON_H
 #define SIM_JSON_H
 

@@ -2,6 +2,7 @@
 #include "json.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,20 +59,38 @@ static bool skip_digits(parser *p)
     return p->at > start;
 }
 
-static bool copy_as_double(sim_buf *out, const char *text, size_t len)
+/* The service prints 15 digits if they read back the same, and otherwise 17. Point reads pad an
+ * exponent to three digits. */
+static bool copy_as_double(sim_buf *out, const char *text)
+{
+    double number = strtod(text, NULL) + 0.0; /* the sum turns -0 into 0 */
+    char printed[32];
+    snprintf(printed, sizeof printed, "%.15g", number);
+    if (strtod(printed, NULL) != number) {
+        snprintf(printed, sizeof printed, "%.17g", number);
+    }
+    size_t mantissa_len = strcspn(printed, "e");
+    sim_buf_add(out, printed, mantissa_len);
+    if (printed[mantissa_len]) {
+        sim_buf_format(out, "e%+04ld", strtol(printed + mantissa_len + 1, NULL, 10));
+    }
+    return isfinite(number);
+}
+
+/* A 64-bit integer stays exact. */
+static bool copy_as_number(sim_buf *out, const char *text, size_t len)
 {
     char *copy = sim_copy(text, len);
-    double number = strtod(copy, NULL) + 0.0; /* the sum turns -0 into 0 */
-    free(copy);
-    char shortest[32];
-    for (int digits = isnormal(number) ? EXACT_DIGITS : 1; isfinite(number); digits++) {
-        snprintf(shortest, sizeof shortest, "%.*g", digits, number);
-        if (strtod(shortest, NULL) == number) {
-            sim_buf_text(out, shortest);
-            return true;
-        }
+    char *end;
+    errno = 0;
+    long long integer = strtoll(copy, &end, 10);
+    bool exact = *end == '\0' && errno == 0;
+    if (exact) {
+        sim_buf_format(out, "%lld", integer);
     }
-    return false;
+    bool copied = exact || copy_as_double(out, copy);
+    free(copy);
+    return copied;
 }
 
 static bool copy_number(parser *p)
@@ -93,7 +112,7 @@ static bool copy_number(parser *p)
     }
     size_t len = (size_t)(p->at - start);
     if (negative || p->at != integer_end || len > EXACT_DIGITS) {
-        return copy_as_double(p->out, start, len);
+        return copy_as_number(p->out, start, len);
     }
     sim_buf_add(p->out, start, len);
     return true;

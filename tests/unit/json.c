@@ -3,6 +3,8 @@
 #include "support/check.h"
 #include "support/sample.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static struct json_traits traits_of(const char *text)
@@ -89,6 +91,7 @@ static void calls_fragile_only_what_a_service_would_change(void **state)
                                           "10000000000000000000",
                                           "0.10000000000000001",
                                           "3.141592653589793238",
+                                          "5.000000000000001e16",
                                           "1e400",
                                           "1.8e308",
                                           "1e-400",
@@ -172,9 +175,15 @@ static void compares_values_exactly(void **state)
         {"{\"a\":1,\"b\":[2]}", "{ \"b\": [2.0], \"\\u0061\": 10e-1 }"},
         {"12345678901234567890123", "1.2345678901234567890123e+22"},
         {"\"\xf0\x9f\x8d\x90/\"", "\"\\uD83C\\uDF50\\/\""},
+        {"0.33333333333333331", "0.3333333333333333"},
+        {"0.10000000000000001", "0.1"},
+        {"4.94065645841247e-324", "5e-324"},
         {"0", "0.0e7"}};
     static const char *const different[][2] = {{"9007199254740993", "9007199254740992"},
                                                {"1e400", "1e401"},
+                                               {"0.10000000000000002", "0.1"},
+                                               {"0.33333333333333332", "0.3333333333333333"},
+                                               {"50000000000000008", "5.000000000000001e16"},
                                                {"-0", "0"},
                                                {"1e99999999999999999998", "1e99999999999999999999"},
                                                {"[1,2]", "[2,1]"},
@@ -191,6 +200,73 @@ static void compares_values_exactly(void **state)
     for (size_t i = 0; i < COUNT_OF(different); i++) {
         assert_false(are_equal(different[i][0], different[i][1]));
     }
+}
+
+static void assert_shortens(const char *text, const char *expected)
+{
+    struct buffer out = {0};
+    bool rewritten = json_shorten_numbers(span_of(text), &out);
+    assert_string_equal(rewritten ? out.data : text, expected);
+    buffer_free(&out);
+}
+
+static void shortens_only_what_a_service_lengthened(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"0.33333333333333331", "0.3333333333333333"},
+        {"{\"a\\\"\":[-66.666666666666671,true]}", "{\"a\\\"\":[-66.66666666666667,true]}"},
+        {"0.00033333333333333332", "0.0003333333333333333"},
+        {"[1e-007,1.5e+021,1e+300,1e+000]", "[1e-7,1.5e+21,1e+300,1e+0]"},
+        {"4.94065645841247e-324", "5e-324"},
+        {"9.9999999999999992e+022", "1e+23"},
+        {"99999999999999.984", "99999999999999.98"}};
+    static const char *const kept[] = {"[0.30000000000000004,0.5,9007199254740993]",
+                                       "[\"0.33333333333333331\",\"1e-007\"]",
+                                       "0.333333333333333314829616256247", "[1e-0", "-"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_shortens(cases[i][0], cases[i][1]);
+    }
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        assert_shortens(kept[i], kept[i]);
+    }
+}
+
+/* Any double's shortest form is either called fragile, or comes back from the service's print. */
+static void every_sturdy_double_comes_back(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    size_t fragile = 0;
+    for (int i = 0; i < 20000; i++) {
+        /* Some are powers of two, whose neighbours lie unevenly, and some are subnormal. */
+        uint64_t bits = random_next(&seed) >> (i % 50 == 1 ? 12 + i % 41 : 0);
+        bits = i % 50 == 2 ? bits >> 52 << 52 : bits;
+        double value = 0;
+        memcpy(&value, &bits, sizeof value);
+        char given[32] = "";
+        for (int digits = 0; isfinite(value) && strtod(given, NULL) != value; digits++) {
+            snprintf(given, sizeof given, "%.*e", digits, value);
+        }
+        if (!*given || traits_of(given).fragile) {
+            fragile++;
+            continue;
+        }
+        char printed[64];
+        int pad = i % 16;
+        snprintf(printed, sizeof printed, "%*s%.15g", pad, "", value);
+        if (strtod(printed, NULL) != value) {
+            snprintf(printed, sizeof printed, "%*s%.17g", pad, "", value);
+        }
+        assert_true(are_equal(given, printed));
+        struct buffer out = {0};
+        const char *back = json_shorten_numbers(span_of(printed), &out) ? out.data : printed;
+        if (!are_equal(given, back) || (strchr(back, '.') && traits_of(back).fragile)) {
+            fail_msg("%s came back as %s", given, back);
+        }
+        buffer_free(&out);
+    }
+    assert_in_range(fragile, 1, 200);
 }
 
 static void handles_objects_of_many_members(void **state)
@@ -316,6 +392,8 @@ int main(void)
         cmocka_unit_test(decodes_strings_and_names),
         cmocka_unit_test(cursor_reports_broken_structure),
         cmocka_unit_test(compares_values_exactly),
+        cmocka_unit_test(shortens_only_what_a_service_lengthened),
+        cmocka_unit_test(every_sturdy_double_comes_back),
         cmocka_unit_test(handles_objects_of_many_members),
         cmocka_unit_test(both_passes_agree_on_random_values),
     };

@@ -7,6 +7,7 @@
 #include "support/world.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define MIB ((size_t)1 << 20)
 #define LONGEST_HASH_V1_KEY 101
@@ -209,14 +210,69 @@ static void an_ordinary_record_costs_nothing(void **state)
     assert_int_equal(primary_reads(), 1);
 }
 
+/* The fewest digits that read back as `value`, as most languages print it. */
+static void append_shortest(struct buffer *out, double value)
+{
+    char text[32] = "";
+    for (int digits = 1; strtod(text, NULL) != value; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+    }
+    buffer_append_text(out, text);
+}
+
+static void fractions_come_back_as_given_without_packing(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    struct buffer values = {0};
+    buffer_append_text(&values, "[0.3333333333333333,5e-324,1e-7,-1.5e+21,\"0.33333333333333331\"");
+    for (int i = 0; i < 2000; i++) {
+        double unit = (double)(random_next(&seed) >> 11) / 0x1p53;
+        buffer_append_text(&values, ",");
+        append_shortest(&values, (unit + 0.001) * (i % 2 ? 1 : -1000));
+    }
+    buffer_append_text(&values, "]");
+    struct record *record = make(1, values.data, 0,
+                                 "[{\"key\":\"path\",\"value\":\"a/trees/b\"},"
+                                 "{\"key\":\"load\",\"value\":0.6666666666666666}]");
+    sim_controls_of(rig.sim, PRIMARY)->faults.drop_reply_rate = 1;
+    struct store_put request = {.call = new_call(), .record = record};
+    rig.packing->ops->put(rig.packing, &request);
+    while (document_count() == 0) {
+        world_run(rig.world, 1);
+    }
+    sim_controls_of(rig.sim, PRIMARY)->faults.drop_reply_rate = 0;
+    assert_ok(await());
+    assert_null(strstr(document_of(record), "_packed"));
+    assert_contains(document_of(record), "[0.33333333333333331,");
+    assert_ok(get(record));
+    assert_ok(list(DETAIL_FULL, &record, 1));
+    assert_ok(list(DETAIL_SUMMARY, &record, 1));
+    assert_non_null(sim_document(rig.sim, VIEW, record->ns, record->id, world_now_ms(rig.world)));
+    buffer_free(&values);
+}
+
+/* As a backup of the container spells it. */
+static void a_fraction_in_17_digits_is_kept_and_repeats_its_shortest_form(void **state)
+{
+    (void)state;
+    struct record *longer = make(1, "0.33333333333333331", 0, NULL);
+    assert_ok(put(longer));
+    assert_ok(get(longer));
+    assert_ok(put(make(2, "0.3333333333333333", 0, NULL)));
+    assert_ok(put(make(2, "0.33333333333333331", 0, NULL)));
+    assert_fails(put(make(2, "0.33333333333333337", 0, NULL)), ACTSTORE_CONFLICT, "");
+}
+
 static void awkward_values_ride_inside_a_marked_record(void **state)
 {
     (void)state;
     struct buffer deep = {0};
     append_repeated(&deep, "[", JSON_MAX_DEPTH - 3);
     append_repeated(&deep, "]", JSON_MAX_DEPTH - 3);
-    const char *values[] = {HUGE_INTEGER,        "1e400",  "-0.0", "\"\\ud83c\"",
-                            "{\"a\":1,\"a\":2}", deep.data};
+    const char *values[] = {
+        HUGE_INTEGER,           "1e400",  "-0.0", "\"\\ud83c\"", "{\"a\":1,\"a\":2}",
+        "5.000000000000001e16", deep.data};
     for (unsigned i = 0; i < COUNT_OF(values); i++) {
         struct record *record = make(i, values[i], 0, NULL);
         assert_ok(put(record));
@@ -252,14 +308,18 @@ static void a_large_record_travels_in_parts(void **state)
 static void numbers_that_the_service_lengthens_count_as_lengthened(void **state)
 {
     (void)state;
-    struct buffer numbers = {0};
-    buffer_append_text(&numbers, "[");
-    append_repeated(&numbers, "1e14,", MIB / 7);
-    buffer_append_text(&numbers, "0]");
-    struct record *record = make(1, numbers.data, 0, NULL);
-    assert_ok(put(record));
-    assert_ok(get(record));
-    buffer_free(&numbers);
+    static const char *const pieces[] = {"1e14,", "0.3333333333333333,"};
+    for (unsigned i = 0; i < COUNT_OF(pieces); i++) {
+        struct buffer numbers = {0};
+        buffer_append_text(&numbers, "[");
+        append_repeated(&numbers, pieces[i], i == 0 ? MIB / 7 : 2 * MIB / 20);
+        buffer_append_text(&numbers, "0]");
+        struct record *record = make(i, numbers.data, 0, NULL);
+        assert_ok(put(record));
+        assert_contains(document_of(record), "_packed");
+        assert_ok(get(record));
+        buffer_free(&numbers);
+    }
 }
 
 static void summaries_are_exact_when_annotations_were_cut(void **state)
@@ -433,30 +493,26 @@ static void a_lagging_replica_does_not_shorten_a_list(void **state)
     store_get_free(&stored);
 }
 
+#define packing_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(an_ordinary_record_costs_nothing, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(awkward_values_ride_inside_a_marked_record, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_large_record_travels_in_parts, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(numbers_that_the_service_lengthens_count_as_lengthened,
-                                        set_up, tear_down),
-        cmocka_unit_test_setup_teardown(summaries_are_exact_when_annotations_were_cut, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(another_spelling_is_the_same_record, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_conflict_leaves_only_the_stored_parts, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(parts_are_deleted_with_their_record, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(damage_is_an_error_that_a_repeated_put_mends, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_list_is_full_although_a_record_is_expiring, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(unpacking_drops_what_was_deleted_and_refuses_too_much,
-                                        set_up, tear_down),
-        cmocka_unit_test_setup_teardown(records_survive_faults_and_lagging_replicas, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(a_lagging_replica_does_not_shorten_a_list, set_up,
-                                        tear_down),
+        packing_test(an_ordinary_record_costs_nothing),
+        packing_test(fractions_come_back_as_given_without_packing),
+        packing_test(a_fraction_in_17_digits_is_kept_and_repeats_its_shortest_form),
+        packing_test(awkward_values_ride_inside_a_marked_record),
+        packing_test(a_large_record_travels_in_parts),
+        packing_test(numbers_that_the_service_lengthens_count_as_lengthened),
+        packing_test(summaries_are_exact_when_annotations_were_cut),
+        packing_test(another_spelling_is_the_same_record),
+        packing_test(a_conflict_leaves_only_the_stored_parts),
+        packing_test(parts_are_deleted_with_their_record),
+        packing_test(damage_is_an_error_that_a_repeated_put_mends),
+        packing_test(a_list_is_full_although_a_record_is_expiring),
+        packing_test(unpacking_drops_what_was_deleted_and_refuses_too_much),
+        packing_test(records_survive_faults_and_lagging_replicas),
+        packing_test(a_lagging_replica_does_not_shorten_a_list),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,12 +132,39 @@ int64_t document_time_ms(struct span ts)
     return sound ? seconds * SECOND_MS : 0;
 }
 
+/* The service prints most fractions with more digits than they were given with. Only the
+ * annotations and the result can hold one. */
+static actstore_error *shorten_numbers(struct record **record)
+{
+    struct buffer annotations = {0};
+    struct buffer result = {0};
+    bool in_annotations = json_shorten_numbers((*record)->annotations, &annotations);
+    bool in_result = json_shorten_numbers((*record)->result, &result);
+    if (!in_annotations && !in_result) {
+        return NULL;
+    }
+    struct record *loaded = *record;
+    struct record draft = *loaded;
+    draft.annotations = in_annotations ? buffer_span(&annotations) : draft.annotations;
+    draft.result = in_result ? buffer_span(&result) : draft.result;
+    *record = NULL;
+    actstore_error *error =
+        annotations.failed || result.failed ? error_no_memory() : record_copy(&draft, record);
+    record_release(loaded);
+    buffer_free(&annotations);
+    buffer_free(&result);
+    return error;
+}
+
 actstore_error *document_read(struct json_cursor *cursor, struct row *row,
                               struct document_fields *fields)
 {
     struct record *record = NULL;
     *row = (struct row){0};
     actstore_error *error = record_load(cursor, &record, fields);
+    if (record) {
+        error = shorten_numbers(&record);
+    }
     if (record) {
         *row = row_of(record, 0);
     }

@@ -7,8 +7,10 @@
 /* The levels of a document around a member of the result. */
 #define FRAME_DEPTH 3
 
-/* The service may write "1e20" out in full. */
+/* The service may write "1e20" out in full, and adds a digit to a fraction that has 16. */
 #define EXPONENT_GROWTH_BYTES 20
+#define FRACTION_GROWTH_BYTES 1
+#define LONG_FRACTION_BYTES 17
 #define GROWTH_FACTOR_MAX 8
 /* Covers the names and numbers of the stored form. */
 #define FRAME_BYTES 512
@@ -25,6 +27,7 @@
 static size_t growth_of(struct span value)
 {
     size_t growth = 0;
+    size_t run = 0; /* of digits and points */
     struct json_cursor cursor = json_cursor_of(value);
     for (char previous = '\0'; cursor.at < cursor.end;) {
         char byte = *cursor.at;
@@ -33,6 +36,8 @@ static size_t growth_of(struct span value)
         } else {
             bool exponent = (byte == 'e' || byte == 'E') && previous >= '0' && previous <= '9';
             growth += exponent ? EXPONENT_GROWTH_BYTES : 0;
+            run = (byte >= '0' && byte <= '9') || byte == '.' ? run + 1 : 0;
+            growth += run == LONG_FRACTION_BYTES ? FRACTION_GROWTH_BYTES : 0;
             cursor.at++;
         }
         previous = byte;

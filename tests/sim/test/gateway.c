@@ -193,10 +193,12 @@ static void json_is_kept_as_the_service_keeps_it(void **state)
 {
     (void)state;
     assert_int_equal(put("a", "1", 0,
-                         ",`v`: [1.0, -0.0, 0.1, 5e-324, 9007199254740993, `\\u0000\\ud800\\/`,"
+                         ",`v`: [1.0, -0.0, 0.1, 0.3333333333333333, 5e-324, 1e19, "
+                         "9007199254740993, `\\u0000\\ud800\\/`,"
                          " `\\ud83d\\ude00`], `_ts`: 7"),
                      201);
-    assert_string_equal(member("v"), "[1,0,0.1,5e-324,9007199254740992,`\\u0000\uFFFD/`,`😀`]");
+    assert_string_equal(member("v"), "[1,0,0.1,0.33333333333333331,4.94065645841247e-324,1e+019,"
+                                     "9007199254740993,`\\u0000\uFFFD/`,`😀`]");
     assert_string_equal(member("_ts"), "1700000000");
     static const char *const wrong[] = {",`v`:1e400",  ",`v`:01", ",`v`:`\xff`", ",", ",`ttl`:0",
                                         ",`ttl`:null", "}"};
