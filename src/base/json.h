@@ -13,8 +13,10 @@
 /* What json_validate noticed on the way. */
 struct json_traits {
     int depth;
-    bool spaced;  /* has white space between tokens */
-    bool fragile; /* holds a number that a double changes, a lone surrogate or a repeated name */
+    bool spaced; /* has white space between tokens */
+    /* Holds what other programs change or cannot read: a number that a double changes, a lone
+     * surrogate, a repeated name, or U+FFFF, which OpenWhisk's parser takes for the end. */
+    bool fragile;
 };
 
 /* Checks that `text` is one value of RFC 8259 in UTF-8. The error gives the cause and the place;

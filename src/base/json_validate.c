@@ -56,7 +56,7 @@ static const char *check_unusual_text(struct validator *validator, const char *a
         uint32_t code = 0;
         size_t length = json_read_escape(at, end, &code);
         validator->escaped = true;
-        validator->traits.fragile |= is_surrogate(code);
+        validator->traits.fragile |= is_surrogate(code) || code == 0xffff;
         return length ? at + length : refuse(validator, at, "a string holds a bad escape");
     }
     while (at < end && (unsigned char)*at >= 0x80) {
@@ -64,6 +64,7 @@ static const char *check_unusual_text(struct validator *validator, const char *a
         if (length == 0) {
             return refuse(validator, at, "the text is not UTF-8");
         }
+        validator->traits.fragile |= length == 3 && memcmp(at, "\xef\xbf\xbf", 3) == 0;
         at += length;
     }
     return at;

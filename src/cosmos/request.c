@@ -267,7 +267,7 @@ static void on_answer(struct request *request)
         reply->owner_id.length > 0 || request->attempts.generation == container->generation;
     container_saw(container, reply->owner_id);
     if (current && missed_its_token(request)) {
-        attempt(request);
+        back_off(request, error_new(ACTSTORE_UNAVAILABLE, "the key has moved to another range"));
         return;
     }
     actstore_error *error = current ? session_merge(&container->session, reply->session) : NULL;

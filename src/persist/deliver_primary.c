@@ -8,7 +8,7 @@ static void on_conflict_seen(struct call *call, actstore_error *error)
     struct item *item = call->user;
     struct store_get *get = &item->attempt->step.get;
     bool deleted = get->deleted;
-    bool seen = !deleted && (!error || error_is(error, ACTSTORE_CORRUPT));
+    bool seen = !deleted && (!error || get->foreign || error_is(error, ACTSTORE_CORRUPT));
     if (seen) {
         actstore_error_free(error);
         error = record_check_repeat(item->row.record, get->row.record);

@@ -71,7 +71,7 @@ struct store_get {
     const char *partition;
     struct row row;        /* out */
     bool deleted;          /* out, with ACTSTORE_NOT_FOUND: the key holds a tombstone */
-    bool foreign;          /* out, likewise: it holds another kind of OpenWhisk entity */
+    bool foreign;          /* out, likewise: it holds a document that is no record */
     struct buffer remains; /* out, likewise: what the tombstone keeps */
 };
 

@@ -45,7 +45,7 @@ static void check_packing(const struct record *record)
     bool needed = true;
     require(succeeded(record_shorten(record, &bytes, &manifest, &shortened)));
     require(succeeded(record_needs_packing(shortened, &needed)) && !needed);
-    if (manifest.annotations_kept) {
+    if (manifest.summary_kept) {
         check_summary(record, shortened);
     }
     if (manifest.part_count == 0) {

@@ -1,6 +1,7 @@
 /* Put, get and erase: one request each. */
 #include "store/cosmos/cosmos_tier.h"
 #include "store/cosmos/documents.h"
+#include "store/excerpt.h"
 
 static void address(struct request *request, const char *ns, const char *id, const char *partition)
 {
@@ -18,6 +19,24 @@ static void address(struct request *request, const char *ns, const char *id, con
 static void on_written(struct call *call, actstore_error *error)
 {
     document_finish(request_of(call), error);
+}
+
+static void on_copy_written(struct call *call, actstore_error *error)
+{
+    struct request *request = request_of(call);
+    if (!error_is(error, ACTSTORE_TOO_LARGE)) {
+        document_finish(request, error);
+        return;
+    }
+    actstore_error_free(error);
+    struct store_put put = *CONTAINER_OF(call->user, struct store_put, call);
+    struct record excerpt = excerpt_of(put.record);
+    put.record = &excerpt;
+    buffer_clear(&request->body);
+    document_begin(request);
+    document_append_copy(&request->body, &put);
+    call->done = on_written;
+    request_send(request);
 }
 
 static void on_primary_written(struct call *call, actstore_error *error)
@@ -42,7 +61,7 @@ void cosmos_put(struct store *store, struct store_put *put)
     bool view = is_view(container);
     struct request *request =
         document_request(container, view && put->replace ? UPSERT_DOCUMENT : CREATE_DOCUMENT,
-                         &put->call, view ? on_written : on_primary_written);
+                         &put->call, view ? on_copy_written : on_primary_written);
     if (!request) {
         return;
     }
@@ -68,7 +87,7 @@ static actstore_error *read_record(struct store_get *get, struct span document)
         return error;
     }
     get->deleted = fields.deleted;
-    get->foreign = fields.foreign && !fields.deleted;
+    get->foreign = !fields.deleted;
     if (fields.deleted) {
         buffer_append_span(&get->remains, fields.packed);
     }

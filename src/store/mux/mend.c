@@ -1,5 +1,6 @@
 #include "store/mux/mend.h"
 
+#include "store/excerpt.h"
 #include "store/mux/copy.h"
 
 #include <stdlib.h>
@@ -129,7 +130,7 @@ static void on_home_read(struct call *call, actstore_error *error)
     error = unless_missing(error);
     if (!error && original && copy) {
         mending->has_copy = true;
-        error = record_equal(original, copy, &agrees);
+        error = copy_agrees(original, copy, &agrees);
     }
     store_get_free(&mending->step.get);
     if (error) {

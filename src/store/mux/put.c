@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define TAKEN_KEY_REST_MS 100
+
 struct putting {
     struct mux *mux;
     struct store_put *request;
@@ -16,10 +18,11 @@ struct putting {
         struct lane_write write;
         struct mux_copy copy;
         struct mux_mend mend;
+        struct call rest;
     } step;
 };
 
-static void write_primary(struct putting *putting);
+static void on_admitted(struct call *call, actstore_error *error);
 
 static void finish(struct putting *putting, actstore_error *error)
 {
@@ -83,11 +86,16 @@ static void on_stored_read(struct call *call, actstore_error *error)
     const struct row *stored = &putting->stored.row;
     if (error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
-        if (!putting->stored.deleted) {
-            write_primary(putting); /* it has just expired */
+        if (!putting->stored.deleted && !putting->stored.foreign) {
+            /* What held the key has just expired, or the replica that answered lags. */
+            putting->step.rest = call_new(call->job, on_admitted, putting);
+            call_sleep(&putting->step.rest, TAKEN_KEY_REST_MS);
             return;
         }
-        error = error_new(ACTSTORE_CONFLICT, "activation %s/%s was deleted, and stays deleted",
+        error = error_new(ACTSTORE_CONFLICT,
+                          putting->stored.deleted
+                              ? "activation %s/%s was deleted, and stays deleted"
+                              : "the key %s/%s holds something other than an activation",
                           record->ns, record->id);
     }
     error = error ? error : record_check_repeat(record, stored->record);

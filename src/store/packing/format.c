@@ -1,6 +1,8 @@
 /* The manifest, and the way back from bytes to a record. */
 #include "store/packing/format.h"
 
+#include "store/excerpt.h"
+
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdio.h>
@@ -33,14 +35,20 @@ void manifest_render(const struct manifest *manifest, struct buffer *out)
 {
     buffer_printf(out, "{\"size\":%zu,\"sha256\":\"%s\",\"parts\":%zu,\"annotationsKept\":%s}",
                   manifest->size, manifest->sha256, manifest->part_count,
-                  manifest->annotations_kept ? "true" : "false");
+                  manifest->summary_kept ? "true" : "false");
 }
 
 actstore_error *manifest_parse(struct span packed, struct manifest *manifest)
 {
     int64_t size = 0;
     int64_t parts = 0;
-    *manifest = (struct manifest){0};
+    *manifest =
+        (struct manifest){.summary_kept = json_begins(json_member(packed, "annotationsKept"), 't'),
+                          .is_excerpt = marks_excerpt(packed)};
+    if (manifest->is_excerpt) {
+        manifest->size = EXCERPT_WHOLE_BYTES;
+        return NULL;
+    }
     json_decode(json_inside(json_member(packed, "sha256")), manifest->sha256, SHA256_HEX_SIZE);
     if (strspn(manifest->sha256, "0123456789abcdef") != SHA256_HEX_SIZE - 1 ||
         !json_integer(json_member(packed, "size"), &size) || size <= 0 ||
@@ -50,7 +58,6 @@ actstore_error *manifest_parse(struct span packed, struct manifest *manifest)
     }
     manifest->size = (size_t)size;
     manifest->part_count = (size_t)parts;
-    manifest->annotations_kept = json_begins(json_member(packed, "annotationsKept"), 't');
     return NULL;
 }
 

@@ -14,7 +14,9 @@ struct manifest {
     size_t size;
     size_t part_count; /* 0 if the bytes are in "_bytes" */
     char sha256[SHA256_HEX_SIZE];
-    bool annotations_kept; /* all of them, before the marker; so the summary is exact */
+    /* "annotationsKept": the record has all that a summary shows, and only the marker besides. */
+    bool summary_kept;
+    bool is_excerpt; /* see excerpt.h: there are no bytes, parts, hash or marker */
 };
 
 /* ACTSTORE_CORRUPT if it is not one. */
@@ -30,7 +32,7 @@ bool bytes_decode(struct span value, struct buffer *out);
 actstore_error *manifest_of(struct span bytes, struct manifest *manifest);
 void manifest_render(const struct manifest *manifest, struct buffer *out);
 
-/* Whether Cosmos DB would refuse or change the record. */
+/* Whether Cosmos DB would refuse or change the record, or OpenWhisk could not read it. */
 actstore_error *record_needs_packing(const struct record *record, bool *needed);
 /* Makes the shortened record, and the `bytes` that its manifest describes. The same record always
  * gives the same one, so that a repeated put is no conflict. */
@@ -38,7 +40,7 @@ actstore_error *record_shorten(const struct record *record, struct buffer *bytes
                                struct manifest *manifest, struct record **out);
 /* A copy of only what a summary shows. */
 actstore_error *summary_copy(const struct record *record, struct record **out);
-/* The exact summary of a shortened record whose manifest says `annotations_kept`. */
+/* The exact summary of a shortened record whose manifest says `summary_kept`. */
 actstore_error *shortened_summary(const struct record *shortened, struct record **out);
 /* The whole record, once `bytes` have been checked against the manifest. */
 actstore_error *shortened_restore(const struct record *shortened, const struct manifest *manifest,

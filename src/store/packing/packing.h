@@ -1,6 +1,6 @@
-/* A store in front of another, which lets what Cosmos DB cannot hold as JSON travel as bytes. The
- * inner store sees a valid, marked, shortened record; the bytes ride inside it or, when large, in
- * notes of the primary. Ordinary records pass straight through. */
+/* A store in front of another, which lets what Cosmos DB cannot hold as JSON, or OpenWhisk cannot
+ * read, travel as bytes. The inner store sees a valid, marked, shortened record; the bytes ride
+ * inside it or, when large, in notes of the primary. Ordinary records pass straight through. */
 #pragma once
 
 #include "store/tier.h"

@@ -120,6 +120,9 @@ static void on_record_read(struct call *call, actstore_error *error)
         if (restore->get.deleted || !retry(restore)) {
             finish(restore, NULL);
         }
+    } else if (!error && restore->manifest.is_excerpt) {
+        restore->whole = stored->packed.data ? NULL : record_retain(restore->get.row.record);
+        finish(restore, NULL);
     } else if (error || !has_manifest(stored, &restore->manifest)) {
         finish(restore, error);
     } else if (restore->manifest.part_count == 0) {
@@ -132,7 +135,7 @@ static void on_record_read(struct call *call, actstore_error *error)
     }
 }
 
-/* To learn whether it is still there, or for the "_bytes" that a projection left out. */
+/* To learn whether it is still there, or for what a projection or an excerpt left out. */
 static void read_record(struct restore *restore)
 {
     struct store *inner = restore->packing->inner;

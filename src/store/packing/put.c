@@ -100,8 +100,9 @@ static void on_stored_read(struct call *call, actstore_error *error)
     const struct record *stored = op->get.row.record;
     if (error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
-        /* Without a tombstone the key is free again, and another put may need the same parts. */
-        op->manifest.part_count = op->get.deleted ? op->manifest.part_count : 0;
+        /* If the key is free again, another put may need the same parts. */
+        bool taken = op->get.deleted || op->get.foreign;
+        op->manifest.part_count = taken ? op->manifest.part_count : 0;
         delete_our_parts(op);
     } else if (error) {
         finish(op, error);

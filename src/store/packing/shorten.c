@@ -1,5 +1,7 @@
-/* Decides what Cosmos DB cannot hold, and cuts it out of the record that OpenWhisk will see. */
+/* Decides what Cosmos DB cannot hold or OpenWhisk cannot read, and cuts it out of the record that
+ * OpenWhisk will see. */
 #include "store/packing/format.h"
+#include "store/packing/readable.h"
 
 /* The service's 2 MB and 128 levels, less room for what a tier and the service add. */
 #define DOCUMENT_MAX_BYTES (((size_t)2 << 20) - ((size_t)16 << 10))
@@ -53,7 +55,8 @@ actstore_error *record_needs_packing(const struct record *record, bool *needed)
     if (size > DOCUMENT_MAX_BYTES / GROWTH_FACTOR_MAX && size <= DOCUMENT_MAX_BYTES) {
         size += growth_of(record->result) + growth_of(record->annotations);
     }
-    *needed = traits.fragile || traits.depth > DOCUMENT_MAX_DEPTH || size > DOCUMENT_MAX_BYTES;
+    *needed = traits.fragile || traits.depth > DOCUMENT_MAX_DEPTH || size > DOCUMENT_MAX_BYTES ||
+              !record_is_readable(record);
     return error;
 }
 
@@ -107,16 +110,16 @@ static struct span cut_annotations(struct cutter *cutter, struct span annotation
     annotations_find_origin(annotations, &path, &kind);
     size_t budget = ANNOTATIONS_BUDGET;
     struct json_cursor cursor = json_cursor_of(annotations);
-    manifest->annotations_kept = json_enter(&cursor, '[');
+    manifest->summary_kept = json_enter(&cursor, '[');
     buffer_append_text(&cutter->annotations, "[");
     while (json_next_element(&cursor)) {
         struct span annotation = json_take(&cursor);
         bool vital = encloses(annotation, path) || encloses(annotation, kind);
-        if (vital ? fits_in(cutter, annotation, FIELD_BUDGET)
-                  : admit(cutter, annotation, &budget)) {
+        if (annotation_is_readable(annotation) && (vital ? fits_in(cutter, annotation, FIELD_BUDGET)
+                                                         : admit(cutter, annotation, &budget))) {
             append_item(&cutter->annotations, annotation);
         } else {
-            manifest->annotations_kept = false;
+            manifest->summary_kept = false;
         }
     }
     buffer_printf(&cutter->annotations,
@@ -174,9 +177,10 @@ static struct span cut_result(struct cutter *cutter, struct span result)
     return fits_in(cutter, kept, RESULT_BUDGET) ? kept : span_of(note);
 }
 
-static struct span cut_field(struct cutter *cutter, struct span value, struct span stand_in)
+static struct span cut_field(struct cutter *cutter, struct span value, bool readable,
+                             struct span stand_in)
 {
-    return fits_in(cutter, value, FIELD_BUDGET) ? value : stand_in;
+    return readable && fits_in(cutter, value, FIELD_BUDGET) ? value : stand_in;
 }
 
 static bool cutter_free(struct cutter *cutter)
@@ -206,9 +210,15 @@ actstore_error *record_shorten(const struct record *record, struct buffer *bytes
     draft.annotations = cut_annotations(&cutter, record->annotations, manifest);
     draft.logs = cut_logs(&cutter, record->logs);
     draft.result = cut_result(&cutter, record->result);
-    draft.subject = cut_field(&cutter, record->subject, span_of("\"(shortened)\""));
-    draft.duration = cut_field(&cutter, record->duration, (struct span){0});
-    draft.result_size = cut_field(&cutter, record->result_size, (struct span){0});
+    draft.subject = cut_field(&cutter, record->subject, subject_is_readable(record->subject),
+                              span_of("\"(shortened)\""));
+    draft.duration = cut_field(&cutter, record->duration, true, (struct span){0});
+    draft.result_size = cut_field(&cutter, record->result_size,
+                                  size_is_readable(record->result_size), (struct span){0});
+    if (!version_is_readable(record->version)) {
+        draft.version = span_of("\"0.0.1\"");
+        manifest->summary_kept = false;
+    }
     manifest_render(manifest, &cutter.packed);
     draft.packed = buffer_span(&cutter.packed);
     if (manifest->part_count == 0) {

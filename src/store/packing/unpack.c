@@ -93,11 +93,12 @@ static bool summarise_in_place(struct unpacking *unpacking, struct row *row)
 {
     struct manifest manifest;
     if (unpacking->request->detail != DETAIL_SUMMARY || !try_manifest(row->record, &manifest) ||
-        !manifest.annotations_kept) {
+        !manifest.summary_kept) {
         return false;
     }
     struct record *summary = NULL;
-    fail(unpacking, shortened_summary(row->record, &summary));
+    fail(unpacking, manifest.is_excerpt ? summary_copy(row->record, &summary)
+                                        : shortened_summary(row->record, &summary));
     if (summary) {
         replace(unpacking, row, summary);
     }
