@@ -86,8 +86,8 @@ static const struct rule {
     {FIELD_ANNOTATIONS, true, are_annotations, "an array of {\"key\": string, \"value\": any}"},
     {FIELD_LOGS, true, are_logs, "an array of strings"},
     {FIELD_CAUSE, false, is_string, "a string"},
-    {FIELD_DURATION, false, is_whole, "a whole number"},
-    {FIELD_SIZE, false, is_whole, "a whole number"},
+    {FIELD_DURATION, false, is_whole, "a whole number, without quotes"},
+    {FIELD_SIZE, false, is_whole, "a whole number, without quotes"},
 };
 
 static actstore_error *check_rule(const struct fields *fields, const struct rule *rule)

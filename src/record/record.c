@@ -50,8 +50,8 @@ static actstore_error *read_time_field(const struct fields *fields, enum field f
         return NULL;
     }
     return error_new(ACTSTORE_INVALID,
-                     "field '%s' must be whole epoch milliseconds, from 0 and below 2^53-1, or "
-                     "ISO-8601 with a zone",
+                     "field '%s' must be whole epoch milliseconds, from 0 and below 2^53-1 and "
+                     "without quotes, or ISO-8601 with a zone",
                      field_label(field));
 }
 

@@ -52,6 +52,7 @@ struct text {
     int64_t open_braces;
     char previous; /* the last byte that is not white space */
     bool binary;
+    bool coloured;
     bool heading; /* a line that `wsk` always prints, which is not worth counting */
     bool refused;
 };

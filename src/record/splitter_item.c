@@ -4,6 +4,7 @@
 #include "record/splitter_step.h"
 
 #include "base/json_block.h"
+#include "record/mistakes.h"
 
 void item_begin(struct splitter *splitter)
 {
@@ -31,8 +32,15 @@ static void go_back(struct splitter *splitter)
 
 void item_break(struct splitter *splitter, struct outcome *outcome, const char *message)
 {
-    if (!splitter->item.reported) {
-        report(splitter, outcome, splitter->item.start, message);
+    const struct item *item = &splitter->item;
+    if (!item->reported) {
+        /* The damage may lie in the first row of a wrapper, and then spares the other rows. */
+        if (wrapper_try_last(splitter)) {
+            return;
+        }
+        const char *mistake = item->held ? mistake_of(item_text(splitter)) : NULL;
+        report(splitter, outcome, item->start, mistake ? mistake : message);
+        splitter->muted |= mistake != NULL;
     }
     splitter->list.damaged = true;
     splitter->state = SPLIT_RECOVER;
@@ -61,9 +69,8 @@ static void item_end(struct splitter *splitter, struct outcome *outcome)
     if (!splitter->list.open && wrapper_try_last(splitter)) {
         return;
     }
-    if (item->held && (!splitter->muted || *byte_at(splitter, item->start.offset) == '{')) {
-        outcome->record = (struct span){byte_at(splitter, item->start.offset),
-                                        (size_t)(splitter->at.offset - item->start.offset)};
+    if (item->held && (!splitter->muted || json_begins(item_text(splitter), '{'))) {
+        outcome->record = item_text(splitter);
         outcome->place = item->start;
         splitter->muted = false;
     }

@@ -25,6 +25,13 @@ static inline uint64_t end_offset(const struct splitter *splitter)
     return splitter->input_offset + splitter->input.length;
 }
 
+/* What has been scanned of an item that is held. */
+static inline struct span item_text(const struct splitter *splitter)
+{
+    uint64_t start = splitter->item.start.offset;
+    return (struct span){byte_at(splitter, start), (size_t)(splitter->at.offset - start)};
+}
+
 static inline uint64_t column_of(const struct place *place)
 {
     return place->offset - place->line_offset;
@@ -103,7 +110,7 @@ void wrapper_resume(struct splitter *splitter, struct place start, uint64_t dept
 void wrapper_note_string(struct splitter *splitter);
 /* For the colon that makes that string a member's name. */
 void wrapper_note_member(struct splitter *splitter, struct outcome *outcome);
-/* For an item that has ended or grown too large. True if it is read again, as a wrapper. */
+/* For an item that has ended, broken or grown too large. True if it is read again, as a wrapper. */
 bool wrapper_try_last(struct splitter *splitter);
 
 /* ---- splitter_item.c ---- */

@@ -1,6 +1,7 @@
 /* Text that is no JSON. People save prompts, headers and fences along with records, so such a line
  * is skipped and counted. It fails if it could be what is left of a record: if it begins with a
- * quote or a closing bracket, or holds a quote and then a colon, an unmatched brace, or a NUL. */
+ * quote or a closing bracket, or holds a quote and then a colon, an unmatched brace, a colour code
+ * inside braces, or a NUL. */
 #include "record/splitter_step.h"
 
 #include "base/utf8.h"
@@ -79,7 +80,8 @@ static void refuse(struct splitter *splitter, struct outcome *outcome, const cha
 {
     struct text *text = &splitter->text;
     if (!text->refused) {
-        report(splitter, outcome, text->start, text->binary ? "the text is not UTF-8" : message);
+        report(splitter, outcome, text->start,
+               text->binary ? "the text is not UTF-8, or holds a NUL" : message);
         splitter->muted |= text->binary;
         text->refused = true;
     }
@@ -87,7 +89,11 @@ static void refuse(struct splitter *splitter, struct outcome *outcome, const cha
 
 static void refuse_remains(struct splitter *splitter, struct outcome *outcome)
 {
-    refuse(splitter, outcome, "invalid JSON: this is not a record, but may be part of one");
+    bool coloured = splitter->text.coloured;
+    refuse(splitter, outcome,
+           coloured ? mistake_of_colour
+                    : "invalid JSON: this is not a record, but may be part of one");
+    splitter->muted |= coloured;
 }
 
 void text_begin(struct splitter *splitter, struct outcome *outcome)
@@ -147,8 +153,10 @@ void text_step(struct splitter *splitter, char byte, struct outcome *outcome)
         return;
     }
     text->binary |= byte == '\0';
+    text->coloured |= byte == '\x1b';
     text->open_braces += (byte == '{') - (byte == '}');
-    if (byte == '\0' || text->open_braces < 0 || (byte == ':' && text->previous == '"')) {
+    if (byte == '\0' || text->open_braces < 0 || (byte == ':' && text->previous == '"') ||
+        (byte == '\x1b' && text->open_braces > 0)) {
         refuse_remains(splitter, outcome);
     }
     if (!json_is_space(byte)) {

@@ -4,13 +4,14 @@
  *
  *  - An object in one of its arrays has an "activationId" before the value has shown one outside
  *    its arrays. A result or an annotation does not count, as it may hold anything.
- *  - It ends, or outgrows a record, with objects in an array and none of a record's fields.
+ *  - It ends, breaks or outgrows a record, with objects in an array and no record's fields.
  *
  * Then it is scanned again from its start, and no longer kept. Each array of objects in it is a
  * list of records. */
 #include "record/splitter_step.h"
 
 #include "record/fields.h"
+#include "record/mistakes.h"
 
 void wrapper_resume(struct splitter *splitter, struct place start, uint64_t depth)
 {
@@ -93,7 +94,6 @@ bool wrapper_try_last(struct splitter *splitter)
         return false;
     }
     /* In text that is not JSON, the fields may just have gone unrecognised. */
-    struct span text = {byte_at(splitter, item->start.offset),
-                        (size_t)(splitter->at.offset - item->start.offset)};
-    return (item->depth > 0 || is_valid_json(text)) && unwrap(splitter);
+    struct span text = item_text(splitter);
+    return (item->depth > 0 ? !mistake_of(text) : is_valid_json(text)) && unwrap(splitter);
 }

@@ -62,6 +62,15 @@ def test_a_repeat_is_judged_field_by_field(any_store, result):
     assert any_store.json("get", NS, id_of(1))["response"]["size"] == 12
 
 
+def test_a_saved_terminal_session_is_stored_and_its_prompts_counted(actstore):
+    data = (b"[pat@host ~]$ wsk activation get --last\r\x1b[32mok:\x1b[0m got it\r"
+            + json.dumps(record(1), indent=4).replace("\n", "\r").encode()
+            + b"\r$ curl $DB/_find\r" + json.dumps({"docs": [record(2)]}).encode() + b"$ ")
+    assert actstore("put", input=data).stderr == summary(2, skipped=4)
+    assert sorted(actstore.listed()) == [1, 2]
+    assert "no JSON" in actstore("put", input=actstore("list", NS).stdout.encode(), status=1).stderr
+
+
 def test_utf16_is_named(actstore):
     data = json.dumps(record(1)).encode("utf-16")
     assert "UTF-16" in actstore("put", input=data, status=1).stderr

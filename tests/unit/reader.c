@@ -188,7 +188,7 @@ static void reports_bad_text_and_goes_on(void **state)
         {"{\"a\":\"x\\\n" R, "1:1 invalid 2:1 " R},
         {"{\"a\":\"x\r" R, "1:1 invalid 2:1 " R},
         {"{\"a\":\n" R "\n" R, "1:1 invalid 2:1 " R " 3:1 " R},
-        {"{\"a\":[\n{\"b\":\n" R, "1:1 invalid 2:1 invalid 3:1 " R},
+        {"{\"a\":[\n{\"b\":\n" R, "2:1 invalid 3:1 " R},
         {"{\"a\":[\n" ID "\n" ID, "2:1 " ID " 3:1 " ID " 1:1 invalid"},
         {"{\"a\":1\n\"b\"\n  " R, "1:1 invalid 2:1 invalid 3:3 " R},
         {R "}\nsome {text\n]\nme\" : 1\n" R,
@@ -200,6 +200,7 @@ static void reports_bad_text_and_goes_on(void **state)
         {"{\"rows\":[" ID "]", "1:10 " ID " 1:1 invalid"},
         {"{\n  \"a\": [\n    {}\n}\nok: next\n" R, "1:1 invalid 6:1 " R},
         {"[{\n  \"a\": \"x\n  \"b\": {}\n}, " R "]", "1:2 invalid 4:4 " R},
+        {"{\n \"rows\": [\n  {\n   \"a\": \"x\n  },\n  " R "\n ]\n}", "3:3 invalid 6:3 " R},
         {"\nactivationId,name\n0123,prune\n", "2:1 invalid skipped 2"},
     };
     assert_cases(cases, COUNT_OF(cases));
@@ -218,6 +219,11 @@ static void says_once_what_a_mistaken_file_is(void **state)
         {"[{\"subject\":\"\",\"logs\":null,\"statusCode\":0}]", "1:2 invalid", "doctl"},
         {"{\"rows\":[{\"id\":1,\"key\":1},{\"id\":2,\"key\":2}]}", "1:10 invalid", "include_docs"},
         {"{\"hits\":[{\"_index\":1,\"_id\":1,\"_score\":1}]}", "1:10 invalid", "_source"},
+        {"\x1b[1m{\x1b[0m\n  \x1b[34m\"a\"\x1b[0m: 1\n\x1b[1m}\n", "1:1 invalid", "colour codes"},
+        {"{\n  \x1b[34m\"a\": 1\n}\n", "1:1 invalid", "colour codes"},
+        {"{\n\xc2\xa0\"a\": [{}]\n}\n{\"a\":\xc2\xa0{}}", "1:1 invalid", "non-breaking"},
+        {"{'a': [{}], 'b': '\"'}\n{'b': '\"'}\n", "1:1 invalid", "json.dumps"},
+        {"\x1b[1m{\x1b[34m\"a\"\x1b[0m:1}\n" R, "1:1 invalid 2:1 " R, "colour codes"},
         {"{'a'}\n" R "\n{'b'}", "1:1 invalid 2:1 " R " 3:1 invalid", "json.dumps"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
