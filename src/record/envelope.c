@@ -45,6 +45,26 @@ static bool is_design_document(struct span id)
     return span_starts_with(id, "\"_design/") || span_starts_with(id, "\"_design\\/");
 }
 
+/* The members that tell the known kinds of envelope. */
+struct marks {
+    struct span transid, source, id, doc;
+};
+
+static struct marks find_marks(struct span object)
+{
+    struct marks marks = {0};
+    struct json_cursor cursor = json_cursor_of(object);
+    json_enter(&cursor, '{');
+    for (struct span name; json_next_member(&cursor, &name);) {
+        struct span value = json_take(&cursor);
+        marks.transid = json_spells(name, "transid") ? value : marks.transid;
+        marks.source = json_spells(name, "_source") ? value : marks.source;
+        marks.id = json_spells(name, "_id") ? value : marks.id;
+        marks.doc = json_spells(name, "doc") ? value : marks.doc;
+    }
+    return marks;
+}
+
 static struct span nothing(struct envelope *envelope)
 {
     envelope->content = CONTENT_NOTHING;
@@ -62,22 +82,21 @@ static struct span find_inner(struct envelope *envelope)
     if (of[FIELD_NAMESPACE].data && (of[FIELD_ACTIVATION_ID].data || of[FIELD_LOGS].data)) {
         return (struct span){0};
     }
-    if (json_member(object, "transid").data) {
+    struct marks marks = find_marks(object);
+    if (marks.transid.data) {
         envelope->message =
             json_member(object, "instance").data ? MESSAGE_COMBINED : MESSAGE_RESULT;
         return json_begins(of[FIELD_RESPONSE], '{') ? of[FIELD_RESPONSE] : nothing(envelope);
     }
-    struct span source = json_member(object, "_source");
-    if (source.data) {
+    if (marks.source.data) {
         envelope->from_search = true;
-        return source;
+        return marks.source;
     }
-    if (is_design_document(of[FIELD_ID]) || is_design_document(json_member(object, "_id"))) {
+    if (is_design_document(of[FIELD_ID]) || is_design_document(marks.id)) {
         return nothing(envelope);
     }
-    struct span document = json_member(object, "doc");
-    if (document.data) {
-        return json_begins(document, 'n') ? nothing(envelope) : document;
+    if (marks.doc.data) {
+        return json_begins(marks.doc, 'n') ? nothing(envelope) : marks.doc;
     }
     struct span holder = of[FIELD_ACTIVATION_ID].data ? (struct span){0} : only_holder(object);
     return json_begins(holder, '{') ? holder : (struct span){0};

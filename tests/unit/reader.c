@@ -198,7 +198,7 @@ static void reports_bad_text_and_goes_on(void **state)
         {"[" R ",\n[" R "]", "1:2 " R " 1:1 invalid 2:2 " R},
         {"[" R ",{\"a", "1:2 " R " 1:12 invalid"},
         {"{\"rows\":[" ID "]", "1:10 " ID " 1:1 invalid"},
-        {"{\n  \"a\": [\n    {}\n}\nok: next\n" R, "1:1 invalid 6:1 " R},
+        {"{\n  \"logs\": [\n    {}\n}\nok: next\n" R, "1:1 invalid 6:1 " R},
         {"[{\n  \"a\": \"x\n  \"b\": {}\n}, " R "]", "1:2 invalid 4:4 " R},
         {"{\n \"rows\": [\n  {\n   \"a\": \"x\n  },\n  " R "\n ]\n}", "3:3 invalid 6:3 " R},
         {"\nactivationId,name\n0123,prune\n", "2:1 invalid skipped 2"},
