@@ -11,15 +11,37 @@
 
 struct request;
 
+/* Why the account is being read out of turn. A later one outweighs an earlier one. */
+enum trouble {
+    TROUBLE_NONE,
+    TROUBLE_LOST,   /* connections to `region` keep failing */
+    TROUBLE_REFUSED /* `region` says that it takes no writes */
+};
+
+/* What the account says of itself. Zero-initialised has not been read. */
+struct account_facts {
+    bool honours_tokens; /* its consistency is Session or stronger */
+    bool multi_write;    /* more than one region takes writes */
+};
+
 struct client {
     struct runtime *runtime;
     struct credentials *credentials;
     struct clocks clocks;
     struct endpoint account;
     struct endpoint region; /* where requests go: `account` until a failover */
+    int64_t moved_ms;       /* when `region` last changed */
 
+    struct account_facts facts;
+    void (*on_facts)(struct client *client); /* NULL, or called after each read of the account */
+
+    /* Private to account.c. */
     struct job account_job;
     bool reading_account;
+    bool has_read_account;
+    enum trouble trouble;
+    uint64_t first_write_region; /* a hash of its URL */
+    int64_t account_due_ms;
     int64_t account_rest_until_ms;
 
     struct request *spare; /* finished requests, kept for their buffers */
@@ -33,6 +55,9 @@ struct definition {
     int hash_version;
     int64_t ttl_s; /* 0 if nothing expires by default */
     bool has_composite;
+    bool expires;            /* TTL is on, be it only for documents that have their own */
+    bool indexes_at_once;    /* so a query sees every document that has been written */
+    bool indexes_as_planned; /* of an owned one: its plan's paths, and nothing else */
 };
 
 /* What its user expects of a container. The text outlives it. */
@@ -41,6 +66,7 @@ struct container_plan {
     enum tier_id tier; /* whose bill its requests go on */
     const char *key_path;
     const char *indexing_policy; /* JSON, for a new container */
+    bool owned; /* nobody else uses it, so one that exists is also given that policy, and TTL */
     /* NULL, or the two paths of a composite index to look out for, ascending then descending. */
     const char *composite[2];
     int64_t throughput;
@@ -99,6 +125,7 @@ struct container {
     int64_t incarnation;
     uint64_t generation;
     struct session session;
+    bool session_unsure; /* it took in tokens that did not name their incarnation */
     struct definition definition;
     struct range_map ranges;
     char retired_id[RANGE_ID_SIZE]; /* a range that is known to be gone */
@@ -118,8 +145,6 @@ struct container {
 /* Reads the connection string and the credentials, and sends nothing. */
 actstore_error *client_open(struct client *client, struct runtime *runtime);
 void client_close(struct client *client);
-/* Starts asking the account for its write region, at `container`'s expense. */
-void client_find_region(struct container *container);
 
 static inline int64_t client_now_ms(const struct client *client)
 {

@@ -77,6 +77,7 @@ void container_forget(struct container *container)
     container->incarnation = INCARNATION_UNKNOWN;
     container->generation++;
     session_clear(&container->session);
+    container->session_unsure = false;
     container->definition = (struct definition){0};
     range_map_free(&container->ranges);
     container->retired_id[0] = '\0';
@@ -173,8 +174,22 @@ actstore_error *container_import_session(struct container *container, struct spa
         } else if (container->incarnation != incarnation) {
             return NULL;
         }
+    } else {
+        container->session_unsure |= text.length > 0;
     }
     return session_merge(&container->session, text);
+}
+
+void container_drop_unsure_session(struct container *container)
+{
+    if (container->session_unsure) {
+        runtime_log(container->client->runtime, ACTSTORE_LOG_WARNING,
+                    "dropping a stored session that no replica of container %s has reached; it is "
+                    "probably from before the container was created anew",
+                    container->plan.name);
+        session_clear(&container->session);
+        container->session_unsure = false;
+    }
 }
 
 void container_init(struct container *container, struct client *client, struct container_plan plan)

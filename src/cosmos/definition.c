@@ -2,6 +2,8 @@
 
 #include "cosmos/failure.h"
 
+#define RULE_PATH_SIZE 64
+
 static bool is_text(struct span value, const char *text)
 {
     char decoded[64];
@@ -54,6 +56,71 @@ static bool has_composite(struct span json, const struct container_plan *plan)
     return false;
 }
 
+/* The path of an index rule, without the quotes that may stand around its parts. */
+static void read_rule(struct span rule, char path[RULE_PATH_SIZE])
+{
+    struct span text = json_decode(json_inside(json_member(rule, "path")), path, RULE_PATH_SIZE);
+    size_t length = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        if (path[i] != '"') {
+            path[length++] = path[i];
+        }
+    }
+    path[length] = '\0';
+}
+
+static bool has_rule(struct span rules, const char *wanted)
+{
+    struct json_cursor cursor = json_cursor_of(rules);
+    json_enter(&cursor, '[');
+    while (json_next_element(&cursor)) {
+        char path[RULE_PATH_SIZE];
+        read_rule(json_take(&cursor), path);
+        if (strcmp(path, wanted) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The service adds a rule for "_etag" to every policy. */
+static bool has_rules_of(struct span rules, struct span others)
+{
+    struct json_cursor cursor = json_cursor_of(others);
+    json_enter(&cursor, '[');
+    while (json_next_element(&cursor)) {
+        char path[RULE_PATH_SIZE];
+        read_rule(json_take(&cursor), path);
+        if (strcmp(path, "/_etag/?") != 0 && !has_rule(rules, path)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_same_rules(struct span policy, struct span planned)
+{
+    static const char *const lists[] = {"includedPaths", "excludedPaths", "compositeIndexes"};
+    bool same = true;
+    for (size_t i = 0; same && i < COUNT_OF(lists); i++) {
+        struct span found = json_member(policy, lists[i]);
+        struct span wanted = json_member(planned, lists[i]);
+        same = has_rules_of(found, wanted) && has_rules_of(wanted, found);
+    }
+    return same;
+}
+
+static void read_indexes(struct span json, const struct container_plan *plan,
+                         struct definition *out)
+{
+    struct span policy = json_member(json, "indexingPolicy");
+    struct span mode = json_inside(json_member(policy, "indexingMode"));
+    out->indexes_at_once = (!mode.data || text_is_nocase(mode, "consistent")) &&
+                           !json_begins(json_member(policy, "automatic"), 'f');
+    out->indexes_as_planned = plan->owned && out->indexes_at_once &&
+                              has_same_rules(policy, span_of(plan->indexing_policy));
+}
+
 actstore_error *definition_read(struct span json, const struct container_plan *plan,
                                 struct definition *out)
 {
@@ -71,8 +138,8 @@ actstore_error *definition_read(struct span json, const struct container_plan *p
     }
     out->hash_version = span_is(json_member(key, "version"), "2") ? 2 : 1;
     int64_t ttl_s = 0;
-    if (json_integer(json_member(json, "defaultTtl"), &ttl_s) && ttl_s > 0) {
-        out->ttl_s = min_i64(ttl_s, INT32_MAX);
-    }
+    out->expires = json_integer(json_member(json, "defaultTtl"), &ttl_s);
+    out->ttl_s = min_i64(max_i64(ttl_s, 0), INT32_MAX);
+    read_indexes(json, plan, out);
     return NULL;
 }

@@ -153,6 +153,12 @@ actstore_error *failure_describe(const struct request *request)
     if (reply->status == 400 && reply->substatus == SUBSTATUS_WRONG_PARTITION_KEY) {
         return failure_wrong_partition_key(&container->plan);
     }
+    if (reply->status == 401 && reply->substatus == SUBSTATUS_KEYS_DISABLED) {
+        return error_new(ACTSTORE_DENIED,
+                         "%s refused the master key (401/5202), as keys are disabled on this "
+                         "account; sign in with Entra ID, through token.file or the token callback",
+                         client->account.url);
+    }
     if (reply->status == 401) {
         return blame_credentials(client);
     }

@@ -26,37 +26,78 @@ static void append_ttl(struct buffer *out, int64_t ttl_s)
     buffer_append_int(out, ttl_s > 0 ? ttl_s : -1);
 }
 
-/* Only a whole definition can be replaced, so all else goes back as it came. */
-static void append_with_ttl(struct buffer *out, struct span definition, int64_t ttl_s)
+/* Only a whole definition can be replaced, so all else goes back as it came. `policy` may be NULL,
+ * to keep the indexes. */
+static void append_changed(struct buffer *out, struct span definition, int64_t ttl_s,
+                           const char *policy)
 {
     struct json_cursor cursor = json_cursor_of(definition);
     json_enter(&cursor, '{');
     buffer_append_text(out, "{");
     for (struct span name; json_next_member(&cursor, &name);) {
         struct span value = json_take(&cursor);
-        if (value.data && !span_is(name, "defaultTtl")) {
+        if (value.data && !span_is(name, "defaultTtl") &&
+            !(policy && span_is(name, "indexingPolicy"))) {
             buffer_printf(out, "\"%.*s\":%.*s,", (int)name.length, name.data, (int)value.length,
                           value.data);
         }
     }
+    if (policy) {
+        buffer_printf(out, "\"indexingPolicy\":%s,", policy);
+    }
     append_ttl(out, ttl_s);
     buffer_append_text(out, "}");
+}
+
+static actstore_error *take_definition(struct request *request, struct definition *definition)
+{
+    actstore_error *error =
+        definition_read(request->reply.body, &request->container->plan, definition);
+    if (!error) {
+        container_define(request->container, definition, request->attempts.sent_ms);
+    }
+    return error;
+}
+
+static void on_replaced(struct call *call, actstore_error *error)
+{
+    struct provision *provision = call->user;
+    struct request *request = request_of(call);
+    struct definition definition = {0};
+    error = error ? error : take_definition(request, &definition);
+    provision->ttl_s = definition.ttl_s;
+    finish(request, error);
+}
+
+static void on_corrected(struct call *call, actstore_error *error)
+{
+    const struct container_plan *plan = &request_of(call)->container->plan;
+    if (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_INVALID)) {
+        error = error_context(error,
+                              "container %s needs changes that could not be made. In its settings, "
+                              "turn Time to Live on and set the indexing policy to %s",
+                              plan->name, plan->indexing_policy);
+    } else if (!error) {
+        runtime_log(call->job->runtime, ACTSTORE_LOG_INFO,
+                    "container %s now has TTL on, and the indexes that actstore needs", plan->name);
+    }
+    on_replaced(call, error);
 }
 
 static void on_defined(struct call *call, actstore_error *error)
 {
     struct provision *provision = call->user;
     struct request *request = request_of(call);
+    const struct container_plan *plan = &request->container->plan;
     struct span json = request->reply.body;
     struct definition definition = {0};
-    if (!error) {
-        error = definition_read(json, &request->container->plan, &definition);
-    }
-    if (!error) {
-        container_define(request->container, &definition, request->attempts.sent_ms);
-    }
-    if (error || !provision->change_ttl || definition.ttl_s == provision->ttl_s ||
-        request->kind != READ_CONTAINER) {
+    error = error ? error : take_definition(request, &definition);
+    bool correcting =
+        provision->create && plan->owned && !(definition.expires && definition.indexes_as_planned);
+    bool sets_ttl = provision->change_ttl || (correcting && !definition.expires);
+    provision->ttl_s = sets_ttl ? provision->ttl_s : definition.ttl_s;
+    if (error || request->kind != READ_CONTAINER ||
+        (!correcting && provision->ttl_s == definition.ttl_s)) {
         provision->ttl_s = definition.ttl_s;
         finish(request, error);
         return;
@@ -67,8 +108,9 @@ static void on_defined(struct call *call, actstore_error *error)
         finish(request, reply_damaged("the container's definition"));
         return;
     }
-    next_step(request, REPLACE_CONTAINER, on_defined);
-    append_with_ttl(&request->body, json, provision->ttl_s);
+    next_step(request, REPLACE_CONTAINER, correcting ? on_corrected : on_replaced);
+    append_changed(&request->body, json, provision->ttl_s,
+                   correcting ? plan->indexing_policy : NULL);
     request_send(request);
 }
 

@@ -14,6 +14,7 @@ enum {
     SUBSTATUS_BEING_CREATED = 1013,  /* with 404 */
     SUBSTATUS_PARTITION_FULL = 1014,
     SUBSTATUS_OTHER_CONTAINER = 1024, /* with 400: not the one that the request named by its id */
+    SUBSTATUS_KEYS_DISABLED = 5202,   /* with 401 */
     SUBSTATUS_NOT_FOR_ENTRA_ID = 5300,
     SUBSTATUS_NO_ROLE = 5301,
     SUBSTATUS_NO_DATA_ROLE = 5302

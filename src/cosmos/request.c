@@ -1,6 +1,7 @@
 /* The life of a request: send, judge the reply, mend what can be mended, back off, send again. */
 #include "cosmos/request.h"
 
+#include "cosmos/account.h"
 #include "cosmos/container.h"
 #include "cosmos/failure.h"
 #include "cosmos/wire.h"
@@ -14,7 +15,8 @@
 enum {
     SERVER_FAULT_RETRIES = 3,
     CREDENTIAL_RENEWALS = 2,
-    LOSSES_BEFORE_FAILOVER = 2
+    LOSSES_BEFORE_FAILOVER = 2,
+    REFUSALS_BEFORE_DOUBTING_SESSION = 16 /* some 8 s */
 };
 
 static void attempt(struct request *request);
@@ -116,12 +118,15 @@ static bool mend(struct request *request, enum remedy remedy)
         return attempts->renewals++ < CREDENTIAL_RENEWALS &&
                credentials_renew(container->client->credentials, attempts->credentials);
     case REMEDY_NEW_REGION:
-        client_find_region(container);
+        account_report(container, TROUBLE_REFUSED, attempts->sent_ms);
         return true;
     case REMEDY_OTHER_REPLICA:
         /* One lagging replica is routine. If it goes on, the container may be another one. */
         if (attempts->failures >= SERVER_FAULT_RETRIES) {
             container_refresh(container, METADATA_DEFINITION);
+        }
+        if (attempts->failures >= REFUSALS_BEFORE_DOUBTING_SESSION) {
+            container_drop_unsure_session(container);
         }
         return true;
     case REMEDY_NEW_RANGES:
@@ -172,8 +177,8 @@ static void on_lost(struct request *request, actstore_error *cause)
         finish(request, cause);
         return;
     }
-    if (++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
-        client_find_region(request->container);
+    if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
+        account_report(request->container, TROUBLE_LOST, attempts->sent_ms);
     }
     back_off(request, cause);
 }
@@ -257,6 +262,15 @@ static void explain_miss(struct request *request)
     container_await(request->container, &request->step, NEED_RECENT);
 }
 
+/* Below Session consistency the service ignores a read's token, but the token in its reply still
+ * shows how far the replica that answered had come. */
+static bool met_lagging_replica(const struct request *request)
+{
+    size_t at = request->attempts.token_offset;
+    return at > 0 && !request->container->client->facts.honours_tokens &&
+           session_falls_short(request->reply.session, span_of(request->wire_headers.data + at));
+}
+
 /* For an answer from one of the container's ranges. */
 static void on_answer(struct request *request)
 {
@@ -266,6 +280,13 @@ static void on_answer(struct request *request)
     bool current =
         reply->owner_id.length > 0 || request->attempts.generation == container->generation;
     container_saw(container, reply->owner_id);
+    if (met_lagging_replica(request)) {
+        mend(request, REMEDY_OTHER_REPLICA);
+        back_off(request,
+                 error_new(ACTSTORE_UNAVAILABLE, "container %s: the replica has not caught up",
+                           container->plan.name));
+        return;
+    }
     if (current && missed_its_token(request)) {
         back_off(request, error_new(ACTSTORE_UNAVAILABLE, "the key has moved to another range"));
         return;
@@ -365,6 +386,7 @@ static actstore_error *transmit(struct request *request)
     if (!error) {
         request->step.call = call_new(request->call.job, on_exchanged, request);
         call_wait(&request->step.call, on_interrupted);
+        account_keep_current(request->container);
     }
     return error;
 }

@@ -38,7 +38,8 @@ struct attempts {
     /* Of the latest. */
     int64_t sent_ms;
     uint64_t credentials;
-    uint64_t generation;             /* the container's */
+    uint64_t generation; /* the container's */
+    size_t token_offset; /* of the session token's line in `wire_headers`; 0 if there is none */
     char token_range[RANGE_ID_SIZE]; /* whose session token a read by key was meant to carry */
 };
 

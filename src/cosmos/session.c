@@ -155,6 +155,18 @@ bool session_append_header(struct session *session, const char *id, struct span 
     return best != NULL;
 }
 
+bool session_falls_short(struct span token, struct span header)
+{
+    struct span asked = text_cut(&header, '\r');
+    text_cut(&asked, ' ');
+    struct progress reached;
+    struct progress wanted;
+    return span_equal(text_cut(&token, ':'), text_cut(&asked, ':')) &&
+           read_progress(token, &reached) && read_progress(asked, &wanted) &&
+           (reached.version != wanted.version ? reached.version < wanted.version
+                                              : reached.lsn < wanted.lsn);
+}
+
 void session_export(const struct session *session, struct buffer *out)
 {
     for (struct table_entry *entry = session->tokens.oldest; entry; entry = entry->newer) {

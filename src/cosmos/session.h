@@ -17,6 +17,9 @@ actstore_error *session_merge(struct session *session, struct span tokens);
  */
 bool session_append_header(struct session *session, const char *id, struct span parents,
                            struct buffer *out);
+/* Whether a reply's token is behind the one for the same range in `header`, which begins with a
+ * line from session_append_header. */
+bool session_falls_short(struct span token, struct span header);
 /* Appends every token, in the form that session_merge takes. */
 void session_export(const struct session *session, struct buffer *out);
 void session_clear(struct session *session);

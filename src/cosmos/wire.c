@@ -123,9 +123,9 @@ static void append_document_headers(struct request *request, struct buffer *out)
     if (*resource_id) {
         append_header(out, "x-ms-cosmos-intended-collection-rid", span_of(resource_id));
     }
-    if (is_document_read(request->kind)) {
-        wire_append_session(request, out);
-    }
+    size_t offset = out->length;
+    bool has_token = is_document_read(request->kind) && wire_append_session(request, out);
+    request->attempts.token_offset = has_token ? offset : 0;
 }
 
 static actstore_error *compose_headers(struct request *request)

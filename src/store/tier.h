@@ -52,7 +52,7 @@ struct tier_walk {
 /* Finds out whether a tier exists and is usable, and optionally creates or changes it. */
 struct tier_setup {
     struct call call;
-    bool create;     /* if it is missing */
+    bool create;     /* if it is missing; and correct a view's TTL and indexes if it is not */
     bool change_ttl; /* of one that exists */
     int64_t ttl_ms;  /* in for those two; out, the default in force, or 0 if nothing expires */
     bool existed;    /* out */
@@ -108,7 +108,11 @@ struct tier_ops {
 struct tier {
     struct store store;
     const struct tier_ops *ops;
-    bool remote;            /* Cosmos DB: it charges, has replicas, and limits documents */
+    bool remote; /* Cosmos DB: it charges, has replicas, and limits documents */
+    /* Other programs may write in other regions. Such a record arrives here any time after its
+     * written_ms, so no watermark can vouch that all before some time has been seen. Known from
+     * the first round trip on, and may change between turns. */
+    bool late_writes;
     int64_t clock_error_ms; /* covers the whole seconds in which Cosmos DB keeps time */
 };
 

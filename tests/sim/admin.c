@@ -38,6 +38,9 @@ static const field account_fields[] = {
     {ACCOUNT(merge_enabled), BOOLEAN},
     {ACCOUNT(sort_surcharge), BOOLEAN},
     {ACCOUNT(hides_rids), BOOLEAN},
+    {ACCOUNT(keys_disabled), BOOLEAN},
+    {ACCOUNT(multi_write), BOOLEAN},
+    {ACCOUNT(replication_ms), INT64},
     {ACCOUNT(write_region), INT},
     {0},
 };

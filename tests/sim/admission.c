@@ -181,7 +181,7 @@ static bool read_session_lsn(const char *text, const sim_range *range, uint64_t 
             }
             text = end + (i < 2);
         }
-        if (parts[2] > 0 && (uint64_t)parts[2] > *lsn && sim_range_descends_from(range, parts[0])) {
+        if (parts[2] > 0 && (uint64_t)parts[2] > *lsn && parts[0] == range->id) {
             *lsn = (uint64_t)parts[2];
         }
         text += *text == '#' ? strspn(text, "#=-0123456789") : 0;

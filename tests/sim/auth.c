@@ -144,6 +144,9 @@ bool sim_authorize(sim_call *call)
     sim_buf_clear(decoded);
     sim_percent_decode(decoded, header, strlen(header));
     if (strncmp(decoded->data, master_prefix, strlen(master_prefix)) == 0) {
+        if (call->sim->account.keys_disabled) {
+            return sim_refuse(call, 401, 5202, "keys are disabled on this account");
+        }
         return check_signature(call, decoded->data + strlen(master_prefix));
     }
     if (strncmp(decoded->data, entra_prefix, strlen(entra_prefix)) != 0) {

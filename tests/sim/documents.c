@@ -110,14 +110,16 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
     }
     if (op->verb == SIM_DELETE) {
         op->ru = write_ru(c, old);
-        sim_row_append(c, call->range, op->key, old->document, true, call->now_ms);
+        sim_row_append(c, call->range, op->key, old->document, true, call->now_ms,
+                       call->travelled_ms);
         return (sim_verdict){.status = 204};
     }
     if (!has_room(c, op, old)) {
         call->range->crowded = true;
         return (sim_verdict){403, 1014, "Partition key reached maximum size"};
     }
-    op->row = sim_row_append(c, call->range, op->key, op->document, false, call->now_ms);
+    op->row = sim_row_append(c, call->range, op->key, op->document, false, call->now_ms,
+                             call->travelled_ms);
     op->ru = write_ru(c, op->row) * (old ? 2 : 1);
     return (sim_verdict){.status = old ? 200 : 201};
 }

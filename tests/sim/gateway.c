@@ -45,7 +45,11 @@ static bool check_region_is_writable(sim_call *call)
         size_t len = strlen(endpoint);
         len -= len > 0 && endpoint[len - 1] == '/';
         if (strncmp(url, endpoint, len) == 0 && (url[len] == '/' || url[len] == '\0')) {
-            return (int)i == s->account.write_region ||
+            bool elsewhere = (int)i != s->account.write_region;
+            call->travelled_ms = elsewhere ? s->account.replication_ms : 0;
+            return !elsewhere ||
+                   (s->account.multi_write &&
+                    sim_header_is(call, "x-ms-cosmos-allow-tentative-writes", "true")) ||
                    sim_refuse(call, 403, 3, "this region does not accept writes");
         }
     }

@@ -65,6 +65,7 @@ typedef struct {
     sim_container *container; /* or NULL */
     sim_range *range;         /* the one that serves the request, or NULL */
     sim_value key;            /* from the partition key header, or undefined */
+    int64_t travelled_ms;     /* of a write that another region took */
     bool served;              /* the range admitted it */
     uint64_t lsn;             /* what the replica that serves it has reached */
     bool quorum;              /* a read that two replicas serve */

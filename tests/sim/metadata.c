@@ -29,22 +29,31 @@ static void add_location(sim_buf *body, size_t region, const char *endpoint)
     sim_buf_text(body, "}");
 }
 
+/* The write region comes first. */
+static void add_locations(sim *s, const char *name, bool all)
+{
+    size_t count = s->regions.count;
+    sim_buf_format(&s->body, "\"%s\":[", name);
+    if (count == 0) {
+        add_location(&s->body, 0, SIM_REGIONAL_ENDPOINT);
+    }
+    for (size_t i = 0; i < count && (all || i == 0); i++) {
+        size_t region = ((size_t)s->account.write_region + i) % count;
+        add_location(&s->body, region, s->regions.items[region]);
+    }
+    sim_buf_text(&s->body, "],");
+}
+
 void sim_serve_account(sim_call *call)
 {
     sim *s = call->sim;
-    size_t count = s->regions.count;
-    size_t writable = (size_t)s->account.write_region;
-    sim_reply(call, 200, "{\"id\":\"simulator\",\"writableLocations\":[");
-    if (writable < count) {
-        add_location(&s->body, writable, s->regions.items[writable]);
-    }
-    sim_buf_text(&s->body, "],\"readableLocations\":[");
-    for (size_t i = 0; i < count; i++) {
-        add_location(&s->body, (writable + i) % count, s->regions.items[(writable + i) % count]);
-    }
+    sim_reply(call, 200, "{\"id\":\"simulator\",");
+    add_locations(s, "writableLocations", s->account.multi_write);
+    add_locations(s, "readableLocations", true);
     sim_buf_format(&s->body,
-                   "],\"enableMultipleWriteLocations\":false,"
+                   "\"enableMultipleWriteLocations\":%s,"
                    "\"userConsistencyPolicy\":{\"defaultConsistencyLevel\":\"%s\"}}",
+                   s->account.multi_write ? "true" : "false",
                    sim_consistency_names[s->account.consistency]);
 }
 

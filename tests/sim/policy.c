@@ -66,7 +66,7 @@ static const char *read_rules(reader *r, sim_value list, bool included)
         if (always_indexed(r->path.data)) {
             return "id and _ts are always indexed, and cannot be named in a policy";
         }
-        rule *added = sim_alloc(sizeof *added + r->path.len);
+        rule *added = sim_alloc(sizeof *added + r->path.len + 1);
         *added = (rule){.included = included, .subtree = subtree, .len = r->path.len};
         memcpy(added->path, r->path.data, r->path.len);
         sim_list_add(&r->policy.rules, added);
@@ -193,8 +193,21 @@ static size_t count_leaves(const sim_policy *policy, sim_buf *path, sim_value va
     return count;
 }
 
+/* A path that the policy includes by name is indexed as undefined in a document that lacks it. */
+static size_t count_absent(sim_container *c, sim_value document)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < c->policy.rules.count; i++) {
+        const rule *r = c->policy.rules.items[i];
+        count += r->included && r->len > 0 && !strchr(r->path, '[') &&
+                 !sim_json_follow(document, r->path).type;
+    }
+    return count;
+}
+
 size_t sim_policy_entries(sim_container *c, sim_value document)
 {
     sim_buf_clear(&c->scratch);
-    return count_leaves(&c->policy, &c->scratch, document) + c->policy.composites.count;
+    return count_leaves(&c->policy, &c->scratch, document) + count_absent(c, document) +
+           c->policy.composites.count;
 }

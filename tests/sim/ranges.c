@@ -115,13 +115,3 @@ bool sim_range_split(sim_container *c, sim_range *range)
     sim_range_free(range);
     return true;
 }
-
-bool sim_range_descends_from(const sim_range *range, long id)
-{
-    for (size_t i = 0; i < range->ancestor_count; i++) {
-        if (range->ancestors[i] == id) {
-            return true;
-        }
-    }
-    return range->id == id;
-}

@@ -104,7 +104,7 @@ static bool is_system_field(sim_value name)
 }
 
 /* Makes a row of the document, with the service's own system fields in place of any it had. */
-static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int64_t now_ms)
+static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int64_t dated_ms)
 {
     sim_buf *text = &c->scratch;
     sim_buf_clear(text);
@@ -124,10 +124,10 @@ static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int6
     sim_buf_format(text,
                    "\"\\\"00000000-0000-0000-0000-%012" PRIx64
                    "\\\"\",\"_attachments\":\"attachments/\",\"_ts\":%" PRId64 "}",
-                   ++c->last_etag, now_ms / 1000);
+                   ++c->last_etag, dated_ms / 1000);
 
     sim_row *row = sim_resize(NULL, sizeof *row + text->len + 1);
-    *row = (sim_row){.rid = rid, .written_ms = now_ms, .size = (uint32_t)size};
+    *row = (sim_row){.rid = rid, .size = (uint32_t)size};
     memcpy(row->text, text->data, text->len + 1);
     row->document = (sim_value){.type = SIM_OBJECT, .text = row->text, .len = (uint32_t)text->len};
     row->id = sim_json_get(row->document, "id");
@@ -137,11 +137,12 @@ static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int6
 }
 
 sim_row *sim_row_append(sim_container *c, sim_range *range, sim_value key, sim_value document,
-                        bool deleted, int64_t now_ms)
+                        bool deleted, int64_t now_ms, int64_t travelled_ms)
 {
     sim_row *older = sim_row_latest(c, key, sim_json_get(document, "id"));
     uint64_t rid = older && exists(c, older, now_ms) ? older->rid : ++c->last_rid;
-    sim_row *row = new_row(c, document, rid, now_ms);
+    sim_row *row = new_row(c, document, rid, now_ms - travelled_ms);
+    row->written_ms = now_ms;
     row->lsn = range->lsn + 1;
     row->deleted = deleted;
     row->partition = partition_of(c, key);

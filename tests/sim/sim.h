@@ -78,6 +78,9 @@ typedef struct {
     bool sort_surcharge;         /* charge for a filtered sort without a composite; on at first */
     bool hides_rids;             /* as emulators do: no reply names its container's _rid, and a
                                     request may expect any */
+    bool keys_disabled;          /* only Entra ID tokens are accepted */
+    bool multi_write;            /* every region takes writes that allow it */
+    int64_t replication_ms;      /* such a write counts as just having arrived, after this long */
     int write_region;            /* an index into the regions added */
 } sim_account;
 
@@ -94,6 +97,9 @@ bool sim_set_key(sim *s, sim_key_slot slot, const char *key_base64);
 
 /* Accepts an Entra ID token until expires_ms; 0 revokes it. */
 void sim_set_token(sim *s, const char *token, int64_t expires_ms);
+
+/* Until a region is added, GET / names this as the account's only one. */
+#define SIM_REGIONAL_ENDPOINT "http://127.0.0.1:8091/"
 
 /* Lists a region, such as "http://127.0.0.1:8081/", under GET /. A request sent to none of the
  * regions came to the account's own endpoint, which leads to the write region. */

@@ -128,8 +128,6 @@ sim_range *sim_range_by_key(sim_container *c, sim_value key);
 const char *sim_key_epk(sim_container *c, sim_value key);
 /* On success the range is freed. */
 bool sim_range_split(sim_container *c, sim_range *range);
-/* Whether the id is the range's own or an ancestor's. */
-bool sim_range_descends_from(const sim_range *range, long id);
 
 /* rows.c */
 sim_row *sim_row_latest(sim_container *c, sim_value key, sim_value id);
@@ -139,9 +137,10 @@ bool sim_row_visible(const sim_container *c, const sim_row *row, uint64_t lsn, i
 bool sim_row_has_key(const sim_row *row, sim_value key);
 /* The document as such a replica shows it, or NULL. */
 sim_row *sim_row_find(sim_container *c, sim_value key, sim_value id, uint64_t lsn, int64_t now_ms);
-/* Writes a version under the range's next LSN, which the caller then commits by counting it. */
+/* Writes a version under the range's next LSN, which the caller then commits by counting it. Its
+ * _ts is `travelled_ms` before now. */
 sim_row *sim_row_append(sim_container *c, sim_range *range, sim_value key, sim_value document,
-                        bool deleted, int64_t now_ms);
+                        bool deleted, int64_t now_ms, int64_t travelled_ms);
 /* Takes back the rows that were not committed. */
 void sim_rows_roll_back(sim_container *c, sim_range *range);
 /* Before the TTL changes: keeps what has expired from coming back. */

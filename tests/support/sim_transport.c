@@ -105,6 +105,12 @@ static void on_arrived(struct timer *timer)
         hang(flight);
         return;
     }
+    const char *unreachable = flight->owner->unreachable;
+    if (unreachable && span_starts_with(span_of(flight->exchange->url), unreachable)) {
+        flight->exchange->unreachable = true;
+        schedule(flight, flight->return_ms, on_dropped);
+        return;
+    }
     const sim_response *response = apply(flight->owner, flight->exchange);
     if (!response) {
         land(flight, error_no_memory());
@@ -171,6 +177,7 @@ struct sim_transport *sim_transport_new(sim *simulator, struct loop *loop, uint6
                                     .sim = simulator,
                                     .loop = loop,
                                     .latency_ms = 4,
+                                    .unreachable = SIM_REGIONAL_ENDPOINT,
                                     .epoch_ms = SIM_EPOCH_MS,
                                     .random_state = seed};
     return owner;

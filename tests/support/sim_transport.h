@@ -16,6 +16,9 @@ struct sim_transport {
     int64_t jitter_ms;  /* up to this much more, drawn for each exchange. 0 at first */
     int64_t epoch_ms;   /* the simulator's clock less the loop's. SIM_EPOCH_MS at first */
     bool dead;          /* nothing more is applied or delivered: exchanges time out */
+    /* NULL, or an endpoint that refuses connections. At first SIM_REGIONAL_ENDPOINT, as from
+     * behind a private endpoint. */
+    const char *unreachable;
     uint64_t sent;
 
     /* Private. */

@@ -32,7 +32,7 @@ static void says_to_run_init_while_there_is_no_container(void **state)
         assert_ok(embedded_setup(&rig->base, tier, &setup));
         assert_false(setup.existed);
     }
-    assert_int_equal(rig_sent(rig, "8081/dbs\n") + rig_sent(rig, "8081/\n"), 0);
+    assert_int_equal(rig_sent(rig, "8081/dbs\n"), 0);
 }
 
 static void provisions_manual_autoscale_and_serverless(void **state)
@@ -274,26 +274,135 @@ static void keeps_the_clock_of_the_service(void **state)
     }
 }
 
-static void follows_the_write_region(void **state)
+#define HOME "http://127.0.0.1:8081/"
+#define ABROAD "http://127.0.0.1:8082/"
+#define READS_ACCOUNT "8081/\n"
+
+/* The endpoint that took a put which met no trouble. */
+static void assert_writes_to(struct rig *rig, unsigned number, const char *endpoint)
+{
+    rig_pass(rig, SECOND_MS);
+    buffer_clear(&rig->sent);
+    assert_ok(put(rig, number));
+    assert_int_equal(rig_sent(rig, "POST "), 1);
+    assert_true(rig_sent(rig, endpoint) > 0);
+}
+
+static void follows_the_write_region_and_comes_back(void **state)
 {
     struct rig *rig = *state;
-    sim_add_region(rig->sim, "http://127.0.0.1:8081/");
-    sim_add_region(rig->sim, "http://127.0.0.1:8082/");
+    sim_add_region(rig->sim, HOME);
+    sim_add_region(rig->sim, ABROAD);
     rig_start(rig, 1);
-    assert_ok(put(rig, 1));
-    assert_int_equal(rig_sent(rig, "8081/\n"), 0);
+    rig_pass(rig, SECOND_MS);
     sim_account_of(rig->sim)->write_region = 1;
     embedded_put_many(&rig->base, TIER_PRIMARY, (struct sample){.number = 10}, 10);
-    assert_int_equal(rig_sent(rig, "8081/\n"), 1);
+    assert_int_equal(rig_sent(rig, READS_ACCOUNT), 1);
     assert_contains(rig->log.data, "write region to http://127.0.0.1:8082");
+    assert_writes_to(rig, 1, ABROAD);
 
     /* The region goes dark instead of refusing. */
-    rig_pass(rig, MINUTE_MS);
     sim_account_of(rig->sim)->write_region = 0;
-    const struct scripted dark = {REPLY_UNREACHABLE, .when = ":8082"};
-    rig_script(rig, (struct scripted[]){dark, dark, dark, dark, {0}});
+    rig->link->unreachable = ABROAD;
     assert_ok(put(rig, 2));
-    assert_int_equal(rig_script_left(rig), 2);
+    assert_writes_to(rig, 3, HOME);
+}
+
+static void lost_connections_alone_do_not_move_it(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    rig_pass(rig, SECOND_MS);
+    const struct scripted lost = {REPLY_LOST, .when = "/docs"};
+    rig_script(rig, (struct scripted[]){lost, lost, lost, {0}});
+    assert_ok(put(rig, 1));
+    assert_int_equal(rig_sent(rig, SIM_REGIONAL_ENDPOINT), 0);
+    assert_writes_to(rig, 2, HOME);
+}
+
+static void lost_connections_move_it_once_the_write_region_has_changed(void **state)
+{
+    struct rig *rig = *state;
+    sim_add_region(rig->sim, HOME);
+    sim_add_region(rig->sim, ABROAD);
+    rig_start(rig, 1);
+    rig_pass(rig, SECOND_MS);
+    sim_account_of(rig->sim)->write_region = 1;
+    rig->link->unreachable = HOME "dbs";
+    assert_ok(put(rig, 1));
+    assert_writes_to(rig, 2, ABROAD);
+}
+
+static void comes_back_from_a_write_region_that_it_cannot_reach(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    rig_pass(rig, SECOND_MS);
+    rig_script(rig, (struct scripted[]){{403, "x-ms-substatus: 3\r\n", .when = "/docs"}, {0}});
+    assert_ok(put(rig, 1));
+    assert_true(rig_sent(rig, SIM_REGIONAL_ENDPOINT) > 0);
+    assert_writes_to(rig, 2, HOME);
+}
+
+static void says_when_keys_are_disabled(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    sim_account_of(rig->sim)->keys_disabled = true;
+    assert_fails(put(rig, 1), ACTSTORE_DENIED, "keys are disabled on this account; sign in");
+}
+
+static size_t logged(const struct rig *rig, const char *text)
+{
+    size_t count = 0;
+    for (const char *at = buffer_text(&rig->log); (at = strstr(at, text)); at++) {
+        count++;
+    }
+    return count;
+}
+
+static void reads_its_own_writes_below_session_consistency(void **state)
+{
+    (void)state;
+    for (sim_consistency level = SIM_EVENTUAL; level <= SIM_SESSION; level++) {
+        struct rig *rig = rig_new();
+        sim_account_of(rig->sim)->consistency = level;
+        sim_account_of(rig->sim)->lag_ms = 50;
+        rig_start(rig, 3);
+        for (unsigned i = 0; i < 200; i++) {
+            enum tier_id tier = i % 2;
+            rig_pass(rig, 5 * SECOND_MS);
+            assert_ok(embedded_put(&rig->base, tier, (struct sample){.number = i}));
+            assert_ok(rig_get(rig, tier, i));
+            assert_int_equal(embedded_total(&rig->base, tier), i / 2 + 1);
+        }
+        assert_int_equal(logged(rig, "consistency"), level < SIM_SESSION);
+        rig_free(rig);
+    }
+}
+
+static void the_account_is_read_beside_the_first_request(void **state)
+{
+    struct rig *rig = *state;
+    sim_add_region(rig->sim, HOME);
+    sim_account_of(rig->sim)->multi_write = true;
+    rig_start(rig, 1);
+    assert_false(rig_tier(rig, TIER_PRIMARY)->late_writes);
+
+    sim_add_region(rig->sim, ABROAD);
+    struct rig *cold = rig_beside(rig);
+    cold->link->latency_ms = 100;
+    assert_ok(rig_open(cold));
+    assert_ok(put(cold, 1));
+    assert_int_equal(job_remaining_ms(&cold->base.job), MINUTE_MS - 100);
+    for (unsigned minute = 0; minute < 12; minute++) {
+        rig_pass(cold, MINUTE_MS);
+        assert_true(rig_tier(cold, TIER_PRIMARY)->late_writes);
+        assert_ok(put(cold, 2 + minute));
+    }
+    assert_int_equal(rig_sent(cold, READS_ACCOUNT), 3);
+    assert_int_equal(logged(cold, "several regions"), 1);
+    rig_free(cold);
 }
 
 /* No socket is involved: the names only reach the in-process simulator. */
@@ -309,6 +418,7 @@ static void never_follows_to_plain_http(void **state)
         rig->base.settings.connection = (char *)cases[i][0];
         sim_add_region(rig->sim, cases[i][1]);
         rig_start(rig, 1);
+        rig_pass(rig, SECOND_MS);
         rig_script(rig, (struct scripted[]){{403, .headers = "x-ms-substatus: 3\r\n"}, {0}});
         assert_ok(put(rig, 1));
         rig_pass(rig, SECOND_MS);
@@ -343,7 +453,13 @@ int main(void)
         rig_test(signs_in_with_the_token_callback),
         rig_test(says_how_far_off_the_clock_is),
         rig_test(keeps_the_clock_of_the_service),
-        rig_test(follows_the_write_region),
+        rig_test(follows_the_write_region_and_comes_back),
+        rig_test(lost_connections_alone_do_not_move_it),
+        rig_test(lost_connections_move_it_once_the_write_region_has_changed),
+        rig_test(comes_back_from_a_write_region_that_it_cannot_reach),
+        rig_test(says_when_keys_are_disabled),
+        rig_test(the_account_is_read_beside_the_first_request),
+        cmocka_unit_test(reads_its_own_writes_below_session_consistency),
         cmocka_unit_test(never_follows_to_plain_http),
         rig_test(is_admitted_by_an_account_that_may_merge_ranges),
     };

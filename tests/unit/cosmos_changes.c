@@ -157,6 +157,17 @@ static void a_session_from_another_incarnation_is_ignored(void **state)
     rig_free(reader);
 }
 
+/* 0.1.0 stored sessions that do not name their incarnation. */
+static void an_unlabelled_session_that_no_replica_can_serve_is_dropped(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    struct tier *tier = rig_tier(rig, TIER_PRIMARY);
+    assert_true(tier->ops->session_import(tier, span_of("0:-1#999")));
+    assert_fails(rig_get(rig, TIER_PRIMARY, 1), ACTSTORE_NOT_FOUND, "");
+    assert_in_range(MINUTE_MS - job_remaining_ms(&rig->base.job), 5 * SECOND_MS, 15 * SECOND_MS);
+}
+
 static void recovers_once_the_containers_exist(void **state)
 {
     struct rig *rig = *state;
@@ -286,6 +297,7 @@ int main(void)
         rig_test(any_reply_reveals_a_new_incarnation),
         rig_test(a_handle_that_only_wrote_drops_its_old_tokens),
         rig_test(a_session_from_another_incarnation_is_ignored),
+        rig_test(an_unlabelled_session_that_no_replica_can_serve_is_dropped),
         rig_test(recovers_once_the_containers_exist),
         rig_test(a_position_belongs_to_one_incarnation),
         rig_test(a_position_without_an_incarnation_is_adopted),

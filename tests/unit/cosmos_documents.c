@@ -214,7 +214,7 @@ static int misses(struct rig *rig, void (*prepare)(struct rig *writer, struct ri
         count += error != NULL;
         actstore_error_free(error);
         if (!prepare) {
-            assert_int_equal(rig_sent(reader, "GET "), 1);
+            assert_int_equal(rig_sent(reader, "/colls/"), 1);
         }
         rig_free(reader);
     }

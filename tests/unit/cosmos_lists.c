@@ -211,8 +211,13 @@ static void a_view_list_is_one_request(void **state)
     struct rig *reader = rig_beside(rig);
     assert_ok(rig_open(reader));
     rig_expect(reader, TIER_VIEW, newest(3), "19 18 17");
-    assert_int_equal(reader->link->sent, 1);
+    /* The account and the definition are read beside it, in the same round trip. */
+    assert_int_equal(reader->link->sent, 3);
+    assert_int_equal(job_remaining_ms(&reader->base.job), MINUTE_MS - reader->link->latency_ms);
     assert_int_equal(sim_meters_of(rig->sim, VIEW_NAME)->documents_returned, 3);
+    rig_expect(reader, TIER_VIEW, newest(3), "19 18 17");
+    assert_int_equal(rig_sent(reader, "isquery"), 2);
+    assert_int_equal(rig_sent(reader, VIEW_NAME "\n"), 1);
     rig_free(reader);
 }
 

@@ -113,7 +113,7 @@ void document_append_copy(struct buffer *out, const struct store_put *put)
     document_append_sort_key(out, put->partition, NULL, record->start_ms, record->id);
     buffer_append_text(out, ",\"_n\":");
     document_append_sort_key(out, put->partition, record->nspath, record->start_ms, record->id);
-    /* Every indexed value adds to a write's charge, so the usual case has neither of these. */
+    /* Queries take a missing "_f" for success, and always show a copy without "_s". */
     if (record->status_code != 0) {
         append_number(out, ",\"_f\":", record->status_code);
     }

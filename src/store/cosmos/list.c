@@ -37,6 +37,44 @@ static void finish(struct listing *listing, actstore_error *error)
     call_finish(&list->call, error);
 }
 
+/* Somebody may have changed the view in the portal. Without TTL it keeps the copies of records that
+ * have expired, and a lazy index leaves out the newest. Other missing indexes are errors. */
+static actstore_error *check_view(const struct container *view)
+{
+    const struct definition *definition = &view->definition;
+    if (definition->incarnation == 0 || (definition->expires && definition->indexes_at_once)) {
+        return NULL;
+    }
+    return error_new(ACTSTORE_SETUP, "container %s %s; run `actstore init`", view->plan.name,
+                     definition->expires ? "does not index every write at once"
+                                         : "has TTL turned off");
+}
+
+static void on_view_defined(struct call *call, actstore_error *error)
+{
+    struct listing *listing = call->user;
+    if (!error && listing->generation != listing->container->generation) {
+        start(listing);
+    } else {
+        finish(listing, error ? error : check_view(listing->container));
+    }
+}
+
+/* The merge has its answer. The view's definition is usually at hand, or was asked for beside the
+ * query. */
+static void conclude(struct listing *listing)
+{
+    struct container *container = listing->container;
+    if (!is_view(container)) {
+        finish(listing, NULL);
+    } else if (container_defined(container)) {
+        finish(listing, check_view(container));
+    } else {
+        listing->wait.call = call_new(listing->list->call.job, on_view_defined, listing);
+        container_await(container, &listing->wait, NEED_RECENT);
+    }
+}
+
 static void ask(struct listing *listing, size_t index)
 {
     const struct source *source = &listing->merge.sources[index];
@@ -59,8 +97,12 @@ static void advance(struct listing *listing, actstore_error *error)
     if (!error && listing->sql.failed) {
         error = error_no_memory();
     }
-    if (error || !merge_plan(&listing->merge)) {
+    if (error) {
         finish(listing, error);
+        return;
+    }
+    if (!merge_plan(&listing->merge)) {
+        conclude(listing);
         return;
     }
     round_begin(&listing->round);
@@ -86,6 +128,9 @@ static void on_round(struct call *call, actstore_error *error)
         actstore_error_free(error);
         listing->tier->composite_from_ms = runtime_now_ms(call->job->runtime) + COMPOSITE_REST_MS;
         start(listing);
+    } else if (error_is(error, ACTSTORE_INVALID) && is_view(listing->container)) {
+        finish(listing,
+               error_context(error, "if the view's indexes were changed, run `actstore init`"));
     } else if (!error && (listing->round.range_gone ||
                           listing->generation != listing->container->generation)) {
         start(listing);
@@ -122,6 +167,7 @@ static void start(struct listing *listing)
     struct store_list *list = listing->list;
     buffer_clear(&listing->sql);
     if (is_view(listing->container)) {
+        container_defined(listing->container); /* starts reading one that is missing or old */
         listing->generation = listing->container->generation;
         sql_view(&listing->sql, &list->query, listing->merge.counting, list->partition);
         advance(listing, merge_reset(&listing->merge, 1));

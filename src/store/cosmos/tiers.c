@@ -126,6 +126,14 @@ static bool cosmos_session_import(struct tier *tier, struct span session)
     return imported;
 }
 
+static void on_facts(struct client *client)
+{
+    struct account *account = CONTAINER_OF(client, struct account, client);
+    for (size_t i = 0; i < TIER_COUNT; i++) {
+        account->tiers[i].tier.late_writes = client->facts.multi_write;
+    }
+}
+
 static void cosmos_close(struct store *store)
 {
     struct container *container = container_of_store(store);
@@ -172,6 +180,7 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
                        .tier = TIER_VIEW,
                        .key_path = "/_pk",
                        .indexing_policy = view_indexing_policy,
+                       .owned = true,
                        .throughput = settings->view_throughput,
                        .lease_ms = DEFINITION_LEASE_MS}};
     struct account *account = calloc(1, sizeof *account);
@@ -183,6 +192,7 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
         free(account);
         return error;
     }
+    account->client.on_facts = on_facts;
     for (size_t i = 0; i < TIER_COUNT; i++) {
         struct cosmos_tier *tier = &account->tiers[i];
         tier->tier = (struct tier){.store.ops = &store_ops,

@@ -10,12 +10,12 @@ static void charges_follow_the_model(void **state)
 {
     (void)state;
     put("a", "1", 0, ",`unindexed`:1");
-    assert_charge("6.66"); /* ns, start and the composite */
+    assert_charge("7.04"); /* ns, start, the composite, and the name that it lacks */
     put("a", "1", 0, "");
-    assert_charge("13.32");
+    assert_charge("14.08");
     SEND("GET", DOCS "/1", "", KEY("a"));
     assert_charge("1.00");
-    assert_float_equal(sim_meters_of(account, "c")->total.ru, 20.98, 0.001);
+    assert_float_equal(sim_meters_of(account, "c")->total.ru, 22.12, 0.001);
     for (int i = 0; i < 200; i++) {
         put("b", text("%d", i), i, "");
     }

@@ -70,6 +70,9 @@ static void keys_dates_and_tokens_are_checked(void **state)
     assert_int_equal(SEND("GET", "/", "", "authorization: type=aad&ver=1.0&sig=t"), 401);
     assert_int_equal(SEND("POST", DOCS, "{`id`:`1`,`ns`:`a`}", KEY("a"), bearer), 201);
     assert_int_equal(SEND("POST", "/dbs", "{`id`:`e`}", bearer), 4035300);
+    sim_account_of(account)->keys_disabled = true;
+    assert_int_equal(get_account_signed_at(0), 4015202);
+    assert_int_equal(SEND("GET", "/", "", bearer), 200);
     now_ms++;
     assert_int_equal(SEND("GET", "/", "", bearer), 401);
 }
@@ -261,6 +264,14 @@ static void only_the_write_region_takes_writes(void **state)
     SEND("GET", "/", "", NULL);
     assert_string_equal(member("writableLocations"),
                         "[{`name`:`Region 1`,`databaseAccountEndpoint`:`http://west/`}]");
+
+    sim_account_of(account)->multi_write = true;
+    sim_account_of(account)->replication_ms = 30000;
+    assert_int_equal(put("a", "2", 0, ""), 4030003);
+    assert_int_equal(SEND("POST", DOCS, "{`id`:`2`,`ns`:`a`}", KEY("a"),
+                          "x-ms-cosmos-allow-tentative-writes: true"),
+                     201);
+    assert_string_equal(member("_ts"), "1699999970");
 }
 
 int main(void)
