@@ -35,6 +35,9 @@ set_target_properties(
   actstore_shared PROPERTIES OUTPUT_NAME actstore EXPORT_NAME actstore VERSION ${PROJECT_VERSION}
                              SOVERSION ${PROJECT_VERSION_MAJOR})
 
+# A stop may leave a thread behind in a call that hangs, so dlclose must not unmap its code.
+target_link_options(actstore_shared PRIVATE LINKER:-z,nodelete)
+
 # An archive ignores visibility, so names such as buffer_append would collide with a user's.
 # Linked into one object first, they can be made local.
 add_custom_command(

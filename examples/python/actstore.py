@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -102,7 +103,7 @@ def _parse(result: Any) -> Any:
 
 
 class Store:
-    """An open store. Close it, or use it in a `with` statement."""
+    """An open store. Close it, or use it in a `with` statement. A forked child opens its own."""
 
     def __init__(self, connection: str, settings: Mapping[str, object] | None = None) -> None:
         out = _ffi.new("store **")
@@ -111,6 +112,7 @@ class Store:
                 _call(_lib.actstore_config_set, config, _text(key), _text(value))
             _call(_lib.actstore_open, config, out)
         self._handle = out[0]
+        self._pid = os.getpid()
         self._calls = 0
         self._changed = threading.Condition()
 
@@ -145,6 +147,7 @@ class Store:
 
     def close(self) -> None:
         """Waits for the calls of other threads. Closing twice is harmless."""
+        self._forget_other_threads()
         with self._changed:
             handle, self._handle = self._handle, _ffi.NULL
             self._changed.wait_for(lambda: self._calls == 0)
@@ -156,9 +159,15 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _forget_other_threads(self) -> None:
+        """A child has none of its parent's threads, which may have been in calls at the fork."""
+        if self._pid != os.getpid():
+            self._pid, self._calls, self._changed = os.getpid(), 0, threading.Condition()
+
     @contextmanager
     def _borrow(self) -> Iterator[Any]:
         """Lends the handle, which close() meanwhile does not free."""
+        self._forget_other_threads()
         with self._changed:
             handle = self._handle
             if not handle:

@@ -8,8 +8,11 @@
  *
  * Threads. One actstore_store serves any number of threads. Every other object is used by one
  * thread at a time, or by many that only pass it as const. Each store runs one I/O thread, with
- * all signals blocked, which makes every callback unless stated otherwise. A store does not
- * survive fork().
+ * all signals blocked, which makes every callback unless stated otherwise. Signals never make a
+ * call fail.
+ *
+ * Forks. A child may open stores of its own. A store or stream that it inherited fails with
+ * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/linking.md for the limits.
  *
  * Operations. Each has an _async form and a blocking twin. If the _async form returns
  * ACTSTORE_OK, its callback runs exactly once and never inside that call; otherwise it never

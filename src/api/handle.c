@@ -1,6 +1,7 @@
 #include "api/handle.h"
 
 #include "api/operation.h"
+#include "base/fork.h"
 #include "base/thread.h"
 #include "io/transport.h"
 #include "store/mux/init.h"
@@ -78,9 +79,11 @@ static void *run_io_thread(void *user)
 {
     actstore_store *store = user;
     operations_forbid_blocking();
+    forks_hold(true);
     run_until_closed(store);
     /* Here, where signals are blocked: ending TLS on a dead connection can raise SIGPIPE. */
     close_transport(&store->runtime);
+    forks_hold(false);
     return NULL;
 }
 
@@ -200,23 +203,27 @@ static actstore_error *open_handle(const actstore_config *config,
         return error_no_memory();
     }
     store->threaded = !world;
+    store->generation = fork_generation();
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->room, NULL);
     TAILQ_INIT(&store->inbox);
     TAILQ_INIT(&store->started);
-    actstore_error *error = config_copy(config, &store->config);
+    actstore_error *error = fork_check_child();
+    error = error ? error : config_copy(config, &store->config);
+    bool held = forks_hold(true);
     error = error ? error : open_layers(store, world);
     error = error || world ? error
                            : thread_start(&store->thread, "the I/O thread", run_io_thread, store);
-    if (!error) {
-        *out = store;
-        return NULL;
-    }
-    if (store->runtime.loop) {
+    if (error && store->runtime.loop) {
         store->closing = true;
         run_until_closed(store);
     }
-    free_handle(store);
+    forks_hold(held);
+    if (error) {
+        free_handle(store);
+    } else {
+        *out = store;
+    }
     return error;
 }
 
@@ -237,9 +244,11 @@ actstore_status actstore_open(const actstore_config *config, actstore_store **ou
                          error);
 }
 
+/* An inherited handle is left as it is. Its memory may have been copied in the middle of a change,
+ * and its descriptors are shared with the parent, or have been closed by the host. */
 actstore_status actstore_close(actstore_store *store)
 {
-    if (!store) {
+    if (!store || store->generation != fork_generation()) {
         return ACTSTORE_OK;
     }
     if (operations_blocking_forbidden()) {
@@ -261,17 +270,23 @@ actstore_status actstore_set_key(actstore_store *store, const char *key, actstor
         return error_deliver(error_null_argument(), error);
     }
     struct tier *primary = store->tiers[TIER_PRIMARY];
-    return error_deliver(primary->remote ? cosmos_tiers_set_key(primary, key)
-                                         : error_new(ACTSTORE_INVALID, "a SQLite store has no key"),
-                         error);
+    actstore_error *failure = fork_check_owner(store->generation);
+    if (!failure) {
+        bool held = forks_hold(true);
+        failure = primary->remote ? cosmos_tiers_set_key(primary, key)
+                                  : error_new(ACTSTORE_INVALID, "a SQLite store has no key");
+        forks_hold(held);
+    }
+    return error_deliver(failure, error);
 }
 
 actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actstore_error **error)
 {
-    actstore_error *failure = NULL;
-    if (!store) {
-        failure = error_null_argument();
-    } else if (store->tiers[TIER_PRIMARY]->remote) {
+    actstore_error *failure = store ? fork_check_owner(store->generation) : error_null_argument();
+    if (!store || failure) {
+        return error_deliver(failure, error);
+    }
+    if (store->tiers[TIER_PRIMARY]->remote) {
         failure = error_new(ACTSTORE_INVALID, "Cosmos DB keeps its own time");
     } else if (now_ms < 0 || now_ms > FOREVER_MS / 2) {
         failure =

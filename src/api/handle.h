@@ -16,6 +16,8 @@ struct actstore_store {
     struct store *front; /* the outermost layer */
     bool threaded;       /* false in a simulation, whose one thread turns the loop itself */
     pthread_t thread;
+    uint64_t
+        generation; /* see fork_generation. An inherited handle is never touched beyond this. */
     actstore_token_fn token; /* the user's; the settings hold a wrapper */
     void *token_user;
 

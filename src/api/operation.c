@@ -1,5 +1,7 @@
 #include "api/operation.h"
 
+#include "base/fork.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -102,13 +104,17 @@ static actstore_error *enqueue(struct operation *operation, struct reply_to repl
     if (!store || !reply_to.callback) {
         return error_null_argument();
     }
+    actstore_error *error = fork_check_owner(store->generation);
+    if (error) {
+        return error;
+    }
     if (waiter && blocking_forbidden) {
         return error_new(ACTSTORE_MISUSE, "a callback must not block; use the _async form");
     }
     operation->callback = reply_to.callback;
     operation->user = reply_to.user;
     pthread_mutex_lock(&store->lock);
-    actstore_error *error = wait_for_room(store, operation, waiter && store->threaded);
+    error = wait_for_room(store, operation, waiter && store->threaded);
     if (!error) {
         if (waiter) {
             sem_init(&waiter->woken, 0, 0);
@@ -172,7 +178,9 @@ void operation_complete(struct operation *operation, actstore_error *error)
     bool was_forbidden =
         blocking_forbidden; /* a simulation has no thread that is marked for good */
     blocking_forbidden = true;
+    bool held = forks_hold(false);
     callback(actstore_error_status(error), result, error, user);
+    forks_hold(held);
     blocking_forbidden = was_forbidden;
 }
 
@@ -220,6 +228,9 @@ void operations_dispatch(actstore_store *store)
 /* Ticket 0 means all. */
 static void give_orders(actstore_store *store, actstore_ticket ticket, bool cancel)
 {
+    if (store->generation != fork_generation()) {
+        return;
+    }
     pthread_mutex_lock(&store->lock);
     struct operations *const lists[] = {&store->inbox, &store->started};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -1,12 +1,14 @@
 /* actstore_follow, actstore_export and their batches. */
 #include "api/operation.h"
 #include "api/query.h"
+#include "base/fork.h"
 #include "store/stream/follow.h"
 
 #include <stdlib.h>
 
 struct actstore_stream {
     actstore_store *store;
+    uint64_t generation; /* the store's, which it may outlive */
     struct stream *source;
     struct follower *follower; /* the same, or NULL for an export */
     struct buffer token;
@@ -49,10 +51,13 @@ static actstore_status open_stream(actstore_store *store, const actstore_query *
                                    const char *text, actstore_error *failure, actstore_stream **out,
                                    actstore_error **error)
 {
-    failure = failure || (store && out) ? failure : error_null_argument();
+    if (!failure) {
+        failure = store && out ? fork_check_owner(store->generation) : error_null_argument();
+    }
     actstore_stream *stream = failure ? NULL : calloc(1, sizeof *stream);
     if (stream) {
         stream->store = store;
+        stream->generation = fork_generation();
         atomic_init(&stream->holders, 1);
         failure =
             query ? start_following(stream, query, text) : exporter_new(text, &stream->source);
@@ -81,9 +86,12 @@ actstore_status actstore_export(actstore_store *store, const char *ns, actstore_
                        out, error);
 }
 
-static actstore_error *batch_in_flight(void)
+static actstore_error *check_idle(const actstore_stream *stream)
 {
-    return error_new(ACTSTORE_MISUSE, "a batch of this stream is still in flight");
+    actstore_error *error = fork_check_owner(stream->generation);
+    return error || stream->holders == 1
+               ? error
+               : error_new(ACTSTORE_MISUSE, "a batch of this stream is still in flight");
 }
 
 actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
@@ -93,11 +101,11 @@ actstore_status actstore_stream_token(actstore_stream *stream, const char **toke
         return error_deliver(error_null_argument(), error);
     }
     *token = NULL;
-    if (!stream->follower || stream->holders > 1) {
-        return error_deliver(stream->follower
-                                 ? batch_in_flight()
-                                 : error_new(ACTSTORE_MISUSE, "an export has no token"),
-                             error);
+    actstore_error *refusal = stream->follower
+                                  ? check_idle(stream)
+                                  : error_new(ACTSTORE_MISUSE, "an export has no token");
+    if (refusal) {
+        return error_deliver(refusal, error);
     }
     buffer_clear(&stream->token);
     place_encode(&stream->follower->place, &stream->token);
@@ -145,9 +153,7 @@ actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_cal
                                            actstore_error **error)
 {
     static const struct operation_kind kind = {.start = start_batch, .clean_up = clean_up_batch};
-    actstore_error *refusal = !stream               ? error_null_argument()
-                              : stream->holders > 1 ? batch_in_flight()
-                                                    : NULL;
+    actstore_error *refusal = stream ? check_idle(stream) : error_null_argument();
     struct batch_operation *self =
         stream && !refusal ? operation_new(stream->store, &kind, sizeof *self) : NULL;
     if (self) {

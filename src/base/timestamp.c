@@ -1,5 +1,6 @@
 #include "base/timestamp.h"
 
+#include "base/fork.h"
 #include "base/util.h"
 
 #include <inttypes.h>
@@ -92,7 +93,9 @@ bool parse_iso_time(struct span text, int64_t *epoch_ms)
     }
     /* timegm turns 31 February into March, so a changed day reveals a date that does not exist. */
     int day = fields.tm_mday;
+    bool held = forks_hold(true); /* the C library locks its time zone, even for UTC */
     *epoch_ms = ((int64_t)timegm(&fields) - zone.tm_gmtoff) * SECOND_MS + fraction_ms;
+    forks_hold(held);
     return fields.tm_mday == day && *epoch_ms >= 0;
 }
 
@@ -100,7 +103,9 @@ const char *format_iso_time(int64_t epoch_ms, char out[TIMESTAMP_SIZE])
 {
     time_t seconds = (time_t)(epoch_ms / SECOND_MS);
     struct tm fields = {0};
+    bool held = forks_hold(true);
     gmtime_r(&seconds, &fields);
+    forks_hold(held);
     size_t length = strftime(out, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &fields);
     snprintf(out + length, TIMESTAMP_SIZE - length, ".%03dZ", (int)(epoch_ms % SECOND_MS));
     return out;

@@ -1,5 +1,7 @@
 #include "io/loop.h"
 
+#include "base/fork.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,8 +133,14 @@ bool loop_watch(struct loop *loop, struct watch *watch, int events)
 
 static void poll_descriptors(struct loop *loop, int64_t wait_ms)
 {
+    bool held = forks_hold(false);
     loop->ready_count =
         epoll_wait(loop->epoll_fd, loop->ready, EVENTS_PER_TURN, (int)min_i64(wait_ms, HOUR_MS));
+    /* SIGCONT ends the wait too. Replies that came during the stop go before their timeouts. */
+    if (loop->ready_count < 0 && errno == EINTR) {
+        loop->ready_count = epoll_wait(loop->epoll_fd, loop->ready, EVENTS_PER_TURN, 0);
+    }
+    forks_hold(held);
     for (int i = 0; i < loop->ready_count; i++) {
         struct watch *watch = loop->ready[i].data.ptr;
         uint32_t events = loop->ready[i].events;

@@ -1,5 +1,7 @@
 #include "io/runtime.h"
 
+#include "base/fork.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -46,5 +48,7 @@ void runtime_log(const struct runtime *runtime, int32_t level, const char *forma
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     message_sanitize(message);
+    bool held = forks_hold(false);
     runtime->settings->log(level, message, runtime->settings->log_user);
+    forks_hold(held);
 }

@@ -33,6 +33,7 @@ void runtime_init(struct runtime *runtime, struct loop *loop, const struct setti
 int64_t runtime_wall_ms(const struct runtime *runtime);
 /* For jitter and names, not for secrets. */
 uint64_t runtime_random(struct runtime *runtime);
+/* Lets forks through, so never with a lock held or inside a SQLite transaction. */
 void runtime_log(const struct runtime *runtime, int32_t level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 

@@ -13,7 +13,7 @@ function(add_binding_test name)
 endfunction()
 
 add_binding_test(python ${TEST_PYTHON} -m pytest -q -p no:cacheprovider -p pytest_actstore
-                 ${here}/test_python.py)
+                 ${here}/test_python.py ${here}/test_python_fork.py)
 add_binding_test(python_example ${TEST_PYTHON} ${examples}/python/example.py)
 
 add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.test.mjs)

@@ -1,6 +1,7 @@
 /* The manifest, and the way back from bytes to a record. */
 #include "store/packing/format.h"
 
+#include "base/fork.h"
 #include "store/excerpt.h"
 
 #include <openssl/evp.h>
@@ -20,7 +21,10 @@ static size_t parts_for(size_t size)
 actstore_error *manifest_of(struct span bytes, struct manifest *manifest)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    if (!SHA256((const unsigned char *)bytes.data, bytes.length, digest)) {
+    bool held = forks_hold(true); /* OpenSSL takes locks, and this also runs on callers' threads */
+    bool digested = SHA256((const unsigned char *)bytes.data, bytes.length, digest);
+    forks_hold(held);
+    if (!digested) {
         return error_no_memory();
     }
     *manifest = (struct manifest){.size = bytes.length};

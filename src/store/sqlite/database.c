@@ -1,11 +1,14 @@
 #include "store/sqlite/database.h"
 
+#include "base/fork.h"
 #include "store/sqlite/failure.h"
+#include "store/sqlite/inherited.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -29,7 +32,8 @@ static actstore_error *create_private_file(struct database *database)
     bool missing = number == ENOENT;
     bool must_exist = database->runtime->settings->sqlite_must_exist;
     if (missing && !must_exist) {
-        int fd = open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        int fd = (int)TEMP_FAILURE_RETRY(
+            open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
         number = fd >= 0 && close(fd) == 0 ? 0 : errno;
     } else if (number == 0 && !S_ISREG(file.st_mode)) {
         number = S_ISDIR(file.st_mode) ? EISDIR : ENOENT;
@@ -67,6 +71,9 @@ static actstore_error *open_connection(struct database *database)
     int code =
         name.failed ? SQLITE_NOMEM : sqlite3_open_v2(name.data, &database->connection, flags, NULL);
     error = failure_of_sqlite(database, code);
+    if (!error) {
+        inherited_watch(database);
+    }
     buffer_free(&name);
     return error;
 }
@@ -168,7 +175,15 @@ static int checkpoint_long_log(void *user, sqlite3 *connection, const char *name
     return SQLITE_OK;
 }
 
-actstore_error *database_connect(struct database *database)
+/* Real time, also under a virtual loop. Sleeps cannot be added up, as a signal cuts them short. */
+static int64_t steady_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+static actstore_error *connect_file(struct database *database)
 {
     actstore_error *error = open_connection(database);
     if (error) {
@@ -176,15 +191,33 @@ actstore_error *database_connect(struct database *database)
     }
     sqlite3_wal_hook(database->connection, checkpoint_long_log, NULL);
     /* A busy handler would not do: SQLite skips it when two processes both switch to WAL. */
-    int64_t patience_ms = database->runtime->settings->timeout_ms;
-    while (error_is(error = make_ready(database), ACTSTORE_BUSY) && patience_ms > 0) {
+    int64_t until_ms = steady_ms() + database->runtime->settings->timeout_ms;
+    while (error_is(error = make_ready(database), ACTSTORE_BUSY) && steady_ms() < until_ms) {
         actstore_error_free(error);
-        patience_ms -= sqlite3_sleep(1 + (int)(runtime_random(database->runtime) % OPEN_RETRY_MS));
+        forks_hold(false);
+        sqlite3_sleep(1 + (int)(runtime_random(database->runtime) % OPEN_RETRY_MS));
+        forks_hold(true);
     }
     return error;
 }
 
+actstore_error *database_connect(struct database *database)
+{
+    bool held = forks_hold(true);
+    actstore_error *error = connect_file(database);
+    forks_hold(held);
+    return error;
+}
+
 void database_disconnect(struct database *database)
+{
+    bool held = forks_hold(true);
+    inherited_unwatch(database);
+    database_close_connection(database);
+    forks_hold(held);
+}
+
+void database_close_connection(struct database *database)
 {
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         for (int i = 0; i < STATEMENT_COUNT; i++) {

@@ -34,6 +34,10 @@ struct database {
     struct sqlite_tier tiers[TIER_COUNT];
     int open_tiers;
 
+    /* Private to inherited.c. */
+    bool watched;
+    LIST_ENTRY(database) link;
+
     /* Of the transaction in progress. */
     int64_t now_ms;
     size_t rows_written;
@@ -55,3 +59,5 @@ static inline struct sqlite_tier *sqlite_tier_of(struct store *store)
 actstore_error *database_connect(struct database *database);
 /* Also after a failed database_connect. */
 void database_disconnect(struct database *database);
+/* The part of that which a fork's child does. */
+void database_close_connection(struct database *database);
