@@ -272,8 +272,9 @@ actstore_status actstore_export(actstore_store *store, const char *ns, actstore_
                                 actstore_error **error);
 
 /* Fetches the next batch, which may be empty. A follower gets whole records, each once, oldest
- * first within a round; ACTSTORE_MORE_NO ends the round, and it should then wait a second or two.
- * A failure loses nothing: call again. One call at a time, and only while the store is open. */
+ * first within a round or, if that is long, within each slice of it. ACTSTORE_MORE_NO ends the
+ * round, and it should then wait a second or two. A failure loses nothing: call again. One call at
+ * a time, and only while the store is open. */
 actstore_status actstore_stream_next(actstore_stream *stream, actstore_result **out,
                                      actstore_error **error);
 actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_callback callback,

@@ -215,5 +215,6 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
                           .after = query->after.id[0] ? &query->after : NULL,
                           .skip = (size_t)query->skip,
                           .limit = (size_t)(limit ? limit : limit_max),
+                          .asks_for_most = limit == 0,
                           .detail = query->docs ? DETAIL_FULL : DETAIL_SUMMARY};
 }

@@ -18,9 +18,17 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_STALE_WATERMARK] = "the persister's watermark is older than view.max_lag, at ",
     [REASON_PAUSED] = "copying this namespace to the view is paused",
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
-    [REASON_TTL_SHORTENED] = "primary.ttl was shortened, so a copy may have outlived its record",
+    [REASON_PRIMARY_CHANGED] =
+        ("the primary was created anew or its TTL was changed, so the view is starting over"),
     [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
-    [REASON_LONG_SKIP] = "a skip above 256 takes two reads, which one watermark cannot cover",
+    [REASON_MULTI_REGION] = ("other programs may write the primary in other regions, whose records "
+                             "can arrive after any watermark"),
+    [REASON_FRESH] =
+        ("only a poll may be late; the view is ready for polls, up to the persister's watermark, "),
+    [REASON_SWEEP] = "every few minutes a follower makes sure that the view has missed nothing",
+    [REASON_VIEW_BEHIND] = "this handle has given a newer answer than the view's watermark, at ",
+    [REASON_NO_NEWS] =
+        ("this handle's last answer from the primary is newer than the view, and held no match"),
 };
 
 void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
@@ -50,9 +58,9 @@ void result_set_verdict(actstore_result *result, struct verdict verdict)
         int64_t time_ms = from_view ? verdict.complete_from_ms : verdict.watermark_ms;
         buffer_append_text(&result->explanation, format_iso_time(max_i64(time_ms, 0), time));
     }
-    if (from_view && verdict.watermark_ms && verdict.reason != REASON_FALLBACK_ALWAYS) {
-        buffer_printf(&result->explanation, "; exact as of the persister's watermark, %s",
-                      format_iso_time(verdict.watermark_ms, time));
+    if (verdict.as_of_ms) {
+        buffer_printf(&result->explanation, "; exact as of %s",
+                      format_iso_time(verdict.as_of_ms, time));
     }
 }
 

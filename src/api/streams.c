@@ -41,7 +41,8 @@ static actstore_error *start_following(actstore_stream *stream, const actstore_q
     int64_t now_ms = runtime_wall_ms(&stream->store->runtime);
     struct query filter = query_resolve(query, 1, now_ms);
     filter.since_ms = query->since.kind == MOMENT_NONE ? FOREVER_MS : filter.since_ms;
-    actstore_error *error = follower_new(&filter, now_ms, token, &stream->follower);
+    actstore_error *error =
+        follower_new(&filter, &stream->store->runtime, token, &stream->follower);
     stream->source = error ? NULL : &stream->follower->stream;
     return error;
 }
@@ -108,7 +109,7 @@ actstore_status actstore_stream_token(actstore_stream *stream, const char **toke
         return error_deliver(refusal, error);
     }
     buffer_clear(&stream->token);
-    place_encode(&stream->follower->place, &stream->token);
+    follower_token(stream->follower, &stream->token);
     *token = stream->token.failed ? NULL : stream->token.data;
     return error_deliver(*token ? NULL : error_no_memory(), error);
 }

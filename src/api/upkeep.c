@@ -74,10 +74,11 @@ static void on_checked(struct call *call, actstore_error *error)
     buffer_printf(&result->json,
                   "{\"trusted\":%s,\"since\":%" PRId64 ",\"records\":%" PRIu64
                   ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64
-                  ",\"repaired\":%" PRIu64 ",\"examples\":[%s]}",
+                  ",\"repaired\":%" PRIu64 ",\"written_since\":%" PRId64 ",\"paused\":%" PRIu64
+                  ",\"too_new\":%" PRIu64 ",\"examples\":[%s]}",
                   trusted ? "true" : "false", check->since_ms, check->records, flaws[FLAW_MISSING],
                   flaws[FLAW_DIFFERENT], flaws[FLAW_EXTRA], check->repair ? result->count : 0,
-                  buffer_text(&check->examples));
+                  check->written_ms, check->paused, check->too_new, buffer_text(&check->examples));
     buffer_free(&check->examples);
     operation_complete(&self->operation, error);
 }

@@ -85,6 +85,15 @@ actstore_error *error_context(actstore_error *error, const char *format, ...)
     return wider;
 }
 
+actstore_error *error_unless(actstore_error *error, actstore_status expected)
+{
+    if (!error_is(error, expected)) {
+        return error;
+    }
+    actstore_error_free(error);
+    return NULL;
+}
+
 actstore_status error_deliver(actstore_error *error, actstore_error **out)
 {
     actstore_status status = actstore_error_status(error);

@@ -33,6 +33,9 @@ actstore_status error_deliver(actstore_error *error, actstore_error **out);
 /* Replaces control characters and bytes that are not UTF-8, so a message is safe to print. */
 void message_sanitize(char *message);
 
+/* Returns `error`, or frees it and returns NULL if it has the `expected` status. */
+actstore_error *error_unless(actstore_error *error, actstore_status expected);
+
 static inline int error_is(const actstore_error *error, actstore_status status)
 {
     return error && error->status == status;

@@ -26,9 +26,13 @@ static const struct {
     [REASON_STALE_WATERMARK] = {"stale_watermark", ACTSTORE_PRIMARY},
     [REASON_PAUSED] = {"paused", ACTSTORE_PRIMARY},
     [REASON_REROUTED] = {"rerouted", ACTSTORE_PRIMARY},
-    [REASON_TTL_SHORTENED] = {"ttl_shortened", ACTSTORE_PRIMARY},
+    [REASON_PRIMARY_CHANGED] = {"primary_changed", ACTSTORE_PRIMARY},
     [REASON_VIEW_FAILED] = {"view_failed", ACTSTORE_PRIMARY},
-    [REASON_LONG_SKIP] = {"long_skip", ACTSTORE_PRIMARY},
+    [REASON_FRESH] = {"fresh", ACTSTORE_PRIMARY},
+    [REASON_VIEW_BEHIND] = {"view_behind", ACTSTORE_PRIMARY},
+    [REASON_NO_NEWS] = {"no_news", ACTSTORE_PRIMARY},
+    [REASON_SWEEP] = {"sweep", ACTSTORE_PRIMARY},
+    [REASON_MULTI_REGION] = {"multi_region", ACTSTORE_PRIMARY},
 };
 
 void histogram_add(struct histogram *histogram, const int64_t bounds_ms[HISTOGRAM_BOUNDS],

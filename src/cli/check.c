@@ -33,8 +33,13 @@ static void print_report(const actstore_result *result)
     }
     char since[TIME_TEXT_SIZE];
     print_examples(report);
-    printf("Records compared, starting from %s: %" PRId64 "\n",
+    printf("Records compared, started or written since %s: %" PRId64 "\n",
            format_local_time(figure(report, "since"), since), figure(report, "records"));
+    if (figure(report, "paused") || figure(report, "too_new")) {
+        printf("Left out: %" PRId64 " written while their namespace was paused, %" PRId64
+               " past the watermark\n",
+               figure(report, "paused"), figure(report, "too_new"));
+    }
     printf("In the view: %" PRId64 " missing, %" PRId64 " different, %" PRId64 " extra; %" PRId64
            " repaired\n",
            figure(report, "missing"), figure(report, "different"), figure(report, "extra"),
@@ -53,6 +58,10 @@ static int present(const struct invocation *invocation, const actstore_result *r
     output_flush();
     if (actstore_result_count(result) > (uint64_t)figure(report, "repaired")) {
         return cli_fail("the view differs from the primary; 'actstore check --repair' mends it");
+    }
+    bool left_out = figure(report, "paused") || figure(report, "too_new");
+    if (*peek_member(report, "trusted") != 't' || (left_out && figure(report, "records") == 0)) {
+        return cli_fail("no record could be compared");
     }
     return EXIT_SUCCESS;
 }
@@ -78,7 +87,7 @@ const struct command check_command = {
     .name = "check",
     .synopsis = "[--repair] [--json]",
     .summary = "Compare the view with the primary, wherever readers trust it",
-    .details = "The exit status is 1 if differences remain.",
+    .details = "The exit status is 1 if differences remain, or if no record could be compared.",
     .needs_existing_store = true,
     .options = {{"repair", NULL, "make the view agree with the primary"},
                 {"json", NULL, "print the report as JSON"}},

@@ -8,6 +8,7 @@
 
 enum {
     INTERVAL_MS = 2000,
+    SAVE_EVERY_MS = 250,
     LONGEST_BACKOFF_MS = 30000,
     GRACE_MS = 5000 /* for a batch that is unanswered when --exit is due */
 };
@@ -75,9 +76,15 @@ static void print_batch(struct poller *poller, const actstore_result *batch)
     poller->output_closed = !output_flush();
 }
 
-static actstore_error *print_round(struct poller *poller)
+/* A long round saves the place as it goes. `status` is set if that fails. */
+static actstore_error *print_round(struct poller *poller, int *status)
 {
-    for (bool more = true; more && !told_to_stop(poller);) {
+    int64_t saved_ms = cli_steady_ms();
+    for (bool more = true; more && !told_to_stop(poller) && *status == EXIT_SUCCESS;) {
+        if (cli_steady_ms() - saved_ms >= SAVE_EVERY_MS) {
+            saved_ms = cli_steady_ms();
+            *status = save_place(poller);
+        }
         struct outcome outcome = {0};
         fetch_batch(poller, &outcome);
         if (outcome.error) {
@@ -127,8 +134,8 @@ static int follow(struct poller *poller)
     int status = save_place(poller);
     while (status == EXIT_SUCCESS && !told_to_stop(poller)) {
         bool is_last_round = cli_steady_ms() >= poller->exit_ms;
-        actstore_error *error = print_round(poller);
-        status = error ? weather(poller, error, is_last_round) : EXIT_SUCCESS;
+        actstore_error *error = print_round(poller, &status);
+        status = error ? weather(poller, error, is_last_round) : status;
         /* The place never moves past a record that was not written out. */
         if (!poller->output_closed && save_place(poller) != EXIT_SUCCESS) {
             return EXIT_FAILURE;

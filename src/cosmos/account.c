@@ -40,7 +40,8 @@ static void take_facts(struct client *client, const struct reply *reply)
         runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
                     "the account takes writes in several regions. actstore uses one of them, and "
                     "what another program writes elsewhere shows there after a delay that Cosmos "
-                    "DB does not bound; a poller can miss such a record");
+                    "DB does not bound. So with writers=any all lists go to the primary, and a "
+                    "follower can miss such a record");
     }
     client->facts = facts;
     if (client->on_facts) {

@@ -13,9 +13,10 @@ void backfill_begin(struct backfill *backfill)
     struct mux *mux = backfill->persister->mux;
     int64_t now_ms = mux_now_ms(mux);
     backfill->reach = (struct reach){.starts_from_ms = max_i64(now_ms - mux->policy.view_ttl_ms, 0),
-                                     .writes_from_ms = now_ms + mux->timing.clock_error_ms};
+                                     .writes_from_ms = now_ms + mux->timing.clock_error_ms,
+                                     .generation = mux->policy.generation};
     backfill->at_ms = watermark_settled_ms(mux, now_ms);
-    backfill->tier = mux->view;
+    backfill->pass = BACKFILL_AUDIT;
     buffer_clear(&backfill->position);
     runtime_log(mux->runtime, ACTSTORE_LOG_INFO, "copying recent records to the view");
 }
@@ -25,10 +26,10 @@ static void on_batch(struct call *call, actstore_error *error)
     struct backfill *backfill = call->user;
     struct persister *persister = backfill->persister;
     struct rows *rows = &backfill->walk.rows;
-    bool auditing = backfill->tier == persister->mux->view;
+    bool auditing = backfill->pass == BACKFILL_AUDIT;
     bool wanted = activity_end(persister, &backfill->reading,
                                error_context(error, "cannot read recent records")) &&
-                  backfill->tier;
+                  backfill->pass != BACKFILL_IDLE;
     for (size_t i = 0; wanted && i < rows->count; i++) {
         wanted = strand_add(&backfill->strand,
                             &(struct item){.persister = persister,
@@ -39,33 +40,47 @@ static void on_batch(struct call *call, actstore_error *error)
     }
     rows_free(rows);
     if (wanted && backfill->walk.finished) {
-        backfill->tier = auditing ? persister->mux->primary : NULL;
+        backfill->pass = backfill->pass == BACKFILL_RECORDS ? BACKFILL_IDLE : backfill->pass + 1;
         buffer_clear(&backfill->position);
     }
 }
 
-bool backfill_advance(struct backfill *backfill)
+static void read_batch(struct backfill *backfill)
 {
     struct persister *persister = backfill->persister;
-    struct tier *tier = backfill->tier;
-    if (tier && activity_due(persister, &backfill->reading) && persister_wants_more(persister)) {
-        struct job *job = activity_begin(&backfill->reading, &persister->work,
-                                         persister->runtime->settings->timeout_ms);
-        backfill->asked_ms = persister_now_ms(persister);
-        /* A mark lets readers see a copy however long ago it started, so all are audited. */
-        int64_t since_ms = tier == persister->mux->view ? 0 : backfill->reach.starts_from_ms;
-        backfill->walk = (struct tier_walk){.call = call_new(job, on_batch, backfill),
-                                            .kind = WALK_RECORDS,
-                                            .since_ms = since_ms,
-                                            .position = &backfill->position};
-        tier->ops->walk(tier, &backfill->walk);
+    struct job *job = activity_begin(&backfill->reading, &persister->work,
+                                     persister->runtime->settings->timeout_ms);
+    backfill->asked_ms = persister_now_ms(persister);
+    backfill->walk = (struct tier_walk){.call = call_new(job, on_batch, backfill),
+                                        .query = &backfill->query,
+                                        .generation = backfill->reach.generation,
+                                        .position = &backfill->position};
+
+    /* A mark lets readers see a copy however long ago it started, so all are audited. */
+    backfill->query = query_all(NULL);
+    if (backfill->pass == BACKFILL_TOMBSTONES) {
+        backfill->walk.kind = WALK_TOMBSTONES;
+        backfill->query.arrived_from_ms = max_i64(backfill->at_ms - LONGEST_COPY_DELAY_MS, 0);
+    } else if (backfill->pass == BACKFILL_RECORDS) {
+        backfill->query.since_ms = backfill->reach.starts_from_ms;
     }
-    return !tier;
+    struct tier *tier =
+        backfill->pass == BACKFILL_AUDIT ? persister->mux->view : persister->mux->primary;
+    tier->ops->walk(tier, &backfill->walk);
+}
+
+bool backfill_advance(struct backfill *backfill)
+{
+    if (backfill->pass != BACKFILL_IDLE && activity_due(backfill->persister, &backfill->reading) &&
+        persister_wants_more(backfill->persister)) {
+        read_batch(backfill);
+    }
+    return backfill->pass == BACKFILL_IDLE;
 }
 
 void backfill_abandon(struct backfill *backfill)
 {
-    backfill->tier = NULL;
+    backfill->pass = BACKFILL_IDLE;
     strand_abandon(&backfill->strand);
 }
 

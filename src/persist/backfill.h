@@ -1,9 +1,19 @@
-/* Brings the view up to date without a position: buries the copies of records that have been
- * deleted, then copies the records that start within the view's TTL. */
+/* Brings the view up to date without a position, in three passes:
+ *
+ * 1. It buries the copies of records that have been deleted.
+ * 2. It buries the records that were deleted lately, since a writer's copy may still be on its way.
+ * 3. It copies the records that start within the view's TTL. */
 #pragma once
 
 #include "persist/persister.h"
 #include "persist/watermark.h"
+
+enum backfill_pass {
+    BACKFILL_IDLE,
+    BACKFILL_AUDIT,
+    BACKFILL_TOMBSTONES,
+    BACKFILL_RECORDS
+};
 
 struct backfill {
     struct strand strand; /* its items hold their namespaces' watermarks at 0 */
@@ -13,7 +23,8 @@ struct backfill {
 
     /* Private to backfill.c. */
     struct persister *persister;
-    struct tier *tier; /* the one being read; NULL when there is no more to read */
+    enum backfill_pass pass;
+    struct query query;
     struct tier_walk walk;
     struct buffer position;
     int64_t asked_ms;

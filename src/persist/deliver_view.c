@@ -40,9 +40,7 @@ void deliver_to_view(struct item *item)
     *copy = (struct mux_copy){.call = item_call(item, on_copied),
                               .record = item->row.record,
                               .written_ms = item->row.written_ms,
-                              .seen_ms = item->seen_ms,
-                              .look_first = item->failures > 0,
-                              .stamped = true};
+                              .seen_ms = item->seen_ms};
     mux_copy(item->persister->mux, copy);
 }
 

@@ -8,6 +8,7 @@
 #include "persist/claim.h"
 #include "persist/deliver.h"
 #include "persist/note.h"
+#include "store/mux/init.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -229,6 +230,7 @@ static void on_walked(struct call *call, actstore_error *error)
         feed->refused_by = foreign ? feed->bookmark->primary.incarnation : 0;
         rewind_to_stored(feed, STAGE_STANDBY);
     } else if (wanted && foreign) {
+        mux_adapt(feed->persister->mux);
         start_afresh(feed);
     } else if (wanted && walked && add_rows(feed, &feed->walk.rows)) {
         if (feed->bookmark) {
@@ -446,6 +448,11 @@ static bool advance(struct source *source)
     struct persister *persister = feed->persister;
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(feed);
+    }
+    bool fills_view = !feed->bookmark && feed->stage >= STAGE_BACKFILLING;
+    if (fills_view && feed->reach.generation != persister->mux->policy.generation &&
+        !is_reading(feed)) {
+        start_afresh(feed);
     }
     if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
         feed->stage = STAGE_FOLLOWING;

@@ -101,7 +101,9 @@ static void learn_all(struct pass *pass, struct span ledger)
     if (topic->backfilling != BACKFILL_NONE) {
         return;
     }
-    topic->wants_backfill |= reach_decode(ledger).writes_from_ms == 0;
+    struct reach reach = reach_decode(ledger);
+    topic->wants_backfill |=
+        reach.writes_from_ms == 0 || reach.generation < pass->mux->policy.generation;
     /* What a retired topic wrote and nobody copied is made up for, so that it can be forgotten. */
     struct json_cursor cursor = json_cursor_of(entries);
     struct span key;
@@ -209,6 +211,7 @@ static struct reach next_reach(const struct topic *topic, struct span ledger)
     if (topic->backfill_noted) {
         reach.starts_from_ms = max_i64(reach.starts_from_ms, topic->backfill.reach.starts_from_ms);
         reach.writes_from_ms = max_i64(reach.writes_from_ms, topic->backfill.reach.writes_from_ms);
+        reach.generation = max_i64(reach.generation, topic->backfill.reach.generation);
     }
     return reach;
 }

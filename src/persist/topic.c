@@ -19,10 +19,13 @@ static bool knows_bounds(const struct topic *topic)
     return known;
 }
 
-/* The primary's persister may hold messages that the topic has lost, and must store them first. */
+/* The primary's persister may hold messages that the topic has lost, and must store them first.
+ * And until every member knows of a new generation, some copy to the old one. */
 static bool may_begin_backfill(const struct topic *topic)
 {
-    bool may = knows_bounds(topic) && !topic->backfill.reading.busy;
+    struct mux *mux = topic->persister->mux;
+    bool may = knows_bounds(topic) && !topic->backfill.reading.busy &&
+               generation_is_known(&mux->policy, &mux->timing, mux_now_ms(mux));
     for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
         may =

@@ -1,5 +1,6 @@
 /* What a Kafka persister tells the store's readers, and when it writes it. */
 #include "persist/ledger.h"
+#include "store/mux/policy_change.h"
 
 static void update_note(struct topic *topic, struct lease *lease,
                         actstore_error *(*edit)(struct lease_change *, struct buffer *),
@@ -17,11 +18,9 @@ static actstore_error *edit_policy(struct lease_change *change, struct buffer *b
 {
     struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
     struct policy next = mux->policy;
-    if (next.format == STORE_FORMAT && next.writers != WRITERS_ANY) {
-        next.writers = WRITERS_ANY;
+    if (policy_is_usable(&next) && next.writers != WRITERS_ANY) {
+        policy_admit_any_writer(&next, &mux->timing, mux_now_ms(mux));
         next.unshared = 1;
-        next.writes_from_ms =
-            change_known_ms(&mux->timing, mux->timing.reader_lease_ms, mux_now_ms(mux));
         policy_encode(&next, body);
     }
     return NULL;

@@ -111,17 +111,21 @@ void reach_encode(struct reach reach, struct buffer *out)
 {
     buffer_printf(out, "\"starts_from\":%" PRId64 ",\"writes_from\":%" PRId64, reach.starts_from_ms,
                   reach.writes_from_ms);
+    if (reach.generation) {
+        buffer_printf(out, ",\"generation\":%" PRId64, reach.generation);
+    }
 }
 
 struct reach reach_decode(struct span json)
 {
-    return (struct reach){note_number(json, "starts_from"), note_number(json, "writes_from")};
+    return (struct reach){note_number(json, "starts_from"), note_number(json, "writes_from"),
+                          note_number(json, "generation")};
 }
 
 static bool is_readers_member(struct span name)
 {
     return span_is(name, "at") || span_is(name, "behind") || span_is(name, "starts_from") ||
-           span_is(name, "writes_from") || span_is(name, "session");
+           span_is(name, "writes_from") || span_is(name, "generation") || span_is(name, "session");
 }
 
 void watermark_begin(struct mux *mux, const struct frontier *frontier, struct reach reach,

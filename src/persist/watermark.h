@@ -9,6 +9,7 @@
 struct reach {
     int64_t starts_from_ms;
     int64_t writes_from_ms;
+    int64_t generation;
 };
 
 /* All that the primary stored before at_ms is in the view, except in these namespaces. */

@@ -15,7 +15,9 @@ struct sort_key {
 
 struct row {
     struct sort_key key;
-    int64_t written_ms;    /* when the primary stored it, by the store's clock */
+    int64_t written_ms; /* when the primary stored it, by the store's clock */
+    int64_t
+        sequence; /* from a walk of a tier that has `locate`: its place in the order of commits */
     struct record *record; /* owned; NULL if only keys were asked for, and in a tombstone */
     char *deleted_ns;      /* owned; set in a tombstone, which only a walk returns */
 };

@@ -27,8 +27,9 @@ static void advance(struct scan *scan)
     scan->read_ms = runtime_now_ms(runtime);
     scan->batch_job = job_child(scan->call.job, runtime->settings->timeout_ms);
     scan->walk = (struct tier_walk){.call = call_new(&scan->batch_job, on_batch, scan),
-                                    .kind = WALK_RECORDS,
-                                    .since_ms = scan->since_ms,
+                                    .kind = scan->kind,
+                                    .query = &scan->query,
+                                    .generation = scan->generation,
                                     .position = &scan->position};
     scan->tier->ops->walk(scan->tier, &scan->walk);
 }

@@ -3,10 +3,12 @@
 
 #include "store/tier.h"
 
-/* Zero it and set `tier` and `since_ms`. */
+/* Zero it and set the inputs, which are as in tier_walk. */
 struct scan {
     struct tier *tier;
-    int64_t since_ms;
+    enum walk_kind kind;
+    struct query query;
+    int64_t generation;
     const struct row *row; /* out, lent until the next step; NULL at the end */
     int64_t read_ms;       /* out: when its batch was asked for, on the loop's clock */
 

@@ -4,11 +4,6 @@
 
 #include "store/store.h"
 
-/* Stored in both kinds of store. A newer one is refused. */
-#define STORE_FORMAT 1
-
-#define NOTE_VERSION_SIZE 96
-
 /* A note is a small named document that no list, count or walk shows. The view's notes are the
  * store's control documents, and never expire. The primary's are the parts of packed records, and
  * expire as its records do. */
@@ -25,7 +20,8 @@ struct tier_note {
 };
 
 enum walk_kind {
-    WALK_RECORDS,          /* every live record that starts at or after since_ms, each once */
+    WALK_RECORDS,          /* every live record that matches the query, each once */
+    WALK_TOMBSTONES,       /* the primary's tombstones, from the query's arrived_from_ms on */
     WALK_CHANGES,          /* the primary's records and tombstones, from the oldest it holds */
     WALK_CHANGES_FROM_NOW, /* likewise, but an empty position means now */
 };
@@ -34,8 +30,9 @@ enum walk_kind {
 struct tier_walk {
     struct call call;
     enum walk_kind kind;
-    int64_t since_ms;  /* records */
-    int64_t target_ms; /* changes: ranges already read up to this time are left alone */
+    const struct query *query; /* records and tombstones; its limit, skip and cursor are ignored */
+    int64_t generation;        /* records of the view: copies of other generations are left out */
+    int64_t target_ms;         /* changes: ranges already read up to this time are left alone */
     /* In and out: printable JSON that may be stored, and empty at first. A failed step leaves it
      * unchanged and returns no rows. */
     struct buffer *position;
@@ -74,6 +71,15 @@ struct tier_describe {
     struct tier_definition definition; /* out */
 };
 
+/* Relates time to the sequence numbers of a tier that numbers its rows in the order of commits. */
+struct tier_locate {
+    struct call call;
+    int64_t after_ms;
+    int64_t first;     /* out: the lowest number among rows written after that time, or `end` */
+    int64_t end;       /* out: every row with a lower number is visible, and no other */
+    int64_t latest_ms; /* out: the present, or later if some row is dated later */
+};
+
 struct tier;
 
 struct tier_ops {
@@ -83,6 +89,8 @@ struct tier_ops {
     void (*note_delete)(struct tier *tier, struct tier_note *note);
     void (*walk)(struct tier *tier, struct tier_walk *walk);
     void (*setup)(struct tier *tier, struct tier_setup *setup);
+    /* NULL for a tier that has no sequence numbers. */
+    void (*locate)(struct tier *tier, struct tier_locate *locate);
 
     /* Gives the definition as last read. False if there is none, if it is older than
      * DEFINITION_LEASE_MS, or if a reply has since come from another incarnation. One that is
@@ -90,6 +98,10 @@ struct tier_ops {
     bool (*definition)(struct tier *tier, struct tier_definition *out);
     /* Waits for a definition that is as recent as that. All who wait share one read. */
     void (*describe)(struct tier *tier, struct tier_describe *describe);
+
+    /* Grows whenever a reply shows that the tier is no longer the incarnation that it was. All
+     * that was read from it before then is void. */
+    uint64_t (*recreations)(struct tier *tier);
 
     /* The clock that dates and expires documents, in epoch ms: for Cosmos DB the service's, as its
      * replies reveal it. Once one has arrived, never ahead, and at most clock_error_ms behind. */
@@ -113,6 +125,7 @@ struct tier {
      * written_ms, so no watermark can vouch that all before some time has been seen. Known from
      * the first round trip on, and may change between turns. */
     bool late_writes;
+    bool commits_view;      /* a primary that shares its commits with the view; see view_write */
     int64_t clock_error_ms; /* covers the whole seconds in which Cosmos DB keeps time */
 };
 

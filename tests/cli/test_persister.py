@@ -15,7 +15,7 @@ def test_it_vouches_for_the_view_until_a_signal_drains_it(bare_cosmos):
                 "-X", "replica.max_lag=0")
     persister = bare_cosmos.start(*FILL_VIEW, "-X", "persist.interval=1s")
     poll_shaped = ("list", NS, "--since", "1m", "--explain")
-    eventually(lambda: "exact as of" in bare_cosmos(*poll_shaped).stderr)
+    eventually(lambda: "ready for polls" in bare_cosmos(*poll_shaped).stderr)
     persister.send_signal(signal.SIGTERM)
     counts, log = persister.communicate(timeout=PATIENCE_S)
     assert persister.returncode == 0

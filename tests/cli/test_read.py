@@ -162,7 +162,7 @@ def test_check_finds_and_repairs(actstore, tmp_path):
 def test_an_untrusted_view_is_explained(bare_cosmos):
     assert "writers" in bare_cosmos("init", status=2).stderr
     bare_cosmos("init", "-X", "writers=any")
-    assert "Nothing was compared" in bare_cosmos("check").stdout
+    assert "Nothing was compared" in bare_cosmos("check", status=1).stdout
     explanation = bare_cosmos("list", NS, "--explain").stderr
     assert "answered by the primary (no_watermark)" in explanation
 

@@ -184,7 +184,7 @@ def test_a_persister_serves_metrics_too(bare_cosmos, sim):
     assert "using Cosmos DB" in read_line(persister.stderr)
     port = int(re.search(r":(\d+)/metrics", read_line(persister.stderr))[1])
     # A record from before the first watermark may come by the backfill instead of the feed.
-    eventually(lambda: "exact as of" in bare_cosmos("list", NS, "--explain").stderr)
+    eventually(lambda: "ready for polls" in bare_cosmos("list", NS, "--explain").stderr)
     plant(sim, {**record(1), "id": f"{NS}|{id_of(1)}"})
     eventually(lambda: b"actstore_persist_stored_total 1\n" in scrape(port).body)
     assert b"actstore_records_total 1\n" in scrape(port).body

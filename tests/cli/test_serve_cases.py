@@ -12,7 +12,9 @@ def ago_ms(seconds):
 
 
 def requests_to(sim, container):
-    return sim.control(f"meters/{container}")["total"]["requests"]
+    """For documents. A reader also looks at the container's definition now and then."""
+    meters = sim.control(f"meters/{container}")
+    return meters["total"]["requests"] - meters["metadata"]["requests"]
 
 
 def put_long_ago(actstore, age_s, number):

@@ -276,7 +276,8 @@ static void a_follower_gets_late_records_once_and_can_resume(void **state)
     assert_numbers(ask_stream(stream), "4");
     struct answer idle = ask_stream(stream);
     assert_numbers(idle, "");
-    assert_int_equal(idle.view_queries, subject->view_answers);
+    bool by_sequence = strcmp(idle.reason, "direct") == 0; /* SQLite needs no view for this */
+    assert_int_equal(idle.view_queries, subject->view_answers && !by_sequence);
 
     const char *token = NULL;
     actstore_stream *resumed = NULL;

@@ -172,8 +172,9 @@ static void check_source(const struct op *op, const actstore_result *result)
 {
     struct run *run = op->run;
     const struct vantage *vantage = &op->vantage;
-    if (vantage->watermark_ms && (vantage->watermark_ms < vantage->asked_ms - VIEW_MAX_LAG_MS ||
-                                  vantage->watermark_ms > vantage->answered_ms)) {
+    if (vantage->watermark_ms && !vantage->ahead_of_view &&
+        (vantage->watermark_ms < vantage->asked_ms - VIEW_MAX_LAG_MS ||
+         vantage->watermark_ms > vantage->answered_ms)) {
         run_fail(run, op, NULL, "the watermark is too old, or from the future");
     }
     check_delay(op, result);

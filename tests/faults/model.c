@@ -113,7 +113,8 @@ static bool has_expired(const struct model *model, const struct entry *entry, in
 static bool is_deleted(const struct model *model, const struct entry *entry,
                        const struct vantage *vantage)
 {
-    if (entry->deleted_ms < min_i64(vantage->watermark_ms, vantage->asked_ms)) {
+    if (!vantage->ahead_of_view &&
+        entry->deleted_ms < min_i64(vantage->watermark_ms, vantage->asked_ms)) {
         return true;
     }
     bool awaits_persister = vantage->watermark_ms && entry->deleted_by_stock;
@@ -135,8 +136,13 @@ enum showing model_showing(const struct model *model, const struct entry *entry,
     if (is_past_watermark(entry, vantage->watermark_ms)) {
         return entry->unstamped ? MAY_SHOW : MUST_NOT_SHOW;
     }
-    bool stored = vantage->watermark_ms ? entry->stored_ms < vantage->asked_ms
-                                        : model_knows(model, entry, PUT_ACKNOWLEDGED, vantage);
+    bool stored = vantage->watermark_ms && !vantage->ahead_of_view
+                      ? entry->stored_ms < vantage->asked_ms
+                      : model_knows(model, entry, PUT_ACKNOWLEDGED, vantage);
+    if (vantage->ahead_of_view &&
+        entry->stored_ms >= vantage->watermark_ms - model->scenario->lag_ms) {
+        stored = false;
+    }
     bool lives = entry->deletes == 0 && vantage->answered_ms < model_lives_until_ms(model, entry);
     return stored && lives ? MUST_SHOW : MAY_SHOW;
 }

@@ -94,6 +94,7 @@ struct vantage {
     int64_t asked_ms;
     int64_t answered_ms;
     int64_t watermark_ms; /* 0 unless the answer is as of one */
+    bool ahead_of_view;   /* that time is the handle's own, and no watermark */
 };
 
 enum showing {

@@ -138,9 +138,10 @@ void op_callback(actstore_status status, actstore_result *result, actstore_error
     op->vantage.answered_ms = run_now_ms(run);
     run->in_flight--;
     /* The watermark is only a witness: the checker bounds it, and holds the answer to it. */
-    if (result && op->question.limit && (actstore_result_source(result) & ACTSTORE_VIEW) &&
-        result->verdict.reason != REASON_FALLBACK_ALWAYS) {
-        op->vantage.watermark_ms = result->verdict.watermark_ms;
+    if (result && op->question.limit) {
+        enum reason reason = result->verdict.reason;
+        op->vantage.watermark_ms = result->verdict.as_of_ms;
+        op->vantage.ahead_of_view = reason == REASON_VIEW_BEHIND || reason == REASON_NO_NEWS;
     }
     if (run->tracing) {
         trace_outcome(op, result, error);

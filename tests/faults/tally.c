@@ -22,7 +22,7 @@ bool tally_print(const struct tally *tally)
     }
     for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
         if (reason != REASON_DIRECT && reason != REASON_NOT_INITIALISED &&
-            reason != REASON_TTL_SHORTENED) {
+            reason != REASON_PRIMARY_CHANGED && reason != REASON_MULTI_REGION) {
             covered &= print_line(tally->reasons[reason], "answered because ", reason_name(reason));
         }
     }

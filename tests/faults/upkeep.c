@@ -39,8 +39,8 @@ void upkeep_create_store(struct run *run)
     const struct scenario *scenario = &run->scenario;
     struct buffer settings = {0};
     buffer_printf(&settings,
-                  "writers=%s view.fill=%s primary.ttl=%" PRId64 " view.ttl=%" PRId64
-                  " clock.margin=%" PRId64,
+                  "init.confirm=true writers=%s view.fill=%s primary.ttl=%" PRId64
+                  " view.ttl=%" PRId64 " clock.margin=%" PRId64,
                   scenario->fed ? "any" : "actstore", scenario->fill_all ? "all" : "auto",
                   scenario->primary_ttl_ms / SECOND_MS, scenario->view_ttl_ms / SECOND_MS,
                   scenario->margin_ms / SECOND_MS);
@@ -73,7 +73,7 @@ void upkeep_reconfigure(struct run *run)
     if (run->scenario.faults[FAULT_WRITERS_CHANGES] && persister_has_caught_up(run) &&
         one_in(&run->dice, 2)) {
         /* As the manual asks, OpenWhisk has stopped and its deletes have reached the view. */
-        buffer_printf(&settings, "writers=%s", run->fed ? "actstore" : "any");
+        buffer_printf(&settings, "writers=%s init.confirm=true", run->fed ? "actstore" : "any");
         run->fed = false;
         run_count(run, TALLY_WRITERS_CHANGES, 1);
     } else if (run->scenario.faults[FAULT_TTL_CHANGES]) {

@@ -6,19 +6,22 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup((const char *)data, size);
-    struct place place = {.filter = 1};
-    struct place again = place;
+    struct place places[2] = {0};
+    struct seen seen[2] = {0};
     struct buffer token = {0};
-    if (text && succeeded(place_decode(&place, text))) {
-        place_encode(&place, &token);
-        require(succeeded(place_decode(&again, buffer_text(&token))));
-        require(again.count == place.count && again.primary_from_ms == place.primary_from_ms &&
-                again.view_from_ms == place.view_from_ms &&
-                again.history_from_ms == place.history_from_ms && again.began_ms == place.began_ms);
+    if (text && succeeded(place_decode(&places[0], &seen[0], 1, text))) {
+        place_encode(&places[0], &seen[0], 1, &token);
+        require(succeeded(place_decode(&places[1], &seen[1], 1, buffer_text(&token))));
+        require(
+            seen[0].count == seen[1].count &&
+            memcmp(&places[0], &places[1], offsetof(struct place, window.walk)) == 0 &&
+            span_equal(buffer_span(&places[0].window.walk), buffer_span(&places[1].window.walk)));
     }
     buffer_free(&token);
-    place_free(&again);
-    place_free(&place);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        place_free(&places[i]);
+        seen_free(&seen[i]);
+    }
     free(text);
     return 0;
 }

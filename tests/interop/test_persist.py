@@ -103,10 +103,12 @@ class Rig:
         return self.documents("activations_query")
 
     def view_counts(self, total):
-        """Whether the view alone gives that count."""
-        counts = [self.run("count", ns, "--since", "10m", "--explain") for ns in NAMESPACES]
-        return (sum(int(out) for out, _ in counts) == total
-                and all("view_complete" in err for _, err in counts))
+        """Whether a poller gets that many records from the view alone."""
+        polls = [self.run("poll", ns, "--since", "10m", "--exit", "0", "--json")[0]
+                 for ns in NAMESPACES]
+        explained = [self.run("count", ns, "--explain")[1] for ns in NAMESPACES]
+        return (sum(len(out.splitlines()) for out in polls) == total
+                and all("(fresh)" in err for err in explained))
 
 
 @pytest.fixture

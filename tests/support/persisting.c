@@ -1,5 +1,8 @@
 #include "support/persisting.h"
 
+#include "api/query.h"
+#include "store/mux/marks.h"
+
 #include "support/sample.h"
 
 #include <glob.h>
@@ -64,6 +67,18 @@ static void await(struct world *world, const struct call *call)
     while (call->user) {
         loop_turn(world->loop, FOREVER_MS);
     }
+}
+
+struct answer ask_poll(actstore_store *store, const char *ns, const char *terms)
+{
+    actstore_query *query = query_of(ns, terms);
+    struct query resolved = query_resolve(query, 1, 0);
+    marks_note_answer(&store->mux->marks, &resolved, runtime_now_ms(&store->runtime));
+    struct tenant *tenant = tenant_hold(store->mux, ns);
+    tenant->shown = (struct shown){0};
+    tenant_release(tenant);
+    actstore_query_free(query);
+    return ask_list(store, ns, "%s", terms);
 }
 
 void put_in_primary(struct world *world, actstore_store *store, struct activation activation)

@@ -22,6 +22,9 @@ void persisting_kill(struct world *world, struct persisting *persisting);
 
 /* Runs `changes` to `sink` until idle, and returns the counts until the next call. */
 const char *persist_until_idle(actstore_store *store, const char *sink);
+/* Lists as a poller does who has been polling all along, and was last answered afresh long ago. */
+struct answer ask_poll(actstore_store *store, const char *ns, const char *terms);
+
 /* Writes the primary alone. Unlike openwhisk_put, it packs what needs packing and works on SQLite.
  */
 void put_in_primary(struct world *world, actstore_store *store, struct activation activation);

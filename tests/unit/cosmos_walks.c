@@ -64,7 +64,9 @@ static void gives_every_record_once_across_splits(void **state)
     struct rig *rig = *state;
     rig_start(rig, 2);
     for (enum tier_id tier = 0; tier < TIER_COUNT; tier++) {
-        struct walker walker = {.tier = tier, .walk = {.kind = WALK_RECORDS, .since_ms = 100}};
+        struct query recent = query_all(NULL);
+        recent.since_ms = 100;
+        struct walker walker = {.tier = tier, .walk = {.kind = WALK_RECORDS, .query = &recent}};
         embedded_put_many(&rig->base, tier, (struct sample){0}, RECORDS);
         add_noise(rig, tier);
         catch_up(rig, &walker);

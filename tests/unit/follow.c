@@ -1,34 +1,10 @@
 /* Following, beyond the contract: bursts, outages, the cost of a round, and tokens. */
-#include "support/world.h"
+#include "support/embedded.h"
+#include "support/following.h"
+#include "support/openwhisk.h"
 
 #include <stdlib.h>
-
-static actstore_error *try_follow(actstore_store *store, const char *terms, const char *token,
-                                  actstore_stream **out)
-{
-    actstore_query *query = query_of("guest", terms);
-    actstore_error *error = NULL;
-    actstore_follow(store, query, token, out, &error);
-    actstore_query_free(query);
-    return error;
-}
-
-static actstore_stream *follow(actstore_store *store, const char *terms)
-{
-    actstore_stream *stream = NULL;
-    assert_ok(try_follow(store, terms, NULL, &stream));
-    return stream;
-}
-
-/* Replaces the stream with one that resumes from its token. */
-static void resume(actstore_store *store, actstore_stream **stream)
-{
-    const char *token = NULL;
-    actstore_stream *old = *stream;
-    assert_int_equal(actstore_stream_token(old, &token, NULL), ACTSTORE_OK);
-    assert_ok(try_follow(store, "", token, stream));
-    actstore_stream_free(old);
-}
+#include <unistd.h>
 
 static void it_begins_where_it_was_created(void **state)
 {
@@ -124,6 +100,152 @@ static void a_harness_may_set_the_clock_back(void **state)
     actstore_close(store);
 }
 
+static void a_put_that_is_finished_much_later_is_delivered_once(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " timeout=3s");
+    actstore_stream *stream = follow(world_open(world, ""), "");
+    uint64_t delivered = 0;
+    uint64_t number = 0;
+    for (int64_t minutes = 1; minutes <= 81; minutes *= 3) {
+        struct activation halved = {.number = ++number, .start_ms = world_now_ms(world)};
+        sim_controls_of(world->sim, VIEW)->outage = SIM_OUTAGE_429;
+        assert_fails(try_put(store, halved), ACTSTORE_THROTTLED, "not yet in the view");
+        sim_controls_of(world->sim, VIEW)->outage = SIM_UP;
+        for (int64_t round = 0; round < 6 * minutes; round++) {
+            world_put(world, store, ++number, 0);
+            world_run(world, 10 * SECOND_MS);
+            delivered += ask_stream(stream).count;
+        }
+        assert_ok(try_put(store, halved));
+        delivered += ask_stream(stream).count;
+        assert_int_equal(delivered, number);
+        resume(store, &stream);
+    }
+    actstore_stream_free(stream);
+}
+
+/* Reads a round, from a new token after each of the first `resumes` batches. Record numbers must
+ * be below `total`, and each must come once. Returns the number of batches. */
+static size_t drain(actstore_store *store, actstore_stream **stream, size_t total, size_t resumes)
+{
+    bool *got = calloc(total, sizeof *got);
+    size_t count = 0;
+    size_t batches = 0;
+    for (bool more = true; more; batches++) {
+        actstore_result *batch = NULL;
+        actstore_error *error = NULL;
+        actstore_stream_next(*stream, &batch, &error);
+        assert_ok(error);
+        size_t length = 0;
+        for (const char *item; (item = actstore_result_item(batch, length++, NULL)); count++) {
+            size_t number = strtoull(strstr(item, "\"activationId\":\"") + 16, NULL, 16);
+            assert_true(number < total && !got[number]);
+            got[number] = true;
+        }
+        more = actstore_result_more(batch) != ACTSTORE_MORE_NO;
+        actstore_result_free(batch);
+        if (batches % 20 == 0 && batches / 20 < resumes) {
+            resume(store, stream);
+        }
+    }
+    assert_int_equal(count, total);
+    free(got);
+    return batches;
+}
+
+static void a_follower_far_behind_a_slow_primary_catches_up(void **state)
+{
+    enum {
+        RECORDS = 40000
+    };
+    struct world *world = *state;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    actstore_store *store = world_init(world, "");
+    actstore_stream *stream = follow(store, "");
+    assert_numbers(ask_stream(stream), "");
+    int64_t start_ms = world_now_ms(world);
+    for (uint64_t number = 0; number < RECORDS; number++) {
+        openwhisk_put(world,
+                      (struct activation){.ns = "guest", .number = number, .start_ms = start_ms});
+        world_run(world, number < RECORDS / 2 ? 0 : 10); /* half of them within one second */
+    }
+    world_run(world, HOUR_MS);
+    sim_controls_of(world->sim, PRIMARY)->range_ru_per_s = 50;
+
+    sim_reset_meters(world->sim);
+    drain(store, &stream, RECORDS, 0);
+    assert_in_range(sim_meters_of(world->sim, PRIMARY)->documents_returned, RECORDS, 2 * RECORDS);
+    actstore_stream_free(stream);
+
+    /* The same as stored records, all of which start at once. */
+    stream = follow(store, "since=2h");
+    drain(store, &stream, RECORDS, 100);
+    actstore_stream_free(stream);
+}
+
+static void a_long_history_comes_oldest_first(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store(":memory:", "");
+    for (uint64_t number = 25000; number-- > 0;) {
+        assert_ok(
+            try_put(store, (struct activation){.number = number, .start_ms = 1 + (int64_t)number}));
+    }
+    actstore_stream *stream = follow(store, "since=0");
+    for (uint64_t next = 0; next < 25000;) {
+        struct answer batch = ask_stream(stream);
+        assert_true(batch.count == 0 || strtoull(batch.numbers, NULL, 10) == next);
+        next += batch.count;
+        assert_true(next == 25000 || batch.more == ACTSTORE_MORE_YES);
+    }
+    actstore_stream_free(stream);
+    actstore_close(store);
+}
+
+/* A writer that stalls inside its commit looks like one whose clock is slow. */
+static void on_sqlite_no_writers_clock_matters(void **state)
+{
+    (void)state;
+    actstore_store *reader = open_store("store.db", "");
+    actstore_store *writer = open_store("store.db", "");
+    int64_t now_ms = runtime_wall_ms(&reader->runtime);
+    actstore_stream *stream = follow(reader, "");
+    assert_numbers(ask_stream(stream), "");
+
+    static const int64_t offsets_ms[] = {-14 * SECOND_MS, HOUR_MS, -DAY_MS, 0};
+    for (uint64_t i = 0; i < COUNT_OF(offsets_ms); i++) {
+        actstore_set_clock(writer, now_ms + offsets_ms[i], NULL);
+        assert_ok(try_put(writer, (struct activation){.number = i, .start_ms = now_ms}));
+        resume(reader, &stream);
+        struct answer batch = ask_stream(stream);
+        assert_int_equal(batch.count, 1);
+        assert_int_equal(strtoull(batch.numbers, NULL, 10), i);
+    }
+    actstore_stream_free(stream);
+    actstore_close(writer);
+    actstore_close(reader);
+}
+
+static void a_token_outlasts_its_sqlite_file(void **state)
+{
+    (void)state;
+    actstore_store *old = open_store("store.db", "clock.now=2024-01-01T00:00:00Z");
+    actstore_stream *stream = follow(old, "");
+    assert_ok(try_put(old, (struct activation){.number = 1}));
+    assert_numbers(ask_stream(stream), "1");
+    actstore_close(old);
+    unlink("store.db");
+
+    actstore_store *store = open_store("store.db", "clock.now=2024-01-01T01:00:00Z");
+    assert_ok(try_put(store, (struct activation){.number = 2}));
+    assert_ok(try_put(store, (struct activation){.number = 3}));
+    resume(store, &stream);
+    assert_numbers(ask_stream(stream), "2 3");
+    actstore_stream_free(stream);
+    actstore_close(store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,7 +253,12 @@ int main(void)
         world_test(a_burst_comes_in_order_even_across_resumes),
         world_test(outages_and_long_absences_lose_and_repeat_nothing),
         world_test(a_token_fits_only_its_own_filter),
+        world_test(a_put_that_is_finished_much_later_is_delivered_once),
+        world_test(a_follower_far_behind_a_slow_primary_catches_up),
         cmocka_unit_test(a_harness_may_set_the_clock_back),
+        cmocka_unit_test(a_long_history_comes_oldest_first),
+        scratch_test(on_sqlite_no_writers_clock_matters),
+        scratch_test(a_token_outlasts_its_sqlite_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,27 +1,9 @@
 /* Rare timings that the seeded fault runs (tests/faults) found, each in its smallest form. */
+#include "support/following.h"
 #include "support/openwhisk.h"
 #include "support/persisting.h"
 
 #include <stdlib.h>
-
-static actstore_stream *follow(actstore_store *store, const char *token)
-{
-    actstore_query *query = query_of("guest", "");
-    actstore_stream *stream = NULL;
-    assert_int_equal(actstore_follow(store, query, token, &stream, NULL), ACTSTORE_OK);
-    actstore_query_free(query);
-    return stream;
-}
-
-/* Frees the stream. */
-static actstore_stream *move_to(actstore_store *store, actstore_stream *stream)
-{
-    const char *token = NULL;
-    assert_int_equal(actstore_stream_token(stream, &token, NULL), ACTSTORE_OK);
-    actstore_stream *moved = follow(store, token);
-    actstore_stream_free(stream);
-    return moved;
-}
 
 static actstore_store *open_with_skew(struct world *world, int64_t skew_ms)
 {
@@ -50,7 +32,7 @@ static void a_follower_does_not_go_by_its_machines_clock(void **state)
     struct world *world = *state;
     actstore_store *writer = world_init(world, DIRECT);
     actstore_store *reader = open_with_skew(world, 40 * SECOND_MS);
-    actstore_stream *stream = follow(reader, NULL);
+    actstore_stream *stream = follow(reader, "");
     world_put(world, writer, 1, 0);
     set_view_outage(world, SIM_OUTAGE_HANG);
     assert_answer(ask_stream(stream), "1", "view_failed");
@@ -61,9 +43,9 @@ static void a_token_from_before_the_first_round_loses_nothing(void **state)
 {
     struct world *world = *state;
     actstore_store *writer = world_init(world, DIRECT);
-    actstore_stream *stream = follow(open_with_skew(world, 40 * SECOND_MS), NULL);
+    actstore_stream *stream = follow(open_with_skew(world, 40 * SECOND_MS), "");
     world_put(world, writer, 1, 0);
-    stream = move_to(writer, stream);
+    resume(writer, &stream);
     assert_numbers(ask_stream(stream), "1");
     actstore_stream_free(stream);
 }
@@ -76,7 +58,7 @@ static void a_resume_from_the_primary_to_the_view_repeats_nothing(void **state)
     for (int64_t wait_ms = 6000; wait_ms < 11000; wait_ms += 250) {
         world_run(world, 3 * MINUTE_MS + 100);
         actstore_store *reader = world_open(world, "");
-        actstore_stream *stream = follow(reader, NULL);
+        actstore_stream *stream = follow(reader, "");
         assert_numbers(ask_stream(stream), "");
         world_put(world, writer, (uint64_t)wait_ms, 0);
         set_view_outage(world, SIM_OUTAGE_429);
@@ -84,7 +66,7 @@ static void a_resume_from_the_primary_to_the_view_repeats_nothing(void **state)
         world_run(world, wait_ms);
         assert_answer(ask_stream(stream), "", "view_failed");
         set_view_outage(world, SIM_UP);
-        stream = move_to(writer, stream);
+        resume(writer, &stream);
         assert_answer(ask_stream(stream), "", "view_complete");
         actstore_stream_free(stream);
     }
@@ -94,7 +76,7 @@ static void a_watermark_waits_for_a_trailing_replica(void **state)
 {
     struct world *world = *state;
     actstore_store *writer = world_init(world, FED " replica.max_lag=5s");
-    actstore_store *reader = world_open(world, "");
+    actstore_store *reader = world_open(world, "limit.max=400");
     struct persisting persisting;
     persisting_start(&persisting, world_open(world, ""), "view");
     world_run(world, MINUTE_MS);
@@ -106,7 +88,7 @@ static void a_watermark_waits_for_a_trailing_replica(void **state)
         world_run(world, 300);
         struct answer answer = ask_list(reader, "guest", "since=30m limit=1");
         if (answer.primary_queries == 0 && answer.count == 1) {
-            struct answer older = ask_count(reader, "guest", "since=30m");
+            struct answer older = ask_list(reader, "guest", "since=30m limit=400");
             assert_true(older.count >= strtoull(answer.numbers, NULL, 10));
             from_view++;
         }
@@ -124,7 +106,7 @@ static void a_long_skip_is_not_split_over_two_moments(void **state)
     }
     persist_until_idle(store, "view");
     world_put(world, store, 301, DAY_MS);
-    assert_answer(ask_list(store, "guest", "skip=290 limit=1"), "11", "long_skip");
+    assert_answer(ask_list(store, "guest", "skip=290 limit=1"), "11", "fresh");
 }
 
 static void a_first_persister_buries_old_records_too(void **state)
@@ -137,8 +119,8 @@ static void a_first_persister_buries_old_records_too(void **state)
     struct persisting persisting;
     persisting_start(&persisting, world_open(world, ""), "view");
     world_run(world, MINUTE_MS);
-    assert_answer(ask_list(store, "guest", "limit=1"), "", "remainder");
-    assert_answer(ask_list(store, "guest", "limit=1"), "", "view_complete");
+    assert_answer(ask_poll(store, "guest", "since=2d"), "", "remainder");
+    assert_answer(ask_poll(store, "guest", "since=2d"), "", "view_complete");
     persisting_stop(world, &persisting);
 }
 
@@ -183,8 +165,24 @@ static void a_copy_that_waits_for_room_does_not_undo_a_delete(void **state)
     assert_ok(try_delete(store, "guest", 2));
     sim_limit_partition(world->sim, VIEW, "guest", 0);
     for (int round = 0; round < 200; round++) {
-        assert_answer(ask_list(store, "guest", "since=1m"), "1", "view_complete");
+        assert_numbers(ask_list(store, "guest", "since=1m"), "1");
     }
+    world_run(world, MINUTE_MS);
+    world_put(world, store, 3, 0);
+    assert_answer(ask_list(store, "guest", "since=30s"), "3", "view_complete");
+}
+
+static void a_record_in_a_full_partition_can_be_deleted(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    actstore_store *reader = world_open(world, "");
+    world_put(world, store, 1, -HOUR_MS);
+    assert_answer(ask_list(reader, "guest", "since=1m"), "1", "view_complete");
+    sim_limit_partition(world->sim, VIEW, "guest", 1);
+    assert_ok(try_delete(store, "guest", 1));
+    assert_numbers(ask_list(reader, "guest", "since=1m"), "");
+    assert_int_equal(ask_count(reader, "guest", "since=1m").count, 0);
 }
 
 static void a_copy_that_landed_late_is_not_listed_after_its_record(void **state)
@@ -202,6 +200,7 @@ static void a_copy_that_landed_late_is_not_listed_after_its_record(void **state)
     set_view_outage(world, SIM_UP);
     world_run(world, 10 * MINUTE_MS - 3 * SECOND_MS);
     assert_numbers(ask_list(store, "guest", "since=1m"), "");
+    assert_int_equal(ask_count(store, "guest", "since=1m").count, 0);
 }
 
 static void a_trailing_replica_does_not_make_a_primary_look_empty(void **state)
@@ -213,7 +212,7 @@ static void a_trailing_replica_does_not_make_a_primary_look_empty(void **state)
         openwhisk_create_container(world, 7 * DAY_MS);
         openwhisk_put(world, (struct activation){
                                  .ns = "guest", .number = 1, .start_ms = world_now_ms(world)});
-        actstore_store *store = world_init(world, DIRECT);
+        actstore_store *store = world_init(world, DIRECT " init.confirm=true");
         world_run(world, 10 * SECOND_MS);
         assert_numbers(ask_list(store, "guest", "since=5m"), "1");
         world_free(world);
@@ -243,26 +242,32 @@ static void a_repeated_put_never_undoes_a_delete_even_briefly(void **state)
     }
 }
 
-static void a_slow_copy_of_what_another_program_deleted_is_removed(void **state)
+/* The copy is in flight while the record is deleted and a first persister starts. */
+static void a_stalled_copy_does_not_undo_another_programs_delete(void **state)
 {
     struct world *world = *state;
     actstore_store *store = world_init(world, FED);
+    actstore_store *stalled = world_open(world, "timeout=1m");
+    world_put(world, stalled, 2, 0);
+    world_run(world, 5 * SECOND_MS);
     struct buffer json = {0};
-    bool ended = false;
     activation_render((struct activation){.number = 1, .start_ms = world_now_ms(world)}, &json);
-    set_view_outage(world, SIM_OUTAGE_429);
-    actstore_put_async(store, json.data, json.length, 0, on_put_ended, &ended, NULL, NULL);
+    actstore_put_async(stalled, json.data, json.length, 0, on_put_ended, NULL, NULL, NULL);
     buffer_free(&json);
+    world_run(world, 3);
+    world_handle_of(stalled)->transport->latency_ms = 18 * SECOND_MS; /* lands after 9 s */
     world_run(world, SECOND_MS);
+    world_handle_of(stalled)->transport->latency_ms = 4;
+
     delete_in_primary(world, store, 1);
-    world_run(world, 2 * SECOND_MS);
-    set_view_outage(world, SIM_UP);
-    world_run(world, 2 * SECOND_MS);
-    assert_true(ended);
-    char id[ACTIVATION_ID_SIZE];
-    assert_contains(
-        sim_document(world->sim, VIEW, "guest", activation_id(1, id), world_now_ms(world)),
-        "_deleted");
+    struct persisting persisting;
+    persisting_start(&persisting, world_open(world, ""), "view");
+    for (int round = 0; round < 100; round++) {
+        world_run(world, 200);
+        assert_numbers(ask_poll(store, "guest", "since=5m"), "2");
+    }
+    assert_string_equal(ask_poll(store, "guest", "since=5m").reason, "view_complete");
+    persisting_stop(world, &persisting);
 }
 
 int main(void)
@@ -278,8 +283,9 @@ int main(void)
         world_test(init_is_not_fooled_by_a_trailing_replica),
         cmocka_unit_test(a_trailing_replica_does_not_make_a_primary_look_empty),
         world_test(a_repeated_put_never_undoes_a_delete_even_briefly),
-        world_test(a_slow_copy_of_what_another_program_deleted_is_removed),
+        world_test(a_stalled_copy_does_not_undo_another_programs_delete),
         world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
+        world_test(a_record_in_a_full_partition_can_be_deleted),
         world_test(a_copy_that_landed_late_is_not_listed_after_its_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

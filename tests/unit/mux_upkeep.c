@@ -1,5 +1,6 @@
 /* init on new, adopted and live stores, and check. */
 #include "support/openwhisk.h"
+#include "support/persisting.h"
 
 #include <stdio.h>
 
@@ -107,7 +108,7 @@ static void taking_over_the_writes_copies_future_records_first(void **state)
     openwhisk_create_container(world, 7 * DAY_MS);
     openwhisk_put(world, aged(world, 1, 0));
     openwhisk_put(world, aged(world, 2, -3 * HOUR_MS));
-    actstore_store *store = world_init(world, DIRECT);
+    actstore_store *store = world_init(world, DIRECT " init.confirm=true");
     assert_answer(ask_list(store, "guest", "since=1m"), "2 1", "remainder");
     world_run(world, 3 * HOUR_MS);
     assert_answer(ask_list(world_open(world, ""), "guest", "since=1m"), "2", "view_complete");
@@ -121,7 +122,7 @@ static void withdrawing_the_declaration_takes_effect_before_init_returns(void **
     init_with(world, "writers=any");
     openwhisk_put(world, aged(world, 1, 0));
     assert_answer(ask_list(store, "guest", "since=1m"), "1", "no_watermark");
-    init_with(world, "writers=actstore");
+    init_with(world, "writers=actstore init.confirm=true");
     for (int minute = 0; minute < 10; minute++) {
         assert_numbers(ask_list(store, "guest", "since=30m"), "1");
         world_run(world, MINUTE_MS);
@@ -214,6 +215,80 @@ static void a_put_replaces_the_copy_that_a_hard_delete_left(void **state)
     assert_answer(ask_list(store, "guest", "since=5m status=failure"), "1", "view_complete");
 }
 
+static void check_covers_what_a_mark_makes_trusted(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    assert_numbers(ask_list(store, "guest", "since=1d"), "");
+    openwhisk_put(world, aged(world, 1, 2 * HOUR_MS));
+    assert_contains(check(world_open(world, ""), ACTSTORE_CHECK_REPAIR), "\"missing\":1,");
+    assert_answer(ask_list(store, "guest", "since=1d"), "1", "view_complete");
+}
+
+static void check_says_what_it_left_out(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, "writers=actstore");
+    for (uint64_t number = 1; number <= 100; number++) {
+        world_put(world, store, number, 0);
+        world_run(world, SECOND_MS);
+    }
+    uint64_t skipped = store->runtime.metrics.copies_skipped;
+    assert_in_range(skipped, 1, 99);
+    struct span report = span_of(check(store, 0));
+    int64_t paused = 0;
+    int64_t records = 0;
+    json_integer(json_member(report, "paused"), &paused);
+    json_integer(json_member(report, "records"), &records);
+    assert_int_equal(paused, skipped);
+    assert_int_equal(records, 100 - skipped);
+}
+
+static void init_does_not_expire_records_unasked(void **state)
+{
+    struct world *world = *state;
+    openwhisk_create_container(world, 30 * DAY_MS);
+    for (uint64_t day = 1; day <= 3; day++) {
+        openwhisk_put(world, aged(world, day, 0));
+        world_run(world, day < 3 ? DAY_MS : HOUR_MS);
+    }
+    assert_fails(try_init(world_open(world, "primary.ttl=3h")), ACTSTORE_INVALID,
+                 "primary.ttl=3h would expire 2 records at once");
+    assert_int_equal(sim_range_count(world->sim, VIEW), 0);
+    assert_int_equal(ask_count(world_init(world, "primary.ttl=3d"), "guest", "limit=1").count, 3);
+    assert_numbers(
+        ask_list(world_init(world, "primary.ttl=3h init.confirm=true"), "guest", "limit=9"), "3");
+}
+
+static void init_does_not_declare_what_the_store_contradicts(void **state)
+{
+    struct world *world = *state;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    actstore_store *store = world_init(world, "");
+    struct persisting persister;
+    persisting_start(&persister, world_open(world, ""), "view");
+    openwhisk_put(world, aged(world, 1, 0));
+    world_run(world, 5 * MINUTE_MS);
+    world_put(world, store, 2, 0);
+    assert_fails(try_init(world_open(world, DIRECT)), ACTSTORE_INVALID,
+                 "wrote guest/00000000000000000000000000000001");
+
+    persisting_stop(world, &persister);
+    assert_ok(try_init(world_open(world, DIRECT)));
+}
+
+static void declaring_actstore_leaves_no_copy_of_what_others_deleted(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, FED);
+    world_put(world, store, 1, -HOUR_MS);
+    persist_until_idle(store, "view");
+    delete_in_primary(world, store, 1);
+    init_with(world, "writers=actstore");
+    world_run(world, 10 * MINUTE_MS);
+    assert_answer(ask_list(store, "guest", "since=1m"), "", "view_complete");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,7 +302,12 @@ int main(void)
         world_test(the_views_ttl_changes_without_a_wrong_answer),
         world_test(a_copy_does_not_outlive_a_shortened_primary_ttl),
         world_test(a_newer_format_is_refused_by_name),
+        world_test(init_does_not_expire_records_unasked),
+        world_test(init_does_not_declare_what_the_store_contradicts),
+        world_test(declaring_actstore_leaves_no_copy_of_what_others_deleted),
         world_test(check_finds_and_mends_each_kind_of_flaw),
+        world_test(check_covers_what_a_mark_makes_trusted),
+        world_test(check_says_what_it_left_out),
         world_test(a_put_replaces_the_copy_that_a_hard_delete_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,7 +17,7 @@ static void write_primary(struct world *world, actstore_store *store, const char
 
 static struct answer poll_of(actstore_store *store, const char *ns)
 {
-    return ask_list(store, ns, "since=10m limit=0");
+    return ask_poll(store, ns, "since=10m limit=0");
 }
 
 static void until_idle_leaves_everything_listed_by_the_view(void **state)
@@ -64,7 +64,7 @@ static void the_watermark_stays_fresh_over_many_distant_ranges(void **state)
     int stale = 0;
     for (uint64_t number = 1; number <= 600; number++) {
         write_primary(world, store, NULL, number, 0);
-        stale += ask_list(store, "guest", "since=1s").primary_queries > 0;
+        stale += ask_poll(store, "guest", "since=1s").primary_queries > 0;
     }
     assert_int_equal(stale, 0);
     persisting_stop(world, &persister);
@@ -127,7 +127,7 @@ static void a_poller_is_late_but_misses_nothing(void **state)
     assert_in_range(seen, 320, 399);
     world_run(world, 10 * SECOND_MS);
     assert_int_equal(seen + poll_on(reader, first_start_ms, seen), 400);
-    assert_in_range(reader->runtime.metrics.answers[REASON_VIEW_COMPLETE], 380, 401);
+    assert_in_range(reader->runtime.metrics.answers[REASON_VIEW_COMPLETE], 340, 401);
     persisting_stop(world, &persister);
 }
 
@@ -308,7 +308,7 @@ static void the_ceiling_holds_and_the_claim_is_kept(void **state)
     assert_in_range(spent(world), 3600, 4200);
     assert_answer(ask_list(store, "guest", "limit=1"), "999", "no_watermark");
     world_run(world, 2 * MINUTE_MS);
-    assert_string_equal(ask_count(store, "guest", "since=10m").reason, "view_complete");
+    assert_string_equal(ask_poll(store, "guest", "since=10m").reason, "view_filled");
     persisting_stop(world, &standby);
     persisting_stop(world, &slow);
     assert_contains(slow.counts, "\"stored\":1000,");
@@ -327,6 +327,7 @@ static void a_huge_record_stalls_nothing(void **state)
                                            .log_bytes = number == 2 ? 3000000 : 0});
     }
     assert_contains(persist_until_idle(store, "view"), "\"stored\":3,");
+    assert_answer(ask_poll(store, "guest", "since=1m"), "3 2 1", "view_complete");
     actstore_query *query = query_of("guest", "since=1m docs=true");
     actstore_result *result = NULL;
     size_t length = 0;

@@ -50,7 +50,7 @@ static void a_watermark_vouches_for_sqlite_too(void **state)
     assert_contains(persist_until_idle(store, "view"), "\"stored\":2,");
 
     actstore_store *reader = open_store("store.db", "view.max_lag=10m");
-    assert_answer(ask_list(reader, "guest", "since=10m"), "3 2", "view_complete");
+    assert_answer(ask_poll(reader, "guest", "since=10m"), "3 2", "view_complete");
     actstore_set_clock(reader, now_ms + 20 * MINUTE_MS, NULL);
     assert_answer(ask_list(reader, "guest", "since=30m"), "3 2", "stale_watermark");
     actstore_close(reader);
@@ -65,7 +65,7 @@ static void a_stopped_clock_hides_nothing(void **state)
     persist_until_idle(store, "view");
     assert_numbers(ask_list(store, "guest", "since=10m"), "1");
     actstore_set_clock(store, SIM_EPOCH_MS + SECOND_MS, NULL);
-    assert_answer(ask_list(store, "guest", "since=10m"), "1", "view_complete");
+    assert_answer(ask_poll(store, "guest", "since=10m"), "1", "view_complete");
     actstore_close(store);
 }
 

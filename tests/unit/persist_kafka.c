@@ -52,7 +52,7 @@ static struct tally drain(struct fake_topic *from, const char *sink, const char 
 /* As a reader that has cached nothing. */
 static struct answer poll_afresh(void)
 {
-    return ask_list(world_open(world, ""), "guest", "since=20m limit=0");
+    return ask_poll(world_open(world, ""), "guest", "since=20m limit=0");
 }
 
 static void two_persisters_fill_the_two_containers(void **state)
@@ -67,7 +67,7 @@ static void two_persisters_fill_the_two_containers(void **state)
     for (uint64_t number = 0; number < 100; number++) {
         produce(&topic, number);
         world_run(world, 500);
-        struct answer answer = ask_count(reader, "guest", "since=20m");
+        struct answer answer = ask_poll(reader, "guest", "limit=0 since=20m");
         assert_string_equal(answer.reason, "view_complete");
         assert_true(answer.count + 16 >= number);
     }
@@ -132,7 +132,8 @@ static void the_view_waits_for_the_primary_at_little_cost(void **state)
 
     assert_int_equal(drain(&topic, "primary", NULL).stored, 300);
     world_run(world, 6 * SECOND_MS);
-    struct answer answer = ask_count(world_open(world, ""), "guest", "since=20m");
+    struct answer answer =
+        ask_poll(world_open(world, "limit.max=1000"), "guest", "limit=0 since=20m");
     assert_int_equal(answer.count, 300);
     assert_string_equal(answer.reason, "view_complete");
     member_stop(&view);
@@ -486,7 +487,7 @@ static void the_lowest_member_counts(void **state)
 static void crashes_and_faults_lose_nothing(void **state)
 {
     (void)state;
-    actstore_store *reader = world_init(world, FED);
+    world_init(world, FED);
     sim_faults faults = {.throttle_rate = 0.1, .unavailable_rate = 0.03, .drop_reply_rate = 0.05};
     sim_controls_of(world->sim, PRIMARY)->faults = sim_controls_of(world->sim, VIEW)->faults =
         faults;
@@ -514,7 +515,8 @@ static void crashes_and_faults_lose_nothing(void **state)
     world_run(world, 30 * SECOND_MS);
     sim_controls_of(world->sim, VIEW)->faults = (sim_faults){0};
     world_run(world, 10 * SECOND_MS);
-    struct answer answer = ask_count(reader, "guest", "since=20m");
+    struct answer answer =
+        ask_poll(world_open(world, "limit.max=5000"), "guest", "limit=0 since=20m");
     assert_int_equal(answer.count, produced);
     assert_string_equal(answer.reason, "view_complete");
     assert_int_equal(sim_document_count(world->sim, PRIMARY, world_now_ms(world)), produced);

@@ -85,7 +85,7 @@ static void a_newer_format_is_refused_by_name(void **state)
 {
     (void)state;
     make_store(PATH);
-    assert_int_equal(run_sql(PATH, "PRAGMA user_version"), STORE_FORMAT);
+    assert_int_equal(run_sql(PATH, "PRAGMA user_version"), 1);
     run_sql(PATH, "PRAGMA user_version = 99");
     assert_refused_untouched(ACTSTORE_SETUP, "format 99");
     assert_refused_untouched(ACTSTORE_SETUP, "only format 1");
@@ -151,7 +151,8 @@ static void a_damaged_body_is_an_error_not_a_short_answer(void **state)
         assert_fails(embedded_list(&db, TIER_PRIMARY, &list), ACTSTORE_CORRUPT, PATH);
         rows_free(&list.rows);
         struct buffer position = {0};
-        struct tier_walk walk = {.kind = WALK_RECORDS, .position = &position};
+        struct query everything = query_all(NULL);
+        struct tier_walk walk = {.kind = WALK_RECORDS, .query = &everything, .position = &position};
         assert_fails(embedded_walk(&db, TIER_PRIMARY, &walk), ACTSTORE_CORRUPT, PATH);
         assert_int_equal(walk.rows.count + position.length, 0);
     }

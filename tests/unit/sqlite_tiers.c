@@ -225,7 +225,9 @@ static void a_walk_meets_each_live_record_once(void **state)
     embedded_put_many(&db, TIER_VIEW, (struct sample){0}, 1300);
     assert_ok(embedded_erase(&db, TIER_VIEW, 1299, (struct span){0}));
     struct buffer position = {0};
-    struct tier_walk walk = {.kind = WALK_RECORDS, .since_ms = 100, .position = &position};
+    struct query recent = query_all(NULL);
+    recent.since_ms = 100;
+    struct tier_walk walk = {.kind = WALK_RECORDS, .query = &recent, .position = &position};
     struct rows rows = {0};
     assert_ok(embedded_walk(&db, TIER_VIEW, &walk));
     assert_ok(rows_move(&rows, &walk.rows));

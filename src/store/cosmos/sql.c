@@ -120,7 +120,7 @@ static void filter_primary_place(struct sql *sql, const struct query *query)
 {
     const struct sort_key *after = query->after;
     int64_t upto_ms = after ? min_i64(query->upto_ms, after->start_ms) : query->upto_ms;
-    buffer_append_int(with(sql, " AND c.start >= @since", "@since"), query->since_ms);
+    buffer_append_int(with(sql, "c.start >= @since", "@since"), query->since_ms);
     if (upto_ms < FOREVER_MS) {
         buffer_append_int(with(sql, " AND c.start <= @upto", "@upto"), upto_ms);
     }
@@ -129,6 +129,31 @@ static void filter_primary_place(struct sql *sql, const struct query *query)
         snprintf(id, sizeof id, "%s|%s", query->ns, after->id);
         buffer_append_int(with(sql, " AND (c.start < @start", "@start"), after->start_ms);
         buffer_append_quoted(with(sql, " OR c.id < @id)", "@id"), span_of(id));
+    }
+}
+
+static void filter_primary(struct sql *sql, const struct query *query)
+{
+    if (query->ns) {
+        buffer_append_quoted(with(sql, "c.namespace = @ns", "@ns"), span_of(query->ns));
+        say(sql, " AND ");
+    }
+    if (query->nspath) {
+        buffer_append_quoted(with(sql, "c._c.nspath = @nspath", "@nspath"), span_of(query->nspath));
+        say(sql, " AND ");
+    }
+    filter_primary_place(sql, query);
+    say(sql, " AND " NOT_DELETED);
+    if (selects_status(query)) {
+        filter_status(sql, query->status_codes, "c.response.statusCode");
+    }
+    if (query->written_before_ms > 0) {
+        buffer_append_int(with(sql, " AND c._ts < @written", "@written"),
+                          (query->written_before_ms + SECOND_MS - 1) / SECOND_MS);
+    }
+    filter_arrival(sql, query);
+    if (query->by_others) {
+        say(sql, " AND NOT IS_DEFINED(c._by)");
     }
 }
 
@@ -141,21 +166,7 @@ void sql_primary(struct buffer *out, const struct query *query, bool counting, b
     } else {
         select_from(&sql, query->detail, counting, PRIMARY_COLUMNS);
     }
-    buffer_append_quoted(with(&sql, "c.namespace = @ns", "@ns"), span_of(query->ns));
-    if (query->nspath) {
-        buffer_append_quoted(with(&sql, " AND c._c.nspath = @nspath", "@nspath"),
-                             span_of(query->nspath));
-    }
-    filter_primary_place(&sql, query);
-    say(&sql, " AND " NOT_DELETED);
-    if (selects_status(query)) {
-        filter_status(&sql, query->status_codes, "c.response.statusCode");
-    }
-    if (query->written_before_ms > 0) {
-        buffer_append_int(with(&sql, " AND c._ts < @written", "@written"),
-                          (query->written_before_ms + SECOND_MS - 1) / SECOND_MS);
-    }
-    filter_arrival(&sql, query);
+    filter_primary(&sql, query);
     if (sorted) {
         say(&sql,
             has_composite ? " ORDER BY c.namespace ASC, c.start DESC" : " ORDER BY c.start DESC");
@@ -199,6 +210,10 @@ void sql_view(struct buffer *out, const struct query *query, bool counting, cons
         buffer_append_int(with(&sql, " AND (NOT IS_DEFINED(c._s) OR c._s < @w)", "@w"),
                           query->written_before_ms);
     }
+    if (query->written_after_ms > 0) {
+        buffer_append_int(with(&sql, " AND (NOT IS_DEFINED(c._s) OR c._s > @x)", "@x"),
+                          query->written_after_ms);
+    }
     filter_arrival(&sql, query);
     if (ordered) {
         buffer_printf(out, " ORDER BY %s DESC", column);
@@ -206,9 +221,15 @@ void sql_view(struct buffer *out, const struct query *query, bool counting, cons
     end(&sql);
 }
 
-void sql_walk(struct buffer *out, int64_t since_ms)
+void sql_walk(struct buffer *out, const struct tier_walk *walk)
 {
     struct sql sql = begin(out);
-    buffer_append_int(with(&sql, "* FROM c WHERE c.start >= @since", "@since"), since_ms);
+    say(&sql, "* FROM c WHERE ");
+    if (walk->kind == WALK_TOMBSTONES) {
+        buffer_append_int(with(&sql, "c._deleted = true AND c._ts >= @arrived", "@arrived"),
+                          walk->query->arrived_from_ms / SECOND_MS);
+    } else {
+        filter_primary(&sql, walk->query);
+    }
     end(&sql);
 }

@@ -96,6 +96,11 @@ static void cosmos_describe(struct tier *tier, struct tier_describe *describe)
     container_await(container_of_tier(tier), &work->wait, NEED_RECENT);
 }
 
+static uint64_t cosmos_recreations(struct tier *tier)
+{
+    return container_of_tier(tier)->generation;
+}
+
 static int64_t cosmos_now_ms(struct tier *tier)
 {
     return client_now_ms(container_of_tier(tier)->client);
@@ -159,6 +164,7 @@ static const struct tier_ops tier_ops = {.note_read = cosmos_note_read,
                                          .setup = cosmos_setup,
                                          .definition = cosmos_definition,
                                          .describe = cosmos_describe,
+                                         .recreations = cosmos_recreations,
                                          .now_ms = cosmos_now_ms,
                                          .range_count = cosmos_range_count,
                                          .range_of = cosmos_range_of,

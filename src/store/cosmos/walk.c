@@ -10,6 +10,8 @@
 
 #define RANGES_PER_STEP 8
 #define ROWS_PER_RANGE 100
+/* One namespace usually has few matches in each range, so more ranges are asked at once. */
+#define RANGES_PER_NAMESPACE_STEP 32
 /* The etag that asks the change feed where it ends now. */
 #define FROM_NOW "*"
 
@@ -26,7 +28,7 @@ struct step {
 
 static bool reads_changes(const struct tier_walk *walk)
 {
-    return walk->kind != WALK_RECORDS;
+    return walk->kind == WALK_CHANGES || walk->kind == WALK_CHANGES_FROM_NOW;
 }
 
 static const char *label_of(const struct tier_walk *walk)
@@ -105,8 +107,12 @@ static actstore_error *add_document(struct step *step, struct span document)
         actstore_error_free(error);
         return NULL;
     }
-    if (!error && fields.deleted && reads_changes(step->walk)) {
+    if (!error && fields.deleted && step->walk->kind != WALK_RECORDS) {
         error = read_tombstone(fields.id, &row);
+    }
+    if (is_view(step->container) &&
+        partition_generation(json_inside(json_member(document, "_pk"))) != step->walk->generation) {
+        row_free(&row);
     }
     return row.record || row.deleted_ns ? rows_add(&step->walk->rows, row) : error;
 }
@@ -181,7 +187,7 @@ static void ask(struct step *step, size_t index)
     memcpy(request->range_id, stretch->range_id, RANGE_ID_SIZE);
     request_page(request, ROWS_PER_RANGE, changes ? span_of("") : buffer_span(&stretch->token));
     if (!changes) {
-        sql_walk(&request->body, step->walk->since_ms);
+        sql_walk(&request->body, step->walk);
     } else if (stretch->token.length > 0) {
         append_header(&request->headers, "if-none-match", buffer_span(&stretch->token));
     }
@@ -203,13 +209,15 @@ static void ask_next(struct step *step)
     struct position *position = &step->position;
     size_t first = position->turn % position->count;
     size_t asked = 0;
+    bool one_namespace = step->walk->kind == WALK_RECORDS && step->walk->query->ns;
+    size_t most = one_namespace ? RANGES_PER_NAMESPACE_STEP : RANGES_PER_STEP;
     step->asked_ms = client_now_ms(step->container->client);
     round_begin(&step->round);
     for (size_t i = 0; i < position->count; i++) {
         size_t index = (first + i) % position->count;
         const struct stretch *stretch = &position->items[index];
         if (span_is(buffer_span(&stretch->token), FROM_NOW) ||
-            (asked < RANGES_PER_STEP && stretch->progress < goal_of(step->walk))) {
+            (asked < most && stretch->progress < goal_of(step->walk))) {
             ask(step, index);
             asked++;
             position->turn = index + 1;

@@ -1,6 +1,7 @@
 #include "store/mux/assess.h"
 
 #include "store/mux/health.h"
+#include "store/mux/init.h"
 
 enum {
     WATERMARK_LEASE_MS = 2000,
@@ -14,8 +15,11 @@ static void advance(struct mux_assess *assess);
 static struct coverage coverage_now(struct tenant *tenant)
 {
     struct mux *mux = tenant->mux;
-    return coverage_of(&mux->policy, &mux->timing, &tenant->tenancy, &mux->watermark, tenant->ns,
-                       mux_now_ms(mux), mux->runtime->settings->max_lag_ms);
+    struct coverage coverage =
+        coverage_of(&mux->policy, &mux->timing, &tenant->tenancy, &mux->watermark, tenant->ns,
+                    mux_now_ms(mux), mux->runtime->settings->max_lag_ms);
+    coverage.recreations = mux->view->ops->recreations(mux->view);
+    return coverage;
 }
 
 static void distrust(struct mux_assess *assess, enum reason reason)
@@ -43,12 +47,66 @@ static void on_read(struct call *call, actstore_error *error)
  * writer skips after it ran out was not yet acknowledged then. */
 static bool must_read(struct mux_assess *assess, struct lease *lease, int64_t lease_ms)
 {
-    if (lease_fresh(lease, assess->began_ms - lease_ms)) {
+    int64_t since_ms = assess->began_ms - lease_ms;
+    if (lease_fresh(lease, since_ms)) {
         return false;
     }
     assess->wait =
         (struct lease_wait){.call = call_new(assess->call.job, on_read, assess), .lease = lease};
-    lease_wait(lease, assess->began_ms - lease_ms, &assess->wait);
+    lease_wait(lease, since_ms, &assess->wait);
+    return true;
+}
+
+/* Reading the view's definition fails if someone has made the view unfit, say by ending expiry. */
+static bool must_describe_view(struct mux_assess *assess)
+{
+    struct tier *view = assess->tenant->mux->view;
+    struct tier_definition unused;
+    if (view->ops->definition(view, &unused)) {
+        return false;
+    }
+    assess->wait.lease = NULL;
+    assess->describe.call = call_new(assess->call.job, on_read, assess);
+    view->ops->describe(view, &assess->describe);
+    return true;
+}
+
+/* While the primary does not answer, its last definition stands, so that polls outlast an outage.
+ */
+static void on_primary_described(struct call *call, actstore_error *error)
+{
+    struct mux_assess *assess = call->user;
+    struct mux *mux = assess->tenant->mux;
+    if (error && assess->insist) {
+        call_finish(&assess->call, error);
+        return;
+    }
+    bool stands = !error || mux->primary_definition.incarnation;
+    mux->primary_silent_ms = error && stands ? runtime_now_ms(mux->runtime) : 0;
+    actstore_error_free(error);
+    if (stands) {
+        advance(assess);
+    } else {
+        distrust(assess, REASON_VIEW_FAILED);
+    }
+}
+
+static bool must_describe_primary(struct mux_assess *assess)
+{
+    struct mux *mux = assess->tenant->mux;
+    struct job *job = assess->call.job;
+    struct tier_definition primary;
+    if (mux->primary->ops->definition(mux->primary, &primary)) {
+        mux->primary_definition = primary;
+        return false;
+    }
+    if (assess->began_ms - mux->primary_silent_ms < DEFINITION_LEASE_MS) {
+        return false;
+    }
+    /* The other half of the time is left for the view. */
+    assess->describe_job = job_child(job, job_remaining_ms(job) / 2);
+    assess->describe.call = call_new(&assess->describe_job, on_primary_described, assess);
+    mux->primary->ops->describe(mux->primary, &assess->describe);
     return true;
 }
 
@@ -66,8 +124,23 @@ static void advance(struct mux_assess *assess)
     if (must_read(assess, &mux->policy_lease, lease_ms)) {
         return;
     }
-    if (mux->policy.format != STORE_FORMAT) {
+    if (!policy_is_usable(&mux->policy)) {
         distrust(assess, REASON_NOT_INITIALISED);
+        return;
+    }
+    if (must_describe_view(assess) || must_describe_primary(assess)) {
+        return;
+    }
+    bool fits = mux_fits(mux, &mux->primary_definition);
+    if (!fits || !mux->policy.incarnation || policy_awaits_catch_up(&mux->policy)) {
+        mux_adapt(mux);
+    }
+    if (!fits) {
+        distrust(assess, REASON_PRIMARY_CHANGED);
+        return;
+    }
+    if (mux->policy.writers == WRITERS_ANY && mux->primary->late_writes) {
+        distrust(assess, REASON_MULTI_REGION);
         return;
     }
     assess->coverage = coverage_now(tenant);
@@ -95,5 +168,16 @@ void mux_assess(struct mux_assess *assess)
         distrust(assess, REASON_VIEW_FAILED);
         return;
     }
+    /* Asking starts both reads if they are due, so that they run beside that of the policy. */
+    struct tier_definition unused;
+    mux->view->ops->definition(mux->view, &unused);
+    mux->primary->ops->definition(mux->primary, &unused);
     advance(assess);
+}
+
+/* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
+bool mux_coverage_holds(struct mux *mux, const struct coverage *coverage)
+{
+    return mux_now_ms(mux) - coverage->now_ms <= mux->timing.margin_ms &&
+           mux->view->ops->recreations(mux->view) == coverage->recreations;
 }

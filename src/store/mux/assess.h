@@ -13,14 +13,22 @@ struct mux_assess {
     /* Private to assess.c. */
     int64_t began_ms;
     struct lease_wait wait;
+    struct job describe_job;
+    struct tier_describe describe;
 };
 
 /* Unless it insists, it fails only for a format that is too new. */
 void mux_assess(struct mux_assess *assess);
 
+/* Whether what the view has just answered can be relied on as `coverage` said beforehand. */
+bool mux_coverage_holds(struct mux *mux, const struct coverage *coverage);
+
 /* Asks the view under every key that may hold a match, and merges the answers. Fails with the
  * first error. Rows come in list order, at most query.limit of them unless that is 0. */
 void mux_gather(struct tenant *tenant, const struct coverage *coverage, struct store_list *list);
+/* The same for a count, which is right only if the query is not spread. */
+void mux_gather_count(struct tenant *tenant, const struct coverage *coverage,
+                      struct store_list *list);
 /* Whether that would take more than the namespace's own key. */
 bool mux_is_spread(const struct tenant *tenant, const struct coverage *coverage,
                    const struct query *query);

@@ -1,111 +1,135 @@
+/* Deletes a record from the view.
+ *
+ * A copy may still be on its way, from a writer that stalled or is being throttled. Copies are only
+ * ever created, so a tombstone under each key that the copy could take keeps it out for good.
+ *
+ * A full partition takes no tombstone, yet may have room again when the copy comes. Then the
+ * namespace's stored state is changed instead: readers stop using the view for anything that starts
+ * as early as this record. That holds however late the copy is. */
+#include "io/coroutine.h"
 #include "store/mux/copy.h"
 
-/* A tombstone outlasts any copy still on its way, but not the primary's tombstone, after which
- * the key is free again. */
-static int64_t tombstone_ttl_ms(struct mux_bury *bury)
+struct burying {
+    struct coroutine co;
+    struct mux *mux;
+    const struct mux_bury *request;
+    struct tenant *tenant;
+    int64_t began_ms;
+    size_t homes_left;
+    bool met_full;
+    int64_t latest_start_ms; /* that the record can have */
+    union {
+        struct lease_wait wait;
+        struct mux_admit admit;
+        struct store_erase erase;
+        struct store_get get;
+        struct lease_change change;
+    } step;
+    char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
+};
+
+static void write_tombstone(struct burying *self)
 {
-    struct mux *mux = bury->mux;
-    int64_t ttl_ms = bury->deleted_ms ? HOUR_MS : 0;
-    if (mux->policy.primary_ttl_ms) {
-        ttl_ms =
-            min_i64(ttl_ms, (bury->deleted_ms + mux->policy.primary_ttl_ms - mux_now_ms(mux)) / 2);
-    }
-    return max_i64(ttl_ms, 1);
+    struct mux *mux = self->mux;
+    const struct mux_bury *request = self->request;
+    self->step.erase = (struct store_erase){
+        .call = co_call(&self->co),
+        .ns = request->ns,
+        .id = request->id,
+        .partition = self->homes[self->homes_left],
+        .ttl_ms = tombstone_ttl_ms(&mux->policy, request->deleted_ms, mux_now_ms(mux))};
+    mux->view->store.ops->erase(&mux->view->store, &self->step.erase);
 }
 
-static void finish(struct mux_bury *bury, actstore_error *error)
+static void read_copy(struct burying *self)
 {
-    tenant_release(bury->tenant);
-    call_finish(&bury->call, error);
+    struct store *view = &self->mux->view->store;
+    self->step.get = (struct store_get){.call = co_call(&self->co),
+                                        .ns = self->request->ns,
+                                        .id = self->request->id,
+                                        .partition = self->homes[self->homes_left]};
+    view->ops->get(view, &self->step.get);
 }
 
-static void erase_next(struct call *call, actstore_error *error);
-
-static void on_full_home_read(struct call *call, actstore_error *error)
+static actstore_error *raise_exact_from(struct lease_change *change, struct buffer *body)
 {
-    struct mux_bury *bury = call->user;
-    store_get_free(&bury->step.get);
-    if (error_is(error, ACTSTORE_NOT_FOUND)) {
-        actstore_error_free(error);
-        error = NULL;
-    } else if (!error) {
-        error = error_new(ACTSTORE_FULL, "its partition is too full for a tombstone; repeat the "
-                                         "delete once some copies have expired");
+    struct burying *self = change->call.user;
+    struct tenancy next = self->tenant->tenancy;
+    if (next.exact_from_ms <= self->latest_start_ms) {
+        /* Up to the present, so that deleting older records needs no further change. */
+        next.exact_from_ms = max_i64(self->latest_start_ms + 1, mux_now_ms(self->mux));
+        next.epoch++;
+        tenancy_encode(&next, body);
     }
-    erase_next(call, error);
+    return NULL;
 }
 
-/* A partition that is full can do without a tombstone, as long as it has no copy and gets none.
- * A copy that waits for room looks at the primary before each try, so it stops within a lag. */
-static void on_erased(struct call *call, actstore_error *error)
+static int64_t time_to_settle_ms(struct tenant *tenant)
 {
-    struct mux_bury *bury = call->user;
-    struct store *view = &bury->mux->view->store;
-    if (!error_is(error, ACTSTORE_FULL) || !bury->mux->view->remote) {
-        erase_next(call, error);
-        return;
-    }
-    actstore_error_free(error);
-    if (!bury->outwaited_copies) {
-        bury->outwaited_copies = true;
-        bury->homes_left++;
-        bury->step.rest = call_new(bury->call.job, erase_next, bury);
-        call_sleep(&bury->step.rest, bury->mux->timing.lag_ms + SECOND_MS);
-        return;
-    }
-    bury->step.get = (struct store_get){.call = call_new(bury->call.job, on_full_home_read, bury),
-                                        .ns = bury->ns,
-                                        .id = bury->id,
-                                        .partition = bury->homes[bury->homes_left]};
-    view->ops->get(view, &bury->step.get);
+    return tenant_settled_epoch(tenant) == tenant->tenancy.epoch
+               ? 0
+               : tenant->settles_ms - runtime_now_ms(tenant->mux->runtime);
 }
 
-static void erase_next(struct call *call, actstore_error *error)
+static actstore_error *bury(struct coroutine *co, actstore_error *error)
 {
-    struct mux_bury *bury = call->user;
-    if (error || bury->homes_left == 0) {
-        finish(bury, error);
-        return;
+    struct burying *self = (struct burying *)co;
+    struct mux *mux = self->mux;
+    const struct mux_bury *request = self->request;
+
+    CO_BEGIN(co);
+    if (!self->tenant) {
+        return error_no_memory();
     }
-    struct store *view = &bury->mux->view->store;
-    bury->step.erase = (struct store_erase){.call = call_new(bury->call.job, on_erased, bury),
-                                            .ns = bury->ns,
-                                            .id = bury->id,
-                                            .partition = bury->homes[--bury->homes_left],
-                                            .ttl_ms = tombstone_ttl_ms(bury)};
-    view->ops->erase(view, &bury->step.erase);
+    /* Any generation or route that a copy took is in control documents read after the delete. */
+    self->began_ms = runtime_now_ms(mux->runtime);
+    lease_renew(&self->tenant->lease, 0);
+    self->step.wait = (struct lease_wait){.call = co_call(co)};
+    CO_TRY(co, lease_wait(&mux->policy_lease, self->began_ms, &self->step.wait));
+    self->step.admit = (struct mux_admit){.call = co_call(co), .began_ms = self->began_ms};
+    CO_TRY(co, mux_admit(mux, &self->step.admit));
+    self->step.wait = (struct lease_wait){.call = co_call(co)};
+    CO_TRY(co, lease_wait(&self->tenant->lease, self->began_ms, &self->step.wait));
+
+    self->latest_start_ms =
+        request->start_ms ? request->start_ms : mux_now_ms(mux) + mux->timing.margin_ms;
+    self->homes_left = tenant_homes(self->tenant, request->id, self->homes);
+    while (self->homes_left > 0) {
+        self->homes_left--;
+        CO_AWAIT(co, write_tombstone(self));
+        if (error_is(error, ACTSTORE_FULL) && mux->view->remote) {
+            actstore_error_free(error);
+            self->met_full = true;
+            CO_AWAIT(co, read_copy(self));
+            self->latest_start_ms = max_i64(self->latest_start_ms, self->step.get.row.key.start_ms);
+            store_get_free(&self->step.get);
+            error = error_unless(error, ACTSTORE_NOT_FOUND);
+        }
+        if (error) {
+            return error;
+        }
+    }
+
+    if (self->met_full) {
+        self->step.change = (struct lease_change){.call = co_call(co), .edit = raise_exact_from};
+        CO_TRY(co, lease_change(&self->tenant->lease, &self->step.change));
+        CO_TRY(co, co_sleep(co, time_to_settle_ms(self->tenant)));
+    }
+    CO_END();
 }
 
-static void on_state(struct call *call, actstore_error *error)
+static void clean_up(struct coroutine *co)
 {
-    struct mux_bury *bury = call->user;
-    bury->homes_left = tenant_homes(bury->tenant, bury->id, bury->homes);
-    erase_next(call, error);
+    tenant_release(((struct burying *)co)->tenant);
 }
 
-/* Any route that a writer took while the record was live is in a note read after the delete. */
-static void on_admitted(struct call *call, actstore_error *error)
+void mux_bury(struct mux *mux, struct mux_bury *request)
 {
-    struct mux_bury *bury = call->user;
-    if (error) {
-        finish(bury, error);
-        return;
+    struct burying *self = co_new(sizeof *self, &request->call, bury, clean_up);
+    if (self) {
+        self->mux = mux;
+        self->request = request;
+        self->tenant = tenant_hold(mux, request->ns);
+        co_run(&self->co);
     }
-    int64_t began_ms = bury->step.admit.began_ms;
-    bury->step.wait = (struct lease_wait){.call = call_new(bury->call.job, on_state, bury)};
-    lease_wait(&bury->tenant->lease, began_ms, &bury->step.wait);
-}
-
-void mux_bury(struct mux *mux, struct mux_bury *bury)
-{
-    bury->mux = mux;
-    bury->outwaited_copies = false;
-    bury->tenant = tenant_hold(mux, bury->ns);
-    if (!bury->tenant) {
-        call_finish(&bury->call, error_no_memory());
-        return;
-    }
-    bury->step.admit = (struct mux_admit){.call = call_new(bury->call.job, on_admitted, bury),
-                                          .began_ms = runtime_now_ms(mux->runtime)};
-    mux_admit(mux, &bury->step.admit);
 }

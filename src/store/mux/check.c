@@ -1,7 +1,12 @@
 /* Reading in bulk costs a fraction of reading by key. So the view is first reduced to fingerprints,
- * the primary is held against those, and only what does not match is looked at by key. */
+ * the primary is held against those, and only what does not match is looked at by key.
+ *
+ * Readers trust the view for records that start recently. With a mark they also trust it for
+ * records that were written recently, whenever those started, and they may then see any copy at
+ * all. So both sets of records are compared, and every copy. */
 #include "store/mux/check.h"
 
+#include "io/coroutine.h"
 #include "store/mux/assess.h"
 #include "store/scan.h"
 
@@ -13,8 +18,10 @@
 
 enum pass {
     PASS_FINGERPRINT_VIEW,
-    PASS_MATCH_PRIMARY,
-    PASS_FIND_EXTRAS
+    PASS_STARTED_RECENTLY,
+    PASS_WRITTEN_RECENTLY,
+    PASS_FIND_EXTRAS,
+    PASS_COUNT
 };
 
 struct fingerprint {
@@ -23,6 +30,7 @@ struct fingerprint {
 };
 
 struct checking {
+    struct coroutine co;
     struct mux *mux;
     struct mux_check *request;
     enum pass pass;
@@ -35,93 +43,29 @@ struct checking {
     struct job step_job;
     struct mux_assess assess;
     struct mux_mend mend;
-    struct call rest;
 };
 
-static void next_row(struct checking *checking);
-
-static void finish(struct checking *checking, actstore_error *error)
+static struct call step_call(struct checking *self)
 {
-    scan_free(&checking->scan);
-    buffer_free(&checking->fingerprints);
-    buffer_free(&checking->scratch);
-    call_finish(&checking->request->call, error);
-    free(checking);
+    self->step_job = job_child(self->co.job, self->mux->runtime->settings->timeout_ms);
+    return co_call_in(&self->co, &self->step_job);
 }
 
-static struct call step(struct checking *checking, void (*done)(struct call *, actstore_error *))
+static void assess(struct checking *self, const char *ns)
 {
-    checking->step_job =
-        job_child(checking->request->call.job, checking->mux->runtime->settings->timeout_ms);
-    return call_new(&checking->step_job, done, checking);
-}
-
-static void assess(struct checking *checking, const char *ns,
-                   void (*done)(struct call *, actstore_error *))
-{
-    checking->assess = (struct mux_assess){
-        .call = step(checking, done), .tenant = tenant_hold(checking->mux, ns), .insist = true};
-    if (checking->assess.tenant) {
-        mux_assess(&checking->assess);
+    tenant_release(self->assess.tenant);
+    self->assess = (struct mux_assess){
+        .call = step_call(self), .tenant = tenant_hold(self->mux, ns), .insist = true};
+    if (self->assess.tenant) {
+        mux_assess(&self->assess);
     } else {
-        call_finish(&checking->assess.call, error_no_memory());
+        call_finish(&self->assess.call, error_no_memory());
     }
 }
 
-static void on_mended(struct call *call, actstore_error *error)
+static bool reads_primary(const struct checking *self)
 {
-    static const char *const names[FLAW_COUNT] = {"", "missing", "different", "extra"};
-    struct checking *checking = call->user;
-    const struct mux_mend *mend = &checking->mend;
-    struct buffer *examples = &checking->request->examples;
-    if (error) {
-        finish(checking, error_context(error, "checking %s/%s", mend->ns, mend->id));
-        return;
-    }
-    checking->request->flaws[mend->flaw]++;
-    if (mend->flaw != FLAW_NONE && checking->flaws++ < CHECK_EXAMPLES) {
-        buffer_printf(examples, "%s{\"namespace\":", examples->length ? "," : "");
-        buffer_append_quoted(examples, span_of(mend->ns));
-        buffer_printf(examples, ",\"activationId\":\"%s\",\"flaw\":\"%s\"}", mend->id,
-                      names[mend->flaw]);
-    }
-    next_row(checking);
-}
-
-static void on_rested(struct call *call, actstore_error *error)
-{
-    struct checking *checking = call->user;
-    if (error) {
-        finish(checking, error);
-        return;
-    }
-    const struct record *record = checking->scan.row->record;
-    checking->mend = (struct mux_mend){.call = step(checking, on_mended),
-                                       .ns = record->ns,
-                                       .id = record->id,
-                                       .repair = checking->request->repair};
-    mux_mend(checking->mux, &checking->mend);
-}
-
-static void on_suspect_assessed(struct call *call, actstore_error *error)
-{
-    struct checking *checking = call->user;
-    struct mux *mux = checking->mux;
-    const struct coverage *coverage = &checking->assess.coverage;
-    const struct row *row = checking->scan.row;
-    tenant_release(checking->assess.tenant);
-    if (error) {
-        finish(checking, error);
-    } else if (coverage->distrust != REASON_DIRECT ||
-               row->key.start_ms < coverage->starts_from_ms ||
-               (coverage->watermark_ms && row->written_ms >= coverage->watermark_ms)) {
-        next_row(checking);
-    } else {
-        /* A put or delete may be between its two writes, and a replica may trail. */
-        checking->rest = call_new(checking->request->call.job, on_rested, checking);
-        call_sleep(&checking->rest, checking->scan.read_ms + mux->timing.lag_ms + SECOND_MS / 4 -
-                                        runtime_now_ms(mux->runtime));
-    }
+    return self->pass == PASS_STARTED_RECENTLY || self->pass == PASS_WRITTEN_RECENTLY;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -131,113 +75,190 @@ static int compare_keys(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static struct fingerprint fingerprint_of(struct checking *checking, const struct record *record)
+/* False if the pass has nothing to do. */
+static bool begin_pass(struct checking *self)
+{
+    struct mux *mux = self->mux;
+    scan_free(&self->scan);
+    self->scan = (struct scan){.tier = reads_primary(self) ? mux->primary : mux->view,
+                               .query = query_all(NULL),
+                               .generation = mux->policy.generation};
+    /* Copies live a margin longer than readers rely on them, and need their records matched too. */
+    int64_t since_ms = max_i64(self->request->since_ms - mux->timing.margin_ms, 0);
+    if (self->pass == PASS_STARTED_RECENTLY) {
+        self->scan.query.since_ms = since_ms;
+        self->unmatched = self->fingerprints.length / sizeof(struct fingerprint);
+        if (self->unmatched) {
+            qsort(self->fingerprints.data, self->unmatched, sizeof(struct fingerprint),
+                  compare_keys);
+        }
+    } else if (self->pass == PASS_WRITTEN_RECENTLY) {
+        self->scan.query.upto_ms = since_ms - 1;
+        self->scan.query.arrived_from_ms =
+            max_i64(self->request->written_ms - mux->timing.margin_ms, 0);
+    }
+    return self->pass != PASS_FIND_EXTRAS || self->unmatched > 0;
+}
+
+static struct fingerprint fingerprint_of(struct checking *self, const struct record *record)
 {
     char key[NAME_SIZE + ACTIVATION_ID_SIZE];
     snprintf(key, sizeof key, "%s/%s", record->ns, record->id);
-    checking->scratch.length = 0;
-    record_render(record, FORM_STORED, &checking->scratch);
+    self->scratch.length = 0;
+    record_render(record, FORM_STORED, &self->scratch);
     return (struct fingerprint){hash_bytes(key, strlen(key)),
-                                hash_bytes(checking->scratch.data, checking->scratch.length) | 1};
+                                hash_bytes(self->scratch.data, self->scratch.length) | 1};
 }
 
 /* Crosses off the view's copies under this key, and says whether the row needs a closer look. */
-static bool is_suspect(struct checking *checking, struct fingerprint own)
+static bool is_suspect(struct checking *self, const struct record *record)
 {
-    struct fingerprint *all = (void *)checking->fingerprints.data;
-    size_t count = checking->fingerprints.length / sizeof own;
+    struct fingerprint own = fingerprint_of(self, record);
+    struct fingerprint *all = (void *)self->fingerprints.data;
+    size_t count = self->fingerprints.length / sizeof own;
     struct fingerprint *copy = count ? bsearch(&own, all, count, sizeof own, compare_keys) : NULL;
-    bool matching = checking->pass == PASS_MATCH_PRIMARY;
-    bool suspect = matching && !copy;
+    bool suspect = reads_primary(self) && !copy;
     while (copy && copy > all && copy[-1].key == own.key) {
         copy--;
     }
     for (; copy && copy < all + count && copy->key == own.key; copy++) {
-        suspect |= matching ? copy->content != own.content : copy->content != 0;
-        checking->unmatched -= copy->content != 0;
+        suspect |= reads_primary(self) ? copy->content != own.content : copy->content != 0;
+        self->unmatched -= copy->content != 0;
         copy->content = 0;
     }
     return suspect;
 }
 
-static void begin_pass(struct checking *checking, enum pass pass)
+static bool is_past_watermark(const struct coverage *coverage, const struct row *row)
 {
-    struct mux *mux = checking->mux;
-    scan_free(&checking->scan);
-    checking->pass = pass;
-    checking->scan = (struct scan){.tier = pass == PASS_MATCH_PRIMARY ? mux->primary : mux->view,
-                                   .since_ms = checking->request->since_ms};
-    next_row(checking);
+    return coverage->watermark_ms && row->written_ms >= coverage->watermark_ms;
 }
 
-static void end_pass(struct checking *checking)
+/* Whether readers rely on the view for this row, by the last assessment of its namespace. */
+static bool is_relied_on(const struct checking *self, const struct row *row)
 {
-    if (checking->pass == PASS_FINGERPRINT_VIEW) {
-        checking->unmatched = checking->fingerprints.length / sizeof(struct fingerprint);
-        if (checking->unmatched) {
-            qsort(checking->fingerprints.data, checking->unmatched, sizeof(struct fingerprint),
-                  compare_keys);
+    const struct coverage *coverage = &self->assess.coverage;
+    bool in_reach = row->key.start_ms >= coverage->starts_from_ms ||
+                    row->written_ms >= coverage->writes_from_ms - self->mux->timing.lag_ms;
+    return coverage->distrust == REASON_DIRECT && !is_past_watermark(coverage, row) &&
+           row->key.start_ms >= coverage->exact_from_ms && row->written_ms > coverage->expired_ms &&
+           (in_reach || !reads_primary(self));
+}
+
+/* A record that has only grown too old since the check began counts as none of these. */
+static void count_suspect(struct checking *self, const struct row *row)
+{
+    const struct coverage *coverage = &self->assess.coverage;
+    const struct tenancy *tenancy = &self->assess.tenant->tenancy;
+    struct mux_check *report = self->request;
+    if (!reads_primary(self)) {
+        return;
+    }
+    if (is_relied_on(self, row)) {
+        report->records++;
+    } else if (tenancy->paused || row->written_ms < tenancy->writes_from_ms) {
+        report->paused++;
+    } else if (coverage->distrust != REASON_DIRECT || is_past_watermark(coverage, row)) {
+        report->too_new++;
+    }
+}
+
+static void report_flaw(struct checking *self)
+{
+    static const char *const names[FLAW_COUNT] = {"", "missing", "different", "extra"};
+    const struct mux_mend *mend = &self->mend;
+    struct buffer *examples = &self->request->examples;
+    if (mend->flaw == FLAW_MISSING && !reads_primary(self)) {
+        return; /* the copy that was under suspicion has expired since */
+    }
+    self->request->flaws[mend->flaw]++;
+    if (mend->flaw != FLAW_NONE && self->flaws++ < CHECK_EXAMPLES) {
+        buffer_printf(examples, "%s{\"namespace\":", examples->length ? "," : "");
+        buffer_append_quoted(examples, span_of(mend->ns));
+        buffer_printf(examples, ",\"activationId\":\"%s\",\"flaw\":\"%s\"}", mend->id,
+                      names[mend->flaw]);
+    }
+}
+
+/* A put or delete may be between its two writes, and a replica may trail. */
+static int64_t time_to_settle_ms(const struct checking *self)
+{
+    return self->scan.read_ms + self->mux->timing.lag_ms + SECOND_MS / 4 -
+           runtime_now_ms(self->mux->runtime);
+}
+
+static actstore_error *check(struct coroutine *co, actstore_error *error)
+{
+    struct checking *self = (struct checking *)co;
+    struct mux_check *report = self->request;
+    const struct coverage *coverage = &self->assess.coverage;
+    const struct row *row = self->scan.row;
+
+    CO_BEGIN(co);
+    CO_TRY(co, assess(self, ANY_NAMESPACE));
+    report->distrust = coverage->distrust;
+    if (report->distrust != REASON_DIRECT) {
+        return NULL;
+    }
+    report->since_ms = max_i64(coverage->starts_from_ms, 0);
+    report->written_ms = max_i64(coverage->writes_from_ms - self->mux->timing.lag_ms, 0);
+
+    for (; self->pass < PASS_COUNT && begin_pass(self); self->pass++) {
+        for (;;) {
+            CO_TRY(co, scan_next(&self->scan, co_call(co)));
+            if (!row) {
+                break;
+            }
+            if (self->pass == PASS_FINGERPRINT_VIEW) {
+                struct fingerprint own = fingerprint_of(self, row->record);
+                buffer_append(&self->fingerprints, &own, sizeof own);
+                continue;
+            }
+            if (!is_suspect(self, row->record)) {
+                report->records += reads_primary(self);
+                continue;
+            }
+            CO_TRY(co, assess(self, row->record->ns));
+            if (is_relied_on(self, row) && time_to_settle_ms(self) > 0) {
+                CO_TRY(co, co_sleep(co, time_to_settle_ms(self)));
+                CO_TRY(co, assess(self, row->record->ns));
+            }
+            count_suspect(self, row);
+            if (!is_relied_on(self, row)) {
+                continue;
+            }
+            self->mend = (struct mux_mend){.call = step_call(self),
+                                           .ns = row->record->ns,
+                                           .id = row->record->id,
+                                           .repair = report->repair};
+            CO_AWAIT(co, mux_mend(self->mux, &self->mend));
+            if (error) {
+                return error_context(error, "checking %s/%s", self->mend.ns, self->mend.id);
+            }
+            report_flaw(self);
         }
-        begin_pass(checking, PASS_MATCH_PRIMARY);
-    } else if (checking->pass == PASS_MATCH_PRIMARY && checking->unmatched > 0) {
-        begin_pass(checking, PASS_FIND_EXTRAS);
-    } else {
-        finish(checking, checking->request->examples.failed ? error_no_memory() : NULL);
+        if (self->scratch.failed || self->fingerprints.failed || report->examples.failed) {
+            return error_no_memory();
+        }
     }
+    CO_END();
 }
 
-static void on_row(struct call *call, actstore_error *error)
+static void clean_up(struct coroutine *co)
 {
-    struct checking *checking = call->user;
-    if (error) {
-        finish(checking, error);
-        return;
-    }
-    if (!checking->scan.row) {
-        end_pass(checking);
-        return;
-    }
-    const struct record *record = checking->scan.row->record;
-    struct fingerprint own = fingerprint_of(checking, record);
-    checking->request->records += checking->pass == PASS_MATCH_PRIMARY;
-    if (checking->pass == PASS_FINGERPRINT_VIEW) {
-        buffer_append(&checking->fingerprints, &own, sizeof own);
-    }
-    if (checking->scratch.failed || checking->fingerprints.failed) {
-        finish(checking, error_no_memory());
-    } else if (checking->pass != PASS_FINGERPRINT_VIEW && is_suspect(checking, own)) {
-        assess(checking, record->ns, on_suspect_assessed);
-    } else {
-        next_row(checking);
-    }
+    struct checking *self = (struct checking *)co;
+    tenant_release(self->assess.tenant);
+    scan_free(&self->scan);
+    buffer_free(&self->fingerprints);
+    buffer_free(&self->scratch);
 }
 
-static void next_row(struct checking *checking)
+void mux_check(struct mux *mux, struct mux_check *request)
 {
-    scan_next(&checking->scan, call_new(checking->request->call.job, on_row, checking));
-}
-
-static void on_store_assessed(struct call *call, actstore_error *error)
-{
-    struct checking *checking = call->user;
-    tenant_release(checking->assess.tenant);
-    checking->request->distrust = checking->assess.coverage.distrust;
-    if (error || checking->request->distrust != REASON_DIRECT) {
-        finish(checking, error);
-        return;
+    struct checking *self = co_new(sizeof *self, &request->call, check, clean_up);
+    if (self) {
+        self->mux = mux;
+        self->request = request;
+        co_run(&self->co);
     }
-    checking->request->since_ms = max_i64(checking->assess.coverage.starts_from_ms, 0);
-    begin_pass(checking, PASS_FINGERPRINT_VIEW);
-}
-
-void mux_check(struct mux *mux, struct mux_check *check)
-{
-    struct checking *checking = calloc(1, sizeof *checking);
-    if (!checking) {
-        call_finish(&check->call, error_no_memory());
-        return;
-    }
-    checking->mux = mux;
-    checking->request = check;
-    assess(checking, ANY_NAMESPACE, on_store_assessed);
 }

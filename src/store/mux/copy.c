@@ -71,25 +71,28 @@ static bool still_wanted(struct lane_write *write, int64_t waited_ms, bool throt
         lease_renew(&tenant->lease, copy->mux->timing.pause_lease_ms / 2);
     }
     write->put.ttl_ms = ttl_for(copy);
-    return write->put.ttl_ms > 0 && !may_skip(copy) && depth_for(copy) == copy->depth;
+    return write->put.ttl_ms > 0 && !may_skip(copy) && depth_for(copy) == copy->depth &&
+           copy->generation == copy->mux->policy.generation;
 }
 
 static void on_written(struct call *call, actstore_error *error)
 {
     struct mux_copy *copy = call->user;
-    if (!error && copy->step.write.recalled) {
+    /* A view that was created anew has a policy of its own, which this copy did not follow. */
+    bool outdated =
+        !error && copy->recreations != copy->mux->view->ops->recreations(copy->mux->view);
+    if (outdated || (!error && copy->step.write.recalled)) {
         decide(copy);
     } else if (error_is(error, ACTSTORE_FULL) && copy->mux->view->remote &&
                job_remaining_ms(copy->call.job) > 2 * FULL_REST_MS) {
         actstore_error_free(error);
         steer_overloaded(copy->tenant, copy->depth, true);
         copy->asked_state = false;
-        copy->doubtful = copy->look_first = true;
         copy->step.rest = call_new(copy->call.job, on_step, copy);
         call_sleep(&copy->step.rest, FULL_REST_MS);
     } else if (error_is(error, ACTSTORE_CONFLICT)) {
         actstore_error_free(error);
-        copy->doubtful = true;
+        copy->occupied = true;
         finish(copy, NULL);
     } else {
         if (!error) {
@@ -102,14 +105,15 @@ static void on_written(struct call *call, actstore_error *error)
 
 static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
 {
-    route_partition(copy->tenant->ns, &copy->tenant->tenancy, copy->depth,
-                    route_slot(copy->record->id, copy->depth), copy->partition);
+    tenant_partition(copy->tenant, copy->depth, copy->record->id, copy->partition);
+    copy->generation = copy->mux->policy.generation;
+    copy->recreations = copy->mux->view->ops->recreations(copy->mux->view);
     copy->step_job = job_child(copy->call.job, FOREVER_MS);
     copy->step.write = (struct lane_write){.call = call_new(&copy->step_job, on_written, copy),
                                            .put = {.record = copy->record,
                                                    .partition = copy->partition,
                                                    .ttl_ms = ttl_ms,
-                                                   .stamped = copy->stamped,
+                                                   .stamped = true,
                                                    .written_ms = copy->written_ms},
                                            .still_wanted = still_wanted};
     lanes_write(&copy->mux->lanes[TIER_VIEW], copy->partition, &copy->step.write);
@@ -120,11 +124,6 @@ static void on_looked_again(struct call *call, actstore_error *error)
     struct mux_copy *copy = call->user;
     bool deleted = copy->step.get.deleted;
     store_get_free(&copy->step.get);
-    if (copy->look_first && error && !error_is(error, ACTSTORE_NOT_FOUND)) {
-        finish(copy, error);
-        return;
-    }
-    copy->look_first = false;
     /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
     copy->stay_home = error != NULL;
     actstore_error_free(error);
@@ -166,9 +165,11 @@ static bool worth_asking_state(struct mux_copy *copy)
 static void decide(struct mux_copy *copy)
 {
     struct mux *mux = copy->mux;
-    if (!mux_admitted(mux, copy->seen_ms)) {
+    /* The record was in the primary by began_ms, so a policy that is as recent as a writer's lease
+     * allows is one by which readers expect its copy. */
+    if (!mux_admitted(mux, copy->began_ms)) {
         copy->step.admit = (struct mux_admit){.call = call_new(copy->call.job, on_step, copy),
-                                              .began_ms = copy->seen_ms};
+                                              .began_ms = copy->began_ms};
         mux_admit(mux, &copy->step.admit);
         return;
     }
@@ -176,7 +177,6 @@ static void decide(struct mux_copy *copy)
     copy->depth = depth_for(copy);
     if (ttl_ms <= 0 || may_skip(copy)) {
         mux->runtime->metrics.copies_skipped++;
-        copy->doubtful = false;
         copy->skipped = true;
         finish(copy, NULL);
     } else if (worth_asking_state(copy)) {
@@ -185,7 +185,7 @@ static void decide(struct mux_copy *copy)
         copy->step.wait = (struct lease_wait){.call = call_new(&copy->step_job, on_state, copy)};
         lease_wait(&copy->tenant->lease,
                    runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms / 2, &copy->step.wait);
-    } else if (copy->look_first || (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms)) {
+    } else if (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms) {
         look_again(copy);
     } else {
         write_copy(copy, ttl_ms);
@@ -203,15 +203,15 @@ static bool is_backed_up(struct mux_copy *copy)
         return false;
     }
     copy->depth = depth_for(copy);
-    route_partition(tenant->ns, &tenant->tenancy, copy->depth,
-                    route_slot(copy->record->id, copy->depth), copy->partition);
+    tenant_partition(tenant, copy->depth, copy->record->id, copy->partition);
     return lanes_throttled(&mux->lanes[TIER_VIEW], copy->partition);
 }
 
 void mux_copy(struct mux *mux, struct mux_copy *copy)
 {
     copy->mux = mux;
-    copy->doubtful = copy->skipped = copy->asked_state = copy->stay_home = false;
+    copy->began_ms = runtime_now_ms(mux->runtime);
+    copy->occupied = copy->skipped = copy->asked_state = copy->stay_home = false;
     copy->tenant = tenant_hold(mux, copy->record->ns);
     if (!copy->tenant) {
         call_finish(&copy->call, error_no_memory());

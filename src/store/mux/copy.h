@@ -13,18 +13,17 @@ struct mux_copy {
     /* Its TTL counts from now, as for a put that is about to be acknowledged. Otherwise it counts
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
-    bool stamped; /* see store_put */
-    /* It may have met a full partition, where a delete leaves no tombstone. So it is written only
-     * after another look at the primary. */
-    bool look_first;
-    /* Out: the key already held something, which was left alone, or was too full for a delete to
-     * have left a tombstone. mux_mend can tell whether the view is right. */
-    bool doubtful;
+    /* Out: the key already held something, which was left alone. mux_mend can tell whether the
+     * view is right. */
+    bool occupied;
     bool skipped; /* out: it is too old, or its namespace is paused */
 
     /* Private to copy.c. */
     struct mux *mux;
     struct tenant *tenant;
+    int64_t began_ms;
+    int64_t generation;
+    uint64_t recreations;
     size_t depth;
     bool asked_state;
     bool stay_home;
@@ -49,19 +48,7 @@ struct mux_bury {
     const char *id;
     int64_t deleted_ms; /* when the primary stored its tombstone; 0 if it has none */
 
-    /* Private to bury.c. */
-    struct mux *mux;
-    struct tenant *tenant;
-    size_t homes_left;
-    bool outwaited_copies;
-    union {
-        struct mux_admit admit;
-        struct lease_wait wait;
-        struct store_erase erase;
-        struct store_get get;
-        struct call rest;
-    } step;
-    char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
+    int64_t start_ms; /* of the record; 0 if it is unknown */
 };
 
-void mux_bury(struct mux *mux, struct mux_bury *bury);
+void mux_bury(struct mux *mux, struct mux_bury *request);

@@ -1,12 +1,18 @@
 /* A delete: a tombstone in the primary, then in the view. A repeat writes both again. */
+#include "io/coroutine.h"
 #include "store/mux/copy.h"
 
-#include <stdlib.h>
+enum {
+    RETRY_DELAY_MS = 20
+};
 
 struct erasing {
+    struct coroutine co;
     struct mux *mux;
     struct store_erase *request;
-    actstore_error *not_found; /* the outcome, if the record was deleted already */
+    int64_t start_ms; /* of the record; 0 if it was deleted already */
+    bool was_deleted;
+    struct view_write tombstone; /* for a primary that commits the view with it */
     union {
         struct mux_admit admit;
         struct store_get get;
@@ -15,88 +21,89 @@ struct erasing {
     } step;
 };
 
-static struct call step_call(struct erasing *erasing, void (*done)(struct call *, actstore_error *))
+/* Consumes the outcome of reading the key, and keeps what the tombstone must carry on. */
+static actstore_error *take_stored(struct erasing *self, actstore_error *error)
 {
-    return call_new(erasing->request->call.job, done, erasing);
-}
-
-static void finish(struct erasing *erasing, actstore_error *error)
-{
-    if (error) {
-        actstore_error_free(erasing->not_found);
-    }
-    call_finish(&erasing->request->call, error ? error : erasing->not_found);
-    free(erasing);
-}
-
-static void on_buried(struct call *call, actstore_error *error)
-{
-    finish(call->user, error_context(error, "deleted from the primary, but not yet from the view"));
-}
-
-static void on_primary_erased(struct call *call, actstore_error *error)
-{
-    struct erasing *erasing = call->user;
-    if (error) {
-        finish(erasing, error);
-        return;
-    }
-    erasing->step.bury = (struct mux_bury){.call = step_call(erasing, on_buried),
-                                           .ns = erasing->request->ns,
-                                           .id = erasing->request->id,
-                                           .deleted_ms = mux_now_ms(erasing->mux)};
-    mux_bury(erasing->mux, &erasing->step.bury);
-}
-
-static void on_read(struct call *call, actstore_error *error)
-{
-    struct erasing *erasing = call->user;
-    struct store_erase *request = erasing->request;
-    struct store_get *get = &erasing->step.get;
+    struct store_get *get = &self->step.get;
+    const struct record *record = get->row.record;
+    struct buffer *kept = &self->request->kept;
+    self->was_deleted = get->deleted;
     if (get->deleted) {
-        erasing->not_found = error;
+        actstore_error_free(error);
         error = NULL;
     }
-    buffer_append_span(&request->kept,
-                       get->row.record ? get->row.record->packed : buffer_span(&get->remains));
+    self->start_ms = record ? record->start_ms : 0;
+    buffer_append_span(kept, record ? record->packed : buffer_span(&get->remains));
     store_get_free(get);
-    if (error || request->kept.failed) {
-        finish(erasing, error ? error : error_no_memory());
-        return;
-    }
-    struct store *primary = &erasing->mux->primary->store;
-    erasing->step.erase =
-        (struct store_erase){.call = step_call(erasing, on_primary_erased),
-                             .ns = request->ns,
-                             .id = request->id,
-                             .remains = {request->kept.data, request->kept.length}};
-    primary->ops->erase(primary, &erasing->step.erase);
+    return !error && kept->failed ? error_no_memory() : error;
 }
 
-static void on_admitted(struct call *call, actstore_error *error)
+static void erase_in_primary(struct erasing *self)
 {
-    struct erasing *erasing = call->user;
-    if (error) {
-        finish(erasing, error);
-        return;
+    struct mux *mux = self->mux;
+    const struct store_erase *request = self->request;
+    self->step.erase = (struct store_erase){.call = co_call(&self->co),
+                                            .ns = request->ns,
+                                            .id = request->id,
+                                            .remains = {request->kept.data, request->kept.length}};
+    if (mux->primary->commits_view) {
+        int64_t now_ms = mux_now_ms(mux);
+        mux_prepare_view_write(mux, request->ns, tombstone_ttl_ms(&mux->policy, now_ms, now_ms),
+                               &self->tombstone);
+        self->step.erase.with_view = &self->tombstone;
     }
-    struct store *primary = &erasing->mux->primary->store;
-    erasing->step.get = (struct store_get){.call = step_call(erasing, on_read),
-                                           .ns = erasing->request->ns,
-                                           .id = erasing->request->id};
-    primary->ops->get(primary, &erasing->step.get);
+    mux->primary->store.ops->erase(&mux->primary->store, &self->step.erase);
 }
 
-void mux_erase(struct store *store, struct store_erase *erase)
+static actstore_error *erase(struct coroutine *co, actstore_error *error)
 {
-    struct erasing *erasing = calloc(1, sizeof *erasing);
-    if (!erasing) {
-        call_finish(&erase->call, error_no_memory());
-        return;
+    struct erasing *self = (struct erasing *)co;
+    struct mux *mux = self->mux;
+    struct store *primary = &mux->primary->store;
+    const struct store_erase *request = self->request;
+
+    CO_BEGIN(co);
+    for (;;) {
+        self->step.admit =
+            (struct mux_admit){.call = co_call(co), .began_ms = runtime_now_ms(mux->runtime)};
+        CO_TRY(co, mux_admit(mux, &self->step.admit));
+
+        buffer_clear(&self->request->kept);
+        self->step.get =
+            (struct store_get){.call = co_call(co), .ns = request->ns, .id = request->id};
+        CO_AWAIT(co, primary->ops->get(primary, &self->step.get));
+        if ((error = take_stored(self, error))) {
+            return error;
+        }
+
+        CO_AWAIT(co, erase_in_primary(self));
+        if (!error_is(error, ACTSTORE_CONFLICT)) {
+            break;
+        }
+        actstore_error_free(error); /* the policy changed under us */
+        CO_TRY(co, co_sleep(co, RETRY_DELAY_MS));
     }
-    erasing->mux = mux_of(store);
-    erasing->request = erase;
-    erasing->step.admit = (struct mux_admit){.call = step_call(erasing, on_admitted),
-                                             .began_ms = runtime_now_ms(erasing->mux->runtime)};
-    mux_admit(erasing->mux, &erasing->step.admit);
+
+    if (!error && !mux->primary->commits_view) {
+        self->step.bury = (struct mux_bury){.call = co_call(co),
+                                            .ns = request->ns,
+                                            .id = request->id,
+                                            .deleted_ms = mux_now_ms(mux),
+                                            .start_ms = self->start_ms};
+        CO_AWAIT(co, mux_bury(mux, &self->step.bury));
+        error = error_context(error, "deleted from the primary, but not yet from the view");
+    }
+    return !error && self->was_deleted ? error_new(ACTSTORE_NOT_FOUND, "it was deleted already")
+                                       : error;
+    CO_END();
+}
+
+void mux_erase(struct store *store, struct store_erase *request)
+{
+    struct erasing *self = co_new(sizeof *self, &request->call, erase, NULL);
+    if (self) {
+        self->mux = mux_of(store);
+        self->request = request;
+        co_run(&self->co);
+    }
 }

@@ -59,6 +59,7 @@ static void on_key_answered(struct call *call, actstore_error *error)
     if (request->query.limit > 0) {
         rows_slice(&request->rows, 0, request->query.limit);
     }
+    request->count += CONTAINER_OF(call, struct store_list, call)->count;
     if (gathering->error) {
         actstore_error_free(error);
     } else {
@@ -70,7 +71,9 @@ static void on_key_answered(struct call *call, actstore_error *error)
     }
 }
 
-void mux_gather(struct tenant *tenant, const struct coverage *coverage, struct store_list *list)
+static void ask_keys(struct tenant *tenant, const struct coverage *coverage,
+                     struct store_list *list,
+                     void (*ask)(struct store *store, struct store_list *list))
 {
     size_t count = key_count(tenant, coverage, &list->query);
     struct gathering *gathering = calloc(1, sizeof *gathering + count * sizeof gathering->keys[0]);
@@ -83,11 +86,24 @@ void mux_gather(struct tenant *tenant, const struct coverage *coverage, struct s
     for (size_t depth = 0; depth <= ROUTE_MAX_DEPTH; depth++) {
         for (size_t slot = 0; slot < keys_at(tenant, coverage, &list->query, depth); slot++) {
             struct key_query *key = &gathering->keys[gathering->pending++];
-            route_partition(tenant->ns, &tenant->tenancy, depth, slot, key->partition);
+            route_partition(tenant->ns, coverage->generation, &tenant->tenancy, depth, slot,
+                            key->partition);
             key->list.call = call_new(list->call.job, on_key_answered, gathering);
             key->list.query = list->query;
             key->list.partition = key->partition;
-            view->ops->list(view, &key->list);
+            key->list.query.written_after_ms = coverage->expired_ms;
+            ask(view, &key->list);
         }
     }
+}
+
+void mux_gather(struct tenant *tenant, const struct coverage *coverage, struct store_list *list)
+{
+    ask_keys(tenant, coverage, list, tenant->mux->view->store.ops->list);
+}
+
+void mux_gather_count(struct tenant *tenant, const struct coverage *coverage,
+                      struct store_list *list)
+{
+    ask_keys(tenant, coverage, list, tenant->mux->view->store.ops->count);
 }

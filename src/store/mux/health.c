@@ -12,6 +12,7 @@ struct probe {
     struct tenant *tenant;
     struct lease_wait wait;
     struct store_list list;
+    char partition[PARTITION_SIZE];
 };
 
 struct job health_view_job(struct job *parent)
@@ -42,9 +43,10 @@ static void on_probe_read_note(struct call *call, actstore_error *error)
         return;
     }
     struct store *view = &probe->tenant->mux->view->store;
+    tenant_partition(probe->tenant, 0, "", probe->partition);
     probe->list = (struct store_list){.call = call_new(&probe->job, on_probed, probe),
                                       .query = query_all(probe->tenant->ns),
-                                      .partition = probe->tenant->ns};
+                                      .partition = probe->partition};
     probe->list.query.limit = 1;
     view->ops->list(view, &probe->list);
 }

@@ -7,6 +7,7 @@ struct lease_read {
     struct tier_note note;
     struct lease *lease;
     int64_t asked_ms;
+    uint64_t recreations;
     bool overtaken; /* by this handle's own change */
 };
 
@@ -38,6 +39,7 @@ static actstore_error *take_content(struct lease *lease, struct buffer *body,
     *body = old;
     memcpy(lease->version, note->version, sizeof lease->version);
     lease->asked_ms = max_i64(lease->asked_ms, asked_ms);
+    lease->recreations = lease->tier->ops->recreations(lease->tier);
     return NULL;
 }
 
@@ -73,6 +75,7 @@ static void on_read(struct call *call, actstore_error *error)
     }
     if (!error && !read->overtaken) {
         error = take_content(lease, &read->note.found, &read->note, read->asked_ms);
+        lease->recreations = error ? lease->recreations : read->recreations;
     }
     buffer_free(&read->note.found);
     free(read);
@@ -99,6 +102,7 @@ static actstore_error *start_read(struct lease *lease)
     read->note.id = lease->id;
     read->lease = lease;
     read->asked_ms = lease->tried_ms = runtime_now_ms(runtime);
+    read->recreations = lease->tier->ops->recreations(lease->tier);
     lease->read = read;
     runtime->background++;
     lease->tier->ops->note_read(lease->tier, &read->note);

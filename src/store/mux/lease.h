@@ -29,6 +29,7 @@ struct lease {
 
     /* Private to lease.c. */
     struct lease_read *read; /* in flight */
+    uint64_t recreations;    /* of the tier, when the content came */
     int64_t tried_ms;
     TAILQ_HEAD(, lease_wait) waiters;
 };
@@ -68,7 +69,8 @@ static inline bool lease_idle(const struct lease *lease)
 
 static inline bool lease_fresh(const struct lease *lease, int64_t since_ms)
 {
-    return lease->asked_ms > 0 && lease->asked_ms >= since_ms;
+    return lease->asked_ms > 0 && lease->asked_ms >= since_ms &&
+           lease->recreations == lease->tier->ops->recreations(lease->tier);
 }
 
 /* Finishes once the content is as recent as `since_ms`. */

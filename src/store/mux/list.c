@@ -1,10 +1,9 @@
-/* list and count: the view from complete_from on, and the primary for the remainder. */
+/* List and count: the view from complete_from on, and the primary for the remainder. */
+#include "io/coroutine.h"
 #include "store/mux/assess.h"
 #include "store/mux/health.h"
 #include "store/mux/marks.h"
 #include "store/mux/steer.h"
-
-#include <stdlib.h>
 
 /* A longer skip is made over keys alone, so that the records skipped are never loaded. */
 enum {
@@ -12,291 +11,309 @@ enum {
 };
 
 struct listing {
+    struct coroutine co;
     struct mux *mux;
+    struct tenant *tenant;
     struct store_list *request;
     bool counting;
-    bool skipping;
     struct query query; /* of the pass under way */
     struct sort_key last_skipped;
 
     struct job view_job;
     struct mux_assess assess;
     struct store_list part;
-    bool knew_time;
-    int64_t asked_ms; /* the answer shows what was stored by then */
+    bool is_poll;
+    int64_t asked_ms;      /* the answer shows what was stored by then; 0 if the time was unknown */
+    uint64_t answers_then; /* see shown_keep */
 };
 
-static void begin_pass(struct listing *listing);
-
-static size_t rows_needed(const struct listing *listing)
+static size_t rows_needed(const struct listing *self)
 {
-    return listing->query.skip + listing->query.limit;
+    return self->query.skip + self->query.limit;
 }
 
-static bool takes_two_passes(const struct listing *listing)
+static bool is_trusted(const struct listing *self)
 {
-    return !listing->counting && listing->request->query.skip > LONGEST_LOADED_SKIP;
+    return self->assess.coverage.distrust == REASON_DIRECT;
 }
 
-static bool is_trusted(const struct listing *listing)
+static bool is_poll(const struct listing *self)
 {
-    return listing->assess.coverage.distrust == REASON_DIRECT;
+    struct mux *mux = self->mux;
+    struct filter_history history = marks_history(&mux->marks, &self->query);
+    return !self->counting && query_seeks_news(&self->query, history.empty) &&
+           runtime_now_ms(mux->runtime) - history.answered_ms <= POLL_MEMORY_MS;
 }
 
-static void finish(struct listing *listing, actstore_error *error)
+/* Decides who is asked first, and as of when. Returns REASON_VIEW_COMPLETE for the view, and
+ * otherwise why the view is passed over. */
+static enum reason plan(struct listing *self)
 {
-    tenant_release(listing->assess.tenant);
-    call_finish(&listing->request->call, error);
-    free(listing);
+    struct mux *mux = self->mux;
+    const struct coverage *coverage = &self->assess.coverage;
+    const struct query *query = &self->query;
+    const struct shown *shown = &self->tenant->shown;
+    struct verdict *verdict = &self->request->verdict;
+
+    *verdict =
+        (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
+    self->is_poll = is_poll(self);
+    self->answers_then = shown->answers;
+    self->asked_ms = mux_knows_time(mux) ? coverage->now_ms : 0;
+    if (!is_trusted(self)) {
+        return coverage->distrust;
+    }
+    if (coverage->watermark_ms) {
+        if (!self->is_poll) {
+            return REASON_FRESH;
+        }
+        verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
+        self->asked_ms = min_i64(self->asked_ms, verdict->as_of_ms);
+    }
+    if (verdict->as_of_ms > coverage->watermark_ms) {
+        if (!shown_has_no_news(shown, query,
+                               coverage->now_ms - mux->runtime->settings->max_lag_ms)) {
+            return REASON_VIEW_BEHIND;
+        }
+        verdict->as_of_ms = shown->asked_ms;
+        return REASON_NO_NEWS;
+    }
+
+    int64_t marked_ms = marks_lookup(&mux->marks, query, coverage->writes_from_ms);
+    verdict->complete_from_ms = coverage_complete_from_ms(coverage, marked_ms);
+    int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
+    if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
+        return REASON_BEFORE_VIEW;
+    }
+
+    /* A retry can leave a record under two keys, and counts cannot be deduplicated. */
+    struct query in_view = *query;
+    in_view.since_ms = max_i64(query->since_ms, verdict->complete_from_ms);
+    bool spread = self->counting && mux_is_spread(self->tenant, coverage, &in_view);
+    return spread ? REASON_REROUTED : REASON_VIEW_COMPLETE;
 }
 
-static void record_ages(const struct listing *listing)
+/* One row more than is needed tells whether more exist. */
+static void prepare_part(struct listing *self, struct job *job)
 {
-    const struct query *query = &listing->request->query;
-    const struct rows *rows = &listing->request->rows;
-    struct metrics *metrics = &listing->mux->runtime->metrics;
-    int64_t now_ms = listing->assess.coverage.now_ms;
+    self->part = (struct store_list){.call = co_call_in(&self->co, job), .query = self->query};
+    self->part.query.skip = 0;
+    self->part.query.limit = rows_needed(self) + 1 - self->request->rows.count;
+    self->part.query.written_before_ms = self->request->verdict.as_of_ms;
+}
+
+static void ask_view(struct listing *self)
+{
+    prepare_part(self, &self->view_job);
+    self->part.query.since_ms =
+        max_i64(self->query.since_ms, self->request->verdict.complete_from_ms);
+    (self->counting ? mux_gather_count : mux_gather)(self->tenant, &self->assess.coverage,
+                                                     &self->part);
+}
+
+/* Consumes the view's answer, or its error, and returns who answers the question and why. */
+static enum reason judge_view(struct listing *self, actstore_error *error)
+{
+    struct store_list *request = self->request;
+    bool filled = !self->counting && self->part.rows.count >= rows_needed(self);
+    bool complete = request->verdict.complete_from_ms <= self->query.since_ms;
+
+    if (error) {
+        health_report(self->mux, self->tenant, error);
+    }
+    if (error || !mux_coverage_holds(self->mux, &self->assess.coverage)) {
+        rows_free(&self->part.rows);
+        return REASON_VIEW_FAILED;
+    }
+    if (complete && !filled && self->mux->runtime->settings->fallback == FALLBACK_ALWAYS) {
+        rows_free(&self->part.rows);
+        return REASON_FALLBACK_ALWAYS;
+    }
+    request->rows = self->part.rows;
+    request->count = self->part.count;
+    if (!filled && !complete) {
+        return REASON_REMAINDER;
+    }
+    request->verdict.more = complete ? ACTSTORE_MORE_NO : ACTSTORE_MORE_UNKNOWN;
+    return filled ? REASON_VIEW_FILLED : REASON_VIEW_COMPLETE;
+}
+
+static bool needs_primary(enum reason reason)
+{
+    return reason_source(reason) & ACTSTORE_PRIMARY && reason != REASON_NO_NEWS;
+}
+
+static void ask_primary(struct listing *self)
+{
+    const struct verdict *verdict = &self->request->verdict;
+    struct store *primary = &self->mux->primary->store;
+    prepare_part(self, self->co.job);
+    if (verdict->reason == REASON_REMAINDER) {
+        self->part.query.upto_ms = verdict->complete_from_ms - 1;
+    }
+    (self->counting ? primary->ops->count : primary->ops->list)(primary, &self->part);
+}
+
+static actstore_error *add_primary_part(struct listing *self, actstore_error *error)
+{
+    self->request->count += self->part.count;
+    error = error ? error : rows_move(&self->request->rows, &self->part.rows);
+    rows_free(&self->part.rows);
+    if (!error) {
+        mux_primary_ranges(self->mux);
+    }
+    return error;
+}
+
+/* Keeps what the answer proves, for the questions that follow. */
+static void remember(struct listing *self)
+{
+    struct mux *mux = self->mux;
+    const struct store_list *request = self->request;
+    struct shown *shown = &self->tenant->shown;
+
+    marks_note_answer(&mux->marks, &self->query, runtime_now_ms(mux->runtime));
+    if (request->verdict.reason == REASON_NO_NEWS) {
+        return;
+    }
+    int64_t as_of_ms = request->verdict.as_of_ms;
+    shown_add(shown, as_of_ms ? as_of_ms : mux_now_ms(mux) + mux->timing.clock_error_ms + 1);
+    if (self->counting) {
+        return;
+    }
+    /* While the view is not trusted, each mark simply replaces the last. */
+    marks_learn(&mux->marks, &self->query, &request->rows, self->asked_ms,
+                is_trusted(self) ? self->assess.coverage.writes_from_ms : FOREVER_MS);
+    if (reason_source(request->verdict.reason) == ACTSTORE_PRIMARY) {
+        shown_keep(shown, self->answers_then, &self->query, &request->rows, self->asked_ms);
+    }
+}
+
+static void cut_page(struct listing *self)
+{
+    struct store_list *request = self->request;
+    if (self->counting) {
+        request->count -= request->count < self->query.skip ? request->count : self->query.skip;
+        return;
+    }
+    if (request->rows.count > rows_needed(self)) {
+        request->verdict.more = ACTSTORE_MORE_YES;
+    }
+    rows_slice(&request->rows, self->query.skip, self->query.limit);
+}
+
+/* After the pass that found the last key to be skipped, sets up the one that reads the page. */
+static bool begin_second_pass(struct listing *self)
+{
+    struct store_list *request = self->request;
+    if (self->query.skip == request->query.skip || self->query.skip == 0 ||
+        request->rows.count == 0) {
+        return false;
+    }
+    self->last_skipped = request->rows.items[0].key;
+    rows_free(&request->rows);
+    self->query = request->query;
+    self->query.after = &self->last_skipped;
+    self->query.skip = 0;
+    return true;
+}
+
+static void record_ages(const struct listing *self)
+{
+    const struct query *query = &self->request->query;
+    const struct rows *rows = &self->request->rows;
+    struct metrics *metrics = &self->mux->runtime->metrics;
+    int64_t now_ms = self->assess.coverage.now_ms;
     int64_t oldest_ms = rows->count ? rows->items[rows->count - 1].key.start_ms : 0;
+
     if (query->since_ms) {
         histogram_add(&metrics->since_age, age_bounds_ms, now_ms - query->since_ms);
     }
     if (rows->count) {
         histogram_add(&metrics->oldest_age, age_bounds_ms, now_ms - oldest_ms);
     }
+    if (self->request->verdict.reason == REASON_FRESH) {
+        return; /* no view.ttl would have let the view answer */
+    }
     int64_t needed_from_ms = rows->count == query->limit ? oldest_ms : query->since_ms;
-    bool by_mark = listing->request->verdict.complete_from_ms <= needed_from_ms &&
-                   needed_from_ms < listing->assess.coverage.starts_from_ms;
+    bool by_mark = self->request->verdict.complete_from_ms <= needed_from_ms &&
+                   needed_from_ms < self->assess.coverage.starts_from_ms;
     histogram_add(&metrics->reach, age_bounds_ms,
-                  (by_mark ? 0 : now_ms - needed_from_ms) + listing->mux->timing.margin_ms);
+                  (by_mark ? 0 : now_ms - needed_from_ms) + self->mux->timing.margin_ms);
 }
 
-static void tell_of_reader(struct listing *listing)
+/* Copies are worth making only for questions that the view could answer. */
+static void tell_of_reader(const struct listing *self)
 {
-    const struct query *query = &listing->request->query;
-    enum reason distrust = listing->assess.coverage.distrust;
-    if ((distrust == REASON_DIRECT || distrust == REASON_PAUSED) && query->upto_ms == FOREVER_MS &&
-        !query->after) {
-        steer_read(listing->assess.tenant, query->since_ms > 0 && query->skip == 0);
+    const struct query *query = &self->request->query;
+    const struct coverage *coverage = &self->assess.coverage;
+    bool polling = self->is_poll || query_seeks_news(query, false);
+    if ((is_trusted(self) || coverage->distrust == REASON_PAUSED) && query_is_open_ended(query) &&
+        (!coverage->watermark_ms || (polling && !self->counting))) {
+        steer_read(self->tenant, polling);
     }
 }
 
-static void after_skipping(struct listing *listing)
+static actstore_error *answer(struct coroutine *co, actstore_error *error)
 {
-    struct rows *rows = &listing->request->rows;
-    listing->last_skipped = rows->items[rows->count - 1].key;
-    rows_free(rows);
-    listing->skipping = false;
-    listing->query = listing->request->query;
-    listing->query.after = &listing->last_skipped;
-    listing->query.skip = 0;
-    begin_pass(listing);
-}
+    struct listing *self = (struct listing *)co;
+    struct verdict *verdict = &self->request->verdict;
 
-static void conclude(struct listing *listing)
-{
-    struct store_list *request = listing->request;
-    struct mux *mux = listing->mux;
-    if (listing->counting) {
-        request->count -=
-            request->count < request->query.skip ? request->count : request->query.skip;
-    } else {
-        /* While the view is not trusted, each mark simply replaces the last. */
-        marks_learn(&mux->marks, &listing->query, &request->rows, listing->asked_ms,
-                    is_trusted(listing) ? listing->assess.coverage.writes_from_ms : FOREVER_MS);
-        if (request->rows.count > rows_needed(listing)) {
-            request->verdict.more = ACTSTORE_MORE_YES;
+    CO_BEGIN(co);
+    if (!self->tenant) {
+        return error_no_memory();
+    }
+    do {
+        self->view_job = health_view_job(co->job);
+        self->assess =
+            (struct mux_assess){.call = co_call_in(co, &self->view_job), .tenant = self->tenant};
+        CO_TRY(co, mux_assess(&self->assess));
+
+        verdict->reason = plan(self);
+        if (verdict->reason == REASON_VIEW_COMPLETE) {
+            CO_AWAIT(co, ask_view(self));
+            verdict->reason = judge_view(self, error);
         }
-        rows_slice(&request->rows, listing->query.skip, listing->query.limit);
-        if (listing->skipping && request->rows.count > 0) {
-            after_skipping(listing);
-            return;
+        if (needs_primary(verdict->reason)) {
+            CO_AWAIT(co, ask_primary(self));
+            if ((error = add_primary_part(self, error))) {
+                return error;
+            }
         }
-        record_ages(listing);
+        remember(self);
+        cut_page(self);
+    } while (begin_second_pass(self));
+
+    if (!self->counting) {
+        record_ages(self);
     }
-    mux->runtime->metrics.answers[request->verdict.reason]++;
-    tell_of_reader(listing);
-    finish(listing, NULL);
+    self->mux->runtime->metrics.answers[verdict->reason]++;
+    tell_of_reader(self);
+    CO_END();
 }
 
-static void on_primary_answered(struct call *call, actstore_error *error)
+static void clean_up(struct coroutine *co)
 {
-    struct listing *listing = call->user;
-    struct store_list *request = listing->request;
-    request->count += listing->part.count;
-    error = error ? error : rows_move(&request->rows, &listing->part.rows);
-    rows_free(&listing->part.rows);
-    if (error) {
-        finish(listing, error);
-        return;
-    }
-    listing->mux->primary_ranges = listing->mux->primary->ops->range_count(listing->mux->primary);
-    conclude(listing);
-}
-
-/* One row more than is needed tells whether more exist. */
-static void prepare_part(struct listing *listing, struct job *job,
-                         void (*done)(struct call *, actstore_error *))
-{
-    listing->part =
-        (struct store_list){.call = call_new(job, done, listing), .query = listing->query};
-    listing->part.query.skip = 0;
-    listing->part.query.limit = rows_needed(listing) + 1 - listing->request->rows.count;
-    listing->part.query.written_before_ms = listing->assess.coverage.watermark_ms;
-}
-
-static void send_to_primary(struct listing *listing, enum reason reason)
-{
-    struct store *primary = &listing->mux->primary->store;
-    listing->request->verdict.reason = reason;
-    (listing->counting ? primary->ops->count : primary->ops->list)(primary, &listing->part);
-}
-
-static void ask_primary_alone(struct listing *listing, enum reason reason)
-{
-    rows_free(&listing->request->rows);
-    listing->request->count = 0;
-    listing->asked_ms = listing->knew_time ? listing->assess.coverage.now_ms : 0;
-    prepare_part(listing, listing->request->call.job, on_primary_answered);
-    listing->part.query.written_before_ms = 0;
-    send_to_primary(listing, reason);
-}
-
-static void ask_primary_for_remainder(struct listing *listing)
-{
-    prepare_part(listing, listing->request->call.job, on_primary_answered);
-    listing->part.query.upto_ms = listing->request->verdict.complete_from_ms - 1;
-    send_to_primary(listing, REASON_REMAINDER);
-}
-
-/* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
-static bool answered_in_time(const struct listing *listing)
-{
-    return mux_now_ms(listing->mux) - listing->assess.coverage.now_ms <=
-           listing->mux->timing.margin_ms;
-}
-
-/* Whether the view's answer may include a record that has expired in the primary: after
- * primary.ttl was lowered, or because a copy's TTL began to count late. */
-static bool may_be_outlived(const struct listing *listing)
-{
-    const struct policy *policy = &listing->mux->policy;
-    const struct rows *rows = &listing->request->rows;
-    int64_t now_ms = listing->assess.coverage.now_ms;
-    bool outlived = listing->counting && now_ms < policy->outliving_until_ms;
-    for (size_t i = 0; i < rows->count; i++) {
-        outlived |= rows->items[i].written_ms + policy->primary_ttl_ms <= now_ms;
-    }
-    return outlived && policy->primary_ttl_ms;
-}
-
-static void on_view_answered(struct call *call, actstore_error *error)
-{
-    struct listing *listing = call->user;
-    struct store_list *request = listing->request;
-    struct verdict *verdict = &request->verdict;
-    request->rows = listing->part.rows;
-    request->count = listing->part.count;
-    bool filled = !listing->counting && request->rows.count >= rows_needed(listing);
-    bool complete = verdict->complete_from_ms <= listing->query.since_ms;
-    if (error || !answered_in_time(listing)) {
-        if (error) {
-            health_report(listing->mux, listing->assess.tenant, error);
-        }
-        ask_primary_alone(listing, REASON_VIEW_FAILED);
-    } else if (may_be_outlived(listing)) {
-        ask_primary_alone(listing, REASON_TTL_SHORTENED);
-    } else if (!filled && listing->mux->runtime->settings->fallback == FALLBACK_ALWAYS &&
-               complete) {
-        ask_primary_alone(listing, REASON_FALLBACK_ALWAYS);
-    } else if (filled || complete) {
-        verdict->reason = filled ? REASON_VIEW_FILLED : REASON_VIEW_COMPLETE;
-        verdict->more = complete ? ACTSTORE_MORE_NO : ACTSTORE_MORE_UNKNOWN;
-        conclude(listing);
-    } else {
-        ask_primary_for_remainder(listing);
-    }
-}
-
-static void ask_view(struct listing *listing)
-{
-    struct tenant *tenant = listing->assess.tenant;
-    const struct coverage *coverage = &listing->assess.coverage;
-    struct store_list *part = &listing->part;
-    prepare_part(listing, &listing->view_job, on_view_answered);
-    part->query.since_ms =
-        max_i64(part->query.since_ms, listing->request->verdict.complete_from_ms);
-    listing->asked_ms = coverage->watermark_ms ? coverage->watermark_ms : coverage->now_ms;
-    if (!listing->counting) {
-        mux_gather(tenant, coverage, part);
-    } else if (mux_is_spread(tenant, coverage, &part->query)) {
-        /* A retry can leave a record under two keys, and counts cannot be deduplicated. */
-        ask_primary_alone(listing, REASON_REROUTED);
-    } else {
-        part->partition = tenant->ns;
-        listing->mux->view->store.ops->count(&listing->mux->view->store, part);
-    }
-}
-
-static void on_assessed(struct call *call, actstore_error *error)
-{
-    struct listing *listing = call->user;
-    const struct coverage *coverage = &listing->assess.coverage;
-    const struct query *query = &listing->query;
-    struct verdict *verdict = &listing->request->verdict;
-    if (error) {
-        finish(listing, error);
-        return;
-    }
-    listing->knew_time = mux_knows_time(listing->mux);
-    *verdict =
-        (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
-    if (!is_trusted(listing)) {
-        ask_primary_alone(listing, coverage->distrust);
-        return;
-    }
-    if (coverage->watermark_ms && takes_two_passes(listing)) {
-        ask_primary_alone(listing, REASON_LONG_SKIP);
-        return;
-    }
-    verdict->complete_from_ms =
-        min_i64(coverage->starts_from_ms,
-                marks_lookup(&listing->mux->marks, query, coverage->writes_from_ms));
-    int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
-    if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
-        ask_primary_alone(listing, REASON_BEFORE_VIEW);
-    } else {
-        ask_view(listing);
-    }
-}
-
-static void begin_pass(struct listing *listing)
-{
-    listing->view_job = health_view_job(listing->request->call.job);
-    listing->assess.call = call_new(&listing->view_job, on_assessed, listing);
-    mux_assess(&listing->assess);
+    tenant_release(((struct listing *)co)->tenant);
 }
 
 static void begin(struct mux *mux, struct store_list *list, bool counting)
 {
-    struct listing *listing = calloc(1, sizeof *listing);
-    struct tenant *tenant = listing ? tenant_hold(mux, list->query.ns) : NULL;
-    if (!tenant) {
-        free(listing);
-        call_finish(&list->call, error_no_memory());
+    struct listing *self = co_new(sizeof *self, &list->call, answer, clean_up);
+    if (!self) {
         return;
     }
-    listing->mux = mux;
-    listing->request = list;
-    listing->counting = counting;
-    listing->query = list->query;
-    listing->assess.tenant = tenant;
-    listing->skipping = takes_two_passes(listing);
-    if (listing->skipping) {
-        listing->query.detail = DETAIL_KEYS;
-        listing->query.skip--;
-        listing->query.limit = 1;
+    self->mux = mux;
+    self->tenant = tenant_hold(mux, list->query.ns);
+    self->request = list;
+    self->counting = counting;
+    self->query = list->query;
+    if (!counting && list->query.skip > LONGEST_LOADED_SKIP) {
+        self->query.detail = DETAIL_KEYS;
+        self->query.skip--;
+        self->query.limit = 1;
     }
-    begin_pass(listing);
+    co_run(&self->co);
 }
 
 void mux_list(struct store *store, struct store_list *list)

@@ -13,6 +13,7 @@ struct filter_marks {
     struct table_entry entry;
     struct mark deepest;
     struct mark latest;
+    int64_t answered_ms;
     char key[];
 };
 
@@ -43,12 +44,21 @@ static struct filter_marks *add(struct table *marks, const char *key)
         return NULL;
     }
     added->deepest = added->latest = (struct mark){.quiet_from_ms = FOREVER_MS};
+    added->answered_ms = 0;
     memcpy(added->key, key, size);
     if (!table_add(marks, &added->entry, added->key)) {
         free(added);
         return NULL;
     }
     return added;
+}
+
+/* NULL without memory, which costs requests but no answer. */
+static struct filter_marks *find_or_add(struct table *marks, const struct query *query)
+{
+    char key[KEY_SIZE];
+    struct filter_marks *known = find(marks, query, key);
+    return known ? known : add(marks, key);
 }
 
 static int64_t proves(const struct mark *mark, int64_t usable_from_ms)
@@ -68,16 +78,11 @@ int64_t marks_lookup(struct table *marks, const struct query *query, int64_t usa
 void marks_learn(struct table *marks, const struct query *query, const struct rows *rows,
                  int64_t asked_ms, int64_t usable_from_ms)
 {
-    if (query->upto_ms != FOREVER_MS || query->after) {
+    struct filter_marks *known = query_is_open_ended(query) ? find_or_add(marks, query) : NULL;
+    if (!known) {
         return;
     }
-    char key[KEY_SIZE];
-    struct filter_marks *known = find(marks, query, key);
-    known = known ? known : add(marks, key);
-    if (!known) {
-        return; /* a mark saves requests; no answer depends on having it */
-    }
-    struct mark mark = {asked_ms, rows->count ? rows->items[0].key.start_ms + 1 : query->since_ms};
+    struct mark mark = {asked_ms, quiet_from_ms(query, rows)};
     if (known->deepest.asked_ms < usable_from_ms) {
         known->deepest = known->latest;
     }
@@ -86,6 +91,22 @@ void marks_learn(struct table *marks, const struct query *query, const struct ro
     }
     if (rows->count || mark.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
         known->latest = mark;
+    }
+} // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
+
+struct filter_history marks_history(struct table *marks, const struct query *query)
+{
+    char key[KEY_SIZE];
+    const struct filter_marks *known = find(marks, query, key);
+    return known ? (struct filter_history){known->answered_ms, known->latest.quiet_from_ms == 0}
+                 : (struct filter_history){0};
+}
+
+void marks_note_answer(struct table *marks, const struct query *query, int64_t answered_ms)
+{
+    struct filter_marks *known = find_or_add(marks, query);
+    if (known) {
+        known->answered_ms = answered_ms;
     }
 } // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
 

@@ -17,4 +17,19 @@ int64_t marks_lookup(struct table *marks, const struct query *query, int64_t usa
 void marks_learn(struct table *marks, const struct query *query, const struct rows *rows,
                  int64_t asked_ms, int64_t usable_from_ms);
 
+/* The lowest start from which `rows`, the newest matches of the query, show that there is none. */
+static inline int64_t quiet_from_ms(const struct query *query, const struct rows *rows)
+{
+    return rows->count ? rows->items[0].key.start_ms + 1 : query->since_ms;
+}
+
+/* What tells a poll from another list; see lateness.h. */
+struct filter_history {
+    int64_t answered_ms; /* when the filter was last answered, on the loop's clock; 0 for never */
+    bool empty;          /* the latest mark says that nothing matches it */
+};
+
+struct filter_history marks_history(struct table *marks, const struct query *query);
+void marks_note_answer(struct table *marks, const struct query *query, int64_t answered_ms);
+
 void marks_clear(struct table *marks);

@@ -82,8 +82,7 @@ static void repair(struct mending *mending, enum flaw flaw)
                                                .record = original->record,
                                                .written_ms = original->written_ms,
                                                .seen_ms = mending->looked_ms,
-                                               .from_now = true,
-                                               .stamped = true};
+                                               .from_now = true};
         mux_copy(mux, &mending->step.copy);
     } else {
         int64_t ttl_ms = copy_ttl_ms(&mux->policy, &mux->timing, original->key.start_ms,
@@ -111,15 +110,6 @@ static void conclude(struct mending *mending, enum flaw flaw)
     }
 }
 
-static actstore_error *unless_missing(actstore_error *error)
-{
-    if (!error_is(error, ACTSTORE_NOT_FOUND)) {
-        return error;
-    }
-    actstore_error_free(error);
-    return NULL;
-}
-
 static void on_home_read(struct call *call, actstore_error *error)
 {
     struct mending *mending = call->user;
@@ -127,7 +117,7 @@ static void on_home_read(struct call *call, actstore_error *error)
     const struct record *copy = mending->step.get.row.record;
     bool buried = mending->step.get.deleted;
     bool agrees = original ? !buried : !copy;
-    error = unless_missing(error);
+    error = error_unless(error, ACTSTORE_NOT_FOUND);
     if (!error && original && copy) {
         mending->has_copy = true;
         error = copy_agrees(original, copy, &agrees);
@@ -165,7 +155,7 @@ static void read_next_home(struct mending *mending)
 static void on_original_read(struct call *call, actstore_error *error)
 {
     struct mending *mending = call->user;
-    error = unless_missing(error);
+    error = error_unless(error, ACTSTORE_NOT_FOUND);
     if (error) {
         finish(mending, error);
         return;

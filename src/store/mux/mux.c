@@ -1,5 +1,6 @@
 #include "store/mux/mux.h"
 
+#include "store/mux/init.h"
 #include "store/mux/marks.h"
 
 #include <stdlib.h>
@@ -20,11 +21,33 @@ int64_t mux_now_ms(struct mux *mux)
     return now_ms;
 }
 
+size_t mux_primary_ranges(struct mux *mux)
+{
+    return mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
+}
+
+bool mux_fits(struct mux *mux, const struct tier_definition *primary)
+{
+    if (!mux->first_incarnation) {
+        mux->first_incarnation = primary->incarnation;
+    }
+    return policy_fits(&mux->policy, primary, mux->first_incarnation, mux_now_ms(mux));
+}
+
+/* Such a view is never paused or rerouted, since nothing throttles it. */
+void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms, struct view_write *out)
+{
+    route_partition(ns, mux->policy.generation, NULL, 0, 0, out->partition);
+    out->ttl_ms = ttl_ms;
+    out->if_note = POLICY_NOTE;
+    memcpy(out->if_version, mux->policy_lease.version, sizeof out->if_version);
+}
+
 /* Under the default view.container, a second primary would otherwise list the first's records. */
 static actstore_error *check_primary(const struct mux *mux, const struct policy *policy)
 {
     const struct settings *settings = mux->runtime->settings;
-    if (policy->format != STORE_FORMAT || policy->primary == policy_primary(settings, mux->view)) {
+    if (!policy_is_usable(policy) || policy->primary == policy_primary(settings, mux->view)) {
         return NULL;
     }
     return error_new(
@@ -73,12 +96,13 @@ static actstore_error *adopt_watermark(struct lease *lease, struct span json, in
 
 bool mux_admitted(struct mux *mux, int64_t began_ms)
 {
-    if (mux->policy.format != STORE_FORMAT ||
+    if (!policy_is_usable(&mux->policy) ||
         !lease_fresh(&mux->policy_lease, began_ms - mux->timing.policy_lease_ms)) {
         return false;
     }
     if (mux->view->remote) {
         lease_renew(&mux->policy_lease, mux->timing.policy_lease_ms / 2);
+        mux_adapt_now_and_then(mux);
     }
     return true;
 }

@@ -22,6 +22,16 @@ struct mux {
     struct table marks;
     struct lanes lanes[TIER_COUNT];
 
+    /* What assess.c knows of the primary's definition. */
+    struct tier_definition primary_definition;
+    int64_t primary_silent_ms; /* when a wait for its definition last failed */
+    int64_t first_incarnation; /* of the primary, when this handle first looked */
+
+    bool adapting; /* see mux_adapt */
+    int64_t adapted_ms;
+
+    int64_t forgotten_shown_ms; /* the latest shown.before_ms among the tenants that made room */
+
     int64_t latest_now_ms;  /* to notice a clock that was set back */
     int64_t view_failed_ms; /* see health.h */
     size_t primary_ranges;  /* 0 until something has needed them */
@@ -33,6 +43,16 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
 
 /* The store's clock. */
 int64_t mux_now_ms(struct mux *mux);
+
+/* Brings primary_ranges up to date, and returns it. */
+size_t mux_primary_ranges(struct mux *mux);
+
+/* Whether the view was filled for a primary with this definition. */
+bool mux_fits(struct mux *mux, const struct tier_definition *primary);
+
+/* Prepares the view's part of a write that a primary with `commits_view` makes in one commit. */
+void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms,
+                            struct view_write *out);
 
 /* False while the service may never have replied, and mux_now_ms be this machine's clock. */
 static inline bool mux_knows_time(const struct mux *mux)
@@ -64,9 +84,9 @@ struct mux_greet {
 void mux_greet(struct mux *mux, struct mux_greet *greet);
 
 /* The members of store_ops. */
-void mux_put(struct store *store, struct store_put *put);
+void mux_put(struct store *store, struct store_put *request);
 void mux_get(struct store *store, struct store_get *get);
-void mux_erase(struct store *store, struct store_erase *erase);
+void mux_erase(struct store *store, struct store_erase *request);
 void mux_list(struct store *store, struct store_list *list);
 void mux_count(struct store *store, struct store_list *list);
 

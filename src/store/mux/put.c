@@ -1,177 +1,162 @@
 /* A direct put: the primary, then the view. A repeat finishes whichever part was left undone. */
+#include "io/coroutine.h"
 #include "store/mux/copy.h"
 #include "store/mux/mend.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-#define TAKEN_KEY_REST_MS 100
+enum {
+    /* Between tries at a key that refused the record and then turned out to be free. */
+    RETRY_DELAY_MS = 100
+};
 
 struct putting {
+    struct coroutine co;
     struct mux *mux;
     struct store_put *request;
     int64_t began_ms;
-    bool stamped;
+    int64_t tries;
+    struct view_write copy;  /* for a primary that commits the view with it */
     struct store_get stored; /* holds a record if the primary had it already */
     union {
         struct mux_admit admit;
         struct lane_write write;
         struct mux_copy copy;
         struct mux_mend mend;
-        struct call rest;
     } step;
 };
 
-static void on_admitted(struct call *call, actstore_error *error);
-
-static void finish(struct putting *putting, actstore_error *error)
+static bool copies_in_same_commit(const struct putting *self)
 {
-    store_get_free(&putting->stored);
-    call_finish(&putting->request->call, error);
-    free(putting);
+    return self->mux->primary->commits_view && !self->request->primary_only;
 }
 
-static void on_view_done(struct call *call, actstore_error *error)
+static void write_primary(struct putting *self)
 {
-    finish(call->user, error_context(error, "stored in the primary, but not yet in the view"));
-}
+    struct mux *mux = self->mux;
+    struct record *record = self->request->record;
+    bool fed = mux->policy.writers == WRITERS_ANY && !self->request->primary_only;
+    self->step.write =
+        (struct lane_write){.call = co_call(&self->co), .put = {.record = record, .stamped = fed}};
 
-/* What the key held is usually the same record, but another program's hard delete leaves a copy
- * behind. And while a copy is slow to land, another program may delete its record, unseen by a
- * persister that is just starting. */
-static bool needs_mending(const struct putting *putting)
-{
-    const struct mux_copy *copy = &putting->step.copy;
-    bool slow = runtime_now_ms(putting->mux->runtime) - putting->began_ms >= SECOND_MS;
-    return copy->doubtful || (slow && putting->stamped && !copy->skipped);
-}
-
-static void on_copied(struct call *call, actstore_error *error)
-{
-    struct putting *putting = call->user;
-    struct store_put *request = putting->request;
-    if (error || !needs_mending(putting)) {
-        on_view_done(call, error);
-        return;
-    }
-    putting->step.mend =
-        (struct mux_mend){.call = call_new(request->call.job, on_view_done, putting),
-                          .ns = request->record->ns,
-                          .id = request->record->id,
-                          .repair = true};
-    mux_mend(putting->mux, &putting->step.mend);
-}
-
-static void write_view(struct putting *putting, struct record *record, int64_t written_ms)
-{
-    struct store_put *request = putting->request;
-    request->written_ms = written_ms;
-    if (request->primary_only) {
-        finish(putting, NULL);
-        return;
-    }
-    putting->step.copy = (struct mux_copy){.call = call_new(request->call.job, on_copied, putting),
-                                           .record = record,
-                                           .written_ms = written_ms,
-                                           .seen_ms = putting->began_ms,
-                                           .from_now = true,
-                                           .stamped = putting->stamped};
-    mux_copy(putting->mux, &putting->step.copy);
-}
-
-static void on_stored_read(struct call *call, actstore_error *error)
-{
-    struct putting *putting = call->user;
-    const struct record *record = putting->request->record;
-    const struct row *stored = &putting->stored.row;
-    if (error_is(error, ACTSTORE_NOT_FOUND)) {
-        actstore_error_free(error);
-        if (!putting->stored.deleted && !putting->stored.foreign) {
-            /* What held the key has just expired, or the replica that answered lags. */
-            putting->step.rest = call_new(call->job, on_admitted, putting);
-            call_sleep(&putting->step.rest, TAKEN_KEY_REST_MS);
-            return;
-        }
-        error = error_new(ACTSTORE_CONFLICT,
-                          putting->stored.deleted
-                              ? "activation %s/%s was deleted, and stays deleted"
-                              : "the key %s/%s holds something other than an activation",
-                          record->ns, record->id);
-    }
-    error = error ? error : record_check_repeat(record, stored->record);
-    if (error) {
-        finish(putting, error);
-    } else {
-        write_view(putting, stored->record, stored->written_ms);
-    }
-}
-
-static void on_primary_written(struct call *call, actstore_error *error)
-{
-    struct putting *putting = call->user;
-    struct record *record = putting->request->record;
-    if (error_is(error, ACTSTORE_CONFLICT)) {
-        actstore_error_free(error);
-        struct store *primary = &putting->mux->primary->store;
-        store_get_free(&putting->stored);
-        putting->stored = (struct store_get){
-            .call = call_new(putting->request->call.job, on_stored_read, putting),
-            .ns = record->ns,
-            .id = record->id};
-        primary->ops->get(primary, &putting->stored);
-    } else if (error) {
-        finish(putting, error);
-    } else {
-        putting->mux->runtime->metrics.records_written++;
-        putting->mux->runtime->metrics.record_bytes += record->size;
-        write_view(putting, record, putting->step.write.put.written_ms);
-    }
-}
-
-static void write_primary(struct putting *putting)
-{
-    struct store_put *request = putting->request;
-    struct mux *mux = putting->mux;
-    actstore_error *error = job_check(request->call.job);
-    if (error) {
-        finish(putting, error);
-        return;
+    if (copies_in_same_commit(self)) {
+        int64_t now_ms = mux_now_ms(mux);
+        int64_t ttl_ms =
+            copy_ttl_ms(&mux->policy, &mux->timing, record->start_ms, now_ms, now_ms, now_ms);
+        mux_prepare_view_write(mux, record->ns, ttl_ms, &self->copy);
+        self->step.write.put.with_view = &self->copy;
     }
     char key[NAME_SIZE + ACTIVATION_ID_SIZE];
-    snprintf(key, sizeof key, "%s|%s", request->record->ns, request->record->id);
-    putting->stamped = mux->policy.writers == WRITERS_ANY && !request->primary_only;
-    putting->step.write =
-        (struct lane_write){.call = call_new(request->call.job, on_primary_written, putting),
-                            .put = {.record = request->record, .stamped = putting->stamped}};
-    lanes_write(&mux->lanes[TIER_PRIMARY], key, &putting->step.write);
+    snprintf(key, sizeof key, "%s|%s", record->ns, record->id);
+    lanes_write(&mux->lanes[TIER_PRIMARY], key, &self->step.write);
 }
 
-static void on_admitted(struct call *call, actstore_error *error)
+static void read_stored(struct putting *self)
 {
+    struct store *primary = &self->mux->primary->store;
+    const struct record *record = self->request->record;
+    store_get_free(&self->stored);
+    self->stored =
+        (struct store_get){.call = co_call(&self->co), .ns = record->ns, .id = record->id};
+    primary->ops->get(primary, &self->stored);
+}
+
+/* Consumes the outcome of read_stored. Succeeds if the key holds the same record, or nothing. */
+static actstore_error *compare_with_stored(const struct putting *self, actstore_error *error)
+{
+    const struct record *record = self->request->record;
+    if (error_is(error, ACTSTORE_NOT_FOUND)) {
+        actstore_error_free(error);
+        if (self->stored.deleted) {
+            return error_new(ACTSTORE_CONFLICT, "activation %s/%s was deleted, and stays deleted",
+                             record->ns, record->id);
+        }
+        return self->stored.foreign
+                   ? error_new(ACTSTORE_CONFLICT,
+                               "the key %s/%s holds something other than an activation", record->ns,
+                               record->id)
+                   : NULL;
+    }
+    return error ? error : record_check_repeat(record, self->stored.row.record);
+}
+
+static actstore_error *put(struct coroutine *co, actstore_error *error)
+{
+    struct putting *self = (struct putting *)co;
+    struct mux *mux = self->mux;
+    struct store_put *request = self->request;
+    struct metrics *metrics = &mux->runtime->metrics;
+
+    CO_BEGIN(co);
+    for (;;) {
+        self->began_ms = runtime_now_ms(mux->runtime);
+        if (!mux_admitted(mux, self->began_ms)) {
+            self->step.admit = (struct mux_admit){.call = co_call(co), .began_ms = self->began_ms};
+            CO_TRY(co, mux_admit(mux, &self->step.admit));
+        }
+        CO_AWAIT(co, write_primary(self));
+        if (!error_is(error, ACTSTORE_CONFLICT)) {
+            break;
+        }
+        actstore_error_free(error);
+        CO_AWAIT(co, read_stored(self));
+        if ((error = compare_with_stored(self, error)) || self->stored.row.record) {
+            break;
+        }
+        /* The record has just expired, this replica trails, or the policy changed under us. */
+        CO_TRY(co, co_sleep(co, min_i64(RETRY_DELAY_MS * ++self->tries, SECOND_MS)));
+    }
     if (error) {
-        finish(call->user, error);
-    } else {
-        write_primary(call->user);
+        return error;
     }
+
+    if (self->stored.row.record) {
+        request->written_ms = self->stored.row.written_ms;
+    } else {
+        request->written_ms = self->step.write.put.written_ms;
+        metrics->records_written++;
+        metrics->record_bytes += request->record->size;
+        if (copies_in_same_commit(self)) {
+            metrics->copies_written++;
+            return NULL;
+        }
+    }
+    if (request->primary_only) {
+        return NULL;
+    }
+
+    self->step.copy = (struct mux_copy){.call = co_call(co),
+                                        .record = self->stored.row.record ? self->stored.row.record
+                                                                          : request->record,
+                                        .written_ms = request->written_ms,
+                                        .seen_ms = self->began_ms,
+                                        .from_now = true};
+    CO_AWAIT(co, mux_copy(mux, &self->step.copy));
+
+    /* What the key held is usually the same record, but another program's hard delete leaves a
+     * copy behind. */
+    if (!error && self->step.copy.occupied) {
+        self->step.mend = (struct mux_mend){.call = co_call(co),
+                                            .ns = request->record->ns,
+                                            .id = request->record->id,
+                                            .repair = true};
+        CO_AWAIT(co, mux_mend(mux, &self->step.mend));
+    }
+    return error_context(error, "stored in the primary, but not yet in the view");
+    CO_END();
 }
 
-void mux_put(struct store *store, struct store_put *put)
+static void clean_up(struct coroutine *co)
 {
-    struct mux *mux = mux_of(store);
-    struct putting *putting = malloc(sizeof *putting);
-    if (!putting) {
-        call_finish(&put->call, error_no_memory());
-        return;
+    store_get_free(&((struct putting *)co)->stored);
+}
+
+void mux_put(struct store *store, struct store_put *request)
+{
+    struct putting *self = co_new(sizeof *self, &request->call, put, clean_up);
+    if (self) {
+        self->mux = mux_of(store);
+        self->request = request;
+        co_run(&self->co);
     }
-    putting->mux = mux;
-    putting->request = put;
-    putting->began_ms = runtime_now_ms(mux->runtime);
-    putting->stored = (struct store_get){0};
-    if (mux_admitted(mux, putting->began_ms)) {
-        write_primary(putting);
-        return;
-    }
-    putting->step.admit = (struct mux_admit){.call = call_new(put->call.job, on_admitted, putting),
-                                             .began_ms = putting->began_ms};
-    mux_admit(mux, &putting->step.admit);
 }

@@ -11,11 +11,13 @@ enum {
 static size_t spread_of(const struct tenant *tenant, const struct tenancy *tenancy, size_t depth)
 {
     struct tier *view = tenant->mux->view;
-    uint64_t ranges[KEYS_COMPARED + 1] = {view->ops->range_of(view, tenant->ns)};
+    int64_t generation = tenant->mux->policy.generation;
+    char partition[PARTITION_SIZE];
+    route_partition(tenant->ns, generation, tenancy, 0, 0, partition);
+    uint64_t ranges[KEYS_COMPARED + 1] = {view->ops->range_of(view, partition)};
     size_t distinct = 1;
     for (size_t slot = 0; slot < min_size(route_width(depth), KEYS_COMPARED); slot++) {
-        char partition[PARTITION_SIZE];
-        route_partition(tenant->ns, tenancy, depth, slot, partition);
+        route_partition(tenant->ns, generation, tenancy, depth, slot, partition);
         ranges[distinct] = view->ops->range_of(view, partition);
         size_t first = 0;
         while (ranges[first] != ranges[distinct]) {

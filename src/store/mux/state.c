@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const struct policy default_policy = {.format = STORE_FORMAT,
+const struct policy default_policy = {.format = 1,
                                       .primary_ttl_ms = 7 * DAY_MS,
                                       .view_ttl_ms = HOUR_MS,
                                       .fill = FILL_AUTO,
@@ -42,6 +42,9 @@ static const struct member policy_members[] = {
     MEMBER(policy, "replica_lag", replica_lag_ms),
     MEMBER(policy, "starts_from", starts_from_ms),
     MEMBER(policy, "writes_from", writes_from_ms),
+    OPTIONAL(policy, "stamped_from", stamped_from_ms),
+    OPTIONAL(policy, "incarnation", incarnation),
+    OPTIONAL(policy, "generation", generation),
 };
 
 static const struct member tenancy_members[] = {
@@ -50,6 +53,7 @@ static const struct member tenancy_members[] = {
     MEMBER(tenancy, "writes_from", writes_from_ms),
     MEMBER(tenancy, "hot_until", hot_until_ms),
     MEMBER(tenancy, "wanted_until", wanted_until_ms),
+    OPTIONAL(tenancy, "exact_from", exact_from_ms),
 };
 
 static const struct member route_members[] = {
@@ -62,6 +66,7 @@ static const struct member watermark_members[] = {
     MEMBER(watermark, "at", at_ms),
     MEMBER(watermark, "starts_from", starts_from_ms),
     MEMBER(watermark, "writes_from", writes_from_ms),
+    OPTIONAL(watermark, "generation", generation),
 };
 
 static const char *const route_names[ROUTE_MAX_DEPTH] = {"route1", "route2", "route3", "route4",
@@ -130,6 +135,13 @@ actstore_error *policy_check_format(const struct policy *policy)
                      policy->format, STORE_FORMAT);
 }
 
+bool policy_fits(const struct policy *policy, const struct tier_definition *primary,
+                 int64_t incarnation, int64_t now_ms)
+{
+    return primary->incarnation == (policy->incarnation ? policy->incarnation : incarnation) &&
+           primary->ttl_ms == policy->primary_ttl_ms && now_ms >= policy->outliving_until_ms;
+}
+
 actstore_error *tenancy_decode(struct span json, struct tenancy *tenancy)
 {
     *tenancy = (struct tenancy){0};
@@ -158,6 +170,8 @@ actstore_error *watermark_decode(struct span json, struct watermark *watermark)
 {
     *watermark = (struct watermark){0};
     if (json.data) {
+        watermark->has_persister =
+            json_inside(json_member(json_member(json, "changes"), "owner")).length > 0;
         watermark->behind = json_member(json, "behind");
         watermark->session = json_member(json, "session");
     }
@@ -175,13 +189,16 @@ int64_t watermark_of(const struct watermark *watermark, const char *ns)
     return json_integer(own, &at_ms) ? min_i64(max_i64(at_ms, 0), watermark->at_ms) : 0;
 }
 
-void route_partition(const char *ns, const struct tenancy *tenancy, size_t depth, size_t slot,
-                     char out[PARTITION_SIZE])
+void route_partition(const char *ns, int64_t generation, const struct tenancy *tenancy,
+                     size_t depth, size_t slot, char out[PARTITION_SIZE])
 {
-    if (depth == 0) {
-        snprintf(out, PARTITION_SIZE, "%s", ns);
-    } else {
-        snprintf(out, PARTITION_SIZE, "%s|%" PRIx64 "|%zu", ns,
+    size_t length = (size_t)snprintf(out, PARTITION_SIZE, "%s", ns);
+    if (generation) {
+        length += (size_t)snprintf(out + length, PARTITION_SIZE - length,
+                                   GENERATION_MARK "%" PRId64, generation);
+    }
+    if (depth > 0) {
+        snprintf(out + length, PARTITION_SIZE - length, "|%" PRIx64 "|%zu",
                  (uint64_t)tenancy->routes[depth - 1].salt, slot);
     }
 }

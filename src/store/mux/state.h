@@ -11,16 +11,25 @@
 
 #define ROUTE_MAX_DEPTH 5
 
+/* The newest format that this library reads. Format 2 adds generations, and a store keeps format 1
+ * until it has its first, so that older processes can go on sharing it. */
+#define STORE_FORMAT 2
+
 /* Written by init. */
 struct policy {
-    int64_t format;         /* 0 if the store has not been initialised */
-    int64_t primary;        /* policy_primary of the container that the view copies */
+    int64_t format;  /* 0 if the store has not been initialised */
+    int64_t primary; /* policy_primary of the container that the view copies */
+    /* The primary's definition, as the view was filled for it. */
+    int64_t incarnation;    /* 0 until some handle has entered it */
     int64_t primary_ttl_ms; /* 0 for ever */
+    /* Part of every key of the view, so that changing it leaves all earlier copies behind. It is 0
+     * at first, and afterwards the time by which every writer knew of the change. */
+    int64_t generation;
     int64_t view_ttl_ms;
     /* Copies written before ttl_changed_ms may live only earlier_ttl_ms. */
     int64_t earlier_ttl_ms;
     int64_t ttl_changed_ms;
-    /* Until then a copy may outlive its record, because primary_ttl_ms was shortened. */
+    /* Format 1 let copies outlive a shortened TTL until then. A new generation clears it. */
     int64_t outliving_until_ms;
     int64_t writers; /* enum writers */
     int64_t fill;    /* enum fill */
@@ -33,6 +42,8 @@ struct policy {
      * the last reader will have learnt so, if a persister made the change. */
     int64_t starts_from_ms;
     int64_t writes_from_ms;
+    /* With writers=any: copies made from then on bear their record's exact date. */
+    int64_t stamped_from_ms;
 };
 
 extern const struct policy default_policy;
@@ -51,6 +62,9 @@ struct tenancy {
     int64_t writes_from_ms;  /* no copy has been skipped since */
     int64_t hot_until_ms;    /* a pause for load is not lifted earlier */
     int64_t wanted_until_ms; /* readers ask that it stay copied */
+    /* A record that starts before this may be deleted and still have a copy, because its partition
+     * was too full for a tombstone. */
+    int64_t exact_from_ms;
     struct route routes[ROUTE_MAX_DEPTH];
 };
 
@@ -59,6 +73,8 @@ struct watermark {
     int64_t at_ms;          /* "at": all that the primary stored before this is in the view */
     int64_t starts_from_ms; /* "starts_from" and "writes_from": as in the policy */
     int64_t writes_from_ms;
+    int64_t generation;  /* of the view that all this is about */
+    bool has_persister;  /* one holds the lease on the change feed */
     struct span behind;  /* "behind": {"namespace": an earlier at, ...} */
     struct span session; /* "session": the view's session, as a JSON string */
 };
@@ -72,8 +88,23 @@ void tenancy_encode(const struct tenancy *tenancy, struct buffer *out);
 
 /* Stands for "primary.container", or is 0 on SQLite, where one file holds both tiers. */
 int64_t policy_primary(const struct settings *settings, const struct tier *view);
+static inline bool policy_is_usable(const struct policy *policy)
+{
+    return policy->format > 0 && policy->format <= STORE_FORMAT;
+}
+
 /* Refuses a format newer than this library's. */
 actstore_error *policy_check_format(const struct policy *policy);
+/* Whether the view was filled for this primary. `incarnation` stands in where the policy has none.
+ */
+bool policy_fits(const struct policy *policy, const struct tier_definition *primary,
+                 int64_t incarnation, int64_t now_ms);
+/* With writers=actstore: whether what was stored before copying began is yet to be gone through. */
+static inline bool policy_awaits_catch_up(const struct policy *policy)
+{
+    return policy->writers == WRITERS_ACTSTORE && policy->starts_from_ms == FOREVER_MS;
+}
+
 int64_t watermark_of(const struct watermark *watermark, const char *ns);
 
 static inline size_t route_width(size_t depth)
@@ -82,6 +113,6 @@ static inline size_t route_width(size_t depth)
 }
 
 /* Depth 0 is the namespace's own partition. `slot` is below route_width(depth). */
-void route_partition(const char *ns, const struct tenancy *tenancy, size_t depth, size_t slot,
-                     char out[PARTITION_SIZE]);
+void route_partition(const char *ns, int64_t generation, const struct tenancy *tenancy,
+                     size_t depth, size_t slot, char out[PARTITION_SIZE]);
 size_t route_slot(const char *id, size_t depth);

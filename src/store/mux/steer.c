@@ -249,8 +249,7 @@ void steer_offered(struct tenant *tenant)
 
 static double break_even_charge(struct mux *mux)
 {
-    mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
-    double charge = FAN_OUTS_TO_RESUME * RANGE_CHARGE * ((double)mux->primary_ranges - 1);
+    double charge = FAN_OUTS_TO_RESUME * RANGE_CHARGE * ((double)mux_primary_ranges(mux) - 1);
     return mux->primary_ranges == 0 || charge > MOST_UNREAD_CHARGE ? MOST_UNREAD_CHARGE : charge;
 }
 

@@ -43,14 +43,16 @@ static void free_tenant(struct table_entry *entry)
     free(tenant);
 }
 
-static void make_room(struct table *tenants)
+static void make_room(struct mux *mux)
 {
+    struct table *tenants = &mux->tenants;
     struct table_entry *newer = NULL;
     for (struct table_entry *entry = tenants->oldest; entry && tenants->count >= TENANTS_MAX;
          entry = newer) {
         newer = entry->newer;
         const struct tenant *tenant = CONTAINER_OF(entry, struct tenant, entry);
         if (tenant->holds == 0 && lease_idle(&tenant->lease)) {
+            mux->forgotten_shown_ms = max_i64(mux->forgotten_shown_ms, tenant->shown.before_ms);
             table_remove(tenants, entry);
             free_tenant(entry);
         }
@@ -59,7 +61,7 @@ static void make_room(struct table *tenants)
 
 static struct tenant *add_tenant(struct mux *mux, const char *ns)
 {
-    make_room(&mux->tenants);
+    make_room(mux);
     size_t ns_size = strlen(ns) + 1;
     size_t id_size = sizeof TENANCY_NOTE_FORMAT + ns_size;
     struct tenant *tenant = calloc(1, sizeof *tenant + ns_size + id_size);
@@ -70,6 +72,7 @@ static struct tenant *add_tenant(struct mux *mux, const char *ns)
     memcpy(tenant->ns, ns, ns_size);
     snprintf(note_id, id_size, TENANCY_NOTE_FORMAT, ns);
     tenant->mux = mux;
+    tenant->shown.before_ms = mux->forgotten_shown_ms;
     lease_init(&tenant->lease, mux->runtime, mux->view, note_id, adopt_tenancy);
     if (!table_add(&mux->tenants, &tenant->entry, tenant->ns)) {
         free(tenant);
@@ -120,6 +123,13 @@ size_t tenant_depth(struct tenant *tenant)
     return 0;
 }
 
+void tenant_partition(const struct tenant *tenant, size_t depth, const char *id,
+                      char out[PARTITION_SIZE])
+{
+    route_partition(tenant->ns, tenant->mux->policy.generation, &tenant->tenancy, depth,
+                    route_slot(id, depth), out);
+}
+
 size_t tenant_homes(struct tenant *tenant, const char *id,
                     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE])
 {
@@ -130,8 +140,7 @@ size_t tenant_homes(struct tenant *tenant, const char *id,
     for (size_t depth = 0; depth <= ROUTE_MAX_DEPTH; depth++) {
         if (depth == 0 ||
             route_matters(&tenant->tenancy.routes[depth - 1], &mux->timing, retired_ms, 0)) {
-            route_partition(tenant->ns, &tenant->tenancy, depth, route_slot(id, depth),
-                            homes[count++]);
+            tenant_partition(tenant, depth, id, homes[count++]);
         }
     }
     return count;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "store/mux/lateness.h"
 #include "store/mux/lease.h"
 #include "store/mux/state.h"
 
@@ -37,6 +38,7 @@ struct tenant {
     double lagged_at_per_s; /* the rate that a partition could not keep up with; 0 if unknown */
 
     /* Reading. */
+    struct shown shown;
     int64_t lists_since_ms;
     unsigned lists;
     bool view_failed; /* until a probe succeeds */
@@ -58,6 +60,9 @@ int64_t tenant_settled_epoch(struct tenant *tenant);
 bool tenant_may_skip(struct tenant *tenant);
 /* The depth of the route that a copy takes right now; 0 for the namespace's own key. */
 size_t tenant_depth(struct tenant *tenant);
+/* The key of a copy of record `id` on the route of `depth`. */
+void tenant_partition(const struct tenant *tenant, size_t depth, const char *id,
+                      char out[PARTITION_SIZE]);
 /* Lists the keys under which a copy of record `id` may live, and returns how many. */
 size_t tenant_homes(struct tenant *tenant, const char *id,
                     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE]);

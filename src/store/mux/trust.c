@@ -31,16 +31,27 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
                             const struct tenancy *tenancy, const struct watermark *watermark,
                             const char *ns, int64_t now_ms, int64_t max_lag_ms)
 {
-    struct coverage coverage = {.now_ms = now_ms,
-                                .starts_from_ms = policy->starts_from_ms,
-                                .writes_from_ms = policy->writes_from_ms,
-                                .retired_ms = routes_retired_ms(policy, timing, now_ms)};
+    struct coverage coverage = {
+        .now_ms = now_ms,
+        .starts_from_ms = policy->starts_from_ms,
+        .writes_from_ms = policy->writes_from_ms,
+        .retired_ms = routes_retired_ms(policy, timing, now_ms),
+        .exact_from_ms = tenancy->exact_from_ms,
+        .expired_ms = policy->primary_ttl_ms ? max_i64(now_ms - policy->primary_ttl_ms, 0) : 0,
+        .generation = policy->generation};
     if (policy->format == 0) {
         coverage.distrust = REASON_NOT_INITIALISED;
         return coverage;
     }
+    if (policy_awaits_catch_up(policy)) {
+        coverage.distrust = REASON_BEFORE_VIEW;
+        return coverage;
+    }
     if (policy->writers == WRITERS_ANY) {
-        coverage.watermark_ms = watermark_of(watermark, ns);
+        int64_t at_ms = watermark_of(watermark, ns);
+        bool applies =
+            watermark->generation == policy->generation && at_ms >= policy->stamped_from_ms;
+        coverage.watermark_ms = applies ? at_ms : 0;
         coverage.starts_from_ms = watermark->starts_from_ms;
         coverage.writes_from_ms = watermark->writes_from_ms;
         int64_t age_ms = now_ms + timing->clock_error_ms - coverage.watermark_ms;
@@ -62,6 +73,16 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
     coverage.writes_from_ms = max_i64(
         max_i64(coverage.writes_from_ms, tenancy->writes_from_ms) + timing->lag_ms, unexpired_ms);
     return coverage;
+}
+
+int64_t coverage_complete_from_ms(const struct coverage *coverage, int64_t marked_ms)
+{
+    return max_i64(min_i64(coverage->starts_from_ms, marked_ms), coverage->exact_from_ms);
+}
+
+bool generation_is_known(const struct policy *policy, const struct timing *timing, int64_t now_ms)
+{
+    return timing->policy_lease_ms == 0 || now_ms >= policy->generation;
 }
 
 int64_t routes_retired_ms(const struct policy *policy, const struct timing *timing, int64_t now_ms)
@@ -93,6 +114,17 @@ int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, in
         expires_ms = min_i64(expires_ms, written_ms + policy->primary_ttl_ms);
     }
     return expires_ms - now_ms;
+}
+
+/* It outlasts any copy still on its way, but not the primary's tombstone, after which the key is
+ * free again. */
+int64_t tombstone_ttl_ms(const struct policy *policy, int64_t deleted_ms, int64_t now_ms)
+{
+    int64_t ttl_ms = deleted_ms ? LONGEST_COPY_DELAY_MS : 0;
+    if (policy->primary_ttl_ms) {
+        ttl_ms = min_i64(ttl_ms, (deleted_ms + policy->primary_ttl_ms - now_ms) / 2);
+    }
+    return max_i64(ttl_ms, 1);
 }
 
 int64_t change_known_ms(const struct timing *timing, int64_t lease_ms, int64_t now_ms)

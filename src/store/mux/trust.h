@@ -6,6 +6,10 @@
 /* The longest that a put is taken to spend between its two writes. */
 #define PUT_WINDOW_MS MINUTE_MS
 
+/* A copy lands within this time of its writer's last look at the primary, however it stalls: its
+ * job has a deadline, and the service refuses a request that is dated 15 minutes ago. */
+#define LONGEST_COPY_DELAY_MS HOUR_MS
+
 /* The allowances that every process derives alike from the policy and the kind of store. */
 struct timing {
     int64_t reader_lease_ms; /* how old a reader's control notes may be */
@@ -24,6 +28,10 @@ struct coverage {
     int64_t starts_from_ms; /* it has every record that starts at or after this */
     int64_t writes_from_ms; /* and all that an answer asked at or after this can have missed */
     int64_t retired_ms;     /* a route that closed before this holds nothing that counts */
+    int64_t exact_from_ms;  /* what starts before this may be deleted and still have a copy */
+    int64_t expired_ms;     /* 0, or what the primary stored up to this time has expired */
+    int64_t generation;
+    uint64_t recreations; /* of the view; the multiplexer fills it in */
 };
 
 struct timing timing_of(const struct policy *policy, const struct tier *view);
@@ -32,6 +40,12 @@ struct timing timing_of(const struct policy *policy, const struct tier *view);
 struct coverage coverage_of(const struct policy *policy, const struct timing *timing,
                             const struct tenancy *tenancy, const struct watermark *watermark,
                             const char *ns, int64_t now_ms, int64_t max_lag_ms);
+
+/* The lowest start from which the view is exact, given what marks_lookup said. */
+int64_t coverage_complete_from_ms(const struct coverage *coverage, int64_t marked_ms);
+
+/* Whether every writer uses the policy's generation by now. */
+bool generation_is_known(const struct policy *policy, const struct timing *timing, int64_t now_ms);
 
 /* See coverage.retired_ms. */
 int64_t routes_retired_ms(const struct policy *policy, const struct timing *timing, int64_t now_ms);
@@ -43,6 +57,9 @@ bool route_matters(const struct route *route, const struct timing *timing, int64
 /* How long a copy made now must live, if its TTL counts from `from_ms`. 0 or less: make none. */
 int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, int64_t start_ms,
                     int64_t written_ms, int64_t from_ms, int64_t now_ms);
+
+/* How long a tombstone in the view must live. `deleted_ms` is 0 if the primary has none. */
+int64_t tombstone_ttl_ms(const struct policy *policy, int64_t deleted_ms, int64_t now_ms);
 
 /* The time by which a change sent now is stored, and every lease of `lease_ms` has seen it. */
 int64_t change_known_ms(const struct timing *timing, int64_t lease_ms, int64_t now_ms);

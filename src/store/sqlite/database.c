@@ -84,11 +84,11 @@ static actstore_error *check_owner(int application_id, int format)
         return error_new(ACTSTORE_SETUP, "this is another program's database; it was left as it "
                                          "is. Set \"connection\" to another path");
     }
-    if (format > STORE_FORMAT) {
+    if (format > SCHEMA_VERSION) {
         return error_new(ACTSTORE_SETUP,
                          "it has format %d, and this version of actstore knows "
                          "only format %d; upgrade actstore",
-                         format, STORE_FORMAT);
+                         format, SCHEMA_VERSION);
     }
     return NULL;
 }
@@ -124,7 +124,7 @@ static actstore_error *create_tables(struct database *database)
     if (!error && blank) {
         struct buffer sql = {0};
         buffer_printf(&sql, "%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema_sql,
-                      APPLICATION_ID, STORE_FORMAT);
+                      APPLICATION_ID, SCHEMA_VERSION);
         error = sql.failed ? error_no_memory() : execute(database, sql.data);
         buffer_free(&sql);
     }

@@ -120,6 +120,43 @@ static actstore_error *create(struct sqlite_tier *tier, const struct document *d
     return error ? error : overwrite(tier, document);
 }
 
+/* A note's version is its sequence number, which no later write has. */
+static void format_version(int64_t sequence, char version[NOTE_VERSION_SIZE])
+{
+    snprintf(version, NOTE_VERSION_SIZE, "%" PRId64, sequence);
+}
+
+static actstore_error *check_version(struct sqlite_tier *tier, const char *id, const char *expected)
+{
+    struct holder holder;
+    actstore_error *error = find_holder(tier, (struct key){NOTES_PARTITION, id}, &holder);
+    char version[NOTE_VERSION_SIZE] = "";
+    if (holder.live) {
+        format_version(holder.sequence, version);
+    }
+    if (!error && strcmp(version, expected) != 0) {
+        error = error_new(ACTSTORE_CONFLICT, "the note %s has changed", id);
+    }
+    return error;
+}
+
+/* Writes a record or a tombstone to its tier by `write`, and to the view if `also` is given. */
+static actstore_error *write_both(struct sqlite_tier *tier, struct document *document,
+                                  actstore_error *(*write)(struct sqlite_tier *,
+                                                           const struct document *),
+                                  const struct view_write *also)
+{
+    struct sqlite_tier *view = &tier->database->tiers[TIER_VIEW];
+    actstore_error *error = also ? check_version(view, also->if_note, also->if_version) : NULL;
+    error = error ? error : write(tier, document);
+    if (error || !also) {
+        return error;
+    }
+    document->key.partition = also->partition;
+    document->ttl_ms = also->ttl_ms;
+    return overwrite(view, document);
+}
+
 static actstore_error *put_step(struct task *task)
 {
     struct store_put *put = CONTAINER_OF(task->request, struct store_put, call);
@@ -133,14 +170,10 @@ static actstore_error *put_step(struct task *task)
         .body = buffer_span(&body),
         .written_ms = tier->id == TIER_VIEW ? put->written_ms : tier->database->now_ms,
         .ttl_ms = put->ttl_ms};
-    actstore_error *error = NULL;
-    if (body.failed) {
-        error = error_no_memory();
-    } else if (tier->id == TIER_VIEW && put->replace) {
-        error = overwrite(tier, &document);
-    } else {
-        error = create(tier, &document);
-    }
+    bool replaces = tier->id == TIER_VIEW && put->replace;
+    actstore_error *error =
+        body.failed ? error_no_memory()
+                    : write_both(tier, &document, replaces ? overwrite : create, put->with_view);
     buffer_free(&body);
     if (!error) {
         put->written_ms = document.written_ms;
@@ -175,13 +208,7 @@ static actstore_error *erase_step(struct task *task)
                                  .body = erase->remains,
                                  .written_ms = tier->database->now_ms,
                                  .ttl_ms = erase->ttl_ms};
-    return overwrite(tier, &tombstone);
-}
-
-/* A note's version is its sequence number, which no later write has. */
-static void format_version(int64_t sequence, char version[NOTE_VERSION_SIZE])
-{
-    snprintf(version, NOTE_VERSION_SIZE, "%" PRId64, sequence);
+    return write_both(tier, &tombstone, overwrite, erase->with_view);
 }
 
 static actstore_error *note_read_step(struct task *task)
@@ -199,20 +226,6 @@ static actstore_error *note_read_step(struct task *task)
     return error || holder.live ? error : error_new(ACTSTORE_NOT_FOUND, "no note %s", note->id);
 }
 
-static actstore_error *check_version(struct sqlite_tier *tier, const struct tier_note *note)
-{
-    struct holder holder;
-    actstore_error *error = find_holder(tier, note_key(note), &holder);
-    char version[NOTE_VERSION_SIZE] = "";
-    if (holder.live) {
-        format_version(holder.sequence, version);
-    }
-    if (!error && strcmp(version, note->version) != 0) {
-        error = error_new(ACTSTORE_CONFLICT, "the note %s has changed", note->id);
-    }
-    return error;
-}
-
 /* Only after the commit: a number that was rolled back is given out again. */
 static void report_version(struct task *task)
 {
@@ -228,7 +241,7 @@ static actstore_error *note_write_step(struct task *task)
                                 .body = note->body,
                                 .written_ms = tier->database->now_ms,
                                 .ttl_ms = FOREVER_MS};
-    actstore_error *error = note->overwrite ? NULL : check_version(tier, note);
+    actstore_error *error = note->overwrite ? NULL : check_version(tier, note->id, note->version);
     error = error ? error : overwrite(tier, &document);
     task->carried = tier->state.last_sequence;
     task->then = report_version;

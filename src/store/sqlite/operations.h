@@ -17,6 +17,7 @@ void sqlite_count(struct store *store, struct store_list *list);
 
 /* walk.c */
 void sqlite_walk(struct tier *tier, struct tier_walk *walk);
+void sqlite_locate(struct tier *tier, struct tier_locate *locate);
 
 /* setup.c */
 void sqlite_setup(struct tier *tier, struct tier_setup *setup);

@@ -13,6 +13,9 @@ struct plans {
 
 static enum statement choose(const struct query *query, struct plans plans)
 {
+    if (!query->ns) {
+        return SQL_COUNT_WRITTEN;
+    }
     if (query->arrived_from_ms != 0) {
         return plans.by_arrival;
     }
@@ -41,7 +44,8 @@ static struct cursor open_matches(struct task *task, const struct store_list *li
                integer_value(bound->start_ms), text_value(bound->id),
                integer_value(query->status_codes), integer_value(query->arrived_from_ms),
                integer_value(query->detail != DETAIL_KEYS), integer_value(expiry_cutoff_ms(tier)),
-               integer_value(query->written_before_ms ? query->written_before_ms : INT64_MAX)));
+               integer_value(query->written_before_ms ? query->written_before_ms : INT64_MAX),
+               integer_value(query->written_after_ms ? query->written_after_ms : INT64_MIN)));
     cursor.error = cursor.error ? cursor.error : expiry_check_clock(tier);
     return cursor;
 }

@@ -31,15 +31,24 @@ const char schema_sql[] =
 #define INSERT(T) \
     "INSERT INTO " T " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (part, id) DO "
 
-#define SELECT_ROW(T, EXPIRY, BODY) \
-    "SELECT start_ms, id, written_ms, " BODY ", sequence, " EXPIRY ", status IS NOT NULL, part " \
-    "FROM " T
+#define SELECT_ROW(EXPIRY, BODY) \
+    "SELECT start_ms, id, written_ms, " BODY ", sequence, " EXPIRY ", status IS NOT NULL, part"
+
+/* walk.c binds the parameters. A walk is told of the rows that it passes over too, so that a step
+ * can end after so many, but their bodies are not loaded. A tombstone has no start or status. */
+#define WALKED(EXPIRY, ARRIVAL) \
+    "(" EXPIRY " > ?2 AND part <> '' AND (?3 IS NULL OR part = ?3) AND " ARRIVAL " >= ?4 " \
+    "AND written_ms < ?5 AND sequence < ?6 AND iif(status IS NULL, ?7, (?8 >> status) & 1 " \
+    "AND start_ms BETWEEN ?9 AND ?10 AND (?11 IS NULL OR nspath = ?11)))"
+#define SELECT_WALKED(T, EXPIRY, ARRIVAL) \
+    SELECT_ROW(EXPIRY, "CASE WHEN " WALKED(EXPIRY, ARRIVAL) " THEN body END") ", " \
+    WALKED(EXPIRY, ARRIVAL) " FROM " T
 
 /* queries.c binds the parameters. */
 #define MATCHES(T, EXPIRY, INDEX) \
     " FROM " T " INDEXED BY " T INDEX " WHERE part = ?1 AND status IS NOT NULL " \
     "AND start_ms >= ?3 AND (start_ms, id) < (?4, ?5) AND " EXPIRY " > ?9 " \
-    "AND written_ms < ?10 AND (?6 >> status) & 1"
+    "AND written_ms < ?10 AND written_ms > ?11 AND (?6 >> status) & 1"
 #define OF_NAMESPACE(T, EXPIRY) MATCHES(T, EXPIRY, "_by_namespace")
 #define OF_ACTION(T, EXPIRY) MATCHES(T, EXPIRY, "_by_action") " AND nspath = ?2"
 /* The "+" keeps the planner from starting the primary's scan at the expiry bound instead. */
@@ -65,21 +74,31 @@ const char schema_sql[] =
         "UPDATE SET sequence = iif(?6 IS NULL, ?1, sequence), nspath = ?4, start_ms = ?5, " \
         "status = ?6, written_ms = ?7, arrived_ms = ?8, expires_ms = ?9, body = ?10", \
     [SQL_FIND] = \
-        SELECT_ROW(T, EXPIRY, "CASE WHEN ?3 THEN body END") " WHERE part = ?1 AND id = ?2", \
+        SELECT_ROW(EXPIRY, "CASE WHEN ?3 THEN body END") " FROM " T " WHERE part = ?1 AND id = ?2", \
     [SQL_REMOVE] = "DELETE FROM " T " WHERE sequence = ?1", \
     [SQL_EXPIRED] = \
         "SELECT sequence, " EXPIRY ", length(body) FROM " T " WHERE " EXPIRY " <= ?1 " \
         "ORDER BY " EXPIRY, \
-    /* Spares loading the bodies of rows that the walk passes over. */ \
     [SQL_WALK] = \
-        SELECT_ROW(T, EXPIRY, "CASE WHEN start_ms >= ?2 AND " EXPIRY " > ?3 THEN body END") \
-        " WHERE sequence > ?1 ORDER BY sequence", \
+        SELECT_WALKED(T, EXPIRY, ARRIVAL) " WHERE sequence > ?1 AND sequence < ?6 " \
+        "ORDER BY sequence", \
+    [SQL_WALK_BY_START] = \
+        SELECT_WALKED(T, EXPIRY, ARRIVAL) " INDEXED BY " T "_by_namespace WHERE part = ?3 " \
+        "AND status IS NOT NULL AND (start_ms, id) > (?1, ?12) AND start_ms <= ?10 " \
+        "ORDER BY start_ms, id", \
+    [SQL_WRITTEN] = "SELECT written_ms FROM " T " WHERE sequence = ?1", \
+    [SQL_LOCATE] = \
+        "SELECT (SELECT min(sequence) FROM " T " INDEXED BY " T "_by_arrival " \
+        "WHERE " ARRIVAL " > ?1), (SELECT max(" ARRIVAL ") FROM " T ")", \
     [SQL_LIST_NAMESPACE] = LIST OF_NAMESPACE(T, EXPIRY) IN_ORDER, \
     [SQL_LIST_ACTION] = LIST OF_ACTION(T, EXPIRY) IN_ORDER, \
     [SQL_LIST_ARRIVED] = LIST ARRIVED(T, EXPIRY, ARRIVAL), \
     [SQL_COUNT_NAMESPACE] = "SELECT count(*)" OF_NAMESPACE(T, EXPIRY), \
     [SQL_COUNT_ACTION] = "SELECT count(*)" OF_ACTION(T, EXPIRY), \
     [SQL_COUNT_ARRIVED] = "SELECT count(*)" ARRIVED(T, EXPIRY, ARRIVAL), \
+    [SQL_COUNT_WRITTEN] = \
+        "SELECT count(*) FROM " T " WHERE status IS NOT NULL AND " EXPIRY " > ?9 " \
+        "AND written_ms < ?10 AND written_ms > ?11", \
 }
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out

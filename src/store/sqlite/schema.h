@@ -6,6 +6,9 @@
 /* "acts" */
 #define APPLICATION_ID 0x61637473
 
+/* The file's user_version. A newer one is refused. */
+#define SCHEMA_VERSION 1
+
 /* The partition of notes. No namespace is empty. */
 #define NOTES_PARTITION ""
 
@@ -23,16 +26,20 @@ enum statement {
     SQL_REMOVE,
     SQL_EXPIRED,
     SQL_WALK,
+    SQL_WALK_BY_START,
+    SQL_LOCATE,
+    SQL_WRITTEN,
     SQL_LIST_NAMESPACE,
     SQL_LIST_ACTION,
     SQL_LIST_ARRIVED,
     SQL_COUNT_NAMESPACE,
     SQL_COUNT_ACTION,
     SQL_COUNT_ARRIVED,
+    SQL_COUNT_WRITTEN,
     STATEMENT_COUNT
 };
 
-/* What SQL_FIND, SQL_WALK and SQL_LIST_* select. A list stops at COLUMN_BODY. */
+/* What SQL_FIND, SQL_WALK* and SQL_LIST_* select. A list stops at COLUMN_BODY. */
 enum column {
     COLUMN_START,
     COLUMN_ID,
@@ -41,7 +48,8 @@ enum column {
     COLUMN_SEQUENCE,
     COLUMN_EXPIRY,
     COLUMN_IS_RECORD,
-    COLUMN_PARTITION
+    COLUMN_PARTITION,
+    COLUMN_MATCHES /* walks only */
 };
 
 extern const char schema_sql[];

@@ -83,7 +83,7 @@ static void on_read_due(struct timer *timer)
 
 void task_read(struct task *task, task_step *step)
 {
-    actstore_error *error = transaction_begin_read(task->tier);
+    actstore_error *error = transaction_begin_read(task->tier->database);
     if (error_is(error, ACTSTORE_BUSY)) {
         actstore_error_free(error);
         task->step = step;

@@ -47,6 +47,12 @@ static void describe(struct tier *tier, struct tier_describe *request)
     task_start_read(&tier->store, &request->call, describe_step);
 }
 
+static uint64_t recreations(struct tier *tier)
+{
+    (void)tier;
+    return 0;
+}
+
 static size_t range_count(struct tier *tier)
 {
     (void)tier;
@@ -88,8 +94,10 @@ static const struct tier_ops tier_ops = {
     .note_delete = sqlite_note_delete,
     .walk = sqlite_walk,
     .setup = sqlite_setup,
+    .locate = sqlite_locate,
     .definition = definition,
     .describe = describe,
+    .recreations = recreations,
     .now_ms = now_ms,
     .range_count = range_count,
     .range_of = range_of,
@@ -113,7 +121,8 @@ actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TI
     }
     for (enum tier_id id = 0; id < TIER_COUNT; id++) {
         struct sqlite_tier *tier = &database->tiers[id];
-        tier->base = (struct tier){.store.ops = &store_ops, .ops = &tier_ops};
+        tier->base = (struct tier){
+            .store.ops = &store_ops, .ops = &tier_ops, .commits_view = id == TIER_PRIMARY};
         tier->database = database;
         tier->id = id;
         tiers[id] = &tier->base;

@@ -38,21 +38,24 @@ static actstore_error *save_state(struct sqlite_tier *tier)
                                 integer_value(tier->state.purged_ms)));
 }
 
-actstore_error *transaction_begin_read(struct sqlite_tier *tier)
+static actstore_error *begin(struct database *database, enum statement statement)
 {
-    actstore_error *error = control(tier->database, SQL_BEGIN_READ);
-    error = error ? error : load_state(tier);
-    tier->database->now_ms = runtime_wall_ms(tier->database->runtime);
-    return error;
-}
-
-actstore_error *transaction_begin_write(struct database *database)
-{
-    actstore_error *error = control(database, SQL_BEGIN_WRITE);
+    actstore_error *error = control(database, statement);
     for (int i = 0; i < TIER_COUNT && !error; i++) {
         error = load_state(&database->tiers[i]);
     }
     database->now_ms = runtime_wall_ms(database->runtime);
+    return error;
+}
+
+actstore_error *transaction_begin_read(struct database *database)
+{
+    return begin(database, SQL_BEGIN_READ);
+}
+
+actstore_error *transaction_begin_write(struct database *database)
+{
+    actstore_error *error = begin(database, SQL_BEGIN_WRITE);
     database->rows_written = 0;
     database->bytes_written = 0;
     return error;

@@ -3,9 +3,9 @@
 
 #include "store/sqlite/database.h"
 
-/* Both load the state of the tiers concerned and then read the clock, so writes are dated in the
+/* Both load the state of the tiers and then read the clock, so writes are dated in the
  * order of their commits. ACTSTORE_BUSY if another connection is in the way. */
-actstore_error *transaction_begin_read(struct sqlite_tier *tier);
+actstore_error *transaction_begin_read(struct database *database);
 actstore_error *transaction_begin_write(struct database *database);
 /* Purges in proportion to what was written, saves the tiers' state, and makes it all durable. */
 actstore_error *transaction_commit(struct database *database);

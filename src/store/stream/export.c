@@ -5,9 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    PAGE_ROWS = 1000,
-    /* Each can unpack to 16 MiB. */
-    PACKED_ROWS_PER_BATCH = 2
+    PAGE_ROWS = 1000
 };
 
 struct exporter {
@@ -56,7 +54,7 @@ static void send_batch(struct exporter *exporter, actstore_error *error)
     for (exporter->taken = 0; !error && packed < PACKED_ROWS_PER_BATCH &&
                               exporter->delivered + exporter->taken < exporter->page.count;) {
         const struct row *row = &exporter->page.items[exporter->delivered + exporter->taken++];
-        packed += row->record->packed.data && !row->record->packed_bytes.data;
+        packed += stream_needs_parts(row);
         error = rows_add(&exporter->outgoing, row_of(record_retain(row->record), row->written_ms));
     }
     exporter->step.unpack = (struct unpack){.call = step_call(exporter, on_unpacked),
@@ -104,8 +102,10 @@ static void read_page(struct exporter *exporter)
     rows_free(&exporter->page);
     exporter->delivered = 0;
     if (!exporter->ns[0]) {
+        static const struct query everything = {.status_codes = STATUS_ANY, .upto_ms = FOREVER_MS};
         exporter->step.walk = (struct tier_walk){.call = step_call(exporter, on_walked),
                                                  .kind = WALK_RECORDS,
+                                                 .query = &everything,
                                                  .position = &exporter->position};
         primary->ops->walk(primary, &exporter->step.walk);
         return;

@@ -1,166 +1,177 @@
+/* A token is printable fields between dots:
+ *
+ *     f2.FILTER.SINCE.BEGAN.HISTORY.BEFORE.DONE.DONE_MS.VIEW.END.SETTLED.NARROWINGS.WALK.IDS.
+ *     f1.FILTER.PRIMARY.VIEW.HISTORY.BEGAN.NEWEST.HASHES.
+ *
+ * FILTER and each hash are 16 hex digits, and WALK is hex too. IDS is a list of HASH:ARRIVAL, each
+ * with a comma after it. An ARRIVAL is given as its distance from DONE, which keeps it short. */
 #include "store/stream/place.h"
 
+#include "base/json.h"
 #include "base/timestamp.h"
 
 #include <inttypes.h>
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
-#define TOKEN_VERSION "f1"
 #define HEX_DIGITS "0123456789abcdef"
 
 enum {
-    HASH_DIGITS = 16,
-    /* Ids are kept while they are this few, or this recent, beyond what the overlap needs. That
-     * catches the copy of a put that failed half-way and is repeated much later. */
-    FREELY_KEPT_IDS = 32768,
-    FREELY_KEPT_MS = 240000
+    HASH_DIGITS = 16
 };
 
-static uint64_t hash_of(const struct row *row)
-{
-    return hash_bytes(row->key.id, strlen(row->key.id)) | 1;
-}
+static const size_t numbers[] = {
+    offsetof(struct place, since_ms),        offsetof(struct place, began_ms),
+    offsetof(struct place, history_from_ms), offsetof(struct place, history_before),
+    offsetof(struct place, done_before),     offsetof(struct place, done_ms),
+    offsetof(struct place, view_from_ms),    offsetof(struct place, window.end),
+    offsetof(struct place, window.settled),  offsetof(struct place, window.narrowings)};
 
-static struct seen *slot_of(const struct place *place, uint64_t hash)
+bool place_copy(struct place *to, const struct place *from)
 {
-    size_t index = (size_t)(hash >> 1) & (place->capacity - 1);
-    while (place->slots[index].hash && place->slots[index].hash != hash) {
-        index = (index + 1) & (place->capacity - 1);
-    }
-    return &place->slots[index];
-}
-
-static bool is_kept(struct seen seen, int64_t from_ms)
-{
-    return seen.hash && seen.written_ms >= from_ms - PLACE_DATING_SLACK_MS;
-}
-
-static void insert(struct place *place, struct seen seen)
-{
-    if (is_kept(seen, place->forgotten_before_ms)) {
-        struct seen *slot = slot_of(place, seen.hash);
-        place->count += !slot->hash;
-        *slot = seen;
-    }
-}
-
-bool place_has_seen(const struct place *place, const struct row *row)
-{
-    return row->written_ms < place->forgotten_before_ms ||
-           (place->count > 0 && slot_of(place, hash_of(row))->hash);
-}
-
-void place_see(struct place *place, const struct row *row)
-{
-    insert(place, (struct seen){hash_of(row), row->written_ms});
-}
-
-actstore_error *place_reserve(struct place *place, size_t more)
-{
-    if (2 * (place->count + more) <= place->capacity) {
-        return NULL;
-    }
-    struct place next = *place;
-    if (place->count > FREELY_KEPT_IDS) {
-        next.forgotten_before_ms =
-            max_i64(next.forgotten_before_ms, place->primary_from_ms - FREELY_KEPT_MS);
-    }
-    size_t needed = more;
-    for (size_t i = 0; i < place->capacity; i++) {
-        needed += is_kept(place->slots[i], next.forgotten_before_ms);
-    }
-    if (needed > PLACE_MAX_IDS) {
-        return error_new(ACTSTORE_TOO_LARGE, "a follower can tell at most %zu recent records apart",
-                         PLACE_MAX_IDS);
-    }
-    for (next.capacity = 64; next.capacity < 3 * needed;) {
-        next.capacity *= 2;
-    }
-    next.count = 0;
-    next.slots = calloc(next.capacity, sizeof *next.slots);
-    if (!next.slots) {
-        return error_no_memory();
-    }
-    for (size_t i = 0; i < place->capacity; i++) {
-        insert(&next, place->slots[i]);
-    }
-    free(place->slots);
-    *place = next;
-    return NULL;
+    struct buffer walk = to->window.walk;
+    buffer_clear(&walk);
+    buffer_append_span(&walk, buffer_span(&from->window.walk));
+    *to = *from;
+    to->window.walk = walk;
+    return !walk.failed;
 }
 
 void place_free(struct place *place)
 {
-    free(place->slots);
-    place->slots = NULL;
+    buffer_free(&place->window.walk);
 }
 
-/* VERSION.FILTER.PRIMARY.VIEW.HISTORY.BEGAN.NEWEST.HASHES */
-void place_encode(const struct place *place, struct buffer *token)
+void place_encode(const struct place *place, const struct seen *seen, uint64_t filter,
+                  struct buffer *token)
 {
-    int64_t newest_ms = 0;
-    for (size_t i = 0; i < place->capacity; i++) {
-        newest_ms = max_i64(newest_ms, place->slots[i].written_ms);
+    buffer_printf(token, "f2.%016" PRIx64 ".", filter);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        buffer_append_int(token,
+                          *(const int64_t *)(const void *)((const char *)place + numbers[i]));
+        buffer_append_text(token, ".");
     }
-    buffer_printf(token,
-                  TOKEN_VERSION ".%016" PRIx64 ".%" PRId64 ".%" PRId64 ".%" PRId64 ".%" PRId64
-                                ".%" PRId64 ".",
-                  place->filter, place->primary_from_ms, place->view_from_ms,
-                  place->history_from_ms, place->began_ms, newest_ms);
-    for (size_t i = 0; i < place->capacity; i++) {
-        if (is_kept(place->slots[i], place->primary_from_ms)) {
-            buffer_printf(token, "%016" PRIx64, place->slots[i].hash);
+    for (size_t i = 0; i < place->window.walk.length; i++) {
+        buffer_printf(token, "%02x", (unsigned char)place->window.walk.data[i]);
+    }
+    buffer_append_text(token, ".");
+    for (size_t i = 0; i < seen->capacity; i++) {
+        const struct seen_id *id = &seen->slots[i];
+        if (id->hash) {
+            buffer_printf(token, "%016" PRIx64 ":%" PRId64 ",", id->hash,
+                          id->arrival - place->done_before);
         }
     }
     buffer_append_text(token, ".");
 }
 
-/* Lends the text up to the next dot, and steps past it. Absent if there is no dot. */
-static struct span next_field(const char **rest)
+struct reading {
+    struct span rest;
+    bool damaged;
+    actstore_error *error;
+};
+
+/* Lends the text up to the next `separator`, and steps past it. */
+static struct span next_field(struct reading *reading, struct span *rest, char separator)
 {
-    const char *dot = strchr(*rest, '.');
-    struct span field = {dot ? *rest : NULL, dot ? (size_t)(dot - *rest) : 0};
-    *rest = dot ? dot + 1 : *rest;
+    const char *end = memchr(rest->data, separator, rest->length);
+    struct span field = {rest->data, end ? (size_t)(end - rest->data) : 0};
+    size_t used = end ? field.length + 1 : rest->length;
+    reading->damaged |= !end;
+    *rest = (struct span){rest->data + used, rest->length - used};
     return field;
 }
 
-static bool is_hashes(struct span field)
+static int64_t next_number(struct reading *reading)
 {
-    return field.data && field.length % HASH_DIGITS == 0 &&
-           strspn(field.data, HEX_DIGITS) == field.length;
+    int64_t number = 0;
+    reading->damaged |= !parse_count(next_field(reading, &reading->rest, '.'), &number);
+    return number;
 }
 
-static uint64_t parse_hash(const char *digits)
+static uint64_t parse_hash(struct reading *reading, struct span digits)
 {
-    char text[HASH_DIGITS + 1] = {0};
-    memcpy(text, digits, HASH_DIGITS);
+    char text[HASH_DIGITS + 1] = "";
+    memcpy(text, digits.data, min_size(digits.length, HASH_DIGITS));
+    reading->damaged |= digits.length != HASH_DIGITS || strspn(text, HEX_DIGITS) != HASH_DIGITS;
     return strtoull(text, NULL, 16);
 }
 
-actstore_error *place_decode(struct place *place, const char *token)
+static void add_id(struct reading *reading, struct seen *seen, struct span hash, int64_t arrival)
 {
-    int64_t newest_ms = 0;
-    int64_t *const times[] = {&place->primary_from_ms, &place->view_from_ms,
-                              &place->history_from_ms, &place->began_ms, &newest_ms};
-    bool valid = span_is(next_field(&token), TOKEN_VERSION);
-    struct span filter = next_field(&token);
-    for (size_t i = 0; i < COUNT_OF(times); i++) {
-        valid = parse_count(next_field(&token), times[i]) && valid;
+    reading->error = seen_reserve(seen, 1);
+    if (!reading->error) {
+        seen_add(seen, (struct seen_id){parse_hash(reading, hash) | 1, arrival});
     }
-    struct span hashes = next_field(&token);
-    if (!valid || *token || !is_hashes(hashes) || !is_hashes(filter) ||
-        filter.length != HASH_DIGITS) {
+}
+
+static void read_walk(struct reading *reading, struct buffer *walk)
+{
+    struct span hex = next_field(reading, &reading->rest, '.');
+    reading->damaged |= hex.length % 2 != 0;
+    for (size_t i = 0; i + 1 < hex.length && !reading->damaged; i += 2) {
+        int high = OPENSSL_hexchar2int((unsigned char)hex.data[i]);
+        int low = OPENSSL_hexchar2int((unsigned char)hex.data[i + 1]);
+        reading->damaged |= high < 0 || low < 0;
+        buffer_append(walk, &(char){(char)(high * 16 + low)}, 1);
+    }
+    reading->error = walk->failed ? error_no_memory() : NULL;
+}
+
+static void read_format_2(struct reading *reading, struct place *place, struct seen *seen)
+{
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        *(int64_t *)(void *)((char *)place + numbers[i]) = next_number(reading);
+    }
+    read_walk(reading, &place->window.walk);
+    struct span ids = next_field(reading, &reading->rest, '.');
+    while (ids.length > 0 && !reading->damaged && !reading->error) {
+        struct span hash = next_field(reading, &ids, ':');
+        int64_t distance = 0;
+        reading->damaged |= !json_integer(next_field(reading, &ids, ','), &distance) ||
+                            distance < -FOREVER_MS || distance > FOREVER_MS - place->done_before;
+        add_id(reading, seen, hash, reading->damaged ? 0 : place->done_before + distance);
+    }
+}
+
+static void read_format_1(struct reading *reading, struct place *place, struct seen *seen)
+{
+    place->done_ms = max_i64(next_number(reading) - 1, 0);
+    place->view_from_ms = next_number(reading);
+    place->since_ms = place->history_from_ms = next_number(reading);
+    place->began_ms = next_number(reading);
+    next_number(reading);
+    struct span hashes = next_field(reading, &reading->rest, '.');
+    for (size_t i = 0; i < hashes.length && !reading->damaged && !reading->error;
+         i += HASH_DIGITS) {
+        add_id(reading, seen,
+               (struct span){hashes.data + i, min_size(hashes.length - i, HASH_DIGITS)},
+               FOREVER_MS);
+    }
+}
+
+actstore_error *place_decode(struct place *place, struct seen *seen, uint64_t filter,
+                             const char *token)
+{
+    struct reading reading = {.rest = span_of(token)};
+    struct span version = next_field(&reading, &reading.rest, '.');
+    uint64_t own_filter = parse_hash(&reading, next_field(&reading, &reading.rest, '.'));
+    if (span_is(version, "f2")) {
+        read_format_2(&reading, place, seen);
+    } else if (span_is(version, "f1")) {
+        read_format_1(&reading, place, seen);
+    } else {
+        reading.damaged = true;
+    }
+    if (reading.error) {
+        return reading.error;
+    }
+    if (reading.damaged || reading.rest.length > 0) {
         return error_new(ACTSTORE_INVALID, "the resume token is damaged or cut short");
     }
-    if (parse_hash(filter.data) != place->filter) {
+    if (own_filter != filter) {
         return error_new(ACTSTORE_INVALID,
                          "the resume token belongs to another namespace, name or status");
     }
-    place->forgotten_before_ms = place->primary_from_ms;
-    place->began_elsewhere = true;
-    actstore_error *error = place_reserve(place, hashes.length / HASH_DIGITS);
-    for (size_t i = 0; !error && i < hashes.length; i += HASH_DIGITS) {
-        insert(place, (struct seen){parse_hash(hashes.data + i) | 1, newest_ms});
-    }
-    return error;
+    return NULL;
 }

@@ -1,43 +1,44 @@
 /* How far a follower has come, and the token that saves it. Times are on the store's clock.
  *
- * A follower asks by time of writing, with an overlap for replicas that trail and for puts between
- * their two writes. It remembers the ids in that overlap, so that it delivers each once. */
+ * An *arrival* says when the primary stored a record: on SQLite by its sequence number, which no
+ * clock can disturb, and on Cosmos DB by its date. */
 #pragma once
 
-#include "store/rows.h"
+#include "store/stream/seen.h"
 
-#define PLACE_MAX_IDS ((size_t)1 << 21)
-/* The primary dates a record in whole seconds, and its copy bears the time of the primary's reply.
- * So ids are kept this much longer than their dates suggest. */
-#define PLACE_DATING_SLACK_MS (15 * SECOND_MS)
-
-struct seen {
-    uint64_t hash; /* of the id; 0 in an empty slot */
-    int64_t written_ms;
+/* A range of starts or of arrivals that is being read from the primary. It begins where the place
+ * stands. */
+struct window {
+    int64_t end;        /* 0 if none is being read; FOREVER_MS if it is open-ended */
+    int64_t settled;    /* all that arrived before this was visible when its walk began */
+    int64_t narrowings; /* since the last window was finished */
+    struct buffer walk; /* the position of its walk; empty at its beginning */
 };
 
 struct place {
-    uint64_t filter;         /* a hash of what is followed, so that a token fits no other */
-    int64_t primary_from_ms; /* all that the primary stored before this is done with */
-    int64_t view_from_ms;    /* and all that arrived in the view before this */
-    /* Until the first round ends: it delivers what starts from the first of these, and what was
-     * written from the second. */
-    int64_t history_from_ms;
+    /* A record is wanted if it starts from the first of these, or was written from the second. */
+    int64_t since_ms;
     int64_t began_ms;
-    bool began_elsewhere; /* before any round, began_ms is by the clock of the token's maker */
 
-    int64_t forgotten_before_ms; /* whatever was written earlier counts as seen */
-    struct seen *slots;
-    size_t capacity;
-    size_t count;
+    /* Stored records come first: those that start from history_from_ms, which is FOREVER_MS once
+     * they are done, and arrived before history_before. */
+    int64_t history_from_ms;
+    int64_t history_before;
+
+    int64_t done_before;  /* all that arrived before this is done with; 0 before the first round */
+    int64_t done_ms;      /* nothing that is done with was written after this */
+    int64_t view_from_ms; /* copies that reached the view before this are done with too */
+    struct window window;
 };
 
-bool place_has_seen(const struct place *place, const struct row *row);
-/* After this, `more` calls of place_see cannot fail. */
-actstore_error *place_reserve(struct place *place, size_t more);
-void place_see(struct place *place, const struct row *row);
+/* False without memory, and `to` then needs place_free all the same. */
+bool place_copy(struct place *to, const struct place *from);
 void place_free(struct place *place);
 
-void place_encode(const struct place *place, struct buffer *token);
-/* `place` has only its filter set. */
-actstore_error *place_decode(struct place *place, const char *token);
+/* `filter` is the follower's query_filter_hash, so that a token fits no other. */
+void place_encode(const struct place *place, const struct seen *seen, uint64_t filter,
+                  struct buffer *token);
+/* Fills a zeroed place and set, which need freeing also after a failure. A token of format 1 knows
+ * only times: it gives a done_ms without a done_before, and ids that arrived at FOREVER_MS. */
+actstore_error *place_decode(struct place *place, struct seen *seen, uint64_t filter,
+                             const char *token);

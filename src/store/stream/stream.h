@@ -3,6 +3,14 @@
 
 #include "store/mux/mux.h"
 
+/* Each can unpack to 16 MiB. */
+#define PACKED_ROWS_PER_BATCH 2
+
+static inline bool stream_needs_parts(const struct row *row)
+{
+    return row->record->packed.data && !row->record->packed_bytes.data;
+}
+
 struct stream_batch {
     struct call call;
     struct mux *mux;

@@ -1,0 +1,178 @@
+/* Somebody deletes, recreates or alters a container while handles are at work. */
+#include "support/embedded.h"
+#include "support/following.h"
+#include "support/openwhisk.h"
+#include "support/persisting.h"
+
+/* Polls every 2 s, and returns the last answer. Each must be right. */
+static struct answer poll_for(struct world *world, actstore_store *store, int64_t for_ms,
+                              const char *expected)
+{
+    struct answer answer;
+    for (int64_t until_ms = world_now_ms(world) + for_ms;; world_run(world, 2 * SECOND_MS)) {
+        answer = ask_list(store, "guest", "since=30m");
+        assert_string_equal(answer.numbers, expected);
+        if (world_now_ms(world) >= until_ms) {
+            return answer;
+        }
+    }
+}
+
+static void put_by_openwhisk(struct world *world, uint64_t number)
+{
+    openwhisk_put(world, (struct activation){
+                             .ns = "guest", .number = number, .start_ms = world_now_ms(world)});
+}
+
+static void a_persister_and_its_readers_follow_a_new_primary(void **state)
+{
+    struct world *world = *state;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    actstore_store *reader = world_init(world, "");
+    struct persisting persister;
+    persisting_start(&persister, world_open(world, ""), "view");
+    for (uint64_t number = 1; number <= 3; number++) {
+        put_by_openwhisk(world, number);
+    }
+    assert_string_equal(poll_for(world, reader, MINUTE_MS, "3 2 1").reason, "view_complete");
+    actstore_stream *stream = follow(reader, "");
+    assert_numbers(ask_stream(stream), "");
+
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    put_by_openwhisk(world, 2); /* its old copy must not stand in for it */
+    put_by_openwhisk(world, 4);
+    world_run(world, 15 * SECOND_MS);
+    assert_string_equal(poll_for(world, reader, 30 * SECOND_MS, "4 2").reason, "view_complete");
+    assert_numbers(ask_stream(stream), "2 4");
+    actstore_stream_free(stream);
+    persisting_stop(world, &persister);
+}
+
+static void direct_writers_and_their_readers_follow_a_new_primary(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    actstore_store *reader = world_open(world, "");
+    world_put(world, writer, 1, -HOUR_MS);
+    poll_for(world, reader, MINUTE_MS, "1");
+
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    world_put(world, writer, 2, -HOUR_MS);
+    world_run(world, 15 * SECOND_MS);
+    poll_for(world, reader, 10 * SECOND_MS, "2");
+    world_put(world, writer, 3, -2 * HOUR_MS); /* the writer may not know yet */
+    assert_string_equal(poll_for(world, reader, 35 * MINUTE_MS, "3 2").reason, "view_complete");
+}
+
+static void a_new_view_is_never_taken_for_an_empty_one(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_put(world, store, 1, 0);
+    assert_answer(ask_list(store, "guest", "since=30m"), "1", "view_complete");
+    sim_recreate_container(world->sim, VIEW, world_now_ms(world));
+    poll_for(world, store, 20 * SECOND_MS, "1");
+
+    world_init(world, DIRECT);
+    world_put(world, store, 2, 0);
+    assert_string_equal(poll_for(world, store, 10 * MINUTE_MS, "2 1").reason, "remainder");
+}
+
+static void a_writer_does_not_keep_an_old_views_generation(void **state)
+{
+    struct world *world = *state;
+    world_init(world, DIRECT);
+    actstore_store *writer = world_init(world, "primary.ttl=9d");
+    world_put(world, writer, 1, 0);
+    sim_delete_container(world->sim, PRIMARY);
+    sim_delete_container(world->sim, VIEW);
+
+    actstore_store *reader = world_init(world, DIRECT);
+    world_put(world, writer, 2, 0);
+    assert_answer(ask_list(reader, "guest", "since=1m"), "2", "view_complete");
+}
+
+static void a_ttl_that_is_shortened_in_the_portal_is_noticed(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_put(world, store, 1, 0);
+    poll_for(world, store, 10 * MINUTE_MS, "1");
+    sim_set_ttl(world->sim, PRIMARY, 300, world_now_ms(world));
+    world_run(world, 15 * SECOND_MS);
+    assert_int_equal(ask_count(store, "guest", "since=30m").count, 0);
+    poll_for(world, store, 5 * MINUTE_MS, "");
+    world_put(world, store, 2, 0);
+    assert_answer(ask_list(store, "guest", "since=1m"), "2", "view_complete");
+}
+
+static void a_longer_ttl_keeps_a_future_record_listed(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " primary.ttl=2h");
+    world_put(world, store, 1, -3 * HOUR_MS);
+    world_init(world, "primary.ttl=7d");
+    world_run(world, 5 * MINUTE_MS);
+    poll_for(world, store, 10 * SECOND_MS, "1");
+    world_run(world, 3 * HOUR_MS);
+    assert_answer(ask_list(world_open(world, ""), "guest", "since=30m"), "1", "view_complete");
+}
+
+static void the_same_holds_on_sqlite(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store("store.db", "primary.ttl=2h clock.now=1700000000000");
+    assert_ok(
+        try_put(store, (struct activation){.number = 1, .start_ms = 1700000000000 + 3 * HOUR_MS}));
+    actstore_store *changer = open_store("store.db", "primary.ttl=7d clock.now=1700000000000");
+    assert_ok(try_init(changer));
+    actstore_close(changer);
+
+    actstore_set_clock(store, 1700000000000 + 3 * HOUR_MS, NULL);
+    assert_ok(
+        try_put(store, (struct activation){.number = 2, .start_ms = 1700000000000 + 3 * HOUR_MS}));
+    assert_answer(ask_list(store, "guest", "since=30m"), "2 1", "view_complete");
+    actstore_close(store);
+}
+
+static void on_sqlite_a_record_and_its_copy_are_one_commit(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store("store.db", "");
+    assert_ok(try_put(store, (struct activation){.number = 1}));
+    run_sql("store.db", "CREATE TRIGGER refuse BEFORE INSERT ON view_rows "
+                        "BEGIN SELECT raise(ABORT, 'no room'); END");
+    assert_fails(try_put(store, (struct activation){.number = 2}), ACTSTORE_CORRUPT, "no room");
+    assert_fails(try_get(store, "guest", 2), ACTSTORE_NOT_FOUND, "no activation");
+    assert_fails(try_delete(store, "guest", 1), ACTSTORE_CORRUPT, "no room");
+    assert_ok(try_get(store, "guest", 1));
+    actstore_close(store);
+}
+
+static void no_watermark_vouches_for_writes_in_other_regions(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->multi_write = true;
+    sim_add_region(world->sim, "http://127.0.0.1:8081/");
+    sim_add_region(world->sim, "http://127.0.0.1:8082/");
+    actstore_store *store = world_init(world, FED);
+    put_by_openwhisk(world, 1);
+    persist_until_idle(store, "view");
+    assert_answer(ask_poll(store, "guest", "since=1m"), "1", "multi_region");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        world_test(a_persister_and_its_readers_follow_a_new_primary),
+        world_test(direct_writers_and_their_readers_follow_a_new_primary),
+        world_test(a_new_view_is_never_taken_for_an_empty_one),
+        world_test(a_writer_does_not_keep_an_old_views_generation),
+        world_test(a_ttl_that_is_shortened_in_the_portal_is_noticed),
+        world_test(a_longer_ttl_keeps_a_future_record_listed),
+        world_test(no_watermark_vouches_for_writes_in_other_regions),
+        scratch_test(the_same_holds_on_sqlite),
+        scratch_test(on_sqlite_a_record_and_its_copy_are_one_commit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
