@@ -152,19 +152,34 @@ static void poll_descriptors(struct loop *loop, int64_t wait_ms)
     loop->ready_count = 0;
 }
 
+int64_t loop_next_due_ms(const struct loop *loop)
+{
+    return loop->timers ? loop->timers->due_ms : FOREVER_MS;
+}
+
+void loop_advance(struct loop *loop, int64_t now_ms)
+{
+    loop->virtual_now_ms = max_i64(loop->virtual_now_ms, now_ms);
+}
+
+void loop_fire_next(struct loop *loop)
+{
+    struct timer *timer = loop->timers;
+    timer_stop(loop, timer);
+    timer->fire(timer);
+}
+
 void loop_turn(struct loop *loop, int64_t until_ms)
 {
-    int64_t wake_ms = loop->timers ? min_i64(loop->timers->due_ms, until_ms) : until_ms;
+    int64_t wake_ms = min_i64(loop_next_due_ms(loop), until_ms);
     if (is_virtual(loop)) {
-        loop->virtual_now_ms = max_i64(loop->virtual_now_ms, wake_ms);
+        loop_advance(loop, wake_ms);
     } else {
         poll_descriptors(loop, max_i64(wake_ms - loop_now_ms(loop), 0));
     }
     int64_t now_ms = loop_now_ms(loop);
     for (int i = 0; i < TIMERS_PER_TURN && loop->timers && loop->timers->due_ms <= now_ms; i++) {
-        struct timer *timer = loop->timers;
-        timer_stop(loop, timer);
-        timer->fire(timer);
+        loop_fire_next(loop);
     }
 }
 

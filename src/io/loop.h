@@ -42,6 +42,15 @@ void loop_turn(struct loop *loop, int64_t until_ms);
 /* Ends the current or next wait. Safe from any thread. */
 void loop_wake(struct loop *loop);
 
+/* The parts of a turn, for a simulation that interleaves several virtual loops. */
+
+/* When the first timer is due, which may be long ago; FOREVER_MS if there is none. */
+int64_t loop_next_due_ms(const struct loop *loop);
+/* Moves a virtual loop's clock forward to `now_ms`, and fires nothing. */
+void loop_advance(struct loop *loop, int64_t now_ms);
+/* Fires the first timer, which must exist. */
+void loop_fire_next(struct loop *loop);
+
 /* Restarts the timer if it is running. It never fires inside this call. */
 void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
                  void (*fire)(struct timer *timer));
