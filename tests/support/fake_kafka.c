@@ -67,7 +67,11 @@ static void rebalance(struct member *member)
                  (struct event){.kind = EVENT_ASSIGNED, .partition = i, .offset = member->next[i]});
         }
     }
-    emit(member, (struct event){.kind = EVENT_JOINED});
+    struct event joined = {.kind = EVENT_JOINED};
+    if (member->topic->cluster) {
+        buffer_append_text(&joined.text, member->topic->cluster);
+    }
+    emit(member, joined);
 }
 
 static void serve(struct member *member, int32_t number)

@@ -11,7 +11,8 @@
 /* Zero it and set `name`. Each sink has a consumer group. */
 struct fake_topic {
     const char *name;
-    bool silent; /* the broker answers nothing */
+    const char *cluster; /* its id, or NULL */
+    bool silent;         /* the broker answers nothing */
     struct fake_partition {
         struct buffer messages; /* struct buffer each */
         int64_t low;            /* raise it to let retention drop messages */

@@ -55,10 +55,10 @@ static void send_signed(const struct signed_request *wire, struct world *world)
     }
 }
 
-static void create(struct world *world, const char *path, struct span body)
+void stranger_create(struct world *world, const char *path, struct span definition)
 {
     struct signed_request wire;
-    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, NULL}, body);
+    prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, NULL}, definition);
     send_signed(&wire, world);
 }
 
@@ -73,8 +73,8 @@ void openwhisk_create_container(struct world *world, int64_t ttl_ms)
                   "{\"path\":\"/start/?\"},{\"path\":\"/_deleted/?\"}],"
                   "\"excludedPaths\":[{\"path\":\"/*\"}]}}",
                   ttl_ms / SECOND_MS);
-    create(world, "/dbs", span_of("{\"id\":\"whisks\"}"));
-    create(world, CONTAINERS, buffer_span(&definition));
+    stranger_create(world, "/dbs", span_of("{\"id\":\"whisks\"}"));
+    stranger_create(world, CONTAINERS, buffer_span(&definition));
     buffer_free(&definition);
 }
 
