@@ -206,7 +206,9 @@ def test_sigterm_drains_into_an_archive_that_put_reads_back(rig):
                    for path in rig.folder.glob("archive/**/*.gz"))
     assert len(text.splitlines()) == 600
     rig.run("put", text=text)
-    assert rig.view_counts(600)
+    counts = [rig.run("count", ns, "--since", "10m", "--explain") for ns in NAMESPACES]
+    assert sum(int(out) for out, _ in counts) == 600
+    assert all("view_complete" in err for _, err in counts)
     [rejects] = rig.folder.glob("actstore-rejects/*")
     assert json.loads(rejects.read_text())["message"] == "not JSON"
 
