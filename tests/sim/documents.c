@@ -127,8 +127,16 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
 void sim_commit(sim_call *call)
 {
     sim_range *range = call->range;
-    range->lsn += sim_log_after(range, range->lsn) < range->log.rows.count;
+    const sim_observer *observer = &call->sim->observer;
+    size_t first = sim_log_after(range, range->lsn);
+    range->lsn += first < range->log.rows.count;
     call->lsn = range->lsn;
+    for (size_t i = first; observer->on_write && i < range->log.rows.count; i++) {
+        const sim_row *row = range->log.rows.items[i];
+        if (!row->deleted) {
+            observer->on_write(observer->user, call->container->name, row->text);
+        }
+    }
 }
 
 /* The real gateway rewrites some ids on their way in, and then finds the signature wrong. */

@@ -30,6 +30,7 @@ typedef struct {
 
 struct sim {
     sim_account account;
+    sim_observer observer;
     uint64_t random;
     int64_t now_ms;
     char date[SIM_DATE_SIZE]; /* now_ms as text */

@@ -300,6 +300,10 @@ bool sim_container_define(sim_call *call, sim_container *c, sim_value json, int 
     add_system_fields(call, body, c->rid);
     free(c->definition);
     c->definition = sim_copy(body->data, body->len);
+    const sim_observer *observer = &call->sim->observer;
+    if (observer->on_define) {
+        observer->on_define(observer->user, c->name, c->default_ttl_s);
+    }
     return true;
 }
 

@@ -37,7 +37,7 @@ static void replace_latest(sim_container *c, const sim_row *before, sim_row *aft
 static bool exists(const sim_container *c, const sim_row *row, int64_t now_ms)
 {
     int64_t ttl_s = row->ttl_s ? row->ttl_s : c->default_ttl_s;
-    bool expired = row->expired || (ttl_s > 0 && now_ms / 1000 >= row->written_ms / 1000 + ttl_s);
+    bool expired = row->expired || (ttl_s > 0 && now_ms / 1000 >= row->ts + ttl_s);
     return !row->deleted && !(expired && c->default_ttl_s != 0);
 }
 
@@ -127,7 +127,7 @@ static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int6
                    ++c->last_etag, dated_ms / 1000);
 
     sim_row *row = sim_resize(NULL, sizeof *row + text->len + 1);
-    *row = (sim_row){.rid = rid, .size = (uint32_t)size};
+    *row = (sim_row){.rid = rid, .ts = dated_ms / 1000, .size = (uint32_t)size};
     memcpy(row->text, text->data, text->len + 1);
     row->document = (sim_value){.type = SIM_OBJECT, .text = row->text, .len = (uint32_t)text->len};
     row->id = sim_json_get(row->document, "id");

@@ -137,6 +137,11 @@ void sim_reset_meters(sim *s)
     }
 }
 
+void sim_observe(sim *s, sim_observer observer)
+{
+    s->observer = observer;
+}
+
 size_t sim_document_count(sim *s, const char *container, int64_t now_ms)
 {
     const sim_container *c = sim_container_named(s, container);

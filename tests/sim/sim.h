@@ -190,6 +190,17 @@ void sim_reset_meters(sim *s);
 
 /* ---- Inspection: free of charge, faults and lag ---- */
 
+/* Told of changes as they happen, whoever made them. Its functions must not call the simulator. */
+typedef struct {
+    /* A document was created or replaced. Its JSON is lent, with the system fields. */
+    void (*on_write)(void *user, const char *container, const char *document);
+    /* A container was created or altered, and now has this defaultTtl; 0 if TTL is off. */
+    void (*on_define)(void *user, const char *container, int64_t ttl_s);
+    void *user;
+} sim_observer;
+
+void sim_observe(sim *s, sim_observer observer);
+
 size_t sim_document_count(sim *s, const char *container, int64_t now_ms);
 
 /* A document's JSON, borrowed until the next sim_handle, or NULL. */

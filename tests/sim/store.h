@@ -40,6 +40,7 @@ typedef struct sim_row {
     uint64_t lsn;
     uint64_t rid; /* order of creation in the container, from 1 */
     int64_t written_ms;
+    int64_t ts;    /* earlier than written_ms if it came from another region */
     int64_t ttl_s; /* 0: the container's */
     bool deleted;
     bool expired;       /* under a TTL that has since been changed */

@@ -7,7 +7,7 @@ enum {
     BATCH_MESSAGES = 200
 };
 
-static int64_t high_of(const struct fake_partition *partition)
+int64_t fake_high(const struct fake_partition *partition)
 {
     return (int64_t)(partition->messages.length / sizeof(struct buffer));
 }
@@ -41,7 +41,7 @@ void fake_produce(struct fake_topic *topic, int32_t partition, struct activation
 void fake_topic_free(struct fake_topic *topic)
 {
     for (size_t i = 0; i < FAKE_PARTITIONS; i++) {
-        for (int64_t offset = 0; offset < high_of(&topic->partitions[i]); offset++) {
+        for (int64_t offset = 0; offset < fake_high(&topic->partitions[i]); offset++) {
             buffer_free(message_at(&topic->partitions[i], offset));
         }
         buffer_free(&topic->partitions[i].messages);
@@ -56,6 +56,7 @@ static void emit(struct member *member, struct event event)
 static void rebalance(struct member *member)
 {
     member->assigned = member->partitions;
+    member->evicted = false;
     emit(member, (struct event){.kind = EVENT_REVOKED});
     for (int32_t i = 0; i < FAKE_PARTITIONS; i++) {
         if (member->assigned >> i & 1) {
@@ -77,7 +78,7 @@ static void rebalance(struct member *member)
 static void serve(struct member *member, int32_t number)
 {
     const struct fake_partition *partition = &member->topic->partitions[number];
-    int64_t high = high_of(partition);
+    int64_t high = fake_high(partition);
     if (member->exchange->wants_bounds) {
         emit(member,
              (struct event){
@@ -104,12 +105,13 @@ static void answer(struct member *member)
 {
     struct broker_exchange *exchange = member->exchange;
     const struct partition_offset *commits = (const void *)exchange->commits.data;
-    for (size_t i = 0; i < exchange->commits.length / sizeof *commits; i++) {
+    for (size_t i = 0; !member->evicted && i < exchange->commits.length / sizeof *commits; i++) {
         struct fake_partition *partition = &member->topic->partitions[commits[i].partition];
         partition->committed[member->persist.plan.sink] = commits[i].offset;
         partition->has_committed[member->persist.plan.sink] = true;
     }
-    if (member->assigned != member->partitions && exchange->intake != INTAKE_NONE) {
+    if ((member->evicted || member->assigned != member->partitions) &&
+        exchange->intake != INTAKE_NONE) {
         rebalance(member);
     } else {
         for (int32_t i = 0; i < FAKE_PARTITIONS; i++) {
@@ -147,13 +149,20 @@ static void on_finished(struct call *call, actstore_error *error)
 {
     struct member *member = call->user;
     member->finished = true;
-    assert_fails(error, member->job.cancelled ? ACTSTORE_CANCELLED : ACTSTORE_OK, "");
+    member->status = actstore_error_status(error);
+    actstore_status expected = member->job.cancelled ? ACTSTORE_CANCELLED : ACTSTORE_OK;
+    assert_fails(error, member->may_fail ? member->status : expected, "");
 }
 
 void member_start(struct member *member)
 {
-    member->store = world_open(member->world, member->settings ? member->settings : "");
     member->partitions = member->partitions ? member->partitions : EVERY_PARTITION;
+    member_start_on(member, world_open(member->world, member->settings ? member->settings : ""));
+}
+
+void member_start_on(struct member *member, actstore_store *store)
+{
+    member->store = store;
     member->assigned = 0;
     member->finished = false;
     member->job = job_new(&member->store->runtime, FOREVER_MS);
@@ -184,9 +193,14 @@ void member_stop(struct member *member)
     member_await(member);
 }
 
+void member_cancel(struct member *member)
+{
+    job_cancel(&member->job);
+}
+
 void member_kill(struct member *member)
 {
     world_handle_of(member->store)->transport->dead = true;
-    job_cancel(&member->job);
+    member_cancel(member);
     member_await(member);
 }

@@ -27,6 +27,9 @@ void fake_produce(struct fake_topic *topic, int32_t partition, struct activation
 void fake_skip(struct fake_topic *topic, int32_t partition);
 void fake_topic_free(struct fake_topic *topic);
 
+/* The offset that the next message will have. */
+int64_t fake_high(const struct fake_partition *partition);
+
 /* A persister on a handle of its own. It must stay where it is until it has ended. */
 struct member {
     struct world *world;
@@ -35,11 +38,14 @@ struct member {
     const char *settings; /* or NULL */
     unsigned partitions;  /* a bit each; 0 at the start means all. Changing it rebalances. */
     bool until_idle;
+    bool evicted;  /* set it, and its commits are refused until it has rebalanced */
+    bool may_fail; /* otherwise ending with an error fails the test */
 
     actstore_store *store;
     struct persist persist; /* its tally is current */
     char group[KAFKA_NAME_SIZE];
     bool finished;
+    actstore_status status; /* once it has */
 
     /* Private. */
     struct job job;
@@ -51,6 +57,10 @@ struct member {
 };
 
 void member_start(struct member *member);
+/* The same on a handle that is open, and with `partitions` as they are, be it none. */
+void member_start_on(struct member *member, actstore_store *store);
+/* Makes it end soon, without committing. */
+void member_cancel(struct member *member);
 /* These wait for its end, and leave its handle open. */
 void member_await(struct member *member);
 void member_stop(struct member *member);

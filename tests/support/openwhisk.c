@@ -8,6 +8,7 @@
 #define DOCUMENTS CONTAINERS "/" PRIMARY "/docs"
 #define KEY_HEADER "x-ms-documentdb-partitionkey: "
 #define UPSERT_HEADER "x-ms-documentdb-is-upsert: True"
+#define ANY_REGION_HEADER "x-ms-cosmos-allow-tentative-writes: true"
 #define JSON_HEADER "content-type: application/json"
 #define SUMMARY                                                                                    \
     "{\\\"view\\\":{\\\"id\\\":r['id'],\\\"namespace\\\":r['namespace'],\\\"name\\\":r['name'],"   \
@@ -91,8 +92,10 @@ int openwhisk_write(struct world *world, struct buffer *record, const char *ns, 
                   ns, id, world_now_ms(world), ns, name, deleting ? ",\"_deleted\":true" : "");
     struct signed_request wire;
     prepare(&wire, world, "POST", DOCUMENTS,
-            (const char *[]){JSON_HEADER, key, deleting ? UPSERT_HEADER : NULL, NULL},
+            (const char *[]){JSON_HEADER, key, ANY_REGION_HEADER, deleting ? UPSERT_HEADER : NULL,
+                             NULL},
             buffer_span(record));
+    wire.request.endpoint = world->openwhisk_region;
     return sim_handle(world->sim, world_now_ms(world), &wire.request)->status;
 }
 
@@ -117,14 +120,20 @@ void openwhisk_delete(struct world *world, const char *ns, uint64_t number)
     send_signed(&wire, world);
 }
 
-void stranger_upsert(struct world *world, const char *path, const char *key, struct span document)
+int stranger_try_upsert(struct world *world, const char *path, const char *key,
+                        struct span document)
 {
     char header[2 * NAME_SIZE];
     snprintf(header, sizeof header, KEY_HEADER "[\"%s\"]", key);
     struct signed_request wire;
     prepare(&wire, world, "POST", path, (const char *[]){JSON_HEADER, header, UPSERT_HEADER, NULL},
             document);
-    send_signed(&wire, world);
+    return sim_handle(world->sim, world_now_ms(world), &wire.request)->status;
+}
+
+void stranger_upsert(struct world *world, const char *path, const char *key, struct span document)
+{
+    assert_in_range(stranger_try_upsert(world, path, key, document), 200, 201);
 }
 
 void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int limit, bool docs)

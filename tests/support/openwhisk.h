@@ -17,5 +17,8 @@ void openwhisk_delete(struct world *world, const char *ns, uint64_t number);
 void stranger_create(struct world *world, const char *path, struct span definition);
 /* Any document, likewise. */
 void stranger_upsert(struct world *world, const char *path, const char *key, struct span document);
+/* The same, but returns the status, which may be a fault's. */
+int stranger_try_upsert(struct world *world, const char *path, const char *key,
+                        struct span document);
 /* Asks every range, as the SDK does for a sorted query without a partition key. */
 void openwhisk_list(struct world *world, const char *ns, int64_t since_ms, int limit, bool docs);

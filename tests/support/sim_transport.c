@@ -67,6 +67,7 @@ static void on_returned(struct timer *timer)
 /* NULL without memory. */
 static const sim_response *apply(struct sim_transport *owner, const struct exchange *exchange)
 {
+    static const sim_response silence = {.delivery = SIM_HANG};
     buffer_clear(&owner->scratch);
     buffer_append_span(&owner->scratch, exchange->headers);
     if (owner->scratch.failed) {
@@ -85,6 +86,9 @@ static const sim_response *apply(struct sim_transport *owner, const struct excha
         headers[request.header_count++] = line;
         line = end + 2;
     }
+    if ((owner->intercept && owner->intercept(owner->intercept_user, &request)) || owner->dead) {
+        return &silence;
+    }
     return sim_handle(owner->sim, sim_transport_now_ms(owner), &request);
 }
 
@@ -101,11 +105,7 @@ static void copy_reply(struct exchange *exchange, const sim_response *response)
 static void on_arrived(struct timer *timer)
 {
     struct flight *flight = flight_of(timer);
-    if (flight->owner->dead) {
-        hang(flight);
-        return;
-    }
-    const char *unreachable = flight->owner->unreachable;
+    const char *unreachable = flight->owner->dead ? NULL : flight->owner->unreachable;
     if (unreachable && span_starts_with(span_of(flight->exchange->url), unreachable)) {
         flight->exchange->unreachable = true;
         schedule(flight, flight->return_ms, on_dropped);

@@ -19,6 +19,10 @@ struct sim_transport {
     /* NULL, or an endpoint that refuses connections. At first SIM_REGIONAL_ENDPOINT, as from
      * behind a private endpoint. */
     const char *unreachable;
+    /* NULL, or shown each request as it is about to arrive, also while `dead`. If it returns true
+     * the request is not applied, and the exchange times out. */
+    bool (*intercept)(void *user, const sim_request *request);
+    void *intercept_user;
     uint64_t sent;
 
     /* Private. */

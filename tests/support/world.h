@@ -15,6 +15,7 @@ struct world {
     struct loop *loop;
     uint64_t seed;
     struct world_handle *handles;
+    const char *openwhisk_region; /* NULL, or the endpoint at which stock OpenWhisk writes */
 };
 
 struct world_handle {
