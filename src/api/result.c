@@ -23,6 +23,8 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
     [REASON_MULTI_REGION] = ("other programs may write the primary in other regions, whose records "
                              "can arrive after any watermark"),
+    [REASON_DOUBTFUL_COPY] = ("a record was deleted while the view's partition was full, so a copy "
+                              "from before then may be of a deleted record"),
     [REASON_FRESH] =
         ("only a poll may be late; the view is ready for polls, up to the persister's watermark, "),
     [REASON_SWEEP] = "every few minutes a follower makes sure that the view has missed nothing",

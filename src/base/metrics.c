@@ -33,6 +33,7 @@ static const struct {
     [REASON_NO_NEWS] = {"no_news", ACTSTORE_PRIMARY},
     [REASON_SWEEP] = {"sweep", ACTSTORE_PRIMARY},
     [REASON_MULTI_REGION] = {"multi_region", ACTSTORE_PRIMARY},
+    [REASON_DOUBTFUL_COPY] = {"doubtful_copy", ACTSTORE_PRIMARY},
 };
 
 void histogram_add(struct histogram *histogram, const int64_t bounds_ms[HISTOGRAM_BOUNDS],

@@ -46,7 +46,7 @@ static void add_answers(struct report *report, const char *reason, double count)
 {
     static const char *const unaided[] = {"not_initialised", "no_watermark", "stale_watermark",
                                           "paused",          "rerouted",     "view_failed",
-                                          "primary_changed", "multi_region"};
+                                          "primary_changed", "multi_region", "doubtful_copy"};
     report->counts.answers += count;
     for (size_t i = 0; i < sizeof unaided / sizeof *unaided; i++) {
         report->counts.unaided_answers += strcmp(reason, unaided[i]) == 0 ? count : 0;

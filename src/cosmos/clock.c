@@ -33,6 +33,10 @@ int64_t clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, in
     if (!clocks->heard || clocks->offset_ms < lowest_ms || clocks->offset_ms > highest_ms) {
         clocks->offset_ms = lowest_ms;
     }
+    if (!clocks->heard || clocks->highest_offset_ms > highest_ms ||
+        clocks->highest_offset_ms < lowest_ms) {
+        clocks->highest_offset_ms = highest_ms;
+    }
     clocks->heard = true;
     return clocks->heard_ms;
 }

@@ -11,7 +11,9 @@ struct clocks {
     char lower_date[HTTP_DATE_SIZE]; /* as a signature wants it */
 
     bool heard;
-    int64_t offset_ms; /* the service's clock is at least this far ahead of the loop's */
+    /* The service's clock is at least this far ahead of the loop's, and at most that far. */
+    int64_t offset_ms;
+    int64_t highest_offset_ms;
     char heard_date[HTTP_DATE_SIZE];
     int64_t heard_ms;
 };
@@ -23,3 +25,9 @@ void clocks_date(struct clocks *clocks, const struct runtime *runtime);
 int64_t clocks_hear(struct clocks *clocks, struct span date, int64_t sent_ms, int64_t received_ms);
 /* A lower bound on the service's time; this machine's until a reply has come. */
 int64_t clocks_service_ms(const struct clocks *clocks, const struct runtime *runtime);
+
+/* How far that may be behind. */
+static inline int64_t clocks_doubt_ms(const struct clocks *clocks)
+{
+    return clocks->highest_offset_ms - clocks->offset_ms;
+}

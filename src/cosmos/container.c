@@ -184,7 +184,7 @@ void container_drop_unsure_session(struct container *container)
 {
     if (container->session_unsure) {
         runtime_log(container->client->runtime, ACTSTORE_LOG_WARNING,
-                    "dropping a stored session that no replica of container %s has reached; it is "
+                    "dropping a session that no replica of container %s has reached; it is "
                     "probably from before the container was created anew",
                     container->plan.name);
         session_clear(&container->session);

@@ -41,7 +41,8 @@ void container_doubt(struct container *container);
 /* The session as text that names its incarnation, and back. Another incarnation's is ignored. */
 void container_export_session(const struct container *container, struct buffer *out);
 actstore_error *container_import_session(struct container *container, struct span text);
-/* For when no replica catches up with the session. One that 0.1.0 stored names no incarnation. */
+/* For when no replica catches up with the session. One that 0.1.0 stored names no incarnation, and
+ * neither may a first reply. */
 void container_drop_unsure_session(struct container *container);
 
 static inline bool container_has_layout(const struct container *container)

@@ -291,6 +291,11 @@ static void on_answer(struct request *request)
         back_off(request, error_new(ACTSTORE_UNAVAILABLE, "the key has moved to another range"));
         return;
     }
+    /* A miss or a conflict does not name its container. Until something has, nothing would show
+     * that the token is an earlier container's, which no replica will ever reach. */
+    bool anonymous = container->incarnation == INCARNATION_UNKNOWN;
+    current &= !anonymous || reply->status != 404;
+    container->session_unsure |= current && anonymous;
     actstore_error *error = current ? session_merge(&container->session, reply->session) : NULL;
     finish(request, error || is_success(request) ? error : failure_describe(request));
 }
@@ -391,10 +396,24 @@ static actstore_error *transmit(struct request *request)
     return error;
 }
 
+/* What is written to the view follows from what that view held, such as its policy and its
+ * tombstones. So the sender must decide anew once the container is another. */
+static bool is_for_earlier_view(const struct request *request)
+{
+    const struct container *container = request->container;
+    return container->plan.owned && is_document_request(request->kind) &&
+           !is_document_read(request->kind) && request->attempts.sent_ms &&
+           request->attempts.generation != container->generation;
+}
+
 static void attempt(struct request *request)
 {
     request->reply = (struct reply){0};
     actstore_error *error = request_explain(request, job_check(request->call.job));
+    if (!error && is_for_earlier_view(request)) {
+        error = error_new(ACTSTORE_UNAVAILABLE, "container %s was created anew",
+                          request->container->plan.name);
+    }
     if (!error && needs_layout(request)) {
         request->step.call = call_new(request->call.job, on_layout, request);
         container_await(request->container, &request->step, NEED_LAYOUT);

@@ -255,10 +255,9 @@ void archive_free(struct archive *archive)
     free(archive);
 }
 
-bool archive_has_expired(const struct archive *archive, int64_t written_ms)
+bool archive_has_expired(const struct archive *archive, int64_t written_ms, int64_t ttl_ms)
 {
     struct tier *primary = archive->spool.persister->mux->primary;
-    int64_t ttl_ms = archive->bookmark.primary.ttl_ms;
     return ttl_ms > 0 &&
            written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
 }
@@ -267,7 +266,9 @@ bool archive_has_expired(const struct archive *archive, int64_t written_ms)
 static void pass_over_vanished(struct item *item)
 {
     struct persister *persister = item->persister;
-    bool lost = archive_has_expired(persister->archive, item->row.written_ms);
+    const struct archive *archive = persister->archive;
+    bool lost =
+        archive_has_expired(archive, item->row.written_ms, archive->bookmark.primary.ttl_ms);
     if (lost) {
         persister_lose(persister, 1);
         runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,

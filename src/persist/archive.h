@@ -27,7 +27,7 @@ struct archive {
 actstore_error *archive_new(struct persister *persister);
 /* Starts opening its storage. A failure ends the persister. */
 void archive_open(struct archive *archive);
-/* For changes: whether the primary's TTL has run out on what it stored at that time. */
-bool archive_has_expired(const struct archive *archive, int64_t written_ms);
+/* For changes: whether such a TTL has run out on what the primary stored at that time. */
+bool archive_has_expired(const struct archive *archive, int64_t written_ms, int64_t ttl_ms);
 /* Accepts NULL. */
 void archive_free(struct archive *archive);

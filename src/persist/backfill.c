@@ -16,6 +16,7 @@ void backfill_begin(struct backfill *backfill)
                                      .writes_from_ms = now_ms + mux->timing.clock_error_ms,
                                      .generation = mux->policy.generation};
     backfill->at_ms = watermark_settled_ms(mux, now_ms);
+    backfill->recreations = mux->view->ops->recreations(mux->view);
     backfill->pass = BACKFILL_AUDIT;
     buffer_clear(&backfill->position);
     runtime_log(mux->runtime, ACTSTORE_LOG_INFO, "copying recent records to the view");

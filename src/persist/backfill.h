@@ -19,6 +19,7 @@ struct backfill {
     struct strand strand; /* its items hold their namespaces' watermarks at 0 */
     struct reach reach;   /* what the view holds once they are done */
     int64_t at_ms;        /* and the watermark that it then deserves */
+    uint64_t recreations; /* of the view that it fills */
     struct activity reading;
 
     /* Private to backfill.c. */

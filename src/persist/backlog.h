@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/mux/copy.h"
+#include "store/mux/mend.h"
 #include "store/packing/packing.h"
 
 struct persister;
@@ -29,6 +30,7 @@ struct attempt {
         struct mux_admit admit;
         struct mux_copy copy;
         struct mux_bury bury;
+        struct mux_mend mend;
         struct store_put put;
         struct store_get get;
         struct unpack_step {

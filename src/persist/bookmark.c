@@ -177,17 +177,20 @@ static actstore_error *check_file(const struct bookmark *bookmark)
                             : "is damaged; restore it, or delete it to archive from the beginning");
 }
 
-static bool names_a_primary(struct span text)
+/* 0 if the file names no primary. */
+static int64_t last_followed_ms(struct span text)
 {
+    int64_t latest_ms = 0;
     struct json_cursor cursor = json_cursor_of(text);
     struct span name;
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
+        struct span value = json_take(&cursor);
         if (span_starts_with(name, CHANGES_PREFIX)) {
-            return true;
+            int64_t at_ms = max_i64(note_number(value, "at"), note_number(value, "began"));
+            latest_ms = max_i64(latest_ms, max_i64(at_ms, 1));
         }
-        json_take(&cursor);
     }
-    return false;
+    return latest_ms;
 }
 
 /* If the file is removed under a running persister, the value that it last saw stands. */
@@ -206,7 +209,7 @@ static void on_read(struct call *call, actstore_error *error)
         return;
     }
     if (!bookmark->seen) {
-        bookmark->displaced = names_a_primary(text);
+        bookmark->displaced_ms = last_followed_ms(text);
     }
     /* The view cannot tell which folder a consumer group was made for, and two archives in one
      * group would each get a part of the topic. So an empty folder gets a group of its own. */

@@ -20,7 +20,8 @@ struct bookmark {
     char name[KAFKA_NAME_SIZE];     /* empty until the source is identified */
     struct buffer value;            /* as last seen, and empty if it never was */
     struct tier_definition primary; /* for changes: what `name` stands for */
-    bool displaced;                 /* it has no value, but another primary has one */
+    /* 0, or it has no value, but the archive has followed another primary up to this time. */
+    int64_t displaced_ms;
 
     /* Private to bookmark.c. */
     struct bookmark_change *change;

@@ -1,17 +1,7 @@
 #include "persist/deliver.h"
 #include "persist/persister.h"
 
-static void on_copied(struct call *call, actstore_error *error)
-{
-    struct item *item = call->user;
-    if (error) {
-        item_retry(item, error);
-    } else {
-        item_finish(item, item->attempt->step.copy.skipped ? OUTCOME_SKIPPED : OUTCOME_STORED);
-    }
-}
-
-static void on_buried(struct call *call, actstore_error *error)
+static void on_stored(struct call *call, actstore_error *error)
 {
     if (error) {
         item_retry(call->user, error);
@@ -20,13 +10,34 @@ static void on_buried(struct call *call, actstore_error *error)
     }
 }
 
+/* A key that is taken usually has this very copy. But it may have what is left of an earlier record
+ * that has expired in the primary. */
+static void on_copied(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    struct mux *mux = item->persister->mux;
+    const struct mux_copy *copy = &item->attempt->step.copy;
+    if (error) {
+        item_retry(item, error);
+    } else if (copy->occupied && view_may_outlast_primary(&mux->policy)) {
+        item->attempt->step.mend = (struct mux_mend){.call = item_call(item, on_stored),
+                                                     .ns = item->row.record->ns,
+                                                     .id = item->row.record->id,
+                                                     .repair = true};
+        mux_mend(mux, &item->attempt->step.mend);
+    } else {
+        item_finish(item, copy->skipped ? OUTCOME_SKIPPED : OUTCOME_STORED);
+    }
+}
+
 static void bury(struct item *item, int64_t deleted_ms)
 {
     struct mux_bury *bury = &item->attempt->step.bury;
-    *bury = (struct mux_bury){.call = item_call(item, on_buried),
+    *bury = (struct mux_bury){.call = item_call(item, on_stored),
                               .ns = item_namespace(item),
                               .id = item->row.key.id,
-                              .deleted_ms = deleted_ms};
+                              .deleted_ms = deleted_ms,
+                              .written_ms = item->row.written_ms};
     mux_bury(item->persister->mux, bury);
 }
 

@@ -62,9 +62,11 @@ struct feed {
 
     /* For an archive. */
     int64_t refused_by;    /* the incarnation in which the position meant nothing, or 0 */
-    int64_t began_ms;      /* if this run began with the oldest record: when */
+    int64_t began_ms;      /* it answers for all that the primary stored from then on */
+    int64_t ttl_ms;        /* the primary's shortest since the last round that ended; 0 for ever */
     int64_t lost;          /* and not logged yet */
     int64_t lost_since_ms; /* the time of the position at which that loss began */
+    int64_t lost_ttl_ms;
 };
 
 static struct span state_of(struct feed *feed)
@@ -100,7 +102,6 @@ static void start_afresh(struct feed *feed)
 {
     buffer_clear(&feed->stored.position);
     feed->stored.at_ms = 0;
-    feed->began_ms = mux_now_ms(feed->persister->mux);
     rewind_to_stored(feed, feed->bookmark ? STAGE_FOLLOWING : STAGE_PINNING);
 }
 
@@ -111,15 +112,21 @@ static void take_over(struct feed *feed)
     persister_warm_up(persister);
     feed->reach = reach_decode(state);
     feed->stored.at_ms = note_number(state, "at");
+    feed->ttl_ms = note_number(state, "ttl");
+    feed->began_ms = note_number(state, "began");
     buffer_clear(&feed->stored.position);
     json_unquote(note_member(state, "position"), &feed->stored.position);
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
     bool refused = feed->bookmark && feed->refused_by == feed->bookmark->primary.incarnation;
-    if (refused || (feed->bookmark && feed->bookmark->displaced && !feed->stored.position.length)) {
+    if (refused ||
+        (feed->bookmark && feed->bookmark->displaced_ms && !feed->stored.position.length)) {
         runtime_log(
             persister->runtime, ACTSTORE_LOG_WARNING,
             "the primary is not the one that this archive has followed: it was created anew "
             "or restored, or is another store's. Archiving it from its oldest record");
+    }
+    if (refused) {
+        feed->began_ms = mux_now_ms(persister->mux);
     }
     if (refused || feed->stored.position.length == 0 ||
         (!feed->bookmark && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
@@ -155,16 +162,22 @@ static bool add_rows(struct feed *feed, struct rows *rows)
 
 /* The feed says nothing of what has expired. But a step that passes over writes from a position
  * older than the TTL may have passed records. Those that were about to expire when an archive first
- * began are not held against it. */
+ * began are not held against it. A TTL that has been raised since brings nothing back. */
 static void count_loss(struct feed *feed)
 {
     int64_t since_ms = max_i64(feed->read.at_ms, feed->began_ms);
+    int64_t ttl_ms = feed->bookmark->primary.ttl_ms;
+    if (feed->ttl_ms == 0 || (ttl_ms && ttl_ms < feed->ttl_ms)) {
+        feed->ttl_ms = ttl_ms;
+    }
     if (feed->walk.passed_over > 0 && since_ms > 0 &&
-        archive_has_expired(feed->persister->archive, since_ms)) {
+        archive_has_expired(feed->persister->archive, since_ms, feed->ttl_ms)) {
         persister_lose(feed->persister, feed->walk.passed_over);
         feed->lost_since_ms = feed->lost ? feed->lost_since_ms : since_ms;
         feed->lost += feed->walk.passed_over;
+        feed->lost_ttl_ms = feed->ttl_ms;
     }
+    feed->ttl_ms = feed->walk.finished ? ttl_ms : feed->ttl_ms;
 }
 
 /* Before each commit, so that no position gets past a loss that nobody was told of. */
@@ -178,7 +191,7 @@ static void log_loss(struct feed *feed)
                     "primary keeps records for %s",
                     feed->lost, feed->lost == 1 ? "" : "s",
                     format_iso_time(feed->lost_since_ms, since),
-                    format_duration(feed->bookmark->primary.ttl_ms, ttl));
+                    format_duration(feed->lost_ttl_ms, ttl));
     }
     feed->lost = 0;
 }
@@ -281,12 +294,29 @@ static void advance_stored(struct feed *feed)
     }
 }
 
+/* What an archive needs in order to tell a loss. One that followed an earlier primary answers for
+ * the new one from its first record on. */
+static void append_loss_state(struct feed *feed, struct span state, struct buffer *body)
+{
+    bool standby = feed->stage == STAGE_STANDBY;
+    int64_t began_ms = standby ? note_number(state, "began") : feed->began_ms;
+    if (state.length == 0) {
+        int64_t displaced_ms = feed->bookmark->displaced_ms;
+        began_ms = displaced_ms ? displaced_ms : mux_now_ms(feed->persister->mux);
+    }
+    buffer_printf(body, ",\"began\":%" PRId64 ",\"ttl\":%" PRId64, began_ms,
+                  standby ? note_number(state, "ttl") : feed->ttl_ms);
+}
+
 /* A standby that takes the claim leaves the position as it finds it. */
 static void append_position(struct feed *feed, struct span state, struct buffer *body)
 {
     bool standby = feed->stage == STAGE_STANDBY;
     struct span found = note_member(state, "position");
     reach_encode(standby ? reach_decode(state) : feed->reach, body);
+    if (feed->bookmark) {
+        append_loss_state(feed, state, body);
+    }
     buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
                   standby ? note_number(state, "at") : feed->stored.at_ms);
     if (standby) {

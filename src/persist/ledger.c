@@ -224,6 +224,7 @@ actstore_error *ledger_edit(struct lease_change *change, struct buffer *body)
     struct pass pass = {
         .topic = topic, .mux = mux, .now_ms = mux_now_ms(mux), .lowest.at_ms = FOREVER_MS};
     topic->noted_generation = topic->generation;
+    topic_check_backfill(topic);
     topic->backfill_noted = topic->backfilling == BACKFILL_DONE;
     /* With that session, a read of the primary sees all that is below any entry's "stored". */
     actstore_error *error = import_primary_session(mux, ledger);

@@ -20,11 +20,13 @@ static bool knows_bounds(const struct topic *topic)
 }
 
 /* The primary's persister may hold messages that the topic has lost, and must store them first.
- * And until every member knows of a new generation, some copy to the old one. */
+ * And until every member knows of a new generation, some copy to the old one. The policy
+ * must be the present view's, or the backfill would vouch for a generation that nobody reads. */
 static bool may_begin_backfill(const struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
     bool may = knows_bounds(topic) && !topic->backfill.reading.busy &&
+               mux_admitted(mux, persister_now_ms(topic->persister)) &&
                generation_is_known(&mux->policy, &mux->timing, mux_now_ms(mux));
     for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
@@ -34,8 +36,21 @@ static bool may_begin_backfill(const struct topic *topic)
     return may;
 }
 
+void topic_check_backfill(struct topic *topic)
+{
+    struct tier *view = topic->persister->mux->view;
+    if (topic->backfilling != BACKFILL_NONE &&
+        topic->backfill.recreations != view->ops->recreations(view)) {
+        backfill_abandon(&topic->backfill);
+        topic->backfilling = BACKFILL_NONE;
+        topic->backfill_noted = false;
+        topic->wants_backfill = true;
+    }
+}
+
 static void advance_backfill(struct topic *topic)
 {
+    topic_check_backfill(topic);
     if (topic->backfilling == BACKFILL_NONE && topic_needs_backfill(topic) &&
         may_begin_backfill(topic)) {
         for (size_t i = 0; i < topic->count; i++) {

@@ -118,6 +118,8 @@ static inline bool topic_can_lose(const struct topic *topic)
 
 /* Whether the view may lack records that no message still to be read will bring. */
 bool topic_needs_backfill(const struct topic *topic);
+/* Gives up a backfill whose view has been deleted since, and asks for another. */
+void topic_check_backfill(struct topic *topic);
 
 static inline int64_t partition_done_below(const struct partition *partition)
 {

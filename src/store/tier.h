@@ -104,8 +104,12 @@ struct tier_ops {
     uint64_t (*recreations)(struct tier *tier);
 
     /* The clock that dates and expires documents, in epoch ms: for Cosmos DB the service's, as its
-     * replies reveal it. Once one has arrived, never ahead, and at most clock_error_ms behind. */
+     * replies reveal it. Once one has arrived, never ahead, and at most clock_error_ms behind
+     * unless all of them were slow. */
     int64_t (*now_ms)(struct tier *tier);
+    /* No document bears a later date: the most that Cosmos DB's clock can show, or what SQLite's
+     * showed before it was set back. */
+    int64_t (*latest_ms)(struct tier *tier);
     /* How many physical ranges it has; 0 while unknown, which starts finding out. */
     size_t (*range_count)(struct tier *tier);
     /* Names the range that holds a partition (view) or a key "namespace|id" (primary); 0 while

@@ -94,6 +94,9 @@ enum touch {
 static void touch_empty(struct rig *rig, enum tier_id tier, enum touch touch)
 {
     if (touch == TOUCH_PUT) {
+        if (tier == TIER_VIEW) {
+            assert_fails(put(rig, tier, 1), ACTSTORE_UNAVAILABLE, "created anew");
+        }
         assert_ok(put(rig, tier, 1));
     } else if (touch == TOUCH_GET) {
         assert_fails(rig_get(rig, tier, 1), ACTSTORE_NOT_FOUND, "");

@@ -246,6 +246,49 @@ static void a_token_outlasts_its_sqlite_file(void **state)
     actstore_close(store);
 }
 
+static void a_history_includes_a_put_that_is_finished_later(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " timeout=3s");
+    struct activation halved = {.number = 1, .start_ms = world_now_ms(world) + HOUR_MS};
+    sim_controls_of(world->sim, VIEW)->outage = SIM_OUTAGE_429;
+    assert_fails(try_put(store, halved), ACTSTORE_THROTTLED, "not yet in the view");
+    sim_controls_of(world->sim, VIEW)->outage = SIM_UP;
+    world_run(world, 10 * MINUTE_MS);
+
+    actstore_stream *stream = follow(world_open(world, ""), "since=1m");
+    uint64_t delivered = ask_stream(stream).count;
+    assert_ok(try_put(store, halved));
+    assert_int_equal(delivered + ask_stream(stream).count, 1);
+    actstore_stream_free(stream);
+}
+
+static void a_history_that_is_resumed_in_smaller_slices_repeats_nothing(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->ranges = 1;
+    actstore_store *store = world_init(world, DIRECT);
+    for (uint64_t number = 1; number <= 450; number++) {
+        world_put(world, store, number, DAY_MS);
+    }
+    world_run(world, 5 * MINUTE_MS);
+    actstore_stream *stream = follow(store, "since=2d");
+    struct answer batch = ask_stream(stream);
+    uint64_t delivered = batch.count;
+
+    actstore_store *slow = world_open(world, "timeout=6s");
+    ask_list(slow, "guest", "limit=1");
+    ask_count(slow, "guest", "since=2d");
+    world_handle_of(slow)->transport->latency_ms = 2 * SECOND_MS;
+    resume(slow, &stream);
+    while (batch.more == ACTSTORE_MORE_YES) {
+        batch = ask_stream(stream);
+        delivered += batch.count;
+    }
+    assert_int_equal(delivered, 450);
+    actstore_stream_free(stream);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +302,8 @@ int main(void)
         cmocka_unit_test(a_long_history_comes_oldest_first),
         scratch_test(on_sqlite_no_writers_clock_matters),
         scratch_test(a_token_outlasts_its_sqlite_file),
+        world_test(a_history_includes_a_put_that_is_finished_later),
+        world_test(a_history_that_is_resumed_in_smaller_slices_repeats_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -161,6 +161,140 @@ static void no_watermark_vouches_for_writes_in_other_regions(void **state)
     assert_answer(ask_poll(store, "guest", "since=1m"), "1", "multi_region");
 }
 
+static void ignore_outcome(actstore_status status, actstore_result *result, actstore_error *error,
+                           void *user)
+{
+    (void)status;
+    (void)user;
+    actstore_result_free(result);
+    actstore_error_free(error);
+}
+
+static void a_reader_of_the_old_generation_misses_no_write(void **state)
+{
+    struct world *world = *state;
+    actstore_store *reader = world_init(world, DIRECT);
+    world_put(world, reader, 1, 0);
+    world_run(world, MINUTE_MS);
+    assert_answer(ask_list(reader, "guest", "since=5m"), "1", "view_complete");
+    actstore_init_async(world_open(world, "primary.ttl=9d"), ignore_outcome, NULL, NULL, NULL);
+    world_run(world, 500);
+
+    actstore_store *writer = world_open(world, "");
+    world_put(world, writer, 2, 0);
+    assert_ok(try_delete(writer, "guest", 1));
+    assert_numbers(ask_list(reader, "guest", "since=5m"), "2");
+}
+
+/* The record is stored, and its copy keeps waiting for room in the view's partition. Returns the
+ * writer. */
+static actstore_store *put_without_room(struct world *world, uint64_t number)
+{
+    struct buffer json = {0};
+    activation_render(
+        (struct activation){.number = number, .start_ms = world_now_ms(world) + HOUR_MS}, &json);
+    sim_limit_partition(world->sim, VIEW, "guest", 1);
+    actstore_store *writer = world_open(world, "lanes=false timeout=5m");
+    ask_list(writer, "guest", "limit=1"); /* now it knows which view this is */
+    actstore_put_async(writer, json.data, json.length, 0, ignore_outcome, NULL, NULL, NULL);
+    buffer_free(&json);
+    world_run(world, SECOND_MS);
+    return writer;
+}
+
+static void a_waiting_copy_does_not_outlive_its_primary(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_put(world, store, 1, 0);
+    put_without_room(world, 2);
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    world_run(world, 15 * SECOND_MS);
+    assert_string_equal(poll_for(world, store, 3 * MINUTE_MS, "").reason, "view_complete");
+}
+
+static void a_waiting_copy_does_not_reach_a_store_that_was_made_anew(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_put(world, store, 1, 0);
+    struct sim_transport *writers = world_handle_of(put_without_room(world, 2))->transport;
+    writers->dead = true;
+    world_run(world, SECOND_MS);
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    sim_recreate_container(world->sim, VIEW, world_now_ms(world));
+    sim_limit_partition(world->sim, VIEW, "guest", 0);
+    world_init(world, DIRECT);
+    writers->dead = false;
+    char id[ACTIVATION_ID_SIZE];
+    for (int ms = 0; ms < 30 * SECOND_MS; ms++) {
+        world_run(world, 1);
+        assert_null(
+            sim_document(world->sim, VIEW, "guest", activation_id(2, id), world_now_ms(world)));
+    }
+}
+
+static void a_writer_does_not_keep_an_old_views_route(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    world_put(world, writer, 1, 0);
+    sim_limit_partition(world->sim, VIEW, "guest", 1);
+    world_put(world, writer, 2, 0);
+    assert_int_equal(writer->runtime.metrics.reroutes, 1);
+
+    sim_recreate_container(world->sim, VIEW, world_now_ms(world));
+    sim_limit_partition(world->sim, VIEW, "guest", 0);
+    actstore_store *reader = world_init(world, DIRECT);
+    world_run(world, 2 * MINUTE_MS);
+    assert_fails(try_delete(writer, "other", 1), ACTSTORE_NOT_FOUND, ""); /* reads the new policy */
+    world_put(world, writer, 3, 0);
+    assert_answer(ask_list(reader, "guest", "since=10s"), "3", "view_complete");
+}
+
+static void init_starts_over_when_it_undoes_a_change_that_nobody_noticed(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_put(world, store, 1, 0);
+    sim_set_ttl(world->sim, PRIMARY, 60, world_now_ms(world));
+    world_run(world, 5 * MINUTE_MS);
+    world_init(world, "primary.ttl=7d");
+    poll_for(world, store, 10 * SECOND_MS, "");
+}
+
+static bool recreate_before_record(void *world, const sim_request *request)
+{
+    static bool done;
+    if (!done && memmem(request->body, request->body_len, "_packed", strlen("_packed"))) {
+        done = sim_recreate_container(((struct world *)world)->sim, PRIMARY, world_now_ms(world));
+    }
+    return false;
+}
+
+static void an_oversized_record_does_not_leave_its_parts_in_an_old_primary(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    world_handle_of(store)->transport->intercept = recreate_before_record;
+    world_handle_of(store)->transport->intercept_user = world;
+    assert_ok(try_put(store, (struct activation){.number = 1, .log_bytes = 3000000}));
+    assert_ok(try_get(store, "guest", 1));
+}
+
+static void a_handle_that_has_only_missed_follows_a_new_primary(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    for (uint64_t number = 1; number <= 50; number++) {
+        world_put(world, writer, number, 0);
+    }
+    actstore_store *reader = world_open(world, "");
+    assert_fails(try_get(reader, "guest", 99), ACTSTORE_NOT_FOUND, "");
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    assert_numbers(ask_list(reader, "guest", "limit=1"), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +307,13 @@ int main(void)
         world_test(no_watermark_vouches_for_writes_in_other_regions),
         scratch_test(the_same_holds_on_sqlite),
         scratch_test(on_sqlite_a_record_and_its_copy_are_one_commit),
+        world_test(a_reader_of_the_old_generation_misses_no_write),
+        world_test(a_waiting_copy_does_not_outlive_its_primary),
+        world_test(a_waiting_copy_does_not_reach_a_store_that_was_made_anew),
+        world_test(a_writer_does_not_keep_an_old_views_route),
+        world_test(an_oversized_record_does_not_leave_its_parts_in_an_old_primary),
+        world_test(a_handle_that_has_only_missed_follows_a_new_primary),
+        world_test(init_starts_over_when_it_undoes_a_change_that_nobody_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -158,6 +158,24 @@ static void two_pollers_do_not_keep_each_other_on_the_primary(void **state)
     assert_string_equal(last[1].reason, "view_complete");
 }
 
+/* How far a persister's idea of the time trails depends on where in a second its replies fell. */
+static void a_healthy_watermark_is_never_stale(void **state)
+{
+    struct adopted *adopted = *state;
+    struct world *world = adopted->world;
+    for (int restart = 0; restart < 4; restart++) {
+        persisting_stop(world, &adopted->persister);
+        world_run(world, SECOND_MS - world_now_ms(world) % SECOND_MS + 600 + 100 * restart);
+        persisting_start(&adopted->persister, world_open(world, ""), "view");
+        world_run(world, 5 * SECOND_MS);
+        for (int round = 0; round < 80; round++) {
+            world_run(world, round % 2 ? 450 : 2610);
+            assert_string_not_equal(ask_list(adopted->reader, "guest", "since=5m").reason,
+                                    "stale_watermark");
+        }
+    }
+}
+
 #define adopted_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -170,6 +188,7 @@ int main(void)
         adopted_test(a_record_that_was_shown_stays_shown),
         adopted_test(what_one_filter_has_shown_another_shows),
         adopted_test(two_pollers_do_not_keep_each_other_on_the_primary),
+        adopted_test(a_healthy_watermark_is_never_stale),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

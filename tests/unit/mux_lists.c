@@ -1,4 +1,5 @@
 /* Who answers a list, and that the answer is the primary's, on the simulator. */
+#include "support/persisting.h"
 #include "support/world.h"
 
 #include <inttypes.h>
@@ -175,6 +176,38 @@ static void a_repeat_finishes_half_a_put_and_half_a_delete(void **state)
     assert_answer(ask_list(store, "guest", "since=5m"), "", "view_complete");
 }
 
+static void a_second_poller_keeps_its_mark_when_the_first_gets_news(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    int64_t since_ms = world_put(world, store, 1, DAY_MS) + 1;
+    ask_list(store, "guest", "since=%" PRId64, since_ms - HOUR_MS);
+    int64_t lapses_ms = world_now_ms(world) + HOUR_MS - MINUTE_MS;
+    since_ms = world_put(world, store, 2, 5 * HOUR_MS) + 1;
+    ask_list(store, "guest", "since=%" PRId64, since_ms - HOUR_MS);
+    while (world_now_ms(world) < lapses_ms - 20 * SECOND_MS) {
+        ask_list(store, "guest", "since=%" PRId64, since_ms);
+        world_run(world, 10 * SECOND_MS);
+    }
+    world_put(world, store, 3, 0);
+    assert_answer(ask_list(store, "guest", "since=%" PRId64, since_ms), "3", "view_complete");
+    world_run(world, 30 * SECOND_MS);
+    assert_answer(ask_list(store, "guest", "since=%" PRId64, since_ms), "3", "view_complete");
+}
+
+static void an_idle_poller_stays_on_the_view_after_a_delete_from_a_full_partition(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT);
+    put_in_primary(world, store, (struct activation){.number = 1});
+    int64_t since_ms = world_put(world, store, 2, 0) + 1;
+    world_run(world, 10 * SECOND_MS);
+    sim_limit_partition(world->sim, VIEW, "guest", 1);
+    assert_ok(try_delete(store, "guest", 1));
+    assert_answer(ask_list(store, "guest", "since=%" PRId64, since_ms), "", "view_complete");
+    assert_answer(ask_list(store, "guest", "since=1m"), "2", "doubtful_copy");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +222,8 @@ int main(void)
         world_test(a_failing_view_costs_one_wait),
         world_test(a_failing_primary_is_an_error_not_a_short_answer),
         world_test(a_repeat_finishes_half_a_put_and_half_a_delete),
+        world_test(a_second_poller_keeps_its_mark_when_the_first_gets_news),
+        world_test(an_idle_poller_stays_on_the_view_after_a_delete_from_a_full_partition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -309,6 +309,28 @@ static void a_write_that_hangs_is_left_behind(void **state)
     }
 }
 
+static void raising_the_ttl_afterwards_hides_no_loss(void **state)
+{
+    (void)state;
+    openwhisk_create_container(world, HOUR_MS);
+    archive_to("archive:kept");
+    write_records(1, 2);
+    world_run(world, 2 * HOUR_MS);
+    assert_true(sim_set_ttl(world->sim, PRIMARY, 7 * DAY_MS / SECOND_MS, world_now_ms(world)));
+    assert_contains(archive_to("archive:kept"), "\"lost\":2,");
+}
+
+static void what_expires_unread_in_a_new_primary_is_a_loss(void **state)
+{
+    (void)state;
+    openwhisk_create_container(world, HOUR_MS);
+    archive_to("archive:kept");
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    write_records(1, 2);
+    world_run(world, 2 * HOUR_MS);
+    assert_contains(archive_to("archive:kept"), "\"lost\":2,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,6 +346,8 @@ int main(void)
         archive_test(a_position_in_the_view_is_taken_over_once),
         archive_test(a_position_that_cannot_be_read_is_left_alone),
         archive_test(a_write_that_hangs_is_left_behind),
+        archive_test(raising_the_ttl_afterwards_hides_no_loss),
+        archive_test(what_expires_unread_in_a_new_primary_is_a_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Kafka persisters on the simulator, with a stand-in for the broker. */
 #include "support/embedded.h"
 #include "support/fake_kafka.h"
+#include "support/following.h"
 #include "support/openwhisk.h"
 #include "support/persisting.h"
 #include "support/sample.h"
@@ -590,6 +591,50 @@ static void a_cancel_waits_for_no_broker(void **state)
     assert_int_equal(world_now_ms(world), asked_ms);
 }
 
+static void a_follower_gets_a_direct_put_that_the_watermark_has_passed(void **state)
+{
+    (void)state;
+    actstore_store *store = world_init(world, FED " timeout=3s");
+    struct member member = MEMBER("both");
+    member_start(&member);
+    world_run(world, 2 * MINUTE_MS);
+    actstore_stream *stream = follow(store, "");
+    struct activation halved = {.number = 1, .start_ms = world_now_ms(world)};
+    put_in_primary(world, store, halved);
+
+    uint64_t delivered = 0;
+    for (int round = 0; round < 30; round++) {
+        world_run(world, 2 * SECOND_MS);
+        delivered += ask_stream(stream).count;
+    }
+    assert_ok(try_put(store, halved));
+    assert_int_equal(delivered + ask_stream(stream).count, 1);
+    actstore_stream_free(stream);
+    member_stop(&member);
+}
+
+static void a_backfill_does_not_vouch_for_a_view_that_was_created_anew_meanwhile(void **state)
+{
+    (void)state;
+    actstore_store *store = world_init(world, FED);
+    for (uint64_t number = 1; number <= 20; number++) {
+        put_in_primary(world, store,
+                       (struct activation){.number = number, .start_ms = world_now_ms(world)});
+    }
+    struct member member = MEMBER("both", .settings = "persist.max_ru=20");
+    member_start(&member);
+    while (member.store->runtime.metrics.copies_written == 0) {
+        world_run(world, 10);
+    }
+    sim_recreate_container(world->sim, VIEW, world_now_ms(world));
+    world_init(world, FED);
+    world_run(world, 2 * MINUTE_MS);
+    struct answer answer = ask_poll(store, "guest", "since=10m");
+    assert_string_equal(answer.reason, "view_complete");
+    assert_int_equal(answer.count, 20);
+    member_stop(&member);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -613,6 +658,8 @@ int main(void)
         kafka_test(crashes_and_faults_lose_nothing),
         kafka_test(a_stop_ends_within_ten_seconds_whatever_is_silent),
         kafka_test(a_cancel_waits_for_no_broker),
+        kafka_test(a_follower_gets_a_direct_put_that_the_watermark_has_passed),
+        kafka_test(a_backfill_does_not_vouch_for_a_view_that_was_created_anew_meanwhile),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -106,6 +106,12 @@ static int64_t cosmos_now_ms(struct tier *tier)
     return client_now_ms(container_of_tier(tier)->client);
 }
 
+static int64_t cosmos_latest_ms(struct tier *tier)
+{
+    const struct client *client = container_of_tier(tier)->client;
+    return client_now_ms(client) + clocks_doubt_ms(&client->clocks);
+}
+
 static size_t cosmos_range_count(struct tier *tier)
 {
     struct container *container = container_of_tier(tier);
@@ -166,6 +172,7 @@ static const struct tier_ops tier_ops = {.note_read = cosmos_note_read,
                                          .describe = cosmos_describe,
                                          .recreations = cosmos_recreations,
                                          .now_ms = cosmos_now_ms,
+                                         .latest_ms = cosmos_latest_ms,
                                          .range_count = cosmos_range_count,
                                          .range_of = cosmos_range_of,
                                          .session_export = cosmos_session_export,

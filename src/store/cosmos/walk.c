@@ -140,10 +140,10 @@ static int64_t passed_between(struct span before, struct span after, int64_t doc
 {
     int64_t from = 0;
     int64_t to = 0;
-    if (before.length == 0 || span_is(before, FROM_NOW) || span_equal(before, after)) {
+    if (span_is(before, FROM_NOW) || span_equal(before, after)) {
         return 0;
     }
-    bool comparable = json_integer(text_unwrap(before), &from) &&
+    bool comparable = (before.length == 0 || json_integer(text_unwrap(before), &from)) &&
                       json_integer(text_unwrap(after), &to) && from >= 0 && to >= from &&
                       to < FOREVER_MS;
     return comparable ? max_i64(to - from - documents, 0) : 1;

@@ -71,7 +71,7 @@ static actstore_error *edit_policy(struct lease_change *change, struct buffer *b
                                   .primary = self->primary,
                                   .view_fits = !self->changed};
     struct policy next;
-    actstore_error *error = policy_next(&facts, mux_now_ms(mux), &next);
+    actstore_error *error = policy_next(&facts, mux_latest_ms(mux), &next);
     if (!error) {
         policy_encode(&next, body);
     }

@@ -17,7 +17,7 @@ static struct coverage coverage_now(struct tenant *tenant)
     struct mux *mux = tenant->mux;
     struct coverage coverage =
         coverage_of(&mux->policy, &mux->timing, &tenant->tenancy, &mux->watermark, tenant->ns,
-                    mux_now_ms(mux), mux->runtime->settings->max_lag_ms);
+                    mux_now_ms(mux), mux_latest_ms(mux), mux->runtime->settings->max_lag_ms);
     coverage.recreations = mux->view->ops->recreations(mux->view);
     return coverage;
 }

@@ -4,8 +4,9 @@
  * ever created, so a tombstone under each key that the copy could take keeps it out for good.
  *
  * A full partition takes no tombstone, yet may have room again when the copy comes. Then the
- * namespace's stored state is changed instead: readers stop using the view for anything that starts
- * as early as this record. That holds however late the copy is. */
+ * namespace's stored state is changed instead: readers ask the primary whenever the view shows a
+ * copy of something that was written as early as this record. That holds however late the copy is.
+ */
 #include "io/coroutine.h"
 #include "store/mux/copy.h"
 
@@ -17,12 +18,11 @@ struct burying {
     int64_t began_ms;
     size_t homes_left;
     bool met_full;
-    int64_t latest_start_ms; /* that the record can have */
+    int64_t written_by_ms;
     union {
         struct lease_wait wait;
         struct mux_admit admit;
         struct store_erase erase;
-        struct store_get get;
         struct lease_change change;
     } step;
     char homes[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
@@ -32,32 +32,25 @@ static void write_tombstone(struct burying *self)
 {
     struct mux *mux = self->mux;
     const struct mux_bury *request = self->request;
-    self->step.erase = (struct store_erase){
-        .call = co_call(&self->co),
-        .ns = request->ns,
-        .id = request->id,
-        .partition = self->homes[self->homes_left],
-        .ttl_ms = tombstone_ttl_ms(&mux->policy, request->deleted_ms, mux_now_ms(mux))};
+    self->step.erase =
+        (struct store_erase){.call = co_call(&self->co),
+                             .ns = request->ns,
+                             .id = request->id,
+                             .partition = self->homes[self->homes_left],
+                             .ttl_ms = tombstone_ttl_ms(&mux->policy, &mux->timing,
+                                                        request->deleted_ms, mux_now_ms(mux))};
     mux->view->store.ops->erase(&mux->view->store, &self->step.erase);
-}
-
-static void read_copy(struct burying *self)
-{
-    struct store *view = &self->mux->view->store;
-    self->step.get = (struct store_get){.call = co_call(&self->co),
-                                        .ns = self->request->ns,
-                                        .id = self->request->id,
-                                        .partition = self->homes[self->homes_left]};
-    view->ops->get(view, &self->step.get);
 }
 
 static actstore_error *raise_exact_from(struct lease_change *change, struct buffer *body)
 {
     struct burying *self = change->call.user;
     struct tenancy next = self->tenant->tenancy;
-    if (next.exact_from_ms <= self->latest_start_ms) {
+    /* A copy may be dated a little later than its record. */
+    int64_t slack_ms = self->mux->timing.clock_error_ms;
+    if (next.exact_from_ms <= self->written_by_ms + slack_ms) {
         /* Up to the present, so that deleting older records needs no further change. */
-        next.exact_from_ms = max_i64(self->latest_start_ms + 1, mux_now_ms(self->mux));
+        next.exact_from_ms = mux_latest_ms(self->mux) + slack_ms + 1;
         next.epoch++;
         tenancy_encode(&next, body);
     }
@@ -91,8 +84,7 @@ static actstore_error *bury(struct coroutine *co, actstore_error *error)
     self->step.wait = (struct lease_wait){.call = co_call(co)};
     CO_TRY(co, lease_wait(&self->tenant->lease, self->began_ms, &self->step.wait));
 
-    self->latest_start_ms =
-        request->start_ms ? request->start_ms : mux_now_ms(mux) + mux->timing.margin_ms;
+    self->written_by_ms = request->written_ms ? request->written_ms : mux_latest_ms(mux);
     self->homes_left = tenant_homes(self->tenant, request->id, self->homes);
     while (self->homes_left > 0) {
         self->homes_left--;
@@ -100,12 +92,7 @@ static actstore_error *bury(struct coroutine *co, actstore_error *error)
         if (error_is(error, ACTSTORE_FULL) && mux->view->remote) {
             actstore_error_free(error);
             self->met_full = true;
-            CO_AWAIT(co, read_copy(self));
-            self->latest_start_ms = max_i64(self->latest_start_ms, self->step.get.row.key.start_ms);
-            store_get_free(&self->step.get);
-            error = error_unless(error, ACTSTORE_NOT_FOUND);
-        }
-        if (error) {
+        } else if (error) {
             return error;
         }
     }

@@ -41,7 +41,8 @@ static void apply_row(struct catching_up *self)
         self->step.bury = (struct mux_bury){.call = step_call(self),
                                             .ns = row->deleted_ns,
                                             .id = row->key.id,
-                                            .deleted_ms = row->written_ms};
+                                            .deleted_ms = row->written_ms,
+                                            .written_ms = row->written_ms};
         mux_bury(self->mux, &self->step.bury);
     }
 }

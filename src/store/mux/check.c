@@ -141,8 +141,8 @@ static bool is_relied_on(const struct checking *self, const struct row *row)
     bool in_reach = row->key.start_ms >= coverage->starts_from_ms ||
                     row->written_ms >= coverage->writes_from_ms - self->mux->timing.lag_ms;
     return coverage->distrust == REASON_DIRECT && !is_past_watermark(coverage, row) &&
-           row->key.start_ms >= coverage->exact_from_ms && row->written_ms > coverage->expired_ms &&
-           (in_reach || !reads_primary(self));
+           row->written_ms > coverage->expired_ms &&
+           (reads_primary(self) ? in_reach : row->written_ms >= coverage->exact_from_ms);
 }
 
 /* A record that has only grown too old since the check began counts as none of these. */

@@ -52,6 +52,15 @@ static size_t depth_for(struct mux_copy *copy)
     return depth > 0 && (copy->stay_home || starts_far_ahead(copy)) ? 0 : depth;
 }
 
+/* A delete from before a route opened left no tombstone on it, so a record last seen before then
+ * must be seen again. So must one from before the view started over, which may moreover have been
+ * erased with its container. */
+static bool must_look_again(const struct mux_copy *copy)
+{
+    return copy->seen_ms < copy->mux->started_over_ms ||
+           (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms);
+}
+
 static int64_t ttl_for(struct mux_copy *copy)
 {
     struct mux *mux = copy->mux;
@@ -72,16 +81,18 @@ static bool still_wanted(struct lane_write *write, int64_t waited_ms, bool throt
     }
     write->put.ttl_ms = ttl_for(copy);
     return write->put.ttl_ms > 0 && !may_skip(copy) && depth_for(copy) == copy->depth &&
-           copy->generation == copy->mux->policy.generation;
+           copy->generation == copy->mux->policy.generation && !must_look_again(copy);
 }
 
 static void on_written(struct call *call, actstore_error *error)
 {
     struct mux_copy *copy = call->user;
     /* A view that was created anew has a policy of its own, which this copy did not follow. */
-    bool outdated =
-        !error && copy->recreations != copy->mux->view->ops->recreations(copy->mux->view);
-    if (outdated || (!error && copy->step.write.recalled)) {
+    bool outdated = copy->recreations != copy->mux->view->ops->recreations(copy->mux->view);
+    if (outdated ? !error || error_is(error, ACTSTORE_UNAVAILABLE)
+                 : !error && copy->step.write.recalled) {
+        copy->occupied |= outdated && !error && !copy->step.write.recalled;
+        actstore_error_free(error);
         decide(copy);
     } else if (error_is(error, ACTSTORE_FULL) && copy->mux->view->remote &&
                job_remaining_ms(copy->call.job) > 2 * FULL_REST_MS) {
@@ -122,24 +133,29 @@ static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
 static void on_looked_again(struct call *call, actstore_error *error)
 {
     struct mux_copy *copy = call->user;
-    bool deleted = copy->step.get.deleted;
+    const struct row *found = &copy->step.get.row;
+    bool gone = error_is(error, ACTSTORE_NOT_FOUND) ||
+                (!error && found->written_ms > copy->written_ms + copy->mux->timing.clock_error_ms);
     store_get_free(&copy->step.get);
-    /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
-    copy->stay_home = error != NULL;
-    actstore_error_free(error);
-    if (deleted) {
+    if (gone) {
+        actstore_error_free(error);
+        copy->skipped = true;
         finish(copy, NULL);
+    } else if (error && copy->seen_ms < copy->mux->started_over_ms) {
+        finish(copy, error);
     } else {
+        /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
+        copy->stay_home = error != NULL;
+        copy->seen_ms = error ? copy->seen_ms : copy->looked_ms;
+        actstore_error_free(error);
         decide(copy);
     }
 }
 
-/* A delete from before a route opened left no tombstone on it, so a record last seen before then
- * must be seen again. */
 static void look_again(struct mux_copy *copy)
 {
     struct store *primary = &copy->mux->primary->store;
-    copy->seen_ms = runtime_now_ms(copy->mux->runtime);
+    copy->looked_ms = runtime_now_ms(copy->mux->runtime);
     copy->step.get = (struct store_get){.call = call_new(copy->call.job, on_looked_again, copy),
                                         .ns = copy->record->ns,
                                         .id = copy->record->id};
@@ -185,7 +201,7 @@ static void decide(struct mux_copy *copy)
         copy->step.wait = (struct lease_wait){.call = call_new(&copy->step_job, on_state, copy)};
         lease_wait(&copy->tenant->lease,
                    runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms / 2, &copy->step.wait);
-    } else if (copy->depth > 0 && copy->seen_ms < copy->tenant->settled_ms) {
+    } else if (must_look_again(copy)) {
         look_again(copy);
     } else {
         write_copy(copy, ttl_ms);

@@ -16,12 +16,13 @@ struct mux_copy {
     /* Out: the key already held something, which was left alone. mux_mend can tell whether the
      * view is right. */
     bool occupied;
-    bool skipped; /* out: it is too old, or its namespace is paused */
+    bool skipped; /* out: it is too old or gone, or its namespace is paused */
 
     /* Private to copy.c. */
     struct mux *mux;
     struct tenant *tenant;
     int64_t began_ms;
+    int64_t looked_ms;
     int64_t generation;
     uint64_t recreations;
     size_t depth;
@@ -47,8 +48,7 @@ struct mux_bury {
     const char *ns;
     const char *id;
     int64_t deleted_ms; /* when the primary stored its tombstone; 0 if it has none */
-
-    int64_t start_ms; /* of the record; 0 if it is unknown */
+    int64_t written_ms; /* it stored the record no later than this; 0 if that is unknown */
 };
 
 void mux_bury(struct mux *mux, struct mux_bury *request);

@@ -10,7 +10,7 @@ struct erasing {
     struct coroutine co;
     struct mux *mux;
     struct store_erase *request;
-    int64_t start_ms; /* of the record; 0 if it was deleted already */
+    int64_t written_ms; /* of the record; 0 if it was deleted already */
     bool was_deleted;
     struct view_write tombstone; /* for a primary that commits the view with it */
     union {
@@ -32,7 +32,7 @@ static actstore_error *take_stored(struct erasing *self, actstore_error *error)
         actstore_error_free(error);
         error = NULL;
     }
-    self->start_ms = record ? record->start_ms : 0;
+    self->written_ms = record ? get->row.written_ms : 0;
     buffer_append_span(kept, record ? record->packed : buffer_span(&get->remains));
     store_get_free(get);
     return !error && kept->failed ? error_no_memory() : error;
@@ -48,7 +48,8 @@ static void erase_in_primary(struct erasing *self)
                                             .remains = {request->kept.data, request->kept.length}};
     if (mux->primary->commits_view) {
         int64_t now_ms = mux_now_ms(mux);
-        mux_prepare_view_write(mux, request->ns, tombstone_ttl_ms(&mux->policy, now_ms, now_ms),
+        mux_prepare_view_write(mux, request->ns,
+                               tombstone_ttl_ms(&mux->policy, &mux->timing, now_ms, now_ms),
                                &self->tombstone);
         self->step.erase.with_view = &self->tombstone;
     }
@@ -89,8 +90,11 @@ static actstore_error *erase(struct coroutine *co, actstore_error *error)
                                             .ns = request->ns,
                                             .id = request->id,
                                             .deleted_ms = mux_now_ms(mux),
-                                            .start_ms = self->start_ms};
+                                            .written_ms = self->written_ms};
         CO_AWAIT(co, mux_bury(mux, &self->step.bury));
+        if (!error && mux_time_to_settle_ms(mux) > 0) {
+            CO_AWAIT(co, co_sleep(co, mux_time_to_settle_ms(mux)));
+        }
         error = error_context(error, "deleted from the primary, but not yet from the view");
     }
     return !error && self->was_deleted ? error_new(ACTSTORE_NOT_FOUND, "it was deleted already")

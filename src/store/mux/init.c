@@ -11,6 +11,7 @@ struct initing {
     bool only_if_new;
     struct policy_change change;
     struct policy wanted;
+    bool met_other_ttl; /* than the policy's; restoring that does not bring back what expired */
     bool readers_must_learn; /* until they have, they trust the view when they should not */
     struct job step_job;
     struct scan scan;
@@ -72,11 +73,11 @@ static actstore_error *edit_policy(struct lease_change *change, struct buffer *b
         return NULL;
     }
     /* A policy without an incarnation cannot show that this init has made the primary anew. */
-    self->change.view_fits =
-        mux_fits(mux, &self->change.primary) && (self->change.primary_existed || old->incarnation);
+    self->change.view_fits = mux_fits(mux, &self->change.primary) && !self->met_other_ttl &&
+                             (self->change.primary_existed || old->incarnation);
 
     struct policy next;
-    actstore_error *error = policy_next(&self->change, mux_now_ms(mux), &next);
+    actstore_error *error = policy_next(&self->change, mux_latest_ms(mux), &next);
     if (error) {
         return error;
     }
@@ -109,6 +110,7 @@ static actstore_error *init(struct coroutine *co, actstore_error *error)
     CO_TRY(co, mux->primary->ops->setup(mux->primary, &self->step.setup));
     change->primary_existed = self->step.setup.existed;
     change->primary.ttl_ms = self->step.setup.ttl_ms;
+    self->met_other_ttl = change->primary.ttl_ms != mux->policy.primary_ttl_ms;
     if ((error = policy_wanted(change, &self->wanted))) {
         return error;
     }

@@ -1,5 +1,6 @@
 #include "store/mux/lease.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct lease_read {
@@ -138,6 +139,15 @@ void lease_renew(struct lease *lease, int64_t age_ms)
     }
 }
 
+struct delay lease_delay(struct span json, int64_t modified_ms)
+{
+    struct delay delay = {0};
+    if (json.data && json_integer(json_member(json, "sent"), &delay.sent_ms) && delay.sent_ms > 0) {
+        delay.by_ms = max_i64(modified_ms - LEASE_WRITE_MS, delay.sent_ms) - delay.sent_ms;
+    }
+    return delay;
+}
+
 static void end_change(struct lease_change *change, actstore_error *error)
 {
     buffer_free(&change->body);
@@ -152,7 +162,12 @@ static void attempt_change(struct call *call, actstore_error *error)
     struct lease *lease = change->lease;
     buffer_clear(&change->body);
     error = error ? error : job_check(change->call.job);
+    int64_t now_ms = lease->tier->ops->now_ms(lease->tier);
     error = error ? error : change->edit(change, &change->body);
+    if (!error && lease->dated && change->body.length > 0) {
+        change->body.length--;
+        buffer_printf(&change->body, ",\"sent\":%" PRId64 "}", now_ms);
+    }
     if (!error && change->body.failed) {
         error = error_no_memory();
     }

@@ -2,9 +2,10 @@
  * waits for them; changes go by compare-and-swap. */
 #pragma once
 
-#include "store/tier.h"
+#include "store/mux/state.h"
 
-/* How long one attempt to store a change may take. Times inside a note allow for it. */
+/* How long one attempt to store a change may take. Times inside a note allow for it. A stalled
+ * process or network can still make a change land later; see lease_delay. */
 #define LEASE_WRITE_MS (2 * SECOND_MS)
 
 struct lease;
@@ -21,6 +22,7 @@ struct lease {
     const char *id;
     lease_adopt_fn adopt;
     bool optional; /* a missing container counts as a missing note */
+    bool dated; /* each change, which must be a JSON object with members, says when it was sent */
 
     /* On the loop's clock: the content was current at or after this. 0 until first read. */
     int64_t asked_ms;
@@ -72,6 +74,9 @@ static inline bool lease_fresh(const struct lease *lease, int64_t since_ms)
     return lease->asked_ms > 0 && lease->asked_ms >= since_ms &&
            lease->recreations == lease->tier->ops->recreations(lease->tier);
 }
+
+/* For a lease_adopt_fn of a dated lease. Everyone who reads the note comes to the same result. */
+struct delay lease_delay(struct span json, int64_t modified_ms);
 
 /* Finishes once the content is as recent as `since_ms`. */
 void lease_wait(struct lease *lease, int64_t since_ms, struct lease_wait *wait);

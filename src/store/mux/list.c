@@ -64,7 +64,8 @@ static enum reason plan(struct listing *self)
         return coverage->distrust;
     }
     if (coverage->watermark_ms) {
-        if (!self->is_poll) {
+        /* Once the clock has been set back, dates no longer say what was stored by when. */
+        if (!self->is_poll || mux_latest_ms(mux) > mux_now_ms(mux) + mux->timing.clock_error_ms) {
             return REASON_FRESH;
         }
         verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
@@ -79,13 +80,20 @@ static enum reason plan(struct listing *self)
         return REASON_NO_NEWS;
     }
 
-    int64_t marked_ms = marks_lookup(&mux->marks, query, coverage->writes_from_ms);
-    verdict->complete_from_ms = coverage_complete_from_ms(coverage, marked_ms);
+    /* A mark relies on a clock that runs steadily, and saves nothing where queries are free. */
+    int64_t marked_ms = mux->primary->remote
+                            ? marks_lookup(&mux->marks, query, coverage->writes_from_ms)
+                            : FOREVER_MS;
+    verdict->complete_from_ms = min_i64(coverage->starts_from_ms, marked_ms);
     int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
     if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
         return REASON_BEFORE_VIEW;
     }
 
+    /* A count shows no copies, so none can be ruled out as doubtful. */
+    if (self->counting && coverage->exact_from_ms > coverage->expired_ms) {
+        return REASON_DOUBTFUL_COPY;
+    }
     /* A retry can leave a record under two keys, and counts cannot be deduplicated. */
     struct query in_view = *query;
     in_view.since_ms = max_i64(query->since_ms, verdict->complete_from_ms);
@@ -124,6 +132,10 @@ static enum reason judge_view(struct listing *self, actstore_error *error)
     if (error || !mux_coverage_holds(self->mux, &self->assess.coverage)) {
         rows_free(&self->part.rows);
         return REASON_VIEW_FAILED;
+    }
+    if (coverage_doubts(&self->assess.coverage, &self->part.rows)) {
+        rows_free(&self->part.rows);
+        return REASON_DOUBTFUL_COPY;
     }
     if (complete && !filled && self->mux->runtime->settings->fallback == FALLBACK_ALWAYS) {
         rows_free(&self->part.rows);
@@ -177,7 +189,8 @@ static void remember(struct listing *self)
         return;
     }
     int64_t as_of_ms = request->verdict.as_of_ms;
-    shown_add(shown, as_of_ms ? as_of_ms : mux_now_ms(mux) + mux->timing.clock_error_ms + 1);
+    int64_t latest_ms = max_i64(mux_latest_ms(mux), mux_now_ms(mux) + mux->timing.clock_error_ms);
+    shown_add(shown, as_of_ms ? as_of_ms : latest_ms + 1);
     if (self->counting) {
         return;
     }

@@ -83,7 +83,9 @@ void marks_learn(struct table *marks, const struct query *query, const struct ro
         return;
     }
     struct mark mark = {asked_ms, quiet_from_ms(query, rows)};
-    if (known->deepest.asked_ms < usable_from_ms) {
+    /* One that nobody has renewed for half its life makes way early. Otherwise it could lapse just
+     * after the latest has been replaced, and leave a second poller without any. */
+    if (known->deepest.asked_ms < usable_from_ms + (asked_ms - usable_from_ms) / 2) {
         known->deepest = known->latest;
     }
     if (mark.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {

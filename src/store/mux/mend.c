@@ -121,6 +121,9 @@ static void on_home_read(struct call *call, actstore_error *error)
     if (!error && original && copy) {
         mending->has_copy = true;
         error = copy_agrees(original, copy, &agrees);
+        /* One that landed late outlives its record, and does not show when that is put again. */
+        agrees &= mending->step.get.row.written_ms >=
+                  mending->original.row.written_ms - mending->mux->timing.clock_error_ms;
     }
     store_get_free(&mending->step.get);
     if (error) {

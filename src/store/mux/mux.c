@@ -21,6 +21,25 @@ int64_t mux_now_ms(struct mux *mux)
     return now_ms;
 }
 
+int64_t mux_latest_ms(struct mux *mux)
+{
+    return max_i64(mux->primary->ops->latest_ms(mux->primary),
+                   mux->view->ops->latest_ms(mux->view));
+}
+
+int64_t mux_time_to_settle_ms(const struct mux *mux)
+{
+    return mux->generation_settles_ms - runtime_now_ms(mux->runtime);
+}
+
+int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms)
+{
+    /* The note was stored before it was read, and before its own date had passed. */
+    int64_t age_ms = max_i64(mux_now_ms(mux) - modified_ms - mux->timing.clock_error_ms, 0);
+    int64_t settling_ms = max_i64(mux->timing.reader_lease_ms, mux->timing.lag_ms) + 1;
+    return runtime_now_ms(mux->runtime) + settling_ms - age_ms;
+}
+
 size_t mux_primary_ranges(struct mux *mux)
 {
     return mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
@@ -59,19 +78,29 @@ static actstore_error *check_primary(const struct mux *mux, const struct policy 
 
 static actstore_error *adopt_policy(struct lease *lease, struct span json, int64_t modified_ms)
 {
-    (void)modified_ms;
     struct mux *mux = CONTAINER_OF(lease, struct mux, policy_lease);
-    if (json.data && span_equal(json, buffer_span(&lease->body))) {
+    bool same_view = lease->recreations == mux->view->ops->recreations(mux->view);
+    if (same_view && json.data && span_equal(json, buffer_span(&lease->body))) {
         return NULL;
     }
     struct policy policy;
     actstore_error *error = policy_decode(json, &policy);
     error = error ? error : check_primary(mux, &policy);
-    if (!error) {
-        mux->policy = policy;
-        mux->timing = timing_of(&policy, mux->view);
+    if (error) {
+        return error;
     }
-    return error;
+    bool starts_over = !same_view || policy.generation != mux->policy.generation ||
+                       policy.incarnation != mux->policy.incarnation;
+    mux->policy = policy;
+    mux->timing = timing_of(&policy, mux->view);
+    policy_allow_for_delay(&mux->policy, lease_delay(json, modified_ms));
+    if (starts_over) {
+        mux->started_over_ms = runtime_now_ms(mux->runtime);
+    }
+    if (starts_over && policy.generation && mux->timing.reader_lease_ms) {
+        mux->generation_settles_ms = mux_settles_ms(mux, modified_ms);
+    }
+    return NULL;
 }
 
 static actstore_error *adopt_watermark(struct lease *lease, struct span json, int64_t modified_ms)
@@ -180,7 +209,7 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
     mux->view = tiers[TIER_VIEW];
     mux->timing = timing_of(&mux->policy, mux->view);
     lease_init(&mux->policy_lease, runtime, mux->view, POLICY_NOTE, adopt_policy);
-    mux->policy_lease.optional = true;
+    mux->policy_lease.optional = mux->policy_lease.dated = true;
     lease_init(&mux->watermark_lease, runtime, mux->view, WATERMARK_NOTE, adopt_watermark);
     for (size_t tier = 0; tier < TIER_COUNT; tier++) {
         mux->lanes[tier] = (struct lanes){.runtime = runtime, .tier = tiers[tier]};

@@ -15,6 +15,10 @@ struct mux {
     struct lease policy_lease;
     struct policy policy;
     struct timing timing; /* follows the policy */
+    /* On the loop's clock: when this handle learnt of the view's present generation, or that
+     * either container was created anew. */
+    int64_t started_over_ms;
+    int64_t generation_settles_ms; /* see mux_time_to_settle_ms */
     struct lease watermark_lease;
     struct watermark watermark;
 
@@ -43,6 +47,16 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
 
 /* The store's clock. */
 int64_t mux_now_ms(struct mux *mux);
+
+/* Nothing in either tier bears a later date. */
+int64_t mux_latest_ms(struct mux *mux);
+
+/* How long a reader may still be using an earlier generation of the view. It would not see what a
+ * writer has done to the present one, so no put or delete is acknowledged meanwhile. */
+int64_t mux_time_to_settle_ms(const struct mux *mux);
+/* When a control document that has just been read will have reached every reader, on the loop's
+ * clock. What a lagging replica adds to that, readers are allowed to miss anyway. */
+int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms);
 
 /* Brings primary_ranges up to date, and returns it. */
 size_t mux_primary_ranges(struct mux *mux);

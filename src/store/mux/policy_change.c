@@ -109,7 +109,7 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
     if (starts_over) {
         next->format = STORE_FORMAT;
         next->generation = max_i64(known_ms, old->generation + 1);
-        next->outliving_until_ms = 0;
+        next->generation_delay_ms = next->outliving_until_ms = 0;
     }
 
     bool was_direct = old->format && old->writers == WRITERS_ACTSTORE;
@@ -117,7 +117,9 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
     if (next->writers == WRITERS_ANY && was_direct) {
         policy_admit_any_writer(next, &timing, now_ms);
     } else if (next->writers == WRITERS_ACTSTORE && !begins_whole && (starts_over || !was_direct)) {
-        next->writes_from_ms = old->format ? known_ms : now_ms + timing.clock_error_ms;
+        /* Without a policy nobody writes, except by a pause in a view that has been deleted. */
+        next->writes_from_ms =
+            old->format ? known_ms : now_ms + timing.clock_error_ms + timing.pause_lease_ms;
         next->starts_from_ms = FOREVER_MS; /* see policy_awaits_catch_up */
     }
     return NULL;

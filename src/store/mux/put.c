@@ -15,6 +15,7 @@ struct putting {
     struct mux *mux;
     struct store_put *request;
     int64_t began_ms;
+    int64_t seen_ms; /* as in mux_copy */
     int64_t tries;
     struct view_write copy;  /* for a primary that commits the view with it */
     struct store_get stored; /* holds a record if the primary had it already */
@@ -94,6 +95,7 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
             self->step.admit = (struct mux_admit){.call = co_call(co), .began_ms = self->began_ms};
             CO_TRY(co, mux_admit(mux, &self->step.admit));
         }
+        self->seen_ms = runtime_now_ms(mux->runtime);
         CO_AWAIT(co, write_primary(self));
         if (!error_is(error, ACTSTORE_CONFLICT)) {
             break;
@@ -129,7 +131,7 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
                                         .record = self->stored.row.record ? self->stored.row.record
                                                                           : request->record,
                                         .written_ms = request->written_ms,
-                                        .seen_ms = self->began_ms,
+                                        .seen_ms = self->seen_ms,
                                         .from_now = true};
     CO_AWAIT(co, mux_copy(mux, &self->step.copy));
 
@@ -141,6 +143,9 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
                                             .id = request->record->id,
                                             .repair = true};
         CO_AWAIT(co, mux_mend(mux, &self->step.mend));
+    }
+    if (!error && mux_time_to_settle_ms(mux) > 0) {
+        CO_AWAIT(co, co_sleep(co, mux_time_to_settle_ms(mux)));
     }
     return error_context(error, "stored in the primary, but not yet in the view");
     CO_END();

@@ -45,6 +45,7 @@ static const struct member policy_members[] = {
     OPTIONAL(policy, "stamped_from", stamped_from_ms),
     OPTIONAL(policy, "incarnation", incarnation),
     OPTIONAL(policy, "generation", generation),
+    OPTIONAL(policy, "generation_delay", generation_delay_ms),
 };
 
 static const struct member tenancy_members[] = {
@@ -118,6 +119,25 @@ void policy_encode(const struct policy *policy, struct buffer *out)
     buffer_append_text(out, "}");
 }
 
+static int64_t put_off(int64_t time_ms, struct delay delay)
+{
+    return time_ms > delay.sent_ms ? min_i64(time_ms + delay.by_ms, FOREVER_MS) : time_ms;
+}
+
+void policy_allow_for_delay(struct policy *policy, struct delay delay)
+{
+    policy->ttl_changed_ms = put_off(policy->ttl_changed_ms, delay);
+    policy->writes_from_ms = put_off(policy->writes_from_ms, delay);
+    policy->stamped_from_ms = put_off(policy->stamped_from_ms, delay);
+    policy->generation_delay_ms =
+        put_off(policy->generation + policy->generation_delay_ms, delay) - policy->generation;
+}
+
+void tenancy_allow_for_delay(struct tenancy *tenancy, struct delay delay)
+{
+    tenancy->writes_from_ms = put_off(tenancy->writes_from_ms, delay);
+}
+
 int64_t policy_primary(const struct settings *settings, const struct tier *view)
 {
     const char *name = settings->primary_container;
@@ -172,6 +192,7 @@ actstore_error *watermark_decode(struct span json, struct watermark *watermark)
     if (json.data) {
         watermark->has_persister =
             json_inside(json_member(json_member(json, "changes"), "owner")).length > 0;
+        watermark->from_kafka = json_member(json, "kafka").data != NULL;
         watermark->behind = json_member(json, "behind");
         watermark->session = json_member(json, "session");
     }

@@ -25,6 +25,7 @@ struct policy {
     /* Part of every key of the view, so that changing it leaves all earlier copies behind. It is 0
      * at first, and afterwards the time by which every writer knew of the change. */
     int64_t generation;
+    int64_t generation_delay_ms; /* how much later than that they knew, if it landed late */
     int64_t view_ttl_ms;
     /* Copies written before ttl_changed_ms may live only earlier_ttl_ms. */
     int64_t earlier_ttl_ms;
@@ -62,8 +63,8 @@ struct tenancy {
     int64_t writes_from_ms;  /* no copy has been skipped since */
     int64_t hot_until_ms;    /* a pause for load is not lifted earlier */
     int64_t wanted_until_ms; /* readers ask that it stay copied */
-    /* A record that starts before this may be deleted and still have a copy, because its partition
-     * was too full for a tombstone. */
+    /* A record that was written before this may be deleted and still have a copy, because its
+     * partition was too full for a tombstone. */
     int64_t exact_from_ms;
     struct route routes[ROUTE_MAX_DEPTH];
 };
@@ -74,6 +75,7 @@ struct watermark {
     int64_t starts_from_ms; /* "starts_from" and "writes_from": as in the policy */
     int64_t writes_from_ms;
     int64_t generation;  /* of the view that all this is about */
+    bool from_kafka;     /* it may vouch only for the records that came through Kafka */
     bool has_persister;  /* one holds the lease on the change feed */
     struct span behind;  /* "behind": {"namespace": an earlier at, ...} */
     struct span session; /* "session": the view's session, as a JSON string */
@@ -85,6 +87,17 @@ actstore_error *tenancy_decode(struct span json, struct tenancy *tenancy);
 actstore_error *watermark_decode(struct span json, struct watermark *watermark);
 void policy_encode(const struct policy *policy, struct buffer *out);
 void tenancy_encode(const struct tenancy *tenancy, struct buffer *out);
+
+/* How much later than its writer had reckoned with a change was stored. */
+struct delay {
+    int64_t sent_ms;
+    int64_t by_ms;
+};
+
+/* A change names times by which everyone will know of it. These put off those that were still to
+ * come when it was sent. The next change stores the result. */
+void policy_allow_for_delay(struct policy *policy, struct delay delay);
+void tenancy_allow_for_delay(struct tenancy *tenancy, struct delay delay);
 
 /* Stands for "primary.container", or is 0 on SQLite, where one file holds both tiers. */
 int64_t policy_primary(const struct settings *settings, const struct tier *view);

@@ -24,13 +24,14 @@ static actstore_error *adopt_tenancy(struct lease *lease, struct span json, int6
     if (error) {
         return error;
     }
+    if (lease->recreations != mux->view->ops->recreations(mux->view)) {
+        tenant->tenancy.epoch = tenant->settled_epoch = 0;
+    }
+    tenancy_allow_for_delay(&next, lease_delay(json, modified_ms));
     if (next.epoch != tenant->tenancy.epoch) {
-        /* The note was stored before it was read, and before its own date had passed. */
-        int64_t age_ms = max_i64(mux_now_ms(mux) - modified_ms - mux->timing.clock_error_ms, 0);
-        int64_t settling_ms = max_i64(mux->timing.reader_lease_ms, mux->timing.lag_ms) + 1;
         tenant->settled_epoch =
             next.epoch > tenant->tenancy.epoch ? tenant_settled_epoch(tenant) : 0;
-        tenant->settles_ms = runtime_now_ms(mux->runtime) + settling_ms - age_ms;
+        tenant->settles_ms = mux_settles_ms(mux, modified_ms);
     }
     tenant->tenancy = next;
     return NULL;
@@ -74,6 +75,7 @@ static struct tenant *add_tenant(struct mux *mux, const char *ns)
     tenant->mux = mux;
     tenant->shown.before_ms = mux->forgotten_shown_ms;
     lease_init(&tenant->lease, mux->runtime, mux->view, note_id, adopt_tenancy);
+    tenant->lease.dated = true;
     if (!table_add(&mux->tenants, &tenant->entry, tenant->ns)) {
         free(tenant);
         return NULL;
@@ -113,6 +115,10 @@ bool tenant_may_skip(struct tenant *tenant)
 size_t tenant_depth(struct tenant *tenant)
 {
     struct mux *mux = tenant->mux;
+    /* The readers of a view that was created anew know nothing of the old one's routes. */
+    if (!lease_fresh(&tenant->lease, 0)) {
+        return 0;
+    }
     for (size_t depth = ROUTE_MAX_DEPTH; depth > 0; depth--) {
         const struct route *route = &tenant->tenancy.routes[depth - 1];
         if (route->until_ms > 0 && route->epoch <= tenant_settled_epoch(tenant) &&

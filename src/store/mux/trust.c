@@ -29,7 +29,7 @@ static int64_t horizon_ms(const struct policy *policy, int64_t now_ms)
 
 struct coverage coverage_of(const struct policy *policy, const struct timing *timing,
                             const struct tenancy *tenancy, const struct watermark *watermark,
-                            const char *ns, int64_t now_ms, int64_t max_lag_ms)
+                            const char *ns, int64_t now_ms, int64_t latest_ms, int64_t max_lag_ms)
 {
     struct coverage coverage = {
         .now_ms = now_ms,
@@ -52,9 +52,10 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
         bool applies =
             watermark->generation == policy->generation && at_ms >= policy->stamped_from_ms;
         coverage.watermark_ms = applies ? at_ms : 0;
+        coverage.vouched_ms = watermark->from_kafka ? 0 : coverage.watermark_ms;
         coverage.starts_from_ms = watermark->starts_from_ms;
         coverage.writes_from_ms = watermark->writes_from_ms;
-        int64_t age_ms = now_ms + timing->clock_error_ms - coverage.watermark_ms;
+        int64_t age_ms = latest_ms - coverage.watermark_ms;
         /* A watermark from the future means that the clock was set back, and proves nothing. */
         if (coverage.watermark_ms == 0 || age_ms > max_lag_ms || age_ms < 0) {
             coverage.distrust =
@@ -75,14 +76,20 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
     return coverage;
 }
 
-int64_t coverage_complete_from_ms(const struct coverage *coverage, int64_t marked_ms)
+bool coverage_doubts(const struct coverage *coverage, const struct rows *copies)
 {
-    return max_i64(min_i64(coverage->starts_from_ms, marked_ms), coverage->exact_from_ms);
+    for (size_t i = 0; i < copies->count; i++) {
+        if (copies->items[i].written_ms < coverage->exact_from_ms) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool generation_is_known(const struct policy *policy, const struct timing *timing, int64_t now_ms)
 {
-    return timing->policy_lease_ms == 0 || now_ms >= policy->generation;
+    return timing->policy_lease_ms == 0 ||
+           now_ms >= policy->generation + policy->generation_delay_ms;
 }
 
 int64_t routes_retired_ms(const struct policy *policy, const struct timing *timing, int64_t now_ms)
@@ -116,15 +123,23 @@ int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, in
     return expires_ms - now_ms;
 }
 
-/* It outlasts any copy still on its way, but not the primary's tombstone, after which the key is
- * free again. */
-int64_t tombstone_ttl_ms(const struct policy *policy, int64_t deleted_ms, int64_t now_ms)
+/* It outlasts any copy still on its way, or else the record, after which no copy shows. It does not
+ * outlast the primary's tombstone, after which the key is free again. */
+int64_t tombstone_ttl_ms(const struct policy *policy, const struct timing *timing,
+                         int64_t deleted_ms, int64_t now_ms)
 {
     int64_t ttl_ms = deleted_ms ? LONGEST_COPY_DELAY_MS : 0;
     if (policy->primary_ttl_ms) {
-        ttl_ms = min_i64(ttl_ms, (deleted_ms + policy->primary_ttl_ms - now_ms) / 2);
+        ttl_ms =
+            min_i64(ttl_ms, deleted_ms + policy->primary_ttl_ms - now_ms - timing->clock_error_ms);
     }
     return max_i64(ttl_ms, 1);
+}
+
+bool view_may_outlast_primary(const struct policy *policy)
+{
+    return policy->primary_ttl_ms &&
+           policy->primary_ttl_ms <= policy->view_ttl_ms + 2 * LONGEST_COPY_DELAY_MS;
 }
 
 int64_t change_known_ms(const struct timing *timing, int64_t lease_ms, int64_t now_ms)

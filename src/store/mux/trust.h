@@ -25,10 +25,11 @@ struct coverage {
     enum reason distrust; /* REASON_DIRECT if the view is trusted; only then does the rest hold */
     int64_t now_ms;
     int64_t watermark_ms;   /* 0, or rows stored by the primary from this time on must be hidden */
+    int64_t vouched_ms;     /* the same, or 0 if it does not cover puts that stopped half-way */
     int64_t starts_from_ms; /* it has every record that starts at or after this */
     int64_t writes_from_ms; /* and all that an answer asked at or after this can have missed */
     int64_t retired_ms;     /* a route that closed before this holds nothing that counts */
-    int64_t exact_from_ms;  /* what starts before this may be deleted and still have a copy */
+    int64_t exact_from_ms;  /* a copy of what was written before this may be of a deleted record */
     int64_t expired_ms;     /* 0, or what the primary stored up to this time has expired */
     int64_t generation;
     uint64_t recreations; /* of the view; the multiplexer fills it in */
@@ -36,13 +37,13 @@ struct coverage {
 
 struct timing timing_of(const struct policy *policy, const struct tier *view);
 
-/* `watermark` matters only with writers=any. */
+/* `watermark` matters only with writers=any. The store's time is from `now_ms` to `latest_ms`. */
 struct coverage coverage_of(const struct policy *policy, const struct timing *timing,
                             const struct tenancy *tenancy, const struct watermark *watermark,
-                            const char *ns, int64_t now_ms, int64_t max_lag_ms);
+                            const char *ns, int64_t now_ms, int64_t latest_ms, int64_t max_lag_ms);
 
-/* The lowest start from which the view is exact, given what marks_lookup said. */
-int64_t coverage_complete_from_ms(const struct coverage *coverage, int64_t marked_ms);
+/* Whether a delete may have failed to remove one of these copies; see bury.c. */
+bool coverage_doubts(const struct coverage *coverage, const struct rows *copies);
 
 /* Whether every writer uses the policy's generation by now. */
 bool generation_is_known(const struct policy *policy, const struct timing *timing, int64_t now_ms);
@@ -59,7 +60,11 @@ int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, in
                     int64_t written_ms, int64_t from_ms, int64_t now_ms);
 
 /* How long a tombstone in the view must live. `deleted_ms` is 0 if the primary has none. */
-int64_t tombstone_ttl_ms(const struct policy *policy, int64_t deleted_ms, int64_t now_ms);
+int64_t tombstone_ttl_ms(const struct policy *policy, const struct timing *timing,
+                         int64_t deleted_ms, int64_t now_ms);
+
+/* Whether what the view holds under a key can outlast the primary's, by landing late. */
+bool view_may_outlast_primary(const struct policy *policy);
 
 /* The time by which a change sent now is stored, and every lease of `lease_ms` has seen it. */
 int64_t change_known_ms(const struct timing *timing, int64_t lease_ms, int64_t now_ms);

@@ -15,6 +15,7 @@ struct packed_put {
     struct manifest manifest; /* no parts unless `record` is shortened */
     struct buffer bytes;
     bool adopted;
+    uint64_t recreations; /* of the primary, when the parts were written */
 
     actstore_error *verdict; /* held while our parts are deleted; NULL for an equal record */
     struct store_put put;
@@ -130,9 +131,13 @@ static void settle_conflict(struct packed_put *op, actstore_error *conflict)
 static void on_record_stored(struct call *call, actstore_error *error)
 {
     struct packed_put *op = call->user;
+    struct tier *primary = op->packing->primary;
     op->request->written_ms = op->put.written_ms;
     if (error_is(error, ACTSTORE_CONFLICT) && !op->adopted) {
         settle_conflict(op, error);
+    } else if (!error && op->manifest.part_count > 0 &&
+               op->recreations != primary->ops->recreations(primary)) {
+        store_all(op); /* the parts may have gone with an earlier container */
     } else {
         finish(op, error);
     }
@@ -154,6 +159,7 @@ static void on_parts_written(struct call *call, actstore_error *error)
 
 static void store_all(struct packed_put *op)
 {
+    op->recreations = op->packing->primary->ops->recreations(op->packing->primary);
     op->job = job_child(op->request->call.job, PARTS_LEAD_MAX_MS);
     change_parts(op, call_new(&op->job, on_parts_written, op), buffer_span(&op->bytes));
 }

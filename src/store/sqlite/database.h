@@ -17,6 +17,7 @@ struct tier_state {
     int64_t ttl_ms; /* 0 for ever; SETTING_UNSET until `setup` has created the tier */
     int64_t last_sequence;
     int64_t purged_ms; /* the latest expiry among the rows that were purged */
+    int64_t latest_ms; /* the latest date on any of its rows; worked out, not stored */
 };
 
 struct sqlite_tier {

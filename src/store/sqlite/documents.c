@@ -18,7 +18,8 @@ struct document {
     const struct record *record; /* NULL in a tombstone or a note */
     struct span body;
     int64_t written_ms;
-    int64_t ttl_ms; /* in the view */
+    int64_t ttl_ms;   /* in the view */
+    int64_t asked_ms; /* the TTL counts from then if the clock has been set back since */
 };
 
 /* What a key holds. */
@@ -86,7 +87,9 @@ static actstore_error *write_row(struct sqlite_tier *tier, enum statement statem
                record ? integer_value(record->status_code) : none,
                integer_value(document->written_ms),
                in_view ? integer_value(database->now_ms) : none,
-               in_view ? integer_value(database->now_ms + document->ttl_ms) : none,
+               in_view
+                   ? integer_value(max_i64(database->now_ms, document->asked_ms) + document->ttl_ms)
+                   : none,
                blob_value(document->body)));
     *written = !error && sqlite3_changes(database->connection) > 0;
     if (*written) {
@@ -169,7 +172,8 @@ static actstore_error *put_step(struct task *task)
         .record = put->record,
         .body = buffer_span(&body),
         .written_ms = tier->id == TIER_VIEW ? put->written_ms : tier->database->now_ms,
-        .ttl_ms = put->ttl_ms};
+        .ttl_ms = put->ttl_ms,
+        .asked_ms = task->asked_ms};
     bool replaces = tier->id == TIER_VIEW && put->replace;
     actstore_error *error =
         body.failed ? error_no_memory()

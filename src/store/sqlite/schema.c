@@ -64,7 +64,8 @@ const char schema_sql[] =
     [SQL_COMMIT] = "COMMIT", \
     [SQL_ROLLBACK] = "ROLLBACK", \
     [SQL_LOAD_STATE] = \
-        "SELECT ifnull(ttl_ms, -1), last_sequence, purged_ms FROM tiers WHERE name = '" T "'", \
+        "SELECT ifnull(ttl_ms, -1), last_sequence, purged_ms, " \
+        "(SELECT max(" ARRIVAL ") FROM " T ") FROM tiers WHERE name = '" T "'", \
     [SQL_SAVE_STATE] = \
         "UPDATE tiers SET ttl_ms = nullif(?1, -1), last_sequence = ?2, purged_ms = ?3 " \
         "WHERE name = '" T "'", \

@@ -194,6 +194,7 @@ static void start(struct store *store, struct call *request, task_step *step,
     }
     *task = (struct task){.tier = sqlite_tier_of(store),
                           .request = request,
+                          .asked_ms = runtime_wall_ms(request->job->runtime),
                           .wait = call_new(request->job, on_finished, task),
                           .started_ms = runtime_now_ms(request->job->runtime)};
     run(task, step);

@@ -18,7 +18,8 @@ struct task {
     /* A step sets this to go on, instead of finishing, once its transaction has succeeded. It must
      * call one of task_read, task_write and task_finish. */
     void (*then)(struct task *task);
-    int64_t carried; /* for a step to hand to `then` or the next step */
+    int64_t asked_ms; /* by the machine's clock */
+    int64_t carried;  /* for a step to hand to `then` or the next step */
 
     /* Private to task.c. */
     task_step *step;

@@ -25,6 +25,11 @@ static int64_t now_ms(struct tier *tier)
     return runtime_wall_ms(sqlite_tier_of(&tier->store)->database->runtime);
 }
 
+static int64_t latest_ms(struct tier *tier)
+{
+    return max_i64(now_ms(tier), sqlite_tier_of(&tier->store)->state.latest_ms);
+}
+
 /* As the last transaction found it. The multiplexer asks just after reading the policy. A file
  * that was deleted and made anew is another file to a handle that has the old one open. */
 static bool definition(struct tier *tier, struct tier_definition *out)
@@ -99,6 +104,7 @@ static const struct tier_ops tier_ops = {
     .describe = describe,
     .recreations = recreations,
     .now_ms = now_ms,
+    .latest_ms = latest_ms,
     .range_count = range_count,
     .range_of = range_of,
     .session_export = session_export,

@@ -21,7 +21,8 @@ static actstore_error *load_state(struct sqlite_tier *tier)
     if (cursor_next(&cursor)) {
         tier->state = (struct tier_state){.ttl_ms = cursor_integer(&cursor, 0),
                                           .last_sequence = cursor_integer(&cursor, 1),
-                                          .purged_ms = cursor_integer(&cursor, 2)};
+                                          .purged_ms = cursor_integer(&cursor, 2),
+                                          .latest_ms = cursor_integer(&cursor, 3)};
     } else if (!cursor.error) {
         cursor.error =
             failure_in_file(tier->database, error_new(ACTSTORE_CORRUPT,

@@ -40,9 +40,14 @@ static void move_past_batch(struct delivering *self)
 {
     struct follower *follower = self->follower;
     struct rows *pending = &follower->pending;
+    struct place *place = &follower->place;
     for (size_t i = 0; i < self->taken; i++) {
         struct row *row = &pending->items[--pending->count];
         seen_add(&follower->seen, (struct seen_id){seen_hash(row), follower_arrival(row)});
+        if (place->history_from_ms != FOREVER_MS) {
+            place->repeats_before_ms =
+                max_i64(place->repeats_before_ms, min_i64(row->key.start_ms + 1, FOREVER_MS));
+        }
         row_free(row);
     }
     if (pending->count == 0) {

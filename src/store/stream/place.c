@@ -1,6 +1,6 @@
 /* A token is printable fields between dots:
  *
- *     f2.FILTER.SINCE.BEGAN.HISTORY.BEFORE.DONE.DONE_MS.VIEW.END.SETTLED.NARROWINGS.WALK.IDS.
+ *     f2.FILTER.SINCE.BEGAN.HISTORY.BEFORE.DONE.DONE_MS.VIEW.END.SETTLED.NARROWINGS.REPEATS.WALK.IDS.
  *     f1.FILTER.PRIMARY.VIEW.HISTORY.BEGAN.NEWEST.HASHES.
  *
  * FILTER and each hash are 16 hex digits, and WALK is hex too. IDS is a list of HASH:ARRIVAL, each
@@ -21,11 +21,12 @@ enum {
 };
 
 static const size_t numbers[] = {
-    offsetof(struct place, since_ms),        offsetof(struct place, began_ms),
-    offsetof(struct place, history_from_ms), offsetof(struct place, history_before),
-    offsetof(struct place, done_before),     offsetof(struct place, done_ms),
-    offsetof(struct place, view_from_ms),    offsetof(struct place, window.end),
-    offsetof(struct place, window.settled),  offsetof(struct place, window.narrowings)};
+    offsetof(struct place, since_ms),         offsetof(struct place, began_ms),
+    offsetof(struct place, history_from_ms),  offsetof(struct place, history_before),
+    offsetof(struct place, done_before),      offsetof(struct place, done_ms),
+    offsetof(struct place, view_from_ms),     offsetof(struct place, window.end),
+    offsetof(struct place, window.settled),   offsetof(struct place, window.narrowings),
+    offsetof(struct place, repeats_before_ms)};
 
 bool place_copy(struct place *to, const struct place *from)
 {

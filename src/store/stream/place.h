@@ -24,6 +24,9 @@ struct place {
      * they are done, and arrived before history_before. */
     int64_t history_from_ms;
     int64_t history_before;
+    /* Records that start before this may have come in a slice that was never finished. The next
+     * slices may be smaller, so their ids are kept until history_from_ms has passed it. */
+    int64_t repeats_before_ms;
 
     int64_t done_before;  /* all that arrived before this is done with; 0 before the first round */
     int64_t done_ms;      /* nothing that is done with was written after this */

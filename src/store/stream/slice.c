@@ -2,9 +2,10 @@
  *
  * The primary is the truth, and the view only lets a follower see records cheaply. So the place
  * moves past a record for good (done_before) only when the primary has been read that far, or a
- * watermark vouches for the view that far. Until then the ids that were delivered are remembered.
- * Without a watermark, the primary is read every few minutes to that end: a *sweep*. A put that
- * stopped between its two writes is thus delivered once, however much later it is repeated.
+ * watermark from the change feed vouches for the view that far. Until then the ids that were
+ * delivered are remembered. Without such a watermark, the primary is read every few minutes to that
+ * end: a *sweep*. A put that stopped between its two writes is thus delivered once, however much
+ * later it is repeated.
  *
  * The primary is read a window of arrivals at a time, or of starts for the stored records that come
  * first. A walk gives its rows in no order, so a window that overflows a slice is narrowed and read
@@ -73,7 +74,9 @@ void follower_end_slice(struct follower *follower, const struct mux *mux)
     struct place ended = follower->place;
     follower->place = follower->next;
     follower->next = ended;
-    seen_forget_before(&follower->seen, follower->place.done_before - slack_of(mux));
+    if (follower->place.history_from_ms >= follower->place.repeats_before_ms) {
+        seen_forget_before(&follower->seen, follower->place.done_before - slack_of(mux));
+    }
 }
 
 static bool in_history(const struct slicing *self)
@@ -196,7 +199,7 @@ static bool sweep_is_due(const struct slicing *self)
 {
     const struct place *place = self->place;
     const struct coverage *coverage = &self->assess.coverage;
-    if (coverage->watermark_ms && place->done_before >= coverage->writes_from_ms) {
+    if (coverage->vouched_ms && place->done_before >= coverage->writes_from_ms) {
         return false;
     }
     return self->settled - max_i64(place->done_before, place->began_ms) > SWEEP_AFTER_MS ||
@@ -215,8 +218,10 @@ static enum reason choose(const struct slicing *self)
     if (coverage->distrust != REASON_DIRECT) {
         return coverage->distrust;
     }
+    /* A put that stopped half-way may have been written any time before its start, so no sweep of
+     * arrivals would make up for a history that lacks it. */
     bool covered = in_history(self)
-                       ? place->history_from_ms >= coverage_complete_from_ms(coverage, FOREVER_MS)
+                       ? coverage->vouched_ms && place->history_from_ms >= coverage->starts_from_ms
                        : place->view_from_ms + self->mux->timing.lag_ms >= coverage->writes_from_ms;
     if (!covered || self->view_tried || place->window.end) {
         return REASON_BEFORE_VIEW;
@@ -244,9 +249,10 @@ static enum reason judge_view(struct slicing *self, actstore_error *error)
     const struct coverage *coverage = &self->assess.coverage;
     struct rows *rows = &self->step.list.rows;
     enum reason reason = REASON_VIEW_COMPLETE;
-    if (error_is(error, ACTSTORE_TOO_LARGE) || rows->count > SLICE_ROWS ||
-        (rows->count && rows->items[rows->count - 1].key.start_ms < coverage->exact_from_ms)) {
+    if (error_is(error, ACTSTORE_TOO_LARGE) || rows->count > SLICE_ROWS) {
         reason = REASON_BEFORE_VIEW;
+    } else if (coverage_doubts(coverage, rows)) {
+        reason = REASON_DOUBTFUL_COPY;
     } else if (error || !mux_coverage_holds(self->mux, coverage)) {
         reason = REASON_VIEW_FAILED;
     }
@@ -265,18 +271,14 @@ static void pass_view(struct slicing *self)
     const struct coverage *coverage = &self->assess.coverage;
     struct place *place = self->place;
     if (in_history(self)) {
-        /* What the view may have lacked is left to the arrivals: records past the watermark, or
-         * else puts between their two writes. */
-        int64_t doubt_ms = coverage->watermark_ms
-                               ? coverage->watermark_ms
-                               : place->history_from_ms - self->mux->timing.margin_ms;
-        place->done_before = max_i64(min_i64(place->done_before, doubt_ms), 1);
+        /* Records past the watermark are left to the arrivals. */
+        place->done_before = min_i64(place->done_before, coverage->vouched_ms);
         place->history_from_ms = FOREVER_MS;
         return;
     }
     place->view_from_ms = max_i64(place->view_from_ms, self->settled);
     if (place->done_before >= coverage->writes_from_ms) {
-        place->done_before = max_i64(place->done_before, coverage->watermark_ms);
+        place->done_before = max_i64(place->done_before, coverage->vouched_ms);
     }
     self->follower->ends_round = true;
 }

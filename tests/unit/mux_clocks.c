@@ -1,0 +1,61 @@
+/* A SQLite store's clock is set back. */
+#include "support/embedded.h"
+#include "support/persisting.h"
+
+#define NOON_MS INT64_C(1700000000000)
+#define AT_NOON "clock.now=1700000000000 "
+
+static void put_at(actstore_store *store, uint64_t number, int64_t now_ms)
+{
+    actstore_set_clock(store, now_ms, NULL);
+    assert_ok(try_put(store, (struct activation){.number = number, .start_ms = now_ms}));
+}
+
+static void a_poll_does_not_hide_what_is_dated_in_the_future(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store("store.db", AT_NOON "writers=any");
+    put_at(store, 1, NOON_MS + HOUR_MS);
+    actstore_set_clock(store, NOON_MS, NULL);
+    persist_until_idle(store, "view");
+    actstore_set_clock(store, NOON_MS + SECOND_MS, NULL);
+    for (int round = 0; round < 3; round++) {
+        assert_numbers(ask_list(store, "guest", "since=5m"), "1");
+    }
+    actstore_close(store);
+}
+
+static void an_earlier_answer_proves_nothing_about_what_was_written_meanwhile(void **state)
+{
+    (void)state;
+    actstore_store *reader = open_store("store.db", AT_NOON);
+    actstore_store *writer = open_store("store.db", AT_NOON);
+    assert_numbers(ask_list(reader, "guest", "since=1d"), "");
+    put_at(writer, 1, NOON_MS - 2 * HOUR_MS);
+    assert_numbers(ask_list(reader, "guest", "since=1d"), "1");
+    actstore_close(writer);
+    actstore_close(reader);
+}
+
+static void a_longer_view_ttl_does_not_count_for_copies_that_are_dated_later(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store("store.db", AT_NOON "view.ttl=5m");
+    put_at(store, 1, NOON_MS + HOUR_MS);
+    actstore_store *changer = open_store("store.db", AT_NOON "view.ttl=1d");
+    assert_ok(try_init(changer));
+    actstore_close(changer);
+    actstore_set_clock(store, NOON_MS + 2 * HOUR_MS, NULL);
+    assert_numbers(ask_list(store, "guest", "since=90m"), "1");
+    actstore_close(store);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_poll_does_not_hide_what_is_dated_in_the_future),
+        scratch_test(an_earlier_answer_proves_nothing_about_what_was_written_meanwhile),
+        scratch_test(a_longer_view_ttl_does_not_count_for_copies_that_are_dated_later),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
