@@ -1,6 +1,11 @@
 #include "faults/fleet.h"
 
+#include "faults/cosmos_store.h"
 #include "faults/followers.h"
+#include "faults/kafka.h"
+#include "faults/persisters.h"
+#include "faults/scheduler.h"
+#include "faults/sqlite_store.h"
 
 #include <inttypes.h>
 
@@ -8,125 +13,180 @@ enum {
     TEND_EVERY_MS = 500
 };
 
-void fleet_open(struct run *run, struct client *client, const char *settings)
+void fleet_init(struct run *run)
 {
-    const struct scenario *scenario = &run->scenario;
+    for (size_t i = 0; i < CLIENTS; i++) {
+        run->clients[i].run = run;
+        run->clients[i].role =
+            i < WORKERS ? ROLE_WORKER : (enum role)(ROLE_VIEW_PERSISTER + (i - WORKERS) / 2);
+    }
+}
+
+static int64_t machine_clock_ms(const struct runtime *runtime)
+{
+    const struct client *client = runtime->settings->log_user;
+    return run_date_ms(client->run) + client->skew_ms;
+}
+
+static void trace_log(int32_t level, const char *message, void *user)
+{
+    const struct client *client = user;
+    if (level <= ACTSTORE_LOG_INFO) {
+        run_trace(client->run, "client %d logs: %s", client->id, message);
+    }
+}
+
+static actstore_config *config_for(struct client *client, const char *settings)
+{
+    const struct scenario *scenario = &client->run->scenario;
     struct buffer all = {0};
-    buffer_printf(&all, "timeout=%" PRId64 "s reroute.after=%" PRId64 "ms fallback=%s %s",
-                  scenario->timeout_ms / SECOND_MS, scenario->reroute_after_ms,
+    buffer_printf(&all,
+                  "timeout=%" PRId64 "ms reroute.after=%" PRId64 "ms archive.roll=%" PRId64
+                  "ms fallback=%s %s",
+                  scenario->timeout_ms, scenario->reroute_after_ms, scenario->archive_roll_ms,
                   scenario->fallback_always ? "always" : "needed", settings);
-    *client =
-        (struct client){.store = world_open(run->world, all.data), .id = ++run->last_client_id};
+    actstore_config *config = config_of(scenario->sqlite ? SQLITE_FILE : SIM_CONNECTION, all.data);
+    actstore_config_set_log(config, trace_log, client);
     buffer_free(&all);
-    struct world_handle *handle = world_handle_of(client->store);
-    handle->skew_ms = roll_between(&run->dice, -scenario->margin_ms, scenario->margin_ms);
-    handle->transport->latency_ms = handle->transport->jitter_ms = scenario->latency_ms;
-    run_trace(run, "client %d opens with skew %" PRId64 " ms %s", client->id, handle->skew_ms,
-              settings);
+    return config;
 }
 
-static bool is_persister(const struct run *run, const struct client *client)
+void fleet_open(struct client *client, const char *settings)
 {
-    return client >= &run->clients[WORKERS] && client < &run->clients[ADMIN];
+    struct run *run = client->run;
+    *client = (struct client){.run = run,
+                              .role = client->role,
+                              .id = ++run->last_client_id,
+                              .opened_ms = run_now_ms(run),
+                              .loop = scheduler_new_loop(run)};
+    (run->scenario.sqlite ? sqlite_store_before_open : cosmos_store_connect)(client);
+    run_trace(run, "client %d opens with skew %" PRId64 " ms %s", client->id, client->skew_ms,
+              settings);
+
+    actstore_config *config = config_for(client, settings);
+    struct simulated_world given = {client->loop,
+                                    client->transport ? &client->transport->transport : NULL,
+                                    machine_clock_ms, roll(&run->dice)};
+    assert_ok(handle_open_simulated(config, &given, &client->store));
+    actstore_config_free(config);
+    if (run->scenario.sqlite) {
+        sqlite_store_after_open(client);
+    }
 }
 
-void fleet_end(struct run *run, struct client *client, bool crash)
+void fleet_stop(struct client *client)
 {
     if (!client_is_open(client)) {
         return;
     }
-    run_trace(run, "client %d %s", client->id, crash ? "crashes" : "closes");
+    run_trace(client->run, "client %d %s", client->id, client->crashed ? "crashes" : "closes");
     client->closing = true;
-    if (crash) {
-        client->cut_off_until_ms = FOREVER_MS;
-        world_handle_of(client->store)->transport->dead = true;
-        actstore_cancel(client->store, 0);
-        run_count(run, TALLY_CRASHES, 1);
+    if (client->member.store) {
+        persist_stop(&client->member.persist);
+    } else {
+        handle_begin_close(client->store);
     }
-    if (crash && is_persister(run, client) && client->store->runtime.metrics.copies_written) {
-        run->leader_crashed_ms = run_now_ms(run);
+}
+
+void fleet_crash(struct client *client)
+{
+    if (!client_is_open(client)) {
+        return;
     }
-    handle_begin_close(client->store);
+    client->crashed = true;
+    client->cut_off_until_ms = FOREVER_MS;
+    if (client->transport) {
+        client->transport->dead = true;
+    }
+    if (client->member.store) {
+        member_cancel(&client->member);
+    }
+    actstore_cancel(client->store, 0);
+    run_count(client->run, client->role == ROLE_WORKER ? TALLY_CRASHES : TALLY_PERSISTER_CRASHES,
+              client->role != ROLE_OPERATOR);
+    fleet_stop(client);
 }
 
 struct client *fleet_worker(struct run *run)
 {
     struct client *client = &run->clients[roll_below(&run->dice, WORKERS)];
-    return client_is_open(client) ? client : NULL;
+    return client_takes_work(client) ? client : NULL;
 }
 
-static void close_client(struct run *run, struct client *client)
+bool fleet_is_empty(const struct run *run)
 {
+    for (size_t i = 0; i < CLIENTS; i++) {
+        if (run->clients[i].store) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A Kafka persister is no operation of its handle, since it has to be given a broker. */
+static bool has_wound_down(struct client *client)
+{
+    if (client->member.store) {
+        if (!client->member.finished) {
+            return false;
+        }
+        handle_begin_close(client->store);
+    }
+    return handle_has_wound_down(client->store);
+}
+
+static void close_client(struct client *client)
+{
+    struct run *run = client->run;
     const struct metrics *metrics = &client->store->runtime.metrics;
     run_count(run, TALLY_REROUTES, metrics->reroutes);
     run_count(run, TALLY_PAUSES, metrics->pauses);
     run_count(run, TALLY_RESUMES, metrics->resumes);
     run_count(run, TALLY_SKIPPED_COPIES, metrics->copies_skipped);
     followers_leave(run, client);
-    world_close(run->world, client->store);
-    client->store = NULL;
-}
+    persisters_leave(client);
 
-static void on_persisted(struct op *op, actstore_status status, const actstore_result *result)
-{
-    (void)result;
-    if (!op->client->closing) {
-        run_fail(op->run, op, NULL, "the persister ended by itself, as %s",
-                 actstore_status_name(status));
+    assert_int_equal(actstore_close(client->store), ACTSTORE_OK);
+    if (client->transport) {
+        client->transport->transport.close(&client->transport->transport);
     }
-}
-
-static void start_persister(struct run *run, struct client *client)
-{
-    fleet_open(run, client, "");
-    struct op *op = op_new(run, (struct op){.name = "persist",
-                                            .needs = NEEDS_BOTH,
-                                            .untimed = true,
-                                            .done = on_persisted,
-                                            .client = client});
-    op_submitted(op, actstore_persist_async(client->store, "changes", "view", 0, OP_REPLY(op)));
+    loop_free(client->loop);
+    *client = (struct client){.run = run, .role = client->role};
 }
 
 /* Returns whether it needs another look soon. */
-static bool tend(struct run *run, struct client *client)
+static bool tend(struct client *client)
 {
-    if (is_persister(run, client) && !run->wants_persisters) {
-        fleet_end(run, client, false);
+    struct run *run = client->run;
+    if (client->role == ROLE_WORKER && !client->store && !run->phase.over) {
+        fleet_open(client, "");
+    } else if (client->role != ROLE_WORKER && client->role != ROLE_OPERATOR) {
+        persisters_tend(client);
     }
     if (!client->store) {
-        if (client < &run->clients[WORKERS] && !run->phase.over) {
-            fleet_open(run, client, "");
-        } else if (is_persister(run, client) && run->wants_persisters) {
-            start_persister(run, client);
-        }
         return false;
     }
-    struct world_handle *handle = world_handle_of(client->store);
-    if (handle->log.length > 0) {
-        run_trace(run, "client %d logs: %.*s", client->id, (int)handle->log.length - 1,
-                  handle->log.data);
-        buffer_clear(&handle->log);
+    if (client->transport && client->transport->dead &&
+        run_now_ms(run) >= client->cut_off_until_ms) {
+        client->troubled_until_ms = max_i64(client->stalled_until_ms, run_now_ms(run));
+        client->transport->dead = false;
     }
-    if (handle->transport->dead && run_now_ms(run) >= client->cut_off_until_ms) {
-        handle->transport->dead = false;
-        client->cut_off_until_ms = run_now_ms(run);
-    }
-    bool unsettled = client->closing || handle->transport->dead;
-    if (client->closing && handle_has_wound_down(client->store)) {
-        close_client(run, client);
+    bool unsettled = client->closing || (client->transport && client->transport->dead);
+    if (client->closing && client->stalled_until_ms <= run_now_ms(run) && has_wound_down(client)) {
+        close_client(client);
     }
     return unsettled;
 }
 
 void fleet_advance(struct run *run, int64_t for_ms)
 {
+    int64_t until_ms = run_now_ms(run) + for_ms;
     do {
         bool unsettled = false;
         for (size_t i = 0; i < CLIENTS; i++) {
-            unsettled |= tend(run, &run->clients[i]);
+            unsettled |= tend(&run->clients[i]);
         }
-        int64_t step_ms = unsettled ? min_i64(for_ms, TEND_EVERY_MS) : for_ms;
-        world_run(run->world, step_ms);
-        for_ms -= step_ms;
-    } while (for_ms > 0);
+        unsettled |= kafka_tend(run);
+        scheduler_run(run, min_i64(until_ms - run_now_ms(run), unsettled ? TEND_EVERY_MS : for_ms));
+    } while (run_now_ms(run) < until_ms);
 }

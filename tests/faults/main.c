@@ -43,7 +43,7 @@ int main(int argc, char **argv)
     if (optind < argc) {
         return usage();
     }
-    struct tally tally = {0};
+    struct totals tally = {0};
     do {
         workload_run((uint64_t)seed++, tracing, &tally);
     } while (tally.of[TALLY_ANSWERS] < (uint64_t)answers);

@@ -1,23 +1,11 @@
 #include "faults/model.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
     /* Cosmos DB keeps time in whole seconds, and a copy's TTL is rounded too. */
-    EXPIRY_DOUBT_MS = 3000,
-    OVERSIZED_LOG_BYTES = 2200000
+    EXPIRY_DOUBT_MS = 3000
 };
-
-/* Names that begin alike, since keys are made by joining them. */
-const char *const space_names[SPACES] = {"guest", "guest1", "guest 1@x.org", "g"};
-const char *const action_names[ACTIONS] = {"hello", "hello0", "hello/hello"};
-
-bool entry_is_listed_before(const struct entry *a, const struct entry *b)
-{
-    return a->start_ms != b->start_ms ? a->start_ms > b->start_ms : a->number > b->number;
-}
 
 struct entry *model_add(struct model *model, struct entry draft)
 {
@@ -26,8 +14,6 @@ struct entry *model_add(struct model *model, struct entry draft)
     assert_true(model->count < ENTRIES_MAX);
     *entry = draft;
     entry->number = draft.number - draft.number % ENTRIES_MAX + model->count;
-    entry->variant = ANY;
-    entry->first_put_ms = entry->stored_ms = entry->deleted_ms = FOREVER_MS;
     model->entries[model->count++] = entry;
 
     struct space *space = &model->spaces[entry->space];
@@ -41,8 +27,10 @@ struct entry *model_add(struct model *model, struct entry draft)
 
 void model_free(struct model *model)
 {
+    buffer_free(&model->earlier_ttls);
     for (size_t i = 0; i < model->count; i++) {
         buffer_free(&model->entries[i]->history);
+        free(model->entries[i]->versions);
         free(model->entries[i]);
     }
 }
@@ -54,190 +42,265 @@ struct entry *model_find(const struct model *model, struct span id)
     return entry && entry->number == number ? entry : NULL;
 }
 
-void model_note(struct entry *entry, struct happening happening)
+/* ---- What happens to the primary ---- */
+
+static struct version *latest_of(const struct entry *entry)
 {
-    buffer_append(&entry->history, &happening, sizeof happening);
-    if (happening.deed == PUT_SENT) {
-        entry->first_put_ms = min_i64(entry->first_put_ms, happening.at_ms);
-        entry->last_put_ms = happening.at_ms;
-    } else if (happening.deed == PUT_ACKNOWLEDGED) {
-        entry->stored_ms = min_i64(entry->stored_ms, happening.at_ms);
-    } else if (happening.deed == DELETE_SENT) {
-        entry->deletes++;
-    } else if (happening.deed == DELETE_ACKNOWLEDGED) {
-        entry->deleted_by_stock = happening.client == STOCK || entry->deleted_by_stock;
-        entry->deleted_ms = min_i64(entry->deleted_ms, happening.at_ms);
-    } else if (happening.deed == DELETE_FAILED && happening.status == ACTSTORE_NOT_FOUND) {
-        entry->deletes--;
-    }
+    return entry->version_count ? &entry->versions[entry->version_count - 1] : NULL;
 }
 
-static const struct happening *happening_at(const struct entry *entry, size_t index)
+void model_write(struct model *model, struct entry *entry, struct version draft)
 {
-    const struct happening *all = (const void *)entry->history.data;
-    return index < entry->history.length / sizeof *all ? &all[index] : NULL;
+    static const char *const contents[] = {"a record", "a tombstone", "a foreign document"};
+    /* On SQLite no write stops half-way, so each binds answers as if it had been acknowledged. */
+    int64_t bound_ms = model->scenario->sqlite ? draft.written_ms : FOREVER_MS;
+    struct version *earlier = latest_of(entry);
+    if (earlier) {
+        earlier->replaced_ms = draft.written_ms;
+        earlier->deleted_ms = min_i64(earlier->deleted_ms, bound_ms);
+    }
+    entry->versions = reallocarray(entry->versions, ++entry->version_count, sizeof draft);
+    assert_non_null(entry->versions);
+    draft.container_ms = model->created_ms;
+    draft.expiry_date_ms = draft.date_ms + model->ttl_ms;
+    draft.replaced_ms = draft.erased_ms = FOREVER_MS;
+    draft.put_ms = bound_ms;
+    draft.deleted_ms = draft.repaired_ms = FOREVER_MS;
+    *latest_of(entry) = draft;
+    entry_note(entry, draft.written_ms, OUTSIDER, "the primary stores", contents[draft.content]);
 }
 
-bool model_knows(const struct model *model, const struct entry *entry, enum deed acknowledgement,
-                 const struct vantage *vantage)
+static bool has_had_ttl(const struct model *model, int64_t ttl_ms)
 {
-    int64_t first_ms = acknowledgement == PUT_ACKNOWLEDGED ? entry->stored_ms : entry->deleted_ms;
-    if (first_ms >= vantage->asked_ms || first_ms + model->scenario->lag_ms < vantage->asked_ms) {
-        return first_ms < vantage->asked_ms;
+    const int64_t *ttls = (const void *)model->earlier_ttls.data;
+    bool found = false;
+    for (size_t i = 0; i < model->earlier_ttls.length / sizeof *ttls; i++) {
+        found |= ttls[i] == ttl_ms;
     }
-    const struct happening *happening = NULL;
-    for (size_t i = 0; (happening = happening_at(entry, i)); i++) {
-        if (happening->deed == acknowledgement && happening->client == vantage->client &&
-            happening->at_ms < vantage->asked_ms) {
-            return true;
+    return found;
+}
+
+/* What has expired stays gone. But a TTL that is shortened and then restored in the portal leaves
+ * no trace, unless somebody looked in between. */
+void model_set_ttl(struct model *model, int64_t ttl_ms, int64_t now_ms)
+{
+    int64_t date_ms = now_ms + model->clock_offset_ms;
+    if (ttl_ms == model->ttl_ms) {
+        return;
+    }
+    model->ttl_changed_ms = model->ttl_ms ? now_ms : 0;
+    model->shortest_ttl_ms = model->ttl_ms ? min_i64(model->shortest_ttl_ms, ttl_ms) : ttl_ms;
+    model->longest_ttl_ms = max_i64(model->longest_ttl_ms, ttl_ms);
+    bool hides_expiry = model->ttl_was_shortened && ttl_ms > model->ttl_ms;
+    model->ttl_was_shortened |= ttl_ms < model->ttl_ms;
+    bool restores = hides_expiry && has_had_ttl(model, ttl_ms);
+    buffer_append(&model->earlier_ttls, &model->ttl_ms, sizeof model->ttl_ms);
+    model->ttl_ms = ttl_ms;
+    for (size_t i = 0; i < model->count; i++) {
+        for (size_t k = 0; k < model->entries[i]->version_count; k++) {
+            struct version *version = &model->entries[i]->versions[k];
+            if (version->expiry_date_ms > date_ms) {
+                version->expiry_date_ms = max_i64(version->date_ms + ttl_ms, date_ms);
+            } else {
+                version->expired_unseen |= hides_expiry;
+                version->linger_date_ms =
+                    max_i64(version->linger_date_ms,
+                            restores && !model->scenario->sqlite ? version->date_ms + ttl_ms : 0);
+            }
         }
     }
-    return false;
 }
 
-int64_t model_lives_until_ms(const struct model *model, const struct entry *entry)
+void model_recreate(struct model *model, int64_t now_ms)
 {
-    /* The parts of an oversized record are written first, and so expire first. */
-    bool exact = entry->written_ms && entry->payload != PAYLOAD_OVERSIZED;
-    return (exact ? entry->written_ms : entry->first_put_ms) + model->scenario->primary_ttl_ms -
-           EXPIRY_DOUBT_MS;
+    model->created_ms = now_ms;
+    for (size_t i = 0; i < model->count; i++) {
+        for (size_t k = 0; k < model->entries[i]->version_count; k++) {
+            struct version *version = &model->entries[i]->versions[k];
+            version->erased_ms = min_i64(version->erased_ms, now_ms);
+        }
+    }
 }
 
-static bool has_expired(const struct model *model, const struct entry *entry, int64_t at_ms)
+void model_step_clock(struct model *model, int64_t by_ms, int64_t now_ms)
 {
-    int64_t written_by_ms =
-        entry->written_ms ? entry->written_ms : entry->last_put_ms + model->scenario->timeout_ms;
-    return at_ms > written_by_ms + model->scenario->primary_ttl_ms + EXPIRY_DOUBT_MS;
+    for (size_t i = 0; i < model->count; i++) {
+        for (size_t k = 0; k < model->entries[i]->version_count; k++) {
+            struct version *version = &model->entries[i]->versions[k];
+            version->may_be_purged |= version->expiry_date_ms <= now_ms + model->clock_offset_ms;
+        }
+    }
+    model->steps[model->step_count++] = (struct clock_step){now_ms, model->clock_offset_ms};
+    model->clock_offset_ms += by_ms;
 }
 
-static bool is_deleted(const struct model *model, const struct entry *entry,
+struct version *model_current(const struct model *model, const struct entry *entry, int64_t now_ms)
+{
+    struct version *latest = latest_of(entry);
+    bool holds = latest && latest->erased_ms == FOREVER_MS && !latest->may_be_purged &&
+                 latest->expiry_date_ms > now_ms + model->clock_offset_ms;
+    return holds ? latest : NULL;
+}
+
+/* ---- What answers may show ---- */
+
+struct vantage model_vantage(const struct model *model, int64_t asked_ms, int64_t answered_ms)
+{
+    int64_t lowest_ms = model->clock_offset_ms;
+    int64_t highest_ms = model->clock_offset_ms;
+    for (size_t i = model->step_count; i > 0 && model->steps[i - 1].at_ms >= asked_ms; i--) {
+        lowest_ms = min_i64(lowest_ms, model->steps[i - 1].earlier_offset_ms);
+        highest_ms = max_i64(highest_ms, model->steps[i - 1].earlier_offset_ms);
+    }
+    return (struct vantage){.client = ANY,
+                            .worker = ANY,
+                            .asked_ms = asked_ms,
+                            .answered_ms = answered_ms,
+                            .lowest_date_ms = asked_ms + lowest_ms,
+                            .highest_date_ms = answered_ms + highest_ms,
+                            .informed_ms = asked_ms,
+                            .as_of_ms = FOREVER_MS,
+                            .fed_since_ms = FOREVER_MS};
+}
+
+static const struct witness stranger = {.put_ms = FOREVER_MS,
+                                        .deleted_ms = FOREVER_MS,
+                                        .shown_ms = FOREVER_MS,
+                                        .missed_ms = FOREVER_MS};
+
+static const struct witness *witness_of(const struct version *version,
+                                        const struct vantage *vantage)
+{
+    const struct witness *own =
+        vantage->worker == ANY ? NULL : &version->witnesses[vantage->worker];
+    return own && own->client == vantage->client ? own : &stranger;
+}
+
+struct witness *version_witness(struct version *version, const struct vantage *vantage)
+{
+    struct witness *own = &version->witnesses[vantage->worker];
+    if (own->client != vantage->client) {
+        *own = stranger;
+        own->client = vantage->client;
+    }
+    return own;
+}
+
+/* Whether every replica had what happened then, when the question was asked. */
+static bool has_spread(const struct model *model, int64_t at_ms, const struct vantage *vantage)
+{
+    return at_ms + model->scenario->lag_ms < vantage->asked_ms;
+}
+
+static int64_t expiry_doubt_ms(const struct model *model)
+{
+    return model->scenario->sqlite ? 0 : EXPIRY_DOUBT_MS;
+}
+
+static bool may_use_old_ttl(const struct model *model, const struct vantage *vantage)
+{
+    return model->ttl_changed_ms && model->ttl_changed_ms >= vantage->informed_ms;
+}
+
+static bool has_vanished(const struct model *model, const struct version *version,
+                         const struct vantage *vantage)
+{
+    int64_t expiry_ms = max_i64(version->expiry_date_ms, version->linger_date_ms);
+    if (may_use_old_ttl(model, vantage)) {
+        expiry_ms = max_i64(expiry_ms, version->date_ms + model->longest_ttl_ms);
+    }
+    return version->erased_ms < vantage->informed_ms ||
+           vantage->lowest_date_ms >= expiry_ms + expiry_doubt_ms(model);
+}
+
+bool model_may_hold(const struct model *model, const struct version *version,
+                    const struct vantage *vantage)
+{
+    return !has_vanished(model, version, vantage) &&
+           !has_spread(model, version->replaced_ms, vantage);
+}
+
+bool model_outlasts(const struct model *model, const struct entry *entry,
+                    const struct version *version, const struct vantage *vantage)
+{
+    int64_t expiry_ms = version->expiry_date_ms;
+    if (may_use_old_ttl(model, vantage)) {
+        expiry_ms = min_i64(expiry_ms, version->date_ms + model->shortest_ttl_ms);
+    }
+    if (entry->payload == PAYLOAD_OVERSIZED && !model->scenario->sqlite) {
+        /* Its parts are written first, within the put's timeout, and so expire first. */
+        expiry_ms -=
+            min_i64(version->written_ms - entry->first_put_ms, model->scenario->timeout_ms);
+    }
+    return version->erased_ms == FOREVER_MS && !version->may_be_purged &&
+           vantage->highest_date_ms + expiry_doubt_ms(model) < expiry_ms;
+}
+
+bool model_knows_put(const struct model *model, const struct version *version,
+                     const struct vantage *vantage)
+{
+    return has_spread(model, version->put_ms, vantage) ||
+           witness_of(version, vantage)->put_ms < vantage->asked_ms ||
+           (vantage->counts_on_repairs && has_spread(model, version->repaired_ms, vantage));
+}
+
+static bool is_deleted(const struct model *model, const struct version *version,
                        const struct vantage *vantage)
 {
-    if (!vantage->ahead_of_view &&
-        entry->deleted_ms < min_i64(vantage->watermark_ms, vantage->asked_ms)) {
-        return true;
-    }
-    bool awaits_persister = vantage->watermark_ms && entry->deleted_by_stock;
-    return !awaits_persister && model_knows(model, entry, DELETE_ACKNOWLEDGED, vantage);
+    const struct witness *witness = witness_of(version, vantage);
+    bool known =
+        has_spread(model, version->deleted_ms, vantage) || witness->deleted_ms < vantage->asked_ms;
+    /* Only another program's delete has to wait for a persister. */
+    return known && (!version->deleted_by_stock || version->replaced_ms < vantage->as_of_ms ||
+                     witness->missed_ms < vantage->asked_ms);
 }
 
-static bool is_past_watermark(const struct entry *entry, int64_t watermark_ms)
+static bool is_owed(const struct model *model, const struct entry *entry,
+                    const struct version *version, const struct vantage *vantage)
 {
-    return watermark_ms && (entry->written_ms ? entry->written_ms
-                                              : entry->first_put_ms - SECOND_MS) >= watermark_ms;
+    bool known = model_knows_put(model, version, vantage);
+    int64_t shown_ms = witness_of(version, vantage)->shown_ms;
+    /* The put of an oversized record can stop half-way even in the primary. */
+    bool whole = version->written_ms > vantage->fed_since_ms && entry->payload != PAYLOAD_OVERSIZED;
+    if (shown_ms < vantage->asked_ms && (known || whole)) {
+        return true;
+    }
+    return known && version->written_ms < vantage->as_of_ms;
+}
+
+static enum showing showing_of(const struct model *model, const struct entry *entry,
+                               const struct version *version, const struct vantage *vantage)
+{
+    if (version->content != CONTENT_RECORD || has_vanished(model, version, vantage) ||
+        is_deleted(model, version, vantage)) {
+        return MUST_NOT_SHOW;
+    }
+    bool lives = version->replaced_ms == FOREVER_MS &&
+                 version->container_ms < vantage->informed_ms &&
+                 model_outlasts(model, entry, version, vantage);
+    return lives && is_owed(model, entry, version, vantage) ? MUST_SHOW : MAY_SHOW;
 }
 
 enum showing model_showing(const struct model *model, const struct entry *entry,
                            const struct vantage *vantage)
 {
-    if (has_expired(model, entry, vantage->asked_ms) || is_deleted(model, entry, vantage)) {
-        return MUST_NOT_SHOW;
+    enum showing most = MUST_NOT_SHOW;
+    for (size_t i = 0; i < entry->version_count; i++) {
+        enum showing showing = showing_of(model, entry, &entry->versions[i], vantage);
+        most = showing > most ? showing : most;
     }
-    if (is_past_watermark(entry, vantage->watermark_ms)) {
-        return entry->unstamped ? MAY_SHOW : MUST_NOT_SHOW;
-    }
-    bool stored = vantage->watermark_ms && !vantage->ahead_of_view
-                      ? entry->stored_ms < vantage->asked_ms
-                      : model_knows(model, entry, PUT_ACKNOWLEDGED, vantage);
-    if (vantage->ahead_of_view &&
-        entry->stored_ms >= vantage->watermark_ms - model->scenario->lag_ms) {
-        stored = false;
-    }
-    bool lives = entry->deletes == 0 && vantage->answered_ms < model_lives_until_ms(model, entry);
-    return stored && lives ? MUST_SHOW : MAY_SHOW;
+    return most;
 }
 
-bool entry_is_half_done(const struct entry *entry, int64_t at_ms)
+struct version *model_visible(const struct model *model, const struct entry *entry, int variant,
+                              const struct vantage *vantage)
 {
-    return (entry->deletes > 0 ? entry->deleted_ms : entry->stored_ms) >= at_ms;
-}
-
-size_t entry_log_bytes(const struct entry *entry)
-{
-    return entry->payload == PAYLOAD_OVERSIZED ? OVERSIZED_LOG_BYTES : entry->number % 8;
-}
-
-void entry_render_result(const struct entry *entry, int variant, struct buffer *out)
-{
-    static const char *const values[] = {
-        [PAYLOAD_PLAIN] = "true",
-        [PAYLOAD_SCRIPTS] = "\"a\\u0000\\\"é水😀\"",
-        [PAYLOAD_FRAGILE] = "[9007199254740993,-9223372036854775807,0.10000000000000000001]",
-        [PAYLOAD_OVERSIZED] = "null"};
-    buffer_append_text(out, "{\"index\":");
-    buffer_append_int(out, (int64_t)(entry->number % ENTRIES_MAX));
-    buffer_append_text(out, variant ? ",\"rival\":" : ",\"value\":");
-    buffer_append_text(out, values[entry->payload]);
-    buffer_append_text(out, "}");
-}
-
-void entry_render(const struct entry *entry, int variant, struct buffer *out)
-{
-    char path[NSPATH_SIZE];
-    struct buffer result = {0};
-    snprintf(path, sizeof path, "%s/%s", space_names[entry->space], action_names[entry->action]);
-    entry_render_result(entry, variant, &result);
-    activation_render((struct activation){.ns = space_names[entry->space],
-                                          .path = path,
-                                          .number = entry->number,
-                                          .start_ms = entry->start_ms,
-                                          .status_code = entry->status_code,
-                                          .result = result.data,
-                                          .log_bytes = entry_log_bytes(entry)},
-                      out);
-    buffer_free(&result);
-}
-
-void entry_describe(const struct entry *entry, struct buffer *out)
-{
-    static const char *const deeds[] = {"put sent",    "put acknowledged",    "put failed",
-                                        "delete sent", "delete acknowledged", "delete failed"};
-    buffer_printf(out,
-                  "record %016" PRIx64 " of '%s': %s, status %d, payload %d, start %" PRId64
-                  ", written %" PRId64 "\n",
-                  entry->number, space_names[entry->space], action_names[entry->action],
-                  entry->status_code, (int)entry->payload, entry->start_ms, entry->written_ms);
-    const struct happening *happening = NULL;
-    for (size_t i = 0; (happening = happening_at(entry, i)); i++) {
-        buffer_printf(out, "  %" PRId64 " client %d: %s %s\n", happening->at_ms, happening->client,
-                      deeds[happening->deed],
-                      happening->status ? actstore_status_name(happening->status) : "");
+    for (size_t i = 0; i < entry->version_count; i++) {
+        struct version *version = &entry->versions[i];
+        if ((variant == ANY || version->variant == ANY || variant == version->variant) &&
+            showing_of(model, entry, version, vantage) != MUST_NOT_SHOW) {
+            return version;
+        }
     }
-}
-
-struct question question_of(int space)
-{
-    return (struct question){
-        .space = space, .action = ANY, .status_code = ANY, .upto_ms = FOREVER_MS, .limit = 200};
-}
-
-bool question_selects(const struct question *question, const struct entry *entry)
-{
-    return entry->space == question->space && entry->start_ms >= question->since_ms &&
-           entry->start_ms <= question->upto_ms &&
-           (question->action == ANY || entry->action == question->action) &&
-           (question->status_code == ANY || entry->status_code == question->status_code) &&
-           (!question->failures || entry->status_code != 0) &&
-           (!question->after || entry_is_listed_before(question->after, entry));
-}
-
-void question_render(const struct question *question, struct buffer *out)
-{
-    buffer_printf(out, "limit=%zu skip=%zu docs=%s", question->limit, question->skip,
-                  question->docs ? "true" : "false");
-    if (question->action != ANY) {
-        buffer_printf(out, " name=%s", action_names[question->action]);
-    }
-    if (question->status_code != ANY) {
-        buffer_printf(out, " status=%d", question->status_code);
-    }
-    if (question->failures) {
-        buffer_append_text(out, " status=failure");
-    }
-    if (question->since_ms > 0) {
-        buffer_printf(out, " since=%" PRId64, question->since_ms);
-    }
-    if (question->upto_ms < FOREVER_MS) {
-        buffer_printf(out, " upto=%" PRId64, question->upto_ms);
-    }
+    return NULL;
 }

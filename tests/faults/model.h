@@ -1,68 +1,13 @@
-/* What the store must and may hold, worked out from what its callers were told. It knows nothing
- * of views, marks, routes or pauses. Times are on the service's clock. */
+/* What the store must and may show. It goes by what the primary really held, as watched from
+ * outside the library, and by what callers were told. It knows nothing of views, watermarks, marks,
+ * routes or pauses. */
 #pragma once
 
+#include "faults/entry.h"
 #include "faults/scenario.h"
-#include "support/client.h"
 
 enum {
-    SPACES = 4,
-    ACTIONS = 3,
-    FOLLOWERS = 2,
-    ENTRIES_MAX = 1 << 14,
-    ANY = -1,
-    /* The client id of stock OpenWhisk. Handles count from 1. */
-    STOCK = 0
-};
-
-extern const char *const space_names[SPACES];
-extern const char *const action_names[ACTIONS];
-
-enum payload {
-    PAYLOAD_PLAIN,
-    PAYLOAD_SCRIPTS,
-    PAYLOAD_FRAGILE,
-    PAYLOAD_OVERSIZED
-};
-
-enum deed {
-    PUT_SENT,
-    PUT_ACKNOWLEDGED,
-    PUT_FAILED,
-    DELETE_SENT,
-    DELETE_ACKNOWLEDGED,
-    DELETE_FAILED
-};
-
-struct happening {
-    enum deed deed;
-    int client;
-    int64_t at_ms;
-    actstore_status status;
-};
-
-/* One key. Its two variants differ in their result alone, and conflict with each other. */
-struct entry {
-    uint64_t number; /* the id; its low bits are the index in model.entries */
-    int space;
-    int action;
-    int status_code;
-    enum payload payload;
-    int64_t start_ms;
-
-    bool offered[2];
-    int variant; /* the one that was stored, or ANY while nobody has been told */
-    int64_t first_put_ms;
-    int64_t last_put_ms;
-    int64_t written_ms; /* the primary's _ts, or 0 while unknown */
-    int64_t stored_ms;  /* the first acknowledgement of each kind, or FOREVER_MS */
-    int64_t deleted_ms;
-    int deletes; /* that may have had an effect */
-    bool deleted_by_stock;
-    bool unstamped; /* put by a handle that may have believed in writers=actstore */
-
-    uint32_t delivered_in_round[FOLLOWERS];
-    struct buffer history; /* of struct happening */
+    CLOCK_STEPS_MAX = 64
 };
 
 struct model {
@@ -73,28 +18,42 @@ struct model {
         struct entry *entries[ENTRIES_MAX]; /* in list order */
         size_t count;
     } spaces[SPACES];
+
+    /* The primary. */
+    int64_t created_ms; /* 0 for the first */
+    int64_t ttl_ms;
+    int64_t ttl_changed_ms;
+    struct buffer earlier_ttls; /* int64_t each */
+    bool ttl_was_shortened;
+    int64_t shortest_ttl_ms; /* that it has ever had */
+    int64_t longest_ttl_ms;
+
+    /* The store's clock less the run's. Only SQLite's ever steps. */
+    int64_t clock_offset_ms;
+    struct clock_step {
+        int64_t at_ms;
+        int64_t earlier_offset_ms;
+    } steps[CLOCK_STEPS_MAX];
+    size_t step_count;
 };
 
-struct question {
-    int space;
-    int action;      /* or ANY */
-    int status_code; /* or ANY */
-    bool failures;   /* any code but 0 */
-    int64_t since_ms;
-    int64_t upto_ms;
-    const struct entry *after;
-    size_t skip;
-    size_t limit;
-    bool docs;
-};
-
-/* Who asked, and when. */
+/* Who asked, when, and what the promises allow them not to know. */
 struct vantage {
     int client;
+    int worker; /* the handle's place among the workers, or ANY */
     int64_t asked_ms;
     int64_t answered_ms;
-    int64_t watermark_ms; /* 0 unless the answer is as of one */
-    bool ahead_of_view;   /* that time is the handle's own, and no watermark */
+    /* The store's clock stayed between these. */
+    int64_t lowest_date_ms;
+    int64_t highest_date_ms;
+    /* The handle knows of every change to the primary's container from before this. */
+    int64_t informed_ms;
+    /* A poll may be as of this instant, or a later one. FOREVER_MS for a fresh answer. */
+    int64_t as_of_ms;
+    /* The change feed has filled the view since then, so no answer relied on a writer's own copy.
+     */
+    int64_t fed_since_ms;
+    bool counts_on_repairs;
 };
 
 enum showing {
@@ -106,28 +65,43 @@ enum showing {
 /* Completes `number`, whose high bits the draft gives. */
 struct entry *model_add(struct model *model, struct entry draft);
 void model_free(struct model *model);
-/* By the `activationId` of a JSON object, or NULL. */
+/* By an activation id, whose first character is passed over, and so may be a quote. Or NULL. */
 struct entry *model_find(const struct model *model, struct span id);
-void model_note(struct entry *entry, struct happening happening);
 
+/* ---- What happens to the primary ---- */
+
+/* Of `draft`, the members up to `written_ms` count, and `date_ms`. */
+void model_write(struct model *model, struct entry *entry, struct version draft);
+void model_set_ttl(struct model *model, int64_t ttl_ms, int64_t now_ms);
+void model_recreate(struct model *model, int64_t now_ms);
+void model_step_clock(struct model *model, int64_t by_ms, int64_t now_ms);
+/* What the key holds at this moment, or NULL. */
+struct version *model_current(const struct model *model, const struct entry *entry, int64_t now_ms);
+
+/* ---- What answers may show ---- */
+
+/* Of a fresh answer to a handle that has seen nothing yet. */
+struct vantage model_vantage(const struct model *model, int64_t asked_ms, int64_t answered_ms);
 enum showing model_showing(const struct model *model, const struct entry *entry,
                            const struct vantage *vantage);
-/* Whether such an acknowledgement binds what the asker sees. */
-bool model_knows(const struct model *model, const struct entry *entry, enum deed acknowledgement,
-                 const struct vantage *vantage);
-/* The record lives at least until then, unless it is deleted. */
-int64_t model_lives_until_ms(const struct model *model, const struct entry *entry);
+/* The oldest record of the key that may show and is of this variant, which may be ANY. Or NULL. */
+struct version *model_visible(const struct model *model, const struct entry *entry, int variant,
+                              const struct vantage *vantage);
+static inline bool vantage_saw_step(const struct vantage *vantage)
+{
+    return vantage->highest_date_ms - vantage->lowest_date_ms !=
+           vantage->answered_ms - vantage->asked_ms;
+}
 
-bool entry_is_listed_before(const struct entry *a, const struct entry *b);
-/* Whether a put or delete still lacks an acknowledgement at that time. */
-bool entry_is_half_done(const struct entry *entry, int64_t at_ms);
-size_t entry_log_bytes(const struct entry *entry);
-void entry_render_result(const struct entry *entry, int variant, struct buffer *out);
-void entry_render(const struct entry *entry, int variant, struct buffer *out);
-void entry_describe(const struct entry *entry, struct buffer *out);
+/* Whether the version may have been in the primary, as some replica had it, at some moment. */
+bool model_may_hold(const struct model *model, const struct version *version,
+                    const struct vantage *vantage);
+/* Whether it has neither expired nor been erased by the time of the answer, for certain. */
+bool model_outlasts(const struct model *model, const struct entry *entry,
+                    const struct version *version, const struct vantage *vantage);
+/* Whether a record's put was acknowledged early enough to bind the answer. */
+bool model_knows_put(const struct model *model, const struct version *version,
+                     const struct vantage *vantage);
 
-/* The newest 200 summaries. */
-struct question question_of(int space);
-bool question_selects(const struct question *question, const struct entry *entry);
-/* As query terms, without the cursor. */
-void question_render(const struct question *question, struct buffer *out);
+/* What the asker, who must be a worker, has been told of the version. */
+struct witness *version_witness(struct version *version, const struct vantage *vantage);

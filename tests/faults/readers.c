@@ -4,22 +4,13 @@
 #include "faults/fleet.h"
 #include "faults/writers.h"
 
-actstore_query *query_for(const struct question *question)
-{
-    struct buffer terms = {0};
-    question_render(question, &terms);
-    actstore_query *query = query_of(space_names[question->space], terms.data);
-    buffer_free(&terms);
-    return query;
-}
-
 struct question draw_filter(struct run *run)
 {
     struct dice *dice = &run->dice;
     struct question question =
         question_of(one_in(dice, 2) ? run->phase.busy_space : (int)roll_below(dice, SPACES));
     question.action = one_in(dice, 4) ? (int)roll_below(dice, ACTIONS) : ANY;
-    question.status_code = one_in(dice, 8) ? (int)roll_below(dice, 4) : ANY;
+    question.status_code = one_in(dice, 8) ? (int)roll_below(dice, STATUS_CODES) : ANY;
     question.failures = question.status_code == ANY && one_in(dice, 12);
     return question;
 }
@@ -31,8 +22,8 @@ int64_t draw_bound_ms(struct run *run)
     if (entry && one_in(dice, 2)) {
         return entry->start_ms + roll_between(dice, -1, 1);
     }
-    int64_t reach_ms = ONE_OF(dice, 30 * SECOND_MS, 2 * run->scenario.view_ttl_ms, DAY_MS);
-    return run_now_ms(run) - roll_between(dice, 0, reach_ms);
+    int64_t reach_ms = ONE_OF(dice, 30 * SECOND_MS, 2 * run->operator_state.view_ttl_ms, DAY_MS);
+    return run_date_ms(run) - roll_between(dice, 0, reach_ms);
 }
 
 static struct question draw_question(struct run *run)
@@ -41,7 +32,9 @@ static struct question draw_question(struct run *run)
     struct question question = draw_filter(run);
     question.since_ms = one_in(dice, 2) ? draw_bound_ms(run) : 0;
     question.upto_ms = one_in(dice, 5) ? draw_bound_ms(run) : FOREVER_MS;
-    question.limit = one_in(dice, 40) ? 200 : (size_t)ONE_OF(dice, 1, 1, 2, 3, 5, 10, 30);
+    question.spells_limit_0 = one_in(dice, 40);
+    question.limit =
+        question.spells_limit_0 ? LIMIT_MAX : (size_t)ONE_OF(dice, 1, 1, 2, 3, 5, 10, 30);
     question.skip = one_in(dice, 5) ? roll_below(dice, 12) : 0;
     question.docs = one_in(dice, 3);
     if (run->model.spaces[question.space].count > 250 && one_in(dice, 25)) {
@@ -51,19 +44,32 @@ static struct question draw_question(struct run *run)
     return question;
 }
 
-/* Returns whether it was asked. */
-static bool ask(struct run *run, struct op draft, const char *cursor)
+static void ask(struct run *run, struct op draft, const char *cursor, bool counting)
 {
-    if (!client_is_open(draft.client) || run->phase.unread[draft.question.space]) {
-        return false;
+    if (!client_takes_work(draft.client) || run->phase.unread[draft.question.space]) {
+        return;
     }
+    struct session *session = &draft.client->session;
+    draft.name = counting ? "count" : "list";
+    draft.is_poll = session_ask(session, &draft.question, run_now_ms(run)) && !counting;
+    draft.earliest_instant_ms = session->instant_ms[draft.question.space];
     struct op *op = op_new(run, draft);
-    actstore_query *query = query_for(&op->question);
+    actstore_query *query = question_query(&op->question);
     assert_int_equal(actstore_query_set(query, "cursor", cursor, NULL), ACTSTORE_OK);
-    op_submitted(op, (strcmp(op->name, "count") == 0 ? actstore_count_async : actstore_list_async)(
-                         op->client->store, query, OP_REPLY(op)));
+    op_submitted(op, (counting ? actstore_count_async : actstore_list_async)(op->client->store,
+                                                                             query, OP_REPLY(op)));
     actstore_query_free(query);
-    return true;
+}
+
+void read_begin_list(struct run *run, struct op draft, const char *cursor)
+{
+    ask(run, draft, cursor, false);
+}
+
+const struct entry *read_end_list(const struct op *op, const actstore_result *result)
+{
+    session_end(&op->client->session, &op->question, op->answered_ms);
+    return result ? check_list(op, result) : NULL;
 }
 
 static void on_listed(struct op *op, actstore_status status, const actstore_result *result);
@@ -71,22 +77,19 @@ static void on_listed(struct op *op, actstore_status status, const actstore_resu
 static void list(struct run *run, struct client *client, struct question question,
                  const char *cursor)
 {
-    ask(run, (struct op){.name = "list", .done = on_listed, .client = client, .question = question},
-        cursor);
+    read_begin_list(run, (struct op){.done = on_listed, .client = client, .question = question},
+                    cursor);
 }
 
 static void on_listed(struct op *op, actstore_status status, const actstore_result *result)
 {
+    (void)status;
     struct run *run = op->run;
-    if (status != ACTSTORE_OK) {
-        return;
-    }
     struct question next = op->question;
-    next.after = check_list(op, result);
+    next.after = read_end_list(op, result);
     next.skip = 0;
-    const char *cursor = actstore_result_cursor(result);
-    if (cursor &&
-        (run->phase.over || one_in(&run->dice, next.after && op->question.after ? 2 : 6))) {
+    const char *cursor = result ? actstore_result_cursor(result) : NULL;
+    if (cursor && (run->phase.over || one_in(&run->dice, op->question.after ? 2 : 6))) {
         list(run, fleet_worker(run), next, cursor);
     }
 }
@@ -118,6 +121,7 @@ void read_everything(struct run *run)
 
 static void on_counted(struct op *op, actstore_status status, const actstore_result *result)
 {
+    session_end(&op->client->session, &op->question, op->answered_ms);
     if (status == ACTSTORE_OK) {
         check_count(op, result);
     }
@@ -125,9 +129,9 @@ static void on_counted(struct op *op, actstore_status status, const actstore_res
 
 void read_count(struct run *run)
 {
-    struct op draft = {.name = "count", .done = on_counted, .question = draw_question(run)};
+    struct op draft = {.done = on_counted, .question = draw_question(run)};
     draft.client = fleet_worker(run);
-    ask(run, draft, "");
+    ask(run, draft, "", true);
 }
 
 static void on_got(struct op *op, actstore_status status, const actstore_result *result)
@@ -139,7 +143,7 @@ static void on_got(struct op *op, actstore_status status, const actstore_result 
 
 void read_get(struct run *run)
 {
-    struct op draft = {.name = "get", .done = on_got, .question.docs = true};
+    struct op draft = {.name = "get", .done = on_got};
     draft.client = fleet_worker(run);
     draft.entry = pick_entry(run);
     draft.part = (int32_t)ONE_OF(&run->dice, ACTSTORE_GET_RECORD, ACTSTORE_GET_RECORD,
@@ -150,54 +154,5 @@ void read_get(struct run *run)
         op_submitted(op, actstore_get_async(op->client->store, space_names[op->entry->space],
                                             activation_id(op->entry->number, id), op->part,
                                             OP_REPLY(op)));
-    }
-}
-
-/* Like wsk, it begins by asking for the newest record, and then moves `since` past what it sees. */
-static void on_polled(struct op *op, actstore_status status, const actstore_result *result)
-{
-    struct poller *poller = op->actor;
-    if (status != ACTSTORE_OK) {
-        return;
-    }
-    check_list(op, result);
-    struct span newest = {0};
-    newest.data = actstore_result_item(result, 0, &newest.length);
-    if (newest.data) {
-        json_integer(json_member(newest, "start"), &poller->question.since_ms);
-        poller->question.since_ms++;
-        poller->question.limit = 200;
-    }
-}
-
-static void on_poll_due(struct timer *timer)
-{
-    struct poller *poller = CONTAINER_OF(timer, struct poller, timer);
-    struct run *run = poller->run;
-    if (run->phase.over) {
-        return;
-    }
-    if (!poller->client || one_in(&run->dice, 100)) {
-        poller->client = fleet_worker(run);
-        poller->question = draw_filter(run);
-        poller->question.limit = 1;
-        poller->question.docs = true;
-    }
-    ask(run,
-        (struct op){.name = "poll",
-                    .done = on_polled,
-                    .client = poller->client,
-                    .actor = poller,
-                    .question = poller->question},
-        "");
-    timer_start(run->world->loop, timer, run->phase.poll_ms, on_poll_due);
-}
-
-void pollers_wake(struct run *run)
-{
-    for (size_t i = 0; i < POLLERS; i++) {
-        run->pollers[i].run = run;
-        timer_start(run->world->loop, &run->pollers[i].timer,
-                    roll_between(&run->dice, 0, run->phase.poll_ms), on_poll_due);
     }
 }

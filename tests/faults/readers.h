@@ -1,7 +1,7 @@
-/* Actions that get, list and count, and the pollers. */
+/* Actions that get, list and count. */
 #pragma once
 
-#include "faults/run.h"
+#include "faults/op.h"
 
 void read_get(struct run *run);
 void read_list(struct run *run);
@@ -13,9 +13,10 @@ void read_everything(struct run *run);
 
 /* A namespace, and sometimes a name or a status. */
 struct question draw_filter(struct run *run);
-/* A time on or beside a record's start, or some time ago. */
+/* A date on or beside a record's start, or some time ago. */
 int64_t draw_bound_ms(struct run *run);
-actstore_query *query_for(const struct question *question);
 
-/* Gives the pollers the pace of a new phase. They stop when the run is over. */
-void pollers_wake(struct run *run);
+/* Sends a list, unless its handle or the phase rules that out. Its `done` calls read_end_list. */
+void read_begin_list(struct run *run, struct op draft, const char *cursor);
+/* Checks the answer, if there is one, and returns the last record of the page or NULL. */
+const struct entry *read_end_list(const struct op *op, const actstore_result *result);

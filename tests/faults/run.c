@@ -1,10 +1,15 @@
 #include "faults/run.h"
 
-#include "api/result.h"
+#include "faults/op.h"
+#include "faults/scratch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+enum {
+    CHANGE_SIZE = 256
+};
 
 void run_trace(const struct run *run, const char *format, ...)
 {
@@ -18,23 +23,16 @@ void run_trace(const struct run *run, const char *format, ...)
     }
 }
 
-static void describe_op(const struct op *op, struct buffer *out)
+void run_note_change(struct run *run, const char *format, ...)
 {
-    buffer_printf(out, "client %d: %s asked at %" PRId64, op->vantage.client, op->name,
-                  op->vantage.asked_ms);
-    if (op->entry) {
-        buffer_printf(out, " of %016" PRIx64 " in '%s'", op->entry->number,
-                      space_names[op->entry->space]);
-    } else if (op->question.limit) {
-        buffer_printf(out, " of '%s' ", space_names[op->question.space]);
-        question_render(&op->question, out);
-    }
-    if (op->question.after) {
-        buffer_printf(out, " after %016" PRIx64, op->question.after->number);
-    }
-    if (op->vantage.watermark_ms) {
-        buffer_printf(out, ", as of %" PRId64, op->vantage.watermark_ms);
-    }
+    char text[CHANGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    run_trace(run, "%s", text);
+    run->operator_state.changed_ms = run_now_ms(run);
+    buffer_printf(&run->operator_state.history, "  %" PRId64 " %s\n", run_now_ms(run), text);
 }
 
 void run_fail(const struct run *run, const struct op *op, const struct entry *entry,
@@ -47,7 +45,7 @@ void run_fail(const struct run *run, const struct op *op, const struct entry *en
     va_end(arguments);
     struct buffer text = {0};
     if (op) {
-        describe_op(op, &text);
+        op_describe(op, &text);
         buffer_append_text(&text, "\n");
     }
     if (entry) {
@@ -55,115 +53,32 @@ void run_fail(const struct run *run, const struct op *op, const struct entry *en
     }
     scenario_describe(&run->scenario, &text);
     printf("\n%s\n%sreplay: fault_runs --seed %" PRIu64 " --trace\n", buffer_text(&text),
-           buffer_text(&run->setup), run->seed);
+           buffer_text(&run->operator_state.history), run->seed);
     fflush(stdout);
+    scratch_leave();
     _Exit(EXIT_FAILURE); /* from inside a callback, with everything still allocated */
 }
 
-struct op *op_new(struct run *run, struct op draft)
+void run_observe_write(struct run *run, struct entry *entry, struct version draft)
 {
-    struct op *op = malloc(sizeof *op);
-    assert_non_null(op);
-    *op = draft;
-    op->run = run;
-    op->vantage = (struct vantage){.client = op->client->id, .asked_ms = run_now_ms(run)};
-    op->earlier = run->last_op;
-    run->last_op = op;
-    run->in_flight++;
-    return op;
+    if (!entry) {
+        run_fail(run, NULL, NULL, "the primary stores a record that nobody put");
+    }
+    draft.written_ms = run_now_ms(run);
+    const struct version *current = model_current(&run->model, entry, draft.written_ms);
+    if (current && draft.content == CONTENT_RECORD &&
+        current->expiry_date_ms > draft.date_ms + run->scenario.replication_ms) {
+        run_fail(run, NULL, entry, "a record is stored over what the key held");
+    }
+    run_count(run, TALLY_REUSED_KEYS, draft.content == CONTENT_RECORD && entry->version_count > 0);
+    model_write(&run->model, entry, draft);
 }
 
-void op_submitted(struct op *op, actstore_status status)
+void run_observe_ttl(struct run *run, int64_t ttl_ms)
 {
-    if (status != ACTSTORE_OK) {
-        run_fail(op->run, op, op->entry, "refused as %s", actstore_status_name(status));
-    }
-    op->submitted = true;
-}
-
-/* Trouble leaves a backlog, which may take one timeout to clear. */
-static bool had_trouble(const struct op *op)
-{
-    const struct run *run = op->run;
-    int64_t until_ms = max_i64(run->troubled_until_ms[TIER_PRIMARY], op->client->cut_off_until_ms);
-    if (op->needs == NEEDS_BOTH) {
-        until_ms = max_i64(until_ms, run->troubled_until_ms[TIER_VIEW]);
-    }
-    return op->vantage.asked_ms <= until_ms + run->scenario.timeout_ms;
-}
-
-static bool is_excused(const struct op *op, actstore_status status)
-{
-    switch (status) {
-    case ACTSTORE_OK:
-        return true;
-    case ACTSTORE_NOT_FOUND:
-    case ACTSTORE_CONFLICT:
-        return op->entry != NULL; /* answers, which the checker judges */
-    case ACTSTORE_CANCELLED:
-        return op->cancelled || op->client->closing;
-    case ACTSTORE_TIMEOUT:
-    case ACTSTORE_THROTTLED:
-    case ACTSTORE_UNAVAILABLE:
-    case ACTSTORE_BUSY:
-    case ACTSTORE_FULL:
-        return op->client->closing || had_trouble(op);
-    default:
-        return false;
-    }
-}
-
-static void trace_outcome(const struct op *op, const actstore_result *result,
-                          const actstore_error *error)
-{
-    struct buffer text = {0};
-    describe_op(op, &text);
-    if (result) {
-        run_trace(op->run, "%s -> %" PRIu64 " %s, complete from %" PRId64, text.data,
-                  actstore_result_count(result), actstore_result_reason(result),
-                  result->verdict.complete_from_ms);
-    } else {
-        run_trace(op->run, "%s -> %s", text.data, actstore_error_message(error));
-    }
-    buffer_free(&text);
-}
-
-void op_callback(actstore_status status, actstore_result *result, actstore_error *error, void *user)
-{
-    struct op *op = user;
-    struct run *run = op->run;
-    if (!op->submitted || op->vantage.answered_ms) {
-        run_fail(run, op, op->entry, "called back twice, or inside the call");
-    }
-    op->vantage.answered_ms = run_now_ms(run);
-    run->in_flight--;
-    /* The watermark is only a witness: the checker bounds it, and holds the answer to it. */
-    if (result && op->question.limit) {
-        enum reason reason = result->verdict.reason;
-        op->vantage.watermark_ms = result->verdict.as_of_ms;
-        op->vantage.ahead_of_view = reason == REASON_VIEW_BEHIND || reason == REASON_NO_NEWS;
-    }
-    if (run->tracing) {
-        trace_outcome(op, result, error);
-    }
-    if (!op->untimed && op->vantage.answered_ms > op->vantage.asked_ms + run->scenario.timeout_ms) {
-        run_fail(run, op, op->entry, "called back after its deadline");
-    }
-    if (!is_excused(op, status)) {
-        run_fail(run, op, op->entry, "failed for no good reason: %s: %s",
-                 actstore_status_name(status), actstore_error_message(error));
-    }
-    run_count(run, TALLY_FAILURES, status > ACTSTORE_CONFLICT);
-    op->done(op, status, result);
-    actstore_result_free(result);
-    actstore_error_free(error);
-}
-
-void ops_free(struct run *run)
-{
-    while (run->last_op) {
-        struct op *op = run->last_op;
-        run->last_op = op->earlier;
-        free(op);
+    if (ttl_ms != run->model.ttl_ms) {
+        run_note_change(run, "the primary's TTL is now %" PRId64 " s", ttl_ms / SECOND_MS);
+        run_count(run, TALLY_PRIMARY_TTL_CHANGES, run->model.ttl_ms != 0);
+        model_set_ttl(&run->model, ttl_ms, run_now_ms(run));
     }
 }

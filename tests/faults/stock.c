@@ -2,68 +2,58 @@
 
 #include "support/openwhisk.h"
 
-#include <stdio.h>
-
-enum {
-    KEY_SIZE = 64
-};
-
-static const char *key_of(const struct entry *entry, char key[KEY_SIZE])
+bool stock_may_write(const struct run *run)
 {
-    char id[ACTIVATION_ID_SIZE];
-    snprintf(key, KEY_SIZE, "%s|%s", space_names[entry->space], activation_id(entry->number, id));
-    return key;
+    return !run->scenario.sqlite && run->scenario.intake == NO_KAFKA &&
+           run->operator_state.fed_since_ms != FOREVER_MS;
 }
 
-enum holding stock_peek(struct run *run, struct entry *entry)
+/* Faults apply as to any client, so it is the primary's content that says whether it was written.
+ */
+static bool write_document(struct run *run, struct entry *entry, int variant, bool deleting)
 {
     char key[KEY_SIZE];
-    key_of(entry, key);
-    const char *document = sim_document(run->world->sim, PRIMARY, key, key, run_now_ms(run));
-    if (!document || json_member(span_of(document), "_deleted").data) {
-        return document ? HOLDS_TOMBSTONE : HOLDS_NOTHING;
-    }
-    int64_t written_s = 0;
-    assert_true(json_integer(json_member(span_of(document), "_ts"), &written_s));
-    entry->written_ms = written_s * SECOND_MS;
-    return HOLDS_RECORD;
-}
-
-/* Faults apply as to any client, so it is the primary's content that says how the write ended. */
-static void write_document(struct run *run, struct entry *entry, bool deleting)
-{
-    char key[KEY_SIZE];
+    size_t versions = entry->version_count;
     struct buffer body = {0};
-    entry_render(entry, entry->variant == 1, &body);
+    entry_render(entry, variant, &body);
     openwhisk_write(run->world, &body, space_names[entry->space], action_names[entry->action],
                     entry->number, deleting);
     buffer_free(&body);
     run_count(run, TALLY_STOCK_WRITES, 1);
-    run_trace(run, "OpenWhisk %s %s", deleting ? "deletes" : "puts", key_of(entry, key));
-}
-
-static void note(struct run *run, struct entry *entry, enum deed deed)
-{
-    model_note(entry, (struct happening){.deed = deed, .client = STOCK, .at_ms = run_now_ms(run)});
+    run_trace(run, "OpenWhisk %s %s", deleting ? "deletes" : "puts", entry_key(entry, key));
+    entry_note(entry, run_now_ms(run), OUTSIDER, "OpenWhisk", deleting ? "deletes it" : "puts it");
+    return entry->version_count > versions;
 }
 
 void stock_put(struct run *run, struct entry *entry)
 {
-    entry->offered[0] = true;
-    note(run, entry, PUT_SENT);
-    write_document(run, entry, false);
-    note(run, entry, stock_peek(run, entry) == HOLDS_RECORD ? PUT_ACKNOWLEDGED : PUT_FAILED);
+    if (write_document(run, entry, 0, false)) {
+        entry->versions[entry->version_count - 1].put_ms = run_now_ms(run);
+    }
 }
 
 void stock_delete(struct run *run, struct entry *entry)
 {
-    if (entry->payload >= PAYLOAD_FRAGILE || stock_peek(run, entry) != HOLDS_RECORD) {
-        return;
+    const struct version *current = model_current(&run->model, entry, run_now_ms(run));
+    if (entry->payload < PAYLOAD_FRAGILE && current && current->content == CONTENT_RECORD &&
+        write_document(run, entry, current->variant, true)) {
+        struct version *deleted = &entry->versions[entry->version_count - 2];
+        deleted->deleted_ms = run_now_ms(run);
+        deleted->deleted_by_stock = true;
     }
-    write_document(run, entry, true);
-    if (stock_peek(run, entry) == HOLDS_TOMBSTONE) {
-        note(run, entry, DELETE_SENT);
-        note(run, entry, DELETE_ACKNOWLEDGED);
-        run->stock_deleted_ms[entry->space] = run_now_ms(run);
-    }
+}
+
+/* OpenWhisk names its actions "namespace|name" too. */
+void stock_put_foreign(struct run *run, struct entry *entry)
+{
+    char key[KEY_SIZE];
+    struct buffer document = {0};
+    entry_key(entry, key);
+    buffer_printf(&document, "{\"id\":\"%s\",\"namespace\":\"%s\",\"name\":\"%s\"%s}", key,
+                  space_names[entry->space], strchr(key, '|') + 1,
+                  one_in(&run->dice, 2) ? ",\"entityType\":\"action\"" : "");
+    stranger_try_upsert(run->world, "/dbs/whisks/colls/" PRIMARY "/docs", key,
+                        buffer_span(&document));
+    run_trace(run, "a foreign document takes the key %s", key);
+    buffer_free(&document);
 }

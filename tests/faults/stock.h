@@ -1,17 +1,12 @@
-/* Stock OpenWhisk, which goes to the primary without the library. */
+/* Stock OpenWhisk and other programs, which go to the primary without the library. */
 #pragma once
 
 #include "faults/run.h"
 
-enum holding {
-    HOLDS_NOTHING,
-    HOLDS_RECORD,
-    HOLDS_TOMBSTONE
-};
-
+/* Whether the operator lets them write now. */
+bool stock_may_write(const struct run *run);
 void stock_put(struct run *run, struct entry *entry);
 /* A soft delete, if the primary has the record. */
 void stock_delete(struct run *run, struct entry *entry);
-
-/* What the primary holds under the key, free of faults and lag. Fills in `written_ms`. */
-enum holding stock_peek(struct run *run, struct entry *entry);
+/* Stores something that is no activation under a key that is free. */
+void stock_put_foreign(struct run *run, struct entry *entry);

@@ -9,7 +9,7 @@ static bool print_line(uint64_t count, const char *lead, const char *text)
     return count > 0;
 }
 
-bool tally_print(const struct tally *tally)
+bool tally_print(const struct totals *tally)
 {
     static const char *const texts[TALLY_COUNT] = {
 #define X(name, text) text,
@@ -21,10 +21,7 @@ bool tally_print(const struct tally *tally)
         covered &= print_line(tally->of[i], "", texts[i]);
     }
     for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
-        if (reason != REASON_DIRECT && reason != REASON_NOT_INITIALISED &&
-            reason != REASON_PRIMARY_CHANGED && reason != REASON_MULTI_REGION) {
-            covered &= print_line(tally->reasons[reason], "answered because ", reason_name(reason));
-        }
+        covered &= print_line(tally->reasons[reason], "answered because ", reason_name(reason));
     }
     printf("%11.1f%%  of answers had no uncertainty\n",
            100.0 * (double)tally->of[TALLY_CERTAIN] / (double)tally->of[TALLY_ANSWERS]);

@@ -4,4 +4,4 @@
 #include "faults/tally.h"
 
 /* Adds to the tally. Exits with a report if a promise is broken. */
-void workload_run(uint64_t seed, bool tracing, struct tally *tally);
+void workload_run(uint64_t seed, bool tracing, struct totals *tally);

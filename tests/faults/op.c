@@ -1,0 +1,181 @@
+#include "faults/op.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* How long a handle that can reach the primary may take to notice a change to its container. */
+#define NOTICE_MS (12 * SECOND_MS)
+
+struct op *op_new(struct run *run, struct op draft)
+{
+    struct op *op = malloc(sizeof *op);
+    assert_non_null(op);
+    *op = draft;
+    op->run = run;
+    op->client_id = op->client->id;
+    op->asked_ms = run_now_ms(run);
+    op->earlier = run->last_op;
+    run->last_op = op;
+    run->in_flight++;
+    return op;
+}
+
+void op_submitted(struct op *op, actstore_status status)
+{
+    if (status != ACTSTORE_OK) {
+        run_fail(op->run, op, op->entry, "refused as %s", actstore_status_name(status));
+    }
+    op->submitted = true;
+}
+
+void ops_free(struct run *run)
+{
+    while (run->last_op) {
+        struct op *op = run->last_op;
+        run->last_op = op->earlier;
+        free(op);
+    }
+}
+
+void op_describe(const struct op *op, struct buffer *out)
+{
+    buffer_printf(out, "client %d: %s asked at %" PRId64, op->client_id,
+                  op->is_poll ? "poll" : op->name, op->asked_ms);
+    if (op->entry) {
+        buffer_printf(out, " of %016" PRIx64 " in '%s'", op->entry->number,
+                      space_names[op->entry->space]);
+    } else if (op->question.limit) {
+        buffer_printf(out, " of '%s' ", space_names[op->question.space]);
+        question_render(&op->question, out);
+    }
+    if (op->question.after) {
+        buffer_printf(out, " after %016" PRIx64, op->question.after->number);
+    }
+}
+
+int64_t op_primary_troubled_until_ms(const struct op *op)
+{
+    return max_i64(op->run->weather.troubled_until_ms[TIER_PRIMARY], op->client->troubled_until_ms);
+}
+
+struct vantage op_vantage(const struct op *op, int64_t asked_ms)
+{
+    const struct run *run = op->run;
+    struct vantage vantage = model_vantage(&run->model, asked_ms, op->answered_ms);
+    vantage.client = op->client_id;
+    vantage.worker = op->client->role == ROLE_WORKER ? (int)(op->client - run->clients) : ANY;
+    if (run->scenario.intake == NO_KAFKA) {
+        vantage.fed_since_ms = run->operator_state.fed_since_ms;
+    }
+    if (!run->scenario.sqlite) {
+        bool reaches_primary =
+            asked_ms - NOTICE_MS > op_primary_troubled_until_ms(op) + run->scenario.timeout_ms;
+        vantage.informed_ms = min_i64(
+            max_i64(op->client->opened_ms, reaches_primary ? asked_ms - NOTICE_MS : 0), asked_ms);
+    }
+    return vantage;
+}
+
+int64_t op_oldest_instant_ms(const struct op *op, int64_t asked_ms)
+{
+    return op->run->operator_state.direct_since_ms <= asked_ms ? FOREVER_MS
+                                                               : asked_ms - VIEW_MAX_LAG_MS;
+}
+
+/* Trouble leaves a backlog, which may take one timeout to clear. */
+static bool had_trouble(const struct op *op)
+{
+    const struct run *run = op->run;
+    int64_t until_ms = op_primary_troubled_until_ms(op);
+    if (op->needs == NEEDS_BOTH) {
+        until_ms = max_i64(until_ms, run->weather.troubled_until_ms[TIER_VIEW]);
+    }
+    return op->asked_ms <= until_ms + run->scenario.timeout_ms;
+}
+
+static bool is_excused(const struct op *op, actstore_status status)
+{
+    const struct run *run = op->run;
+    switch (status) {
+    case ACTSTORE_OK:
+        return true;
+    case ACTSTORE_NOT_FOUND:
+    case ACTSTORE_CONFLICT:
+        return op->entry != NULL; /* answers, which the checker judges */
+    case ACTSTORE_CANCELLED:
+        return op->cancelled || op->client->closing;
+    case ACTSTORE_TIMEOUT:
+    case ACTSTORE_THROTTLED:
+    case ACTSTORE_UNAVAILABLE:
+    case ACTSTORE_BUSY:
+    case ACTSTORE_FULL:
+        return op->client->closing || had_trouble(op);
+    case ACTSTORE_SETUP:
+        return op->needs == NEEDS_BOTH && op->asked_ms <= run->operator_state.initialised_ms;
+    case ACTSTORE_INVALID:
+        /* A walk cannot go on in another container than it began in. */
+        return op->may_be_refused ||
+               (op->untimed && op->asked_ms <= max_i64(run->model.created_ms + NOTICE_MS,
+                                                       run->operator_state.initialised_ms));
+    default:
+        return false;
+    }
+}
+
+static bool is_overdue(const struct op *op)
+{
+    const struct run *run = op->run;
+    int64_t timeout_ms = run->scenario.timeout_ms;
+    /* A process that is slow, or has stalled, is also slow to start an operation and to end it. */
+    if (run->scenario.sqlite && had_trouble(op)) {
+        timeout_ms = FOREVER_MS;
+    }
+    return !op->untimed &&
+           op->answered_ms > max_i64(op->asked_ms, op->client->stalled_until_ms) + timeout_ms;
+}
+
+static void trace_outcome(const struct op *op, const actstore_result *result,
+                          const actstore_error *error)
+{
+    struct buffer text = {0};
+    op_describe(op, &text);
+    if (result) {
+        const char *json = actstore_result_json(result, NULL);
+        run_trace(op->run, "%s -> %" PRIu64 " %s, hash %08" PRIx32 ". %s", text.data,
+                  actstore_result_count(result), actstore_result_reason(result),
+                  (uint32_t)hash_bytes(json, strlen(json)), actstore_result_explanation(result));
+    } else {
+        run_trace(op->run, "%s -> %s", text.data, actstore_error_message(error));
+    }
+    buffer_free(&text);
+}
+
+void op_callback(actstore_status status, actstore_result *result, actstore_error *error, void *user)
+{
+    struct op *op = user;
+    struct run *run = op->run;
+    if (!op->submitted || op->answered_ms) {
+        run_fail(run, op, op->entry, "called back twice, or inside the call");
+    }
+    op->answered_ms = run_now_ms(run);
+    op->vantage = op_vantage(op, op->asked_ms);
+    run->in_flight--;
+    if (run->tracing) {
+        trace_outcome(op, result, error);
+    }
+    if (is_overdue(op)) {
+        run_fail(run, op, op->entry, "called back after its deadline");
+    }
+    /* A dead process hears nothing. It only winds down, to free its memory. */
+    if (op->client->crashed) {
+        op->done(op, ACTSTORE_CANCELLED, NULL);
+    } else if (is_excused(op, status)) {
+        run_count(run, TALLY_FAILURES, status > ACTSTORE_CONFLICT);
+        op->done(op, status, result);
+    } else {
+        run_fail(run, op, op->entry, "failed for no good reason: %s: %s",
+                 actstore_status_name(status), actstore_error_message(error));
+    }
+    actstore_result_free(result);
+    actstore_error_free(error);
+}
