@@ -28,6 +28,9 @@ static void on_batch(struct call *call, actstore_error *error)
     struct persister *persister = backfill->persister;
     struct rows *rows = &backfill->walk.rows;
     bool auditing = backfill->pass == BACKFILL_AUDIT;
+    if (error_is(error, ACTSTORE_INVALID)) {
+        buffer_clear(&backfill->position); /* it is from before the container was created anew */
+    }
     bool wanted = activity_end(persister, &backfill->reading,
                                error_context(error, "cannot read recent records")) &&
                   backfill->pass != BACKFILL_IDLE;

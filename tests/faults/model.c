@@ -265,7 +265,12 @@ static bool is_owed(const struct model *model, const struct entry *entry,
     if (shown_ms < vantage->asked_ms && (known || whole)) {
         return true;
     }
-    return known && version->written_ms < vantage->as_of_ms;
+    /* Lateness is measured on the store's clock, so setting that back makes a record young again.
+     */
+    bool young = model->step_count && vantage->as_of_ms != FOREVER_MS &&
+                 version->date_ms >= vantage->lowest_date_ms - VIEW_MAX_LAG_MS &&
+                 version->date_ms <= vantage->highest_date_ms;
+    return known && version->written_ms < vantage->as_of_ms && !young;
 }
 
 static enum showing showing_of(const struct model *model, const struct entry *entry,

@@ -50,12 +50,24 @@ static void a_longer_view_ttl_does_not_count_for_copies_that_are_dated_later(voi
     actstore_close(store);
 }
 
+static void a_purged_copy_is_not_counted_on_however_small_the_step(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store("store.db", AT_NOON "view.ttl=1m clock.margin=100ms");
+    put_at(store, 1, NOON_MS);
+    put_at(store, 2, NOON_MS + MINUTE_MS);
+    actstore_set_clock(store, NOON_MS + MINUTE_MS - SECOND_MS, NULL);
+    assert_numbers(ask_list(store, "guest", "since=5m"), "2 1");
+    actstore_close(store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_poll_does_not_hide_what_is_dated_in_the_future),
         scratch_test(an_earlier_answer_proves_nothing_about_what_was_written_meanwhile),
         scratch_test(a_longer_view_ttl_does_not_count_for_copies_that_are_dated_later),
+        scratch_test(a_purged_copy_is_not_counted_on_however_small_the_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -270,6 +270,19 @@ static void a_stalled_copy_does_not_undo_another_programs_delete(void **state)
     persisting_stop(world, &persisting);
 }
 
+static void readers_trust_a_view_only_once_every_replica_has_caught_up(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    openwhisk_put(world, (struct activation){
+                             .ns = "guest", .number = 1, .start_ms = world_now_ms(world) + DAY_MS});
+    world_init(world, DIRECT " init.confirm=true");
+    for (int round = 0; round < 40; round++) {
+        assert_numbers(ask_list(world_open(world, ""), "guest", "since=5m"), "1");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +300,7 @@ int main(void)
         world_test(a_copy_that_waits_for_room_does_not_undo_a_delete),
         world_test(a_record_in_a_full_partition_can_be_deleted),
         world_test(a_copy_that_landed_late_is_not_listed_after_its_record),
+        world_test(readers_trust_a_view_only_once_every_replica_has_caught_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

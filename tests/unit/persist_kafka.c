@@ -635,6 +635,28 @@ static void a_backfill_does_not_vouch_for_a_view_that_was_created_anew_meanwhile
     member_stop(&member);
 }
 
+static void a_backfill_goes_on_in_a_primary_that_was_created_anew(void **state)
+{
+    (void)state;
+    sim_account_of(world->sim)->ranges = 1;
+    actstore_store *store = world_init(world, FED);
+    for (uint64_t number = 1; number <= 250; number++) {
+        put_in_primary(world, store,
+                       (struct activation){.number = number, .start_ms = world_now_ms(world)});
+    }
+    struct member member = MEMBER("both", .settings = "persist.max_ru=100");
+    member_start(&member);
+    while (member.store->runtime.metrics.copies_written == 0) {
+        world_run(world, 10);
+    }
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    world_run(world, 15 * SECOND_MS);
+    assert_answer(ask_poll(store, "guest", "since=10m"), "", "primary_changed");
+    world_run(world, 3 * MINUTE_MS);
+    assert_answer(ask_poll(store, "guest", "since=10m"), "", "view_complete");
+    member_stop(&member);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -660,6 +682,7 @@ int main(void)
         kafka_test(a_cancel_waits_for_no_broker),
         kafka_test(a_follower_gets_a_direct_put_that_the_watermark_has_passed),
         kafka_test(a_backfill_does_not_vouch_for_a_view_that_was_created_anew_meanwhile),
+        kafka_test(a_backfill_goes_on_in_a_primary_that_was_created_anew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

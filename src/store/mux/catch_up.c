@@ -12,6 +12,7 @@ struct catching_up {
     struct coroutine co;
     struct mux *mux;
     int64_t from_ms; /* the policy's writes_from_ms */
+    bool has_written;
     struct job step_job;
     struct scan scan;
     union {
@@ -31,6 +32,7 @@ static struct call step_call(struct catching_up *self)
 static void apply_row(struct catching_up *self)
 {
     const struct row *row = self->scan.row;
+    self->has_written = true;
     if (row->record) {
         self->step.copy = (struct mux_copy){.call = step_call(self),
                                             .record = row->record,
@@ -93,6 +95,10 @@ static actstore_error *catch_up(struct coroutine *co, actstore_error *error)
         } else {
             break;
         }
+    }
+    if (self->has_written) {
+        /* A reader may get the new policy from one replica, and then query another that trails. */
+        CO_TRY(co, co_sleep(co, mux->timing.lag_ms));
     }
     self->step.change = (struct lease_change){.call = step_call(self), .edit = edit_starts_from};
     CO_TRY(co, lease_change(&mux->policy_lease, &self->step.change));

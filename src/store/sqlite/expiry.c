@@ -4,9 +4,6 @@
 #include "store/sqlite/cursor.h"
 #include "store/sqlite/failure.h"
 
-/* Covers a leap second, or a small correction. */
-#define CLOCK_STEP_MS (2 * SECOND_MS)
-
 int64_t expiry_cutoff_ms(const struct sqlite_tier *tier)
 {
     if (tier->id == TIER_VIEW) {
@@ -36,7 +33,7 @@ actstore_error *expiry_purge(struct sqlite_tier *tier, size_t rows, size_t bytes
 
 actstore_error *expiry_check_clock(const struct sqlite_tier *tier)
 {
-    if (tier->id != TIER_VIEW || tier->database->now_ms + CLOCK_STEP_MS >= tier->state.purged_ms) {
+    if (tier->id != TIER_VIEW || tier->database->now_ms >= tier->state.purged_ms) {
         return NULL;
     }
     char time[TIMESTAMP_SIZE];
