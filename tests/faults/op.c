@@ -93,6 +93,15 @@ static bool had_trouble(const struct op *op)
     return op->asked_ms <= until_ms + run->scenario.timeout_ms;
 }
 
+/* Replacing what an earlier record left in the view waits out replica.max_lag twice. */
+static bool outwaits_replicas(const struct op *op)
+{
+    const struct entry *entry = op->entry;
+    return strcmp(op->name, "put") == 0 && op->run->scenario.timeout_ms <= 2 * REPLICA_MAX_LAG_MS &&
+           entry->version_count > 1 &&
+           entry->versions[entry->version_count - 1].content == CONTENT_RECORD;
+}
+
 static bool is_excused(const struct op *op, actstore_status status)
 {
     const struct run *run = op->run;
@@ -105,6 +114,7 @@ static bool is_excused(const struct op *op, actstore_status status)
     case ACTSTORE_CANCELLED:
         return op->cancelled || op->client->closing;
     case ACTSTORE_TIMEOUT:
+        return op->client->closing || had_trouble(op) || outwaits_replicas(op);
     case ACTSTORE_THROTTLED:
     case ACTSTORE_UNAVAILABLE:
     case ACTSTORE_BUSY:

@@ -6,6 +6,7 @@
 #include "faults/dice.h"
 
 #define VIEW_MAX_LAG_MS (10 * SECOND_MS)
+#define REPLICA_MAX_LAG_MS (5 * SECOND_MS)
 
 /* With its name, and one in how many seeds has it. */
 #define FAULTS(X)                                                                                  \
