@@ -97,10 +97,11 @@ static void cut_slice_short(const struct follower_state *follower)
 {
     struct run *run = follower->run;
     bool far_behind = follower->caught_up_ms < max_i64(follower->began_ms, follower->away_ms);
-    if (far_behind && !run->phase.calm && run_draws(run, FAULT_SLOWNESS, 2)) {
+    bool has_stalls = run->scenario.faults[FAULT_SLOWNESS] || run->scenario.faults[FAULT_STALLS];
+    if (far_behind && has_stalls && !run->phase.calm && !one_in(&run->dice, 3)) {
         follower->client->accident = use_up_slice;
         follower->client->steps_to_accident =
-            roll_between(&run->dice, 2, run->scenario.sqlite ? 8 : 80);
+            roll_between(&run->dice, 0, run->scenario.sqlite ? 3 : 80);
     }
 }
 

@@ -156,13 +156,26 @@ static void replace_view(struct run *run)
     }
 }
 
+static bool has_rerouted(const struct run *run)
+{
+    bool any = false;
+    for (size_t i = 0; i < CLIENTS; i++) {
+        any |= run->clients[i].store && run->clients[i].store->runtime.metrics.reroutes > 0;
+    }
+    return any;
+}
+
 void operator_use_portal(struct run *run)
 {
     sim *simulator = run->world->sim;
     if (run->scenario.sqlite || !is_idle(run)) {
         return;
     }
-    if (run_draws(run, FAULT_NEW_PRIMARIES, 3)) {
+    if (has_rerouted(run) && run_draws(run, FAULT_NO_ROOM, 2)) {
+        /* It is the quickest way to be rid of a full partition. */
+        replace_view(run);
+        start_init(run);
+    } else if (run_draws(run, FAULT_NEW_PRIMARIES, 3)) {
         sim_recreate_container(simulator, PRIMARY, run_now_ms(run));
         model_recreate(&run->model, run_now_ms(run));
         run_note_change(run, "the primary is deleted and created anew");
