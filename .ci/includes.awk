@@ -3,11 +3,14 @@ BEGIN {
     below["base"] = ""
     below["io"] = "base"
     below["record"] = "base"
-    below["cosmos"] = "io base"
-    below["store"] = "record cosmos io base"
-    below["persist"] = "store " below["store"]
+    below["backend"] = "record io base"
+    below["mux"] = "backend " below["backend"]
+    below["packing"] = "backend " below["backend"]
+    below["stream"] = "packing mux " below["mux"]
+    below["persist"] = "stream " below["stream"]
     below["api"] = "persist " below["persist"]
-    below["cli"] = ""
+    below["cli"] = "serve"
+    below["serve"] = "cli"
 }
 
 /^# *include/ {

@@ -8,7 +8,6 @@ set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest and 
 #   package, bindings  builds or loads the library from outside; left out under sanitizers
 #   threads            also runs under ThreadSanitizer
 
-add_subdirectory(sim)
 add_subdirectory(bindings)
 add_subdirectory(fuzz)
 if(ACTSTORE_INSTALL)
@@ -23,29 +22,30 @@ target_link_libraries(test_support PUBLIC actstore_internal PkgConfig::CMOCKA m 
 target_compile_definitions(test_support PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
                                                BUILD_DIR="${PROJECT_BINARY_DIR}")
 
-# Each unit/NAME.c is one cmocka program, test_NAME.
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+# unit/ mirrors src/. Each FOLDER/NAME.c there is one cmocka program, test_FOLDER_NAME.
+add_subdirectory(unit/sim)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_sources EXCLUDE REGEX "/unit/sim/[^/]*$")
 foreach(source ${unit_sources})
-  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.c$" "\\1_\\2" name ${source})
   add_executable(test_${name} ${source})
   target_link_libraries(test_${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
-set_property(TEST api_threads curl_transport sqlite_store APPEND PROPERTY LABELS threads)
+set_property(TEST api_threads io_transport sqlite_store APPEND PROPERTY LABELS threads)
 target_link_options(test_api_threads PRIVATE LINKER:--wrap=curl_multi_cleanup)
 foreach(function malloc calloc realloc strdup strndup free sim_handle)
   target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-add_subdirectory(bench)
 add_subdirectory(cli)
 add_subdirectory(faults)
 add_subdirectory(contract)
 
-add_test(NAME openwhisk_client COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/interop/openwhisk.test.mjs)
+add_test(NAME openwhisk_client COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/peers/openwhisk.test.mjs)
 set_tests_properties(openwhisk_client PROPERTIES ENVIRONMENT ACTSTORE=${PROJECT_BINARY_DIR}/actstore)
 
 if(ACTSTORE_KAFKA AND ACTSTORE_BUILD_PROGRAM)
-  include(interop/persist.cmake)
+  include(peers/persist.cmake)
 endif()

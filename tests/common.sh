@@ -8,7 +8,8 @@ done
 
 # project_files REGEX: those of our files whose path matches. Needs no git, so a tarball will do.
 project_files() {
-    find .ci examples include src tests -name node_modules -prune -o -type f -print | grep -E "$1"
+    find .ci bench examples include src tests tools -name node_modules -prune -o -type f -print |
+        grep -E "$1"
 }
 
 # install_debian_packages LIST...: each file names one package a line.

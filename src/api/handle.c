@@ -4,8 +4,8 @@
 #include "base/fork.h"
 #include "base/thread.h"
 #include "io/transport.h"
-#include "store/mux/init.h"
-#include "store/packing/packing.h"
+#include "mux/init.h"
+#include "packing/packing.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -42,13 +42,13 @@ bool handle_has_wound_down(actstore_store *store)
     pthread_mutex_unlock(&store->lock);
     struct runtime *runtime = &store->runtime;
     if (closing && !store->grace_until_ms) {
-        store->grace_until_ms = runtime_now_ms(runtime) + CLOSING_GRACE_MS;
+        store->grace_until_ms = runtime_tick(runtime) + CLOSING_GRACE_MS;
     }
     if (!drained) {
         return false;
     }
-    bool patient = !hurried && store->mux && store->mux->steering &&
-                   runtime_now_ms(runtime) < store->grace_until_ms;
+    bool patient = !hurried && store->mux && store->mux->state_changes &&
+                   runtime_tick(runtime) < store->grace_until_ms;
     if (!patient && !runtime->stopping) {
         job_stop_all(runtime);
     }
@@ -63,7 +63,7 @@ static void run_until_closed(actstore_store *store)
         if (handle_has_wound_down(store)) {
             return;
         }
-        loop_turn(loop, store->grace_until_ms ? loop_now_ms(loop) + CLOSING_TURN_MS : FOREVER_MS);
+        loop_turn(loop, store->grace_until_ms ? loop_tick(loop) + CLOSING_TURN_MS : FOREVER_MS);
     }
 }
 
@@ -182,7 +182,7 @@ static actstore_error *open_layers(actstore_store *store, const struct simulated
     }
     if (!world) {
         /* Without entropy the clock still tells processes apart. */
-        real.seed = (uint64_t)loop_now_ms(real.loop) ^ (uintptr_t)store;
+        real.seed = (uint64_t)loop_tick(real.loop) ^ (uintptr_t)store;
         (void)!getrandom(&real.seed, sizeof real.seed, GRND_NONBLOCK);
         world = &real;
     }
@@ -192,7 +192,7 @@ static actstore_error *open_layers(actstore_store *store, const struct simulated
     error = open_tiers(store);
     error = error ? error : mux_open(runtime, store->tiers, &store->mux);
     error = error ? error : packing_open(&store->mux->store, store->mux->primary, &store->front);
-    return error || store->tiers[TIER_VIEW]->remote ? error : init_if_new(store);
+    return error || store->tiers[TIER_VIEW]->has.provisioned ? error : init_if_new(store);
 }
 
 static actstore_error *open_handle(const actstore_config *config,
@@ -273,8 +273,8 @@ actstore_status actstore_set_key(actstore_store *store, const char *key, actstor
     actstore_error *failure = fork_check_owner(store->generation);
     if (!failure) {
         bool held = forks_hold(true);
-        failure = primary->remote ? cosmos_tiers_set_key(primary, key)
-                                  : error_new(ACTSTORE_INVALID, "a SQLite store has no key");
+        failure = primary->ops->set_key ? primary->ops->set_key(primary, key)
+                                        : error_new(ACTSTORE_INVALID, "a SQLite store has no key");
         forks_hold(held);
     }
     return error_deliver(failure, error);
@@ -286,7 +286,7 @@ actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actsto
     if (!store || failure) {
         return error_deliver(failure, error);
     }
-    if (store->tiers[TIER_PRIMARY]->remote) {
+    if (store->tiers[TIER_PRIMARY]->has.own_clock) {
         failure = error_new(ACTSTORE_INVALID, "Cosmos DB keeps its own time");
     } else if (now_ms < 0 || now_ms > FOREVER_MS / 2) {
         failure =

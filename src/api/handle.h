@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/config.h"
-#include "store/mux/mux.h"
+#include "mux/internal.h"
 
 #include <pthread.h>
 

@@ -6,7 +6,7 @@ struct keyed_operation {
     enum record_form form;
     union {
         struct store_get get;
-        struct store_erase erase;
+        struct store_delete del;
     };
     char id[ACTIVATION_ID_SIZE];
     char ns[NAME_SIZE];
@@ -52,7 +52,7 @@ static void start_get(struct operation *operation)
 static void on_erased(struct call *call, actstore_error *error)
 {
     struct keyed_operation *self = call->user;
-    buffer_free(&self->erase.kept);
+    buffer_free(&self->del.kept);
     self->operation.result->fixed_json = "{\"deleted\":true}";
     complete(self, error);
 }
@@ -60,9 +60,9 @@ static void on_erased(struct call *call, actstore_error *error)
 static void start_delete(struct operation *operation)
 {
     struct keyed_operation *self = (struct keyed_operation *)operation;
-    self->erase = (struct store_erase){
+    self->del = (struct store_delete){
         .call = operation_call(operation, on_erased), .ns = self->ns, .id = self->id};
-    operation->store->front->ops->erase(operation->store->front, &self->erase);
+    operation->store->front->ops->del(operation->store->front, &self->del);
 }
 
 static actstore_error *check_key(const char *ns, const char *id)

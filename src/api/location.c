@@ -1,6 +1,6 @@
 /* Which store the setting "connection" names. */
 #include "api/handle.h"
-#include "cosmos/connection.h"
+#include "backend/cosmos/rest/connection.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -281,7 +281,7 @@ static void start_metrics(struct operation *operation)
     const struct mux *mux = operation->store->mux;
     bool has_policy = mux->policy.format != 0;
     struct snapshot snapshot = {.counters = runtime->metrics,
-                                .uptime_ms = runtime_now_ms(runtime) - runtime->metrics.opened_ms,
+                                .uptime_ms = runtime_tick(runtime) - runtime->metrics.opened_ms,
                                 .view_ttl_ms = has_policy ? mux->policy.view_ttl_ms : 0,
                                 .primary_ttl_ms = has_policy ? mux->policy.primary_ttl_ms : 0,
                                 .primary_ranges = mux->primary_ranges};

@@ -1,13 +1,13 @@
 /* actstore_put. The record is checked on the caller's thread, which spares the I/O thread. */
 #include "api/operation.h"
+#include "backend/level.h"
+#include "packing/backup.h"
 #include "persist/invoker.h"
-#include "store/level.h"
-#include "store/packing/backup.h"
 
 struct put_operation {
     struct operation operation;
     struct store_put put; /* without a record if there is nothing to store */
-    struct mux_admit admit;
+    struct mux_load_policy admit;
 };
 
 static void on_put(struct call *call, actstore_error *error)
@@ -37,9 +37,9 @@ static void start_put(struct operation *operation)
     struct store_put *put = &self->put;
     put->call = operation_call(operation, on_put);
     if (put->record && invoker_may_have_sent(put->record, NULL)) {
-        self->admit = (struct mux_admit){.call = operation_call(operation, on_admitted),
-                                         .began_ms = runtime_now_ms(operation->job.runtime)};
-        mux_admit(operation->store->mux, &self->admit);
+        self->admit = (struct mux_load_policy){.call = operation_call(operation, on_admitted),
+                                               .began_ms = runtime_tick(operation->job.runtime)};
+        mux_load_policy(operation->store->mux, &self->admit);
     } else if (put->record) {
         operation->store->front->ops->put(operation->store->front, put);
     } else {

@@ -1,7 +1,7 @@
 /* actstore_reader: of the values that the splitter finds, those that are worth a put. */
+#include "packing/backup.h"
 #include "record/envelope.h"
 #include "record/splitter.h"
-#include "store/packing/backup.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/store.h"
+#include "backend/store.h"
 
 #define CURSOR_SIZE 64
 /* Room for the member names and numbers that a form adds to a record's own text. */

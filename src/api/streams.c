@@ -2,7 +2,7 @@
 #include "api/operation.h"
 #include "api/query.h"
 #include "base/fork.h"
-#include "store/stream/follow.h"
+#include "stream/follow.h"
 
 #include <stdlib.h>
 

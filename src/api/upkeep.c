@@ -1,8 +1,8 @@
 /* actstore_init and actstore_check. */
 #include "api/operation.h"
 #include "base/timestamp.h"
-#include "store/mux/check.h"
-#include "store/mux/init.h"
+#include "mux/check.h"
+#include "mux/init.h"
 
 #include <inttypes.h>
 
@@ -64,9 +64,10 @@ static void on_checked(struct call *call, actstore_error *error)
     struct check_operation *self = call->user;
     struct mux_check *check = &self->check;
     actstore_result *result = self->operation.result;
-    const uint64_t *flaws = check->flaws;
+    const uint64_t *mismatches = check->mismatches;
     bool trusted = check->distrust == REASON_DIRECT;
-    result->count = flaws[FLAW_MISSING] + flaws[FLAW_DIFFERENT] + flaws[FLAW_EXTRA];
+    result->count =
+        mismatches[MISMATCH_MISSING] + mismatches[MISMATCH_DIFFERENT] + mismatches[MISMATCH_EXTRA];
     result->source = ACTSTORE_VIEW | ACTSTORE_PRIMARY;
     result_set_verdict(
         result, (struct verdict){.reason = check->distrust,
@@ -76,9 +77,10 @@ static void on_checked(struct call *call, actstore_error *error)
                   ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64
                   ",\"repaired\":%" PRIu64 ",\"written_since\":%" PRId64 ",\"paused\":%" PRIu64
                   ",\"too_new\":%" PRIu64 ",\"examples\":[%s]}",
-                  trusted ? "true" : "false", check->since_ms, check->records, flaws[FLAW_MISSING],
-                  flaws[FLAW_DIFFERENT], flaws[FLAW_EXTRA], check->repair ? result->count : 0,
-                  check->written_ms, check->paused, check->too_new, buffer_text(&check->examples));
+                  trusted ? "true" : "false", check->since_ms, check->records,
+                  mismatches[MISMATCH_MISSING], mismatches[MISMATCH_DIFFERENT],
+                  mismatches[MISMATCH_EXTRA], check->repair ? result->count : 0, check->written_ms,
+                  check->paused, check->too_new, buffer_text(&check->examples));
     buffer_free(&check->examples);
     operation_complete(&self->operation, error);
 }

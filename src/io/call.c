@@ -2,21 +2,21 @@
 
 struct job job_new(struct runtime *runtime, int64_t timeout_ms)
 {
-    return (struct job){.runtime = runtime, .deadline_ms = runtime_now_ms(runtime) + timeout_ms};
+    return (struct job){.runtime = runtime, .deadline_tick = runtime_tick(runtime) + timeout_ms};
 }
 
 struct job job_child(struct job *parent, int64_t timeout_ms)
 {
     struct job child = job_new(parent->runtime, timeout_ms);
     child.parent = parent;
-    child.deadline_ms = min_i64(child.deadline_ms, parent->deadline_ms);
-    child.impatient = parent->impatient;
+    child.deadline_tick = min_i64(child.deadline_tick, parent->deadline_tick);
+    child.no_throttle_retry = parent->no_throttle_retry;
     return child;
 }
 
 int64_t job_remaining_ms(const struct job *job)
 {
-    return job->deadline_ms - runtime_now_ms(job->runtime);
+    return job->deadline_tick - runtime_tick(job->runtime);
 }
 
 static bool is_stopped(const struct job *job)

@@ -15,9 +15,9 @@ struct cost {
 
 struct job {
     struct runtime *runtime;
-    struct job *parent;  /* cancels this job too, and pays for it */
-    int64_t deadline_ms; /* on the loop's clock */
-    bool impatient;      /* report throttling at once instead of waiting it out */
+    struct job *parent;     /* cancels this job too, and pays for it */
+    int64_t deadline_tick;  /* on the loop's clock */
+    bool no_throttle_retry; /* report throttling at once instead of waiting it out */
     bool cancelled;
     struct cost cost;
 };

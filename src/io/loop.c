@@ -36,7 +36,8 @@ static struct timer *meld(struct timer *a, struct timer *b)
     if (!a || !b) {
         return a ? a : b;
     }
-    bool b_first = b->due_ms != a->due_ms ? b->due_ms < a->due_ms : b->sequence < a->sequence;
+    bool b_first =
+        b->due_tick != a->due_tick ? b->due_tick < a->due_tick : b->sequence < a->sequence;
     struct timer *parent = b_first ? b : a;
     struct timer *child = b_first ? a : b;
     child->previous = parent;
@@ -94,12 +95,12 @@ void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
     timer_stop(loop, timer);
     /* Due at time 0 spares a clock read on the commonest path, and keeps such timers in order. */
     *timer = (struct timer){.fire = fire,
-                            .due_ms = delay_ms > 0 ? loop_now_ms(loop) + delay_ms : 0,
+                            .due_tick = delay_ms > 0 ? loop_tick(loop) + delay_ms : 0,
                             .sequence = ++loop->last_sequence};
     loop->timers = meld(loop->timers, timer);
 }
 
-int64_t loop_now_ms(const struct loop *loop)
+int64_t loop_tick(const struct loop *loop)
 {
     if (is_virtual(loop)) {
         return loop->virtual_now_ms;
@@ -152,14 +153,14 @@ static void poll_descriptors(struct loop *loop, int64_t wait_ms)
     loop->ready_count = 0;
 }
 
-int64_t loop_next_due_ms(const struct loop *loop)
+int64_t loop_next_due_tick(const struct loop *loop)
 {
-    return loop->timers ? loop->timers->due_ms : FOREVER_MS;
+    return loop->timers ? loop->timers->due_tick : FOREVER_MS;
 }
 
-void loop_advance(struct loop *loop, int64_t now_ms)
+void loop_advance(struct loop *loop, int64_t tick)
 {
-    loop->virtual_now_ms = max_i64(loop->virtual_now_ms, now_ms);
+    loop->virtual_now_ms = max_i64(loop->virtual_now_ms, tick);
 }
 
 void loop_fire_next(struct loop *loop)
@@ -169,16 +170,16 @@ void loop_fire_next(struct loop *loop)
     timer->fire(timer);
 }
 
-void loop_turn(struct loop *loop, int64_t until_ms)
+void loop_turn(struct loop *loop, int64_t until_tick)
 {
-    int64_t wake_ms = min_i64(loop_next_due_ms(loop), until_ms);
+    int64_t wake_ms = min_i64(loop_next_due_tick(loop), until_tick);
     if (is_virtual(loop)) {
         loop_advance(loop, wake_ms);
     } else {
-        poll_descriptors(loop, max_i64(wake_ms - loop_now_ms(loop), 0));
+        poll_descriptors(loop, max_i64(wake_ms - loop_tick(loop), 0));
     }
-    int64_t now_ms = loop_now_ms(loop);
-    for (int i = 0; i < TIMERS_PER_TURN && loop->timers && loop->timers->due_ms <= now_ms; i++) {
+    int64_t tick = loop_tick(loop);
+    for (int i = 0; i < TIMERS_PER_TURN && loop->timers && loop->timers->due_tick <= tick; i++) {
         loop_fire_next(loop);
     }
 }

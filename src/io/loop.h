@@ -11,7 +11,7 @@ struct loop;
 /* Embedded by its owner, so starting one cannot fail. Zero-initialised is stopped. */
 struct timer {
     void (*fire)(struct timer *timer);
-    int64_t due_ms;
+    int64_t due_tick;
     uint64_t sequence; /* 0 while stopped; orders timers that are due together */
     struct timer *child;
     struct timer *next;
@@ -35,19 +35,21 @@ actstore_error *loop_new(struct loop **out);
 actstore_error *loop_new_virtual(struct loop **out);
 void loop_free(struct loop *loop);
 
-/* Milliseconds on a clock that only moves forward, also while the machine is suspended. */
-int64_t loop_now_ms(const struct loop *loop);
-/* Waits for a timer, a descriptor or loop_wake, but not past `until_ms`, and runs what is due. */
-void loop_turn(struct loop *loop, int64_t until_ms);
+/* The loop's clock, which counts milliseconds and only moves forward, also while the machine is
+ * suspended. Its readings mean nothing to another process. So a name that holds one ends in
+ * `_tick`, and `_ms` is kept for durations and for epoch times, such as those of the store. */
+int64_t loop_tick(const struct loop *loop);
+/* Waits for a timer, a descriptor or loop_wake, but not past `until_tick`, and runs what is due. */
+void loop_turn(struct loop *loop, int64_t until_tick);
 /* Ends the current or next wait. Safe from any thread. */
 void loop_wake(struct loop *loop);
 
 /* The parts of a turn, for a simulation that interleaves several virtual loops. */
 
 /* When the first timer is due, which may be long ago; FOREVER_MS if there is none. */
-int64_t loop_next_due_ms(const struct loop *loop);
-/* Moves a virtual loop's clock forward to `now_ms`, and fires nothing. */
-void loop_advance(struct loop *loop, int64_t now_ms);
+int64_t loop_next_due_tick(const struct loop *loop);
+/* Moves a virtual loop's clock forward to `tick`, and fires nothing. */
+void loop_advance(struct loop *loop, int64_t tick);
 /* Fires the first timer, which must exist. */
 void loop_fire_next(struct loop *loop);
 

@@ -37,7 +37,7 @@ uint64_t runtime_random(struct runtime *runtime);
 void runtime_log(const struct runtime *runtime, int32_t level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-static inline int64_t runtime_now_ms(const struct runtime *runtime)
+static inline int64_t runtime_tick(const struct runtime *runtime)
 {
-    return loop_now_ms(runtime->loop);
+    return loop_tick(runtime->loop);
 }

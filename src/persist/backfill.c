@@ -54,7 +54,7 @@ static void read_batch(struct backfill *backfill)
     struct persister *persister = backfill->persister;
     struct job *job = activity_begin(&backfill->reading, &persister->work,
                                      persister->runtime->settings->timeout_ms);
-    backfill->asked_ms = persister_now_ms(persister);
+    backfill->asked_ms = persister_tick(persister);
     backfill->walk = (struct tier_walk){.call = call_new(job, on_batch, backfill),
                                         .query = &backfill->query,
                                         .generation = backfill->reach.generation,

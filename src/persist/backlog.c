@@ -12,7 +12,7 @@
 void backlog_init(struct backlog *backlog, struct persister *persister)
 {
     *backlog = (struct backlog){.persister = persister,
-                                .progress_ms = persister_now_ms(persister),
+                                .progress_ms = persister_tick(persister),
                                 .open_until_ms = FOREVER_MS};
     TAILQ_INIT(&backlog->ready);
 }
@@ -34,7 +34,7 @@ void backlog_count(struct backlog *backlog, enum outcome outcome)
     metrics->persist_stored += outcome == OUTCOME_STORED;
     metrics->persist_skipped += outcome == OUTCOME_SKIPPED;
     metrics->persist_set_aside += outcome == OUTCOME_SET_ASIDE;
-    backlog->progress_ms = persister_now_ms(backlog->persister);
+    backlog->progress_ms = persister_tick(backlog->persister);
 }
 
 static void set_parked(struct item *item, bool parked)
@@ -204,7 +204,7 @@ void backlog_advance(struct backlog *backlog)
                                             backlog->refused, backlog->refused == 1 ? "" : "s"));
     }
     int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
-                                 backlog->open_until_ms - persister_now_ms(persister));
+                                 backlog->open_until_ms - persister_tick(persister));
     while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
            persister_reached(persister, ceiling_opens_ms(&persister->ceiling))) {
         if (!begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms)) {
@@ -234,7 +234,7 @@ struct item *strand_add(struct strand *strand, struct item *draft)
     item->strand = strand;
     TAILQ_INSERT_TAIL(&strand->items, item, strand_link);
     if (persister->backlog.count++ == 0) {
-        persister->backlog.progress_ms = persister_now_ms(persister);
+        persister->backlog.progress_ms = persister_tick(persister);
     }
     item_weigh(item);
     make_ready(item);

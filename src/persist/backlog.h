@@ -1,9 +1,9 @@
 /* What a persister has read and not yet stored. Each item is tried until it is done. */
 #pragma once
 
-#include "store/mux/copy.h"
-#include "store/mux/mend.h"
-#include "store/packing/packing.h"
+#include "mux/copy.h"
+#include "mux/repair.h"
+#include "packing/packing.h"
 
 struct persister;
 struct item;
@@ -27,10 +27,10 @@ struct attempt {
     struct job job;
     double deposit;
     union {
-        struct mux_admit admit;
+        struct mux_load_policy admit;
         struct mux_copy copy;
-        struct mux_bury bury;
-        struct mux_mend mend;
+        struct mux_view_delete bury;
+        struct mux_repair mend;
         struct store_put put;
         struct store_get get;
         struct unpack_step {

@@ -70,8 +70,8 @@ static void on_written(struct call *call, actstore_error *error)
     }
     /* Left there, it would be inherited by the next archive that gets this path. */
     bookmark->step.note =
-        (struct tier_note){.call = store_call(bookmark, on_note_deleted), .id = bookmark->note_id};
-    view->ops->note_delete(view, &bookmark->step.note);
+        (struct tier_doc){.call = store_call(bookmark, on_note_deleted), .id = bookmark->note_id};
+    view->ops->doc_delete(view, &bookmark->step.note);
 }
 
 static void edit_and_write(struct bookmark *bookmark)
@@ -149,10 +149,10 @@ static void read_note(struct bookmark *bookmark)
     struct tier *view = bookmark->persister->mux->view;
     snprintf(bookmark->note_id, sizeof bookmark->note_id, NOTE_PREFIX "archive-%016" PRIx64,
              path_hash(bookmark));
-    bookmark->step.note = (struct tier_note){
+    bookmark->step.note = (struct tier_doc){
         .call = store_call(bookmark, on_note_read),
         .id = bookmark->persister->plan->topic ? NOTE_PREFIX IDENTITY_NOTE : bookmark->note_id};
-    view->ops->note_read(view, &bookmark->step.note);
+    view->ops->doc_read(view, &bookmark->step.note);
 }
 
 /* ---- Reading ---- */
@@ -282,7 +282,7 @@ static void on_described(struct call *call, actstore_error *error)
         return;
     }
     bookmark->primary = bookmark->step.describe.definition;
-    if (persister->mux->primary->remote) {
+    if (persister->mux->primary->has.provisioned) {
         name_primary(bookmark, (uint64_t)bookmark->primary.incarnation);
     } else {
         identify_file(bookmark);
@@ -308,8 +308,8 @@ void bookmark_change(struct bookmark *bookmark, struct bookmark_change *change)
         read_file(bookmark);
         return;
     }
-    bookmark->step.greet = (struct mux_greet){.call = store_call(bookmark, on_greeted)};
-    mux_greet(bookmark->persister->mux, &bookmark->step.greet);
+    bookmark->step.greet = (struct mux_check_format){.call = store_call(bookmark, on_greeted)};
+    mux_check_format(bookmark->persister->mux, &bookmark->step.greet);
 }
 
 void bookmark_init(struct bookmark *bookmark, struct persister *persister, struct storage *storage)

@@ -30,13 +30,13 @@ struct bookmark {
     struct buffer next;
     struct storage_file file;
     struct job store_job;
-    struct lease *identity;
+    struct cached_doc *identity;
     char note_id[64];
     union {
-        struct mux_greet greet;
+        struct mux_check_format greet;
         struct tier_describe describe;
         struct note_update update;
-        struct tier_note note;
+        struct tier_doc note;
         struct call rest;
     } step;
 };

@@ -13,9 +13,8 @@ static double lesser(double a, double b)
 
 void ceiling_init(struct ceiling *ceiling, const struct job *work)
 {
-    *ceiling = (struct ceiling){.work = work,
-                                .usual_charge = FIRST_GUESS_CHARGE,
-                                .filled_ms = runtime_now_ms(work->runtime)};
+    *ceiling = (struct ceiling){
+        .work = work, .usual_charge = FIRST_GUESS_CHARGE, .filled_ms = runtime_tick(work->runtime)};
 }
 
 int64_t ceiling_opens_ms(struct ceiling *ceiling)
@@ -25,7 +24,7 @@ int64_t ceiling_opens_ms(struct ceiling *ceiling)
     if (per_s == 0) {
         return 0;
     }
-    int64_t now_ms = runtime_now_ms(runtime);
+    int64_t now_ms = runtime_tick(runtime);
     double work = ceiling->work->cost.charge;
     double notes = ceiling->work->parent->cost.charge - work;
     double earned = per_s * (double)(now_ms - ceiling->filled_ms) / SECOND_MS;

@@ -27,7 +27,7 @@ bool claim_is_ours(const struct claim *claim, struct span json)
  * even when that clock has been stopped or set back. */
 bool claim_is_free(struct claim *claim, struct mux *mux, struct span json)
 {
-    int64_t now_ms = runtime_now_ms(mux->runtime);
+    int64_t now_ms = runtime_tick(mux->runtime);
     if (note_number(json, "beat") != claim->seen_beat) {
         claim->seen_beat = note_number(json, "beat");
         claim->seen_ms = now_ms;

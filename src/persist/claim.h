@@ -2,7 +2,7 @@
  * and the watermark, so one that has lost it can move neither. */
 #pragma once
 
-#include "store/mux/mux.h"
+#include "mux/internal.h"
 
 /* The owner renews its claim at least this often, and a standby looks this often. */
 #define CLAIM_RENEW_MS 2500

@@ -66,9 +66,9 @@ static void on_admitted(struct call *call, actstore_error *error)
 
 void deliver_to_primary(struct item *item)
 {
-    item->attempt->step.admit = (struct mux_admit){.call = item_call(item, on_admitted),
-                                                   .began_ms = persister_now_ms(item->persister)};
-    mux_admit(item->persister->mux, &item->attempt->step.admit);
+    item->attempt->step.admit = (struct mux_load_policy){
+        .call = item_call(item, on_admitted), .began_ms = persister_tick(item->persister)};
+    mux_load_policy(item->persister->mux, &item->attempt->step.admit);
 }
 
 void deliver_to_rejects(struct item *item)

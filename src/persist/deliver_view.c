@@ -20,11 +20,11 @@ static void on_copied(struct call *call, actstore_error *error)
     if (error) {
         item_retry(item, error);
     } else if (copy->occupied && view_may_outlast_primary(&mux->policy)) {
-        item->attempt->step.mend = (struct mux_mend){.call = item_call(item, on_stored),
-                                                     .ns = item->row.record->ns,
-                                                     .id = item->row.record->id,
-                                                     .repair = true};
-        mux_mend(mux, &item->attempt->step.mend);
+        item->attempt->step.mend = (struct mux_repair){.call = item_call(item, on_stored),
+                                                       .ns = item->row.record->ns,
+                                                       .id = item->row.record->id,
+                                                       .repair = true};
+        mux_repair(mux, &item->attempt->step.mend);
     } else {
         item_finish(item, copy->skipped ? OUTCOME_SKIPPED : OUTCOME_STORED);
     }
@@ -32,13 +32,13 @@ static void on_copied(struct call *call, actstore_error *error)
 
 static void bury(struct item *item, int64_t deleted_ms)
 {
-    struct mux_bury *bury = &item->attempt->step.bury;
-    *bury = (struct mux_bury){.call = item_call(item, on_stored),
-                              .ns = item_namespace(item),
-                              .id = item->row.key.id,
-                              .deleted_ms = deleted_ms,
-                              .written_ms = item->row.written_ms};
-    mux_bury(item->persister->mux, bury);
+    struct mux_view_delete *bury = &item->attempt->step.bury;
+    *bury = (struct mux_view_delete){.call = item_call(item, on_stored),
+                                     .ns = item_namespace(item),
+                                     .id = item->row.key.id,
+                                     .deleted_ms = deleted_ms,
+                                     .written_ms = item->row.written_ms};
+    mux_view_delete(item->persister->mux, bury);
 }
 
 void deliver_to_view(struct item *item)

@@ -3,12 +3,12 @@
 #include "persist/feed.h"
 
 #include "base/timestamp.h"
+#include "mux/init.h"
 #include "persist/archive.h"
 #include "persist/backfill.h"
 #include "persist/claim.h"
 #include "persist/deliver.h"
 #include "persist/note.h"
-#include "store/mux/init.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -74,7 +74,7 @@ static struct span state_of(struct feed *feed)
     if (feed->bookmark) {
         return buffer_span(&feed->bookmark->value);
     }
-    return note_member(buffer_span(&feed->persister->mux->watermark_lease.body), FEED_MEMBER);
+    return note_member(buffer_span(&feed->persister->mux->watermark_doc.body), FEED_MEMBER);
 }
 
 static void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
@@ -227,7 +227,7 @@ static void take_step(struct feed *feed)
             feed->round_began_ms + persister_gap_ms(persister, feed->round_target_ms);
         feed->round_target_ms = 0;
         feed->round_ended_ms =
-            feed->round_ended_ms ? feed->round_ended_ms : persister_now_ms(persister);
+            feed->round_ended_ms ? feed->round_ended_ms : persister_tick(persister);
     }
 }
 
@@ -264,7 +264,7 @@ static void read_step(struct feed *feed)
         persister_fail(persister, error_no_memory());
         return;
     }
-    feed->asked_ms = persister_now_ms(persister);
+    feed->asked_ms = persister_tick(persister);
     if (!feed->round_target_ms) {
         feed->round_began_ms = feed->asked_ms;
         feed->round_target_ms = primary->ops->now_ms(primary);
@@ -355,7 +355,7 @@ static void edit_bookmark(void *user, struct buffer *value)
     }
 }
 
-static actstore_error *edit_watermark(struct lease_change *change, struct buffer *body)
+static actstore_error *edit_watermark(struct cached_doc_change *change, struct buffer *body)
 {
     struct feed *feed = change->call.user;
     if (!may_write(feed)) {
@@ -422,7 +422,7 @@ static void write_note(struct feed *feed)
     struct job *job = activity_begin(&feed->writing, &persister->job,
                                      feed->bookmark ? FOREVER_MS : NOTE_TIMEOUT_MS);
     struct call call = call_new(job, on_note_written, feed);
-    feed->written_ms = persister_now_ms(persister);
+    feed->written_ms = persister_tick(persister);
     feed->round_ended_ms = 0;
     if (feed->bookmark) {
         feed->update.bookmark =
@@ -431,7 +431,7 @@ static void write_note(struct feed *feed)
         return;
     }
     feed->update.note = (struct note_update){.change = {.call = call, .edit = edit_watermark},
-                                             .lease = &persister->mux->watermark_lease,
+                                             .lease = &persister->mux->watermark_doc,
                                              .read_first = standby};
     note_update(persister->mux, &feed->update.note);
 }

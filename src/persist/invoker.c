@@ -30,7 +30,8 @@ bool invoker_may_have_sent(const struct record *record, const char *topic)
 actstore_error *invoker_check_store(const struct mux *mux, const struct record *record)
 {
     /* OpenWhisk cannot write a SQLite file. */
-    if (!mux->primary->remote || mux->policy.writers == WRITERS_ACTSTORE || mux->policy.unshared) {
+    if (!mux->primary->has.other_writers || mux->policy.writers == WRITERS_ACTSTORE ||
+        mux->policy.unshared) {
         return NULL;
     }
     return error_new(ACTSTORE_INVALID,

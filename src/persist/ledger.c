@@ -216,11 +216,11 @@ static struct reach next_reach(const struct topic *topic, struct span ledger)
     return reach;
 }
 
-actstore_error *ledger_edit(struct lease_change *change, struct buffer *body)
+actstore_error *ledger_edit(struct cached_doc_change *change, struct buffer *body)
 {
     struct topic *topic = change->call.user;
     struct mux *mux = topic->persister->mux;
-    struct span ledger = note_member(buffer_span(&mux->watermark_lease.body), LEDGER_MEMBER);
+    struct span ledger = note_member(buffer_span(&mux->watermark_doc.body), LEDGER_MEMBER);
     struct pass pass = {
         .topic = topic, .mux = mux, .now_ms = mux_now_ms(mux), .lowest.at_ms = FOREVER_MS};
     topic->noted_generation = topic->generation;

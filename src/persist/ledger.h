@@ -11,4 +11,4 @@
 #define LEDGER_LICENCE_MS MINUTE_MS
 
 /* The `edit` of a change to the watermark note whose call's user is a topic. */
-actstore_error *ledger_edit(struct lease_change *change, struct buffer *body);
+actstore_error *ledger_edit(struct cached_doc_change *change, struct buffer *body);

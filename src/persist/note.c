@@ -10,7 +10,7 @@ enum {
 };
 
 struct own_note {
-    struct lease lease;
+    struct cached_doc lease;
     struct timer timer;
     char id[ID_SIZE];
 };
@@ -21,7 +21,7 @@ static void on_read(struct call *call, actstore_error *error)
     if (error) {
         call_finish(&update->change.call, error);
     } else {
-        lease_change(update->lease, &update->change);
+        cached_doc_change(update->lease, &update->change);
     }
 }
 
@@ -32,19 +32,20 @@ static void on_admitted(struct call *call, actstore_error *error)
         on_read(call, error);
         return;
     }
-    update->wait = (struct lease_wait){.call = call_new(call->job, on_read, update)};
-    lease_wait(update->lease, update->admit.began_ms, &update->wait);
+    update->wait = (struct cached_doc_wait){.call = call_new(call->job, on_read, update)};
+    cached_doc_wait(update->lease, update->admit.began_ms, &update->wait);
 }
 
 void note_update(struct mux *mux, struct note_update *update)
 {
     update->admit =
-        (struct mux_admit){.call = call_new(update->change.call.job, on_admitted, update),
-                           .began_ms = runtime_now_ms(mux->runtime)};
-    mux_admit(mux, &update->admit);
+        (struct mux_load_policy){.call = call_new(update->change.call.job, on_admitted, update),
+                                 .began_ms = runtime_tick(mux->runtime)};
+    mux_load_policy(mux, &update->admit);
 }
 
-static actstore_error *adopt_anything(struct lease *lease, struct span json, int64_t modified_ms)
+static actstore_error *adopt_anything(struct cached_doc *lease, struct span json,
+                                      int64_t modified_ms)
 {
     (void)lease;
     (void)json;
@@ -52,14 +53,14 @@ static actstore_error *adopt_anything(struct lease *lease, struct span json, int
     return NULL;
 }
 
-struct lease *note_open(struct mux *mux, const char *name)
+struct cached_doc *note_open(struct mux *mux, const char *name)
 {
     struct own_note *note = calloc(1, sizeof *note);
     if (!note) {
         return NULL;
     }
     snprintf(note->id, sizeof note->id, NOTE_PREFIX "%s", name);
-    lease_init(&note->lease, mux->runtime, mux->view, note->id, adopt_anything);
+    cached_doc_init(&note->lease, mux->runtime, mux->view, note->id, adopt_anything);
     return &note->lease;
 }
 
@@ -67,16 +68,16 @@ static void free_when_idle(struct timer *timer)
 {
     struct own_note *note = CONTAINER_OF(timer, struct own_note, timer);
     struct runtime *runtime = note->lease.runtime;
-    if (!lease_idle(&note->lease)) {
+    if (!cached_doc_idle(&note->lease)) {
         timer_start(runtime->loop, timer, CLOSE_POLL_MS, free_when_idle);
         return;
     }
     runtime->background--;
-    lease_free(&note->lease);
+    cached_doc_free(&note->lease);
     free(note);
 }
 
-void note_close(struct lease *lease)
+void note_close(struct cached_doc *lease)
 {
     if (lease) {
         lease->runtime->background++;
@@ -84,11 +85,10 @@ void note_close(struct lease *lease)
     }
 }
 
-actstore_error *identity_edit(struct lease_change *change, struct buffer *body)
+actstore_error *identity_edit(struct cached_doc_change *change, struct buffer *body)
 {
-    if (change->lease->body.length == 0) {
-        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}",
-                      runtime_random(change->lease->runtime));
+    if (change->doc->body.length == 0) {
+        buffer_printf(body, "{\"name\":\"%016" PRIx64 "\"}", runtime_random(change->doc->runtime));
     }
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* Turns the broker's events into items, and follows how far each partition has come. */
+#include "backend/level.h"
 #include "persist/deliver.h"
 #include "persist/topic.h"
-#include "store/level.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,7 +119,7 @@ static void take_bounds(struct topic *topic, struct partition *partition, const 
         partition->sample_ms = watermark_settled_ms(topic->persister->mux, topic->bounds_asked_ms);
         pass_sample(partition);
     }
-    topic->sampled_ms = persister_now_ms(topic->persister);
+    topic->sampled_ms = persister_tick(topic->persister);
 }
 
 static void arrive_at(struct topic *topic, struct partition *partition, int64_t offset)

@@ -1,8 +1,8 @@
 /* Runs a persister: reads a source and writes a sink until it is stopped. */
 #pragma once
 
+#include "mux/internal.h"
 #include "persist/plan.h"
-#include "store/mux/mux.h"
 
 struct broker;
 

@@ -23,20 +23,20 @@ static void on_wake(struct timer *timer);
 
 static void wake_at(struct persister *persister, int64_t due_ms)
 {
-    if (!timer_running(&persister->timer) || due_ms < persister->timer.due_ms) {
+    if (!timer_running(&persister->timer) || due_ms < persister->timer.due_tick) {
         timer_start(persister->runtime->loop, &persister->timer,
-                    max_i64(due_ms - persister_now_ms(persister), 0), on_wake);
+                    max_i64(due_ms - persister_tick(persister), 0), on_wake);
     }
 }
 
 void persister_wake(struct persister *persister)
 {
-    wake_at(persister, persister_now_ms(persister));
+    wake_at(persister, persister_tick(persister));
 }
 
 bool persister_reached(struct persister *persister, int64_t due_ms)
 {
-    bool reached = persister_now_ms(persister) >= due_ms;
+    bool reached = persister_tick(persister) >= due_ms;
     if (!reached) {
         wake_at(persister, due_ms);
     }
@@ -59,7 +59,7 @@ int64_t persister_interval_ms(const struct persister *persister)
 int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms)
 {
     int64_t interval_ms = persister_interval_ms(persister);
-    bool aligns = persister->mux->primary->remote && interval_ms >= SECOND_MS;
+    bool aligns = persister->mux->primary->has.own_clock && interval_ms >= SECOND_MS;
     return interval_ms - (aligns ? (began_ms + interval_ms) % SECOND_MS : 0);
 }
 
@@ -81,9 +81,9 @@ void persister_warm_up(struct persister *persister)
 static void drain(struct persister *persister, int64_t for_ms)
 {
     persister->drain_until_ms =
-        min_i64(persister->drain_until_ms, persister_now_ms(persister) + for_ms);
+        min_i64(persister->drain_until_ms, persister_tick(persister) + for_ms);
     if (persister->phase == PHASE_RUNNING) {
-        persister->stop_until_ms = persister_now_ms(persister) + STOP_MS;
+        persister->stop_until_ms = persister_tick(persister) + STOP_MS;
         persister->phase = PHASE_DRAINING;
     }
     persister_wake(persister);
@@ -114,7 +114,7 @@ void persister_lose(struct persister *persister, int64_t count)
 
 void persister_warn(struct persister *persister, const char *message)
 {
-    if (persister_now_ms(persister) < persister->quiet_until_ms) {
+    if (persister_tick(persister) < persister->quiet_until_ms) {
         persister->unreported++;
         return;
     }
@@ -126,7 +126,7 @@ void persister_warn(struct persister *persister, const char *message)
         runtime_log(persister->runtime, ACTSTORE_LOG_WARNING, "%s", message);
     }
     persister->unreported = 0;
-    persister->quiet_until_ms = persister_now_ms(persister) + WARN_EVERY_MS;
+    persister->quiet_until_ms = persister_tick(persister) + WARN_EVERY_MS;
 }
 
 void persister_trouble(struct persister *persister, actstore_error *error)
@@ -171,7 +171,7 @@ bool activity_end(struct persister *persister, struct activity *activity, actsto
         return true;
     }
     activity->due_ms =
-        persister_now_ms(persister) +
+        persister_tick(persister) +
         max_i64(persister_backoff_ms(persister, activity->failures++), error->retry_after_ms);
     persister_trouble(persister, error);
     return false;

@@ -54,9 +54,9 @@ struct persister {
     actstore_error *error;
 };
 
-static inline int64_t persister_now_ms(const struct persister *persister)
+static inline int64_t persister_tick(const struct persister *persister)
 {
-    return runtime_now_ms(persister->runtime);
+    return runtime_tick(persister->runtime);
 }
 
 void persister_wake(struct persister *persister);

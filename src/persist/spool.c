@@ -28,7 +28,7 @@ void spool_add(struct spool *spool, struct item *item, struct buffer *line)
     item_weigh(item);
     item_park(item);
     if (spool->count++ == 0) {
-        spool->since_ms = persister_now_ms(spool->persister);
+        spool->since_ms = persister_tick(spool->persister);
     }
     spool->bytes += item->bytes;
     TAILQ_INSERT_TAIL(&spool->gathered, item, queue_link);

@@ -26,7 +26,7 @@ static bool may_begin_backfill(const struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
     bool may = knows_bounds(topic) && !topic->backfill.reading.busy &&
-               mux_admitted(mux, persister_now_ms(topic->persister)) &&
+               mux_has_policy(mux, persister_tick(topic->persister)) &&
                generation_is_known(&mux->policy, &mux->timing, mux_now_ms(mux));
     for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
@@ -105,10 +105,10 @@ static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
     if (wants_bounds) {
         topic->bounds_asked_ms = mux_now_ms(persister->mux);
         topic->bounds_due_ms =
-            persister_now_ms(persister) + persister_gap_ms(persister, topic->bounds_asked_ms);
+            persister_tick(persister) + persister_gap_ms(persister, topic->bounds_asked_ms);
     }
     if (intake != INTAKE_NONE) {
-        topic->polled_ms = persister_now_ms(persister);
+        topic->polled_ms = persister_tick(persister);
     }
     exchange->call = call_new(activity_begin(&topic->exchanging, &persister->job, FOREVER_MS),
                               on_exchanged, topic);
@@ -126,7 +126,7 @@ static bool may_read(struct topic *topic)
         !topic_fills(topic, SINK_VIEW) || (knows_bounds(topic) && !topic_needs_backfill(topic) &&
                                            topic->backfilling != BACKFILL_RUNNING);
     return topic->count == 0 ||
-           (prepared && persister->backlog.open_until_ms > persister_now_ms(persister) &&
+           (prepared && persister->backlog.open_until_ms > persister_tick(persister) &&
             persister_wants_more(persister));
 }
 

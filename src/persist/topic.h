@@ -49,8 +49,8 @@ struct topic {
     char group[KAFKA_NAME_SIZE]; /* empty until it is known */
 
     /* For topic_offsets.c. An archive has neither lease. */
-    struct lease *identity;
-    struct lease *offsets;
+    struct cached_doc *identity;
+    struct cached_doc *offsets;
     bool identified;
     bool recorded; /* for the last time */
     struct activity recording;

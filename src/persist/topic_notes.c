@@ -1,9 +1,9 @@
 /* What a Kafka persister tells the store's readers, and when it writes it. */
+#include "mux/coverage/policy_change.h"
 #include "persist/ledger.h"
-#include "store/mux/policy_change.h"
 
-static void update_note(struct topic *topic, struct lease *lease,
-                        actstore_error *(*edit)(struct lease_change *, struct buffer *),
+static void update_note(struct topic *topic, struct cached_doc *lease,
+                        actstore_error *(*edit)(struct cached_doc_change *, struct buffer *),
                         void (*done)(struct call *, actstore_error *))
 {
     struct job *job = activity_begin(&topic->writing, &topic->persister->job, NOTE_TIMEOUT_MS);
@@ -14,12 +14,12 @@ static void update_note(struct topic *topic, struct lease *lease,
     note_update(topic->persister->mux, &topic->update);
 }
 
-static actstore_error *edit_policy(struct lease_change *change, struct buffer *body)
+static actstore_error *edit_policy(struct cached_doc_change *change, struct buffer *body)
 {
     struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
     struct policy next = mux->policy;
     if (policy_is_usable(&next) && next.writers != WRITERS_ANY) {
-        policy_admit_any_writer(&next, &mux->timing, mux_now_ms(mux));
+        policy_allow_any_writer(&next, &mux->timing, mux_now_ms(mux));
         next.unshared = 1;
         policy_encode(&next, body);
     }
@@ -61,10 +61,10 @@ static void on_ledger_written(struct call *call, actstore_error *error)
 /* Kafka's offsets follow the ledger's, so that they are never ahead of it. */
 void topic_store_position(struct topic *topic)
 {
-    topic->written_ms = persister_now_ms(topic->persister);
+    topic->written_ms = persister_tick(topic->persister);
     topic->sampled_ms = 0;
     if (topic_keeps_ledger(topic)) {
-        update_note(topic, &topic->persister->mux->watermark_lease, ledger_edit, on_ledger_written);
+        update_note(topic, &topic->persister->mux->watermark_doc, ledger_edit, on_ledger_written);
         return;
     }
     for (size_t i = 0; i < topic->count; i++) {
@@ -105,7 +105,7 @@ void topic_advance_notes(struct topic *topic)
         return;
     }
     if (topic_fills(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
-        update_note(topic, &mux->policy_lease, edit_policy, on_policy_changed);
+        update_note(topic, &mux->policy_doc, edit_policy, on_policy_changed);
     } else if (position_is_due(topic)) {
         topic_store_position(topic);
     }
@@ -119,7 +119,8 @@ int64_t topic_open_until_ms(struct topic *topic)
     if (!topic_keeps_ledger(topic) || topic_fills(topic, SINK_VIEW)) {
         return FOREVER_MS;
     }
-    bool trusted_still = mux->policy.writers != WRITERS_ANY ||
-                         (mux->view->remote && mux_now_ms(mux) < mux->policy.writes_from_ms);
+    bool trusted_still =
+        mux->policy.writers != WRITERS_ANY ||
+        (mux->view->has.replicated && mux_now_ms(mux) < mux->policy.writes_from_ms);
     return topic_fills(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->licensed_until_ms;
 }

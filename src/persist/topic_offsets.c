@@ -105,7 +105,7 @@ static void edit_record(void *user, struct buffer *out)
     buffer_append_text(out, "}}");
 }
 
-static actstore_error *edit_note(struct lease_change *change, struct buffer *body)
+static actstore_error *edit_note(struct cached_doc_change *change, struct buffer *body)
 {
     edit_record(change->call.user, body);
     return NULL;
@@ -130,7 +130,7 @@ static void on_recorded(struct call *call, actstore_error *error)
     struct persister *persister = topic->persister;
     if (activity_end(persister, &topic->recording,
                      error_context(error, "cannot store the persister's position"))) {
-        topic->recording.due_ms = persister_now_ms(persister) + RECORD_EVERY_MS;
+        topic->recording.due_ms = persister_tick(persister) + RECORD_EVERY_MS;
         if (!*topic->group) {
             take_group(topic);
         }

@@ -10,7 +10,7 @@
 
 int64_t watermark_settled_ms(struct mux *mux, int64_t read_ms)
 {
-    if (mux->primary->remote) {
+    if (mux->primary->has.replicated) {
         /* The replica that was read may trail, and so may one that a reader asks. */
         int64_t allowance_ms = max_i64(COMMIT_ALLOWANCE_MS, mux->timing.lag_ms);
         return max_i64(read_ms - allowance_ms, 0) / SECOND_MS * SECOND_MS;
@@ -131,7 +131,7 @@ static bool is_readers_member(struct span name)
 void watermark_begin(struct mux *mux, const struct frontier *frontier, struct reach reach,
                      const char *own, struct buffer *body)
 {
-    struct span old = buffer_span(&mux->watermark_lease.body);
+    struct span old = buffer_span(&mux->watermark_doc.body);
     struct frontier kept = {.at_ms = FOREVER_MS};
     frontier_hold_json(&kept, old);
     if (kept.at_ms > watermark_goal_ms(mux)) {

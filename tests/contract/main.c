@@ -2,7 +2,7 @@
  * ACTSTORE_TEST_CONNECTION names, in a database that it creates and then deletes. */
 #include "contract/subject.h"
 
-#include "cosmos/connection.h"
+#include "backend/cosmos/rest/connection.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>

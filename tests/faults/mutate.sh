@@ -50,117 +50,117 @@ mutate() {
 # ---- What the view is trusted for ----
 
 # The view is trusted beyond its TTL.
-mutate complete_from store/mux/trust.c \
+mutate complete_from mux/coverage/coverage.c \
     'horizon_ms(policy, now_ms) + timing->margin_ms' 'horizon_ms(policy, now_ms) - timing->margin_ms'
 # A mark covers its own newest record.
-mutate mark_start store/mux/marks.h 'key.start_ms + 1 :' 'key.start_ms :'
+mutate mark_start mux/coverage/quiet_since.h 'key.start_ms + 1 :' 'key.start_ms :'
 # A mark never lapses.
-mutate mark_age store/mux/marks.c 'mark->asked_ms >= usable_from_ms ?' 'mark->asked_ms ?'
+mutate mark_age mux/coverage/quiet_since.c 'mark->asked_ms >= usable_from_ms ?' 'mark->asked_ms ?'
 # Ties sort the wrong way.
-mutate tie_order store/rows.c 'strcmp(b->id, a->id)' 'strcmp(a->id, b->id)'
+mutate tie_order backend/rows.c 'strcmp(b->id, a->id)' 'strcmp(a->id, b->id)'
 # A writer skips copies before readers' leases have seen the pause.
-mutate early_skip store/mux/tenant.c 'tenant->tenancy.paused <= tenant_settled_epoch(tenant)' 'true'
+mutate early_skip mux/ns_cache.c 'tenant->tenancy.paused <= tenant_settled_epoch(tenant)' 'true'
 # A writer goes on skipping after its own lease has run out.
-mutate late_skip store/mux/tenant.c 'runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms' '0'
+mutate late_skip mux/ns_cache.c 'runtime_now_ms(mux->runtime) - mux->timing.pause_lease_ms' '0'
 # Readers keep waiting for a dead view.
-mutate view_health store/mux/health.c 'is_views_fault(error) && mux->view->remote' 'false'
+mutate view_health mux/health.c 'is_views_fault(error) && mux->view->remote' 'false'
 # A copy that landed late is listed after its record has expired.
-mutate expired_copy store/mux/gather.c '= coverage->expired_ms' '= 0'
+mutate expired_copy mux/query_view.c '= coverage->expired_ms' '= 0'
 # A repair leaves out records that started long ago.
-mutate repair_reach store/mux/check.c 'upto_ms = since_ms - 1' 'upto_ms = 1'
+mutate repair_reach mux/check.c 'upto_ms = since_ms - 1' 'upto_ms = 1'
 
 # ---- Lateness ----
 
 # Any list or count may be late.
-mutate all_late store/mux/list.c 'if (!self->is_poll ||' 'if ('
+mutate all_late mux/list.c 'if (!self->is_poll ||' 'if ('
 # A list counts as a poll an hour after the last.
-mutate poll_memory store/mux/lateness.h 'POLL_MEMORY_MS MINUTE_MS' 'POLL_MEMORY_MS HOUR_MS'
+mutate poll_memory mux/coverage/lateness.h 'POLL_MEMORY_MS MINUTE_MS' 'POLL_MEMORY_MS HOUR_MS'
 # A list with a skip counts as a poll.
-mutate poll_skip store/mux/lateness.c 'query->skip == 0' 'true'
+mutate poll_skip mux/coverage/lateness.c 'query->skip == 0' 'true'
 # A poll may be twice as late as view.max_lag.
-mutate max_lag store/mux/trust.c 'age_ms > max_lag_ms' 'age_ms > 2 * max_lag_ms'
+mutate max_lag mux/coverage/coverage.c 'age_ms > max_lag_ms' 'age_ms > 2 * max_lag_ms'
 # A poll includes records past the watermark.
-mutate watermark store/mux/list.c 'written_before_ms = self->request->verdict.as_of_ms' \
+mutate watermark mux/list.c 'written_before_ms = self->request->verdict.as_of_ms' \
     'written_before_ms = 0'
 # A poll may be older than the handle's last answer.
-mutate backwards store/mux/list.c 'max_i64(coverage->watermark_ms, shown->before_ms)' \
+mutate backwards mux/list.c 'max_i64(coverage->watermark_ms, shown->before_ms)' \
     'coverage->watermark_ms'
 # One filter's answer says that another has no news.
-mutate no_news store/mux/lateness.c 'shown->filter == query_filter_hash(query)' 'true'
+mutate no_news mux/coverage/lateness.c 'shown->filter == query_filter_hash(query)' 'true'
 # Polls move the handle's instant, and so keep each other on the primary.
-mutate poll_instant store/mux/list.c 'as_of_ms ? as_of_ms : latest_ms + 1' 'latest_ms + 1'
+mutate poll_instant mux/list.c 'as_of_ms ? as_of_ms : latest_ms + 1' 'latest_ms + 1'
 
 # ---- Deletes ----
 
 # A delete misses the keys of a route.
-mutate delete_route store/mux/bury.c 'tenant_homes(self->tenant, request->id, self->homes)' \
+mutate delete_route mux/view_delete.c 'tenant_homes(self->tenant, request->id, self->homes)' \
     'min_size(tenant_homes(self->tenant, request->id, self->homes), 1)'
 # A delete passes over a full partition.
-mutate delete_full store/mux/bury.c 'self->met_full = true;' ''
+mutate delete_full mux/view_delete.c 'self->met_full = true;' ''
 # A tombstone does not wait for a late copy.
-mutate tombstone_ttl store/mux/trust.c 'deleted_ms ? LONGEST_COPY_DELAY_MS' 'deleted_ms ? MINUTE_MS / 2'
+mutate tombstone_ttl mux/coverage/coverage.c 'deleted_ms ? LONGEST_COPY_DELAY_MS' 'deleted_ms ? MINUTE_MS / 2'
 # writers=actstore takes effect without the deletes that the persister had not got to.
-mutate catch_up store/mux/catch_up.c 'self->scan.kind == WALK_RECORDS' 'false'
+mutate catch_up mux/catch_up.c 'self->scan.kind == WALK_RECORDS' 'false'
 
 # ---- Changes to the store ----
 
 # A new generation keeps the old one's keys.
-mutate generation store/mux/state.c 'if (generation) {' 'if (false) {'
+mutate generation mux/control/documents.c 'if (generation) {' 'if (false) {'
 # A primary that was created anew goes unnoticed.
-mutate new_primary store/mux/state.c \
+mutate new_primary mux/control/documents.c \
     'primary->incarnation == (policy->incarnation ? policy->incarnation : incarnation)' 'true'
 # So does a change of its TTL.
-mutate primary_ttl store/mux/state.c 'primary->ttl_ms == policy->primary_ttl_ms' 'true'
+mutate primary_ttl mux/control/documents.c 'primary->ttl_ms == policy->primary_ttl_ms' 'true'
 # So does a view that was created anew.
-mutate new_view store/cosmos/tiers.c 'return container_of_tier(tier)->generation' 'return 0'
+mutate new_view backend/cosmos/tiers.c 'return container_of_tier(tier)->generation' 'return 0'
 # A write is acknowledged while readers still use the last generation.
-mutate generation_wait store/mux/mux.c 'mux->generation_settles_ms = mux_settles_ms' 'mux_settles_ms'
+mutate generation_wait mux/mux.c 'mux->generation_settles_ms = mux_settles_ms' 'mux_settles_ms'
 # A record from before the view started over is copied without another look.
-mutate second_look store/mux/mux.c 'mux->started_over_ms = runtime_now_ms(mux->runtime);' ''
+mutate second_look mux/mux.c 'mux->started_over_ms = runtime_now_ms(mux->runtime);' ''
 # A writer keeps the route of a view that was deleted.
-mutate old_route store/mux/tenant.c '!lease_fresh(&tenant->lease, 0)' 'false'
+mutate old_route mux/ns_cache.c '!lease_fresh(&tenant->lease, 0)' 'false'
 # init expires records unasked.
-mutate guard_ttl store/mux/guard.c 'if (shortens_ttl(self))' 'if (false)'
+mutate guard_ttl mux/guard.c 'if (shortens_ttl(self))' 'if (false)'
 # init believes writers=actstore while OpenWhisk writes.
-mutate guard_writers store/mux/guard.c 'if (!declares_sole_writer(self))' 'if (true)'
+mutate guard_writers mux/guard.c 'if (!declares_sole_writer(self))' 'if (true)'
 
 # ---- Following ----
 
 # Rounds do not overlap.
-mutate follow_overlap store/stream/slice.c 'now_ms - delay_ms - 2 * SECOND_MS' 'now_ms + SECOND_MS'
+mutate follow_overlap stream/slice.c 'now_ms - delay_ms - 2 * SECOND_MS' 'now_ms + SECOND_MS'
 # A follower takes the view's word for what it has yet to sweep.
-mutate sweep store/stream/slice.c 'place->done_before, coverage->vouched_ms);
+mutate sweep stream/slice.c 'place->done_before, coverage->vouched_ms);
     }' 'place->done_before, self->settled);
     }'
 # A narrowed window is followed by a gap.
-mutate slice_gap store/stream/slice.c 'place->history_from_ms = window->end;' \
+mutate slice_gap stream/slice.c 'place->history_from_ms = window->end;' \
     'place->history_from_ms = min_i64(window->end + SECOND_MS, FOREVER_MS);'
 # A resume in mid-slice forgets what it had delivered.
-mutate slice_ids store/stream/slice.c \
+mutate slice_ids stream/slice.c \
     'follower->place.history_from_ms >= follower->place.repeats_before_ms' 'true'
 
 # ---- SQLite ----
 
 # A follower goes by dates and not by the order of commits.
-mutate sequence store/stream/slice.c 'mux->primary->ops->locate != NULL' 'false' \
+mutate sequence stream/slice.c 'mux->primary->ops->locate != NULL' 'false' \
     'row->sequence ? row->sequence : row->written_ms' 'row->written_ms'
 # A record and its copy are two commits.
-mutate single_commit store/sqlite/tiers.c '.commits_view = id == TIER_PRIMARY' '.commits_view = false'
+mutate single_commit backend/sqlite/tiers.c '.commits_view = id == TIER_PRIMARY' '.commits_view = false'
 # Polls go by dates after the clock was set back.
-mutate clock_back store/sqlite/tiers.c 'sqlite_tier_of(&tier->store)->state.latest_ms' '0'
+mutate clock_back backend/sqlite/tiers.c 'sqlite_tier_of(&tier->store)->state.latest_ms' '0'
 # The view is trusted for copies that were purged before the clock was set back.
-mutate clock_purge store/sqlite/expiry.c 'tier->id != TIER_VIEW ||' 'true ||'
+mutate clock_purge backend/sqlite/expiry.c 'tier->id != TIER_VIEW ||' 'true ||'
 
 # ---- Cosmos DB ----
 
 # Fractions come back as the service prints them.
-mutate fractions store/cosmos/documents.c '!in_annotations && !in_result' 'true'
+mutate fractions backend/cosmos/documents.c '!in_annotations && !in_result' 'true'
 # A foreign document looks like a free key.
-mutate foreign store/cosmos/points.c 'get->foreign = !fields.deleted' 'get->foreign = false'
+mutate foreign backend/cosmos/points.c 'get->foreign = !fields.deleted' 'get->foreign = false'
 # Under Eventual consistency, any replica's answer will do.
-mutate eventual cosmos/request.c 'if (met_lagging_replica(request))' 'if (false)'
+mutate eventual backend/cosmos/rest/request.c 'if (met_lagging_replica(request))' 'if (false)'
 # A watermark vouches for writes in other regions.
-mutate regions store/cosmos/tiers.c '= client->facts.multi_write' '= false'
+mutate regions backend/cosmos/tiers.c '= client->facts.multi_write' '= false'
 
 # ---- Persisters ----
 

@@ -14,7 +14,7 @@ struct loop *scheduler_new_loop(const struct run *run)
 {
     struct loop *loop = NULL;
     assert_ok(loop_new_virtual(&loop));
-    loop_advance(loop, loop_now_ms(run->world->loop));
+    loop_advance(loop, loop_tick(run->world->loop));
     return loop;
 }
 
@@ -40,8 +40,9 @@ static void advance_clocks(struct run *run, int64_t now_ms)
 
 static int64_t due_ms_of(const struct client *client)
 {
-    return client->loop ? max_i64(SIM_EPOCH_MS + loop_next_due_ms(client->loop), client->resumes_ms)
-                        : FOREVER_MS;
+    return client->loop
+               ? max_i64(SIM_EPOCH_MS + loop_next_due_tick(client->loop), client->resumes_ms)
+               : FOREVER_MS;
 }
 
 /* On Cosmos DB the network takes time, and so lets others come between. SQLite takes none here, so
@@ -69,7 +70,7 @@ void scheduler_run(struct run *run, int64_t for_ms)
     int64_t until_ms = run_now_ms(run) + for_ms;
     for (;;) {
         struct client *next = NULL;
-        int64_t due_ms = SIM_EPOCH_MS + loop_next_due_ms(run->world->loop);
+        int64_t due_ms = SIM_EPOCH_MS + loop_next_due_tick(run->world->loop);
         for (size_t i = 0; i < CLIENTS; i++) {
             int64_t own_ms = due_ms_of(&run->clients[i]);
             if (own_ms < due_ms) {

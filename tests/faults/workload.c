@@ -146,9 +146,9 @@ static void begin(struct run *run)
 
 static void await(struct run *run, bool (*condition)(const struct run *run), const char *failure)
 {
-    int64_t deadline_ms = run_now_ms(run) + PATIENCE_MS;
+    int64_t deadline_tick = run_now_ms(run) + PATIENCE_MS;
     while (!condition(run)) {
-        if (run_now_ms(run) > deadline_ms) {
+        if (run_now_ms(run) > deadline_tick) {
             run_fail(run, NULL, NULL, "%s", failure);
         }
         fleet_advance(run, SECOND_MS);

@@ -13,8 +13,8 @@ foreach(source ${fuzz_sources})
 endforeach()
 
 # This one belongs to the program.
-add_library(serve_parameters STATIC ${PROJECT_SOURCE_DIR}/src/cli/serve/parameters.c)
-target_include_directories(serve_parameters PUBLIC ${PROJECT_SOURCE_DIR}/src/cli
+add_library(serve_parameters STATIC ${PROJECT_SOURCE_DIR}/src/serve/parameters.c)
+target_include_directories(serve_parameters PUBLIC ${PROJECT_SOURCE_DIR}/src/cli ${PROJECT_SOURCE_DIR}/src
                                                    ${PROJECT_SOURCE_DIR}/include)
 # clang-tidy misjudges va_start in a file that it is given twice.
 set_target_properties(serve_parameters PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

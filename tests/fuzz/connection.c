@@ -1,7 +1,7 @@
 /* Connection strings, and the keys in them. */
-#include "cosmos/connection.h"
-#include "cosmos/master_key.h"
-#include "cosmos/text.h"
+#include "backend/cosmos/rest/connection.h"
+#include "backend/cosmos/rest/master_key.h"
+#include "backend/cosmos/rest/text.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The fast pass stays in bounds on any bytes, and agrees with the strict pass on valid JSON. */
 #include "fuzz_record.h"
 
-#include "store/packing/format.h"
+#include "packing/format.h"
 
 static void check_value(struct span text, bool valid, const struct json_traits *traits)
 {

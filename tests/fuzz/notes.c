@@ -1,7 +1,7 @@
 /* The view's control notes: what is accepted means the same once written and read again. */
 #include "fuzz.h"
 
-#include "store/mux/state.h"
+#include "mux/control/documents.h"
 
 static void check_policy(struct span json)
 {
@@ -18,13 +18,13 @@ static void check_policy(struct span json)
 
 static void check_tenancy(struct span json)
 {
-    struct tenancy tenancy;
+    struct ns_state tenancy;
     struct buffer text = {0};
     struct buffer again = {0};
-    if (succeeded(tenancy_decode(json, &tenancy))) {
-        tenancy_encode(&tenancy, &text);
-        require(succeeded(tenancy_decode(buffer_span(&text), &tenancy)));
-        tenancy_encode(&tenancy, &again);
+    if (succeeded(ns_state_decode(json, &tenancy))) {
+        ns_state_encode(&tenancy, &text);
+        require(succeeded(ns_state_decode(buffer_span(&text), &tenancy)));
+        ns_state_encode(&tenancy, &again);
         require(span_equal(buffer_span(&text), buffer_span(&again)));
     }
     buffer_free(&text);

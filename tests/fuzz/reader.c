@@ -1,7 +1,7 @@
 /* The reader ends on any input, and finds the same records and errors however it is cut up. */
 #include "fuzz_record.h"
 
-#include "store/packing/backup.h"
+#include "packing/backup.h"
 
 /* Logs all that the reader has for now, and returns how many errors that included. */
 static size_t drain(actstore_reader *reader, struct buffer *log)

@@ -2,7 +2,7 @@
  * its own forms and from being packed. */
 #include "fuzz_record.h"
 
-#include "store/packing/format.h"
+#include "packing/format.h"
 
 static void check_form(const struct record *record, enum record_form form)
 {

@@ -2,9 +2,9 @@
  * session tokens and positions. Every reader gets the whole input. */
 #include "fuzz.h"
 
-#include "cosmos/container.h"
-#include "cosmos/position.h"
-#include "store/cosmos/merge.h"
+#include "backend/cosmos/merge.h"
+#include "backend/cosmos/rest/container.h"
+#include "backend/cosmos/rest/position.h"
 
 static void read_headers(struct span text)
 {

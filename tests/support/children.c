@@ -1,6 +1,6 @@
 #include "support/children.h"
 
-#include "sim/sim.h"
+#include "cosmos-sim/sim.h"
 #include "support/check.h"
 
 #include <errno.h>

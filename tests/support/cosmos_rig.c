@@ -1,6 +1,6 @@
 #include "support/cosmos_rig.h"
 
-#include "cosmos/text.h"
+#include "backend/cosmos/rest/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,7 +128,7 @@ void rig_free(struct rig *rig)
     struct runtime *runtime = &rig->base.runtime;
     job_stop_all(runtime);
     for (int i = 0; i < 10 && runtime->background > 0; i++) {
-        loop_turn(runtime->loop, runtime_now_ms(runtime));
+        loop_turn(runtime->loop, runtime_tick(runtime));
     }
     assert_int_equal(runtime->background, 0);
     assert_true(TAILQ_EMPTY(&runtime->waiting));
@@ -180,7 +180,7 @@ size_t rig_script_left(const struct rig *rig)
 void rig_pass(struct rig *rig, int64_t duration_ms)
 {
     struct loop *loop = rig->base.runtime.loop;
-    for (int64_t until_ms = loop_now_ms(loop) + duration_ms; loop_now_ms(loop) < until_ms;) {
+    for (int64_t until_ms = loop_tick(loop) + duration_ms; loop_tick(loop) < until_ms;) {
         loop_turn(loop, until_ms);
     }
     rig->base.job = job_new(&rig->base.runtime, MINUTE_MS);

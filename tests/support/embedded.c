@@ -199,13 +199,13 @@ actstore_error *embedded_erase(struct embedded *embedded, enum tier_id tier, uns
     struct ending ending;
     char id[ACTIVATION_ID_SIZE];
     activation_id(number, id);
-    struct store_erase erase = {.call = embedded_call(embedded, &ending),
-                                .ns = "ns",
-                                .id = id,
-                                .partition = "ns",
-                                .ttl_ms = HOUR_MS,
-                                .remains = remains};
-    store_of(embedded, tier)->ops->erase(store_of(embedded, tier), &erase);
+    struct store_delete erase = {.call = embedded_call(embedded, &ending),
+                                 .ns = "ns",
+                                 .id = id,
+                                 .partition = "ns",
+                                 .ttl_ms = HOUR_MS,
+                                 .remains = remains};
+    store_of(embedded, tier)->ops->del(store_of(embedded, tier), &erase);
     return embedded_await(embedded, &ending);
 }
 
@@ -235,8 +235,8 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
 }
 
 actstore_error *embedded_note(struct embedded *embedded, enum tier_id tier,
-                              void (*operation)(struct tier *, struct tier_note *),
-                              struct tier_note *note)
+                              void (*operation)(struct tier *, struct tier_doc *),
+                              struct tier_doc *note)
 {
     struct ending ending;
     note->call = embedded_call(embedded, &ending);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "store/tier.h"
+#include "backend/tier.h"
 #include "support/client.h"
 
 #define EMBEDDED_EPOCH_MS INT64_C(1700000000000)
@@ -73,8 +73,8 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
 /* How many records "ns" has. */
 uint64_t embedded_total(struct embedded *embedded, enum tier_id tier);
 actstore_error *embedded_note(struct embedded *embedded, enum tier_id tier,
-                              void (*operation)(struct tier *, struct tier_note *),
-                              struct tier_note *note);
+                              void (*operation)(struct tier *, struct tier_doc *),
+                              struct tier_doc *note);
 actstore_error *embedded_walk(struct embedded *embedded, enum tier_id tier, struct tier_walk *walk);
 actstore_error *embedded_setup(struct embedded *embedded, enum tier_id tier,
                                struct tier_setup *setup);

@@ -180,8 +180,8 @@ void member_start_on(struct member *member, actstore_store *store)
 
 void member_await(struct member *member)
 {
-    int64_t until_ms = loop_now_ms(member->world->loop) + 5 * MINUTE_MS;
-    while (!member->finished && loop_now_ms(member->world->loop) < until_ms) {
+    int64_t until_ms = loop_tick(member->world->loop) + 5 * MINUTE_MS;
+    while (!member->finished && loop_tick(member->world->loop) < until_ms) {
         loop_turn(member->world->loop, until_ms);
     }
     assert_true(member->finished);

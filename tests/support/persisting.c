@@ -1,7 +1,7 @@
 #include "support/persisting.h"
 
 #include "api/query.h"
-#include "store/mux/marks.h"
+#include "mux/coverage/quiet_since.h"
 
 #include "support/sample.h"
 
@@ -73,10 +73,10 @@ struct answer ask_poll(actstore_store *store, const char *ns, const char *terms)
 {
     actstore_query *query = query_of(ns, terms);
     struct query resolved = query_resolve(query, 1, 0);
-    marks_note_answer(&store->mux->marks, &resolved, runtime_now_ms(&store->runtime));
-    struct tenant *tenant = tenant_hold(store->mux, ns);
+    quiet_note_answer(&store->mux->quiet, &resolved, runtime_tick(&store->runtime));
+    struct ns_cache *tenant = ns_hold(store->mux, ns);
     tenant->shown = (struct shown){0};
-    tenant_release(tenant);
+    ns_release(tenant);
     actstore_query_free(query);
     return ask_list(store, ns, "%s", terms);
 }
@@ -100,9 +100,9 @@ void delete_in_primary(struct world *world, actstore_store *store, uint64_t numb
     char id[ACTIVATION_ID_SIZE];
     struct store *primary = &store->tiers[TIER_PRIMARY]->store;
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct store_erase erase = {
+    struct store_delete erase = {
         .call = call_new(&job, on_done, world), .ns = "guest", .id = activation_id(number, id)};
-    primary->ops->erase(primary, &erase);
+    primary->ops->del(primary, &erase);
     await(world, &erase.call);
 }
 
@@ -110,8 +110,8 @@ void forget_watermark(struct world *world, actstore_store *store)
 {
     struct tier *view = store->tiers[TIER_VIEW];
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct tier_note note = {.call = call_new(&job, on_done, world), .id = WATERMARK_NOTE};
-    view->ops->note_delete(view, &note);
+    struct tier_doc note = {.call = call_new(&job, on_done, world), .id = WATERMARK_ID};
+    view->ops->doc_delete(view, &note);
     await(world, &note.call);
 }
 
@@ -119,9 +119,9 @@ void write_view_note(struct world *world, actstore_store *store, const char *id,
 {
     struct tier *view = store->tiers[TIER_VIEW];
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct tier_note note = {
+    struct tier_doc note = {
         .call = call_new(&job, on_done, world), .id = id, .body = span_of(json), .overwrite = true};
-    view->ops->note_write(view, &note);
+    view->ops->doc_write(view, &note);
     await(world, &note.call);
 }
 

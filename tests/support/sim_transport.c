@@ -9,7 +9,7 @@ struct flight {
     struct exchange *exchange;
     struct timer timer;
     int64_t return_ms; /* how long the reply takes */
-    int64_t deadline_ms;
+    int64_t deadline_tick;
     struct flight *next_spare;
 };
 
@@ -39,7 +39,7 @@ static void on_timeout(struct timer *timer)
 /* Runs `next` after `delay_ms`, unless the exchange times out first. */
 static void schedule(struct flight *flight, int64_t delay_ms, void (*next)(struct timer *))
 {
-    int64_t left_ms = flight->deadline_ms - loop_now_ms(flight->owner->loop);
+    int64_t left_ms = flight->deadline_tick - loop_tick(flight->owner->loop);
     timer_start(flight->owner->loop, &flight->timer, min_i64(delay_ms, left_ms),
                 delay_ms < left_ms ? next : on_timeout);
 }
@@ -143,7 +143,7 @@ static actstore_error *send_exchange(struct transport *transport, struct exchang
     *flight = (struct flight){.owner = owner,
                               .exchange = exchange,
                               .return_ms = round_trip_ms - round_trip_ms / 2,
-                              .deadline_ms = loop_now_ms(owner->loop) + exchange->timeout_ms};
+                              .deadline_tick = loop_tick(owner->loop) + exchange->timeout_ms};
     exchange->transfer = flight;
     schedule(flight, round_trip_ms / 2, on_arrived);
     return NULL;

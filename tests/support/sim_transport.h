@@ -1,8 +1,8 @@
 /* A transport that leads to the in-process simulator, for a virtual loop. */
 #pragma once
 
+#include "cosmos-sim/sim.h"
 #include "io/transport.h"
-#include "sim/sim.h"
 
 #define SIM_CONNECTION "AccountEndpoint=http://127.0.0.1:8081/;AccountKey=" SIM_TEST_KEY ";"
 #define SIM_EPOCH_MS INT64_C(1700000000000)
@@ -36,5 +36,5 @@ struct sim_transport *sim_transport_new(sim *simulator, struct loop *loop, uint6
 /* The simulator's clock. */
 static inline int64_t sim_transport_now_ms(const struct sim_transport *transport)
 {
-    return transport->epoch_ms + loop_now_ms(transport->loop);
+    return transport->epoch_ms + loop_tick(transport->loop);
 }

@@ -82,15 +82,15 @@ void world_close(struct world *world, actstore_store *store)
 
 int64_t world_now_ms(const struct world *world)
 {
-    return SIM_EPOCH_MS + loop_now_ms(world->loop);
+    return SIM_EPOCH_MS + loop_tick(world->loop);
 }
 
 void world_run(struct world *world, int64_t for_ms)
 {
-    int64_t until_ms = loop_now_ms(world->loop) + for_ms;
+    int64_t until_ms = loop_tick(world->loop) + for_ms;
     do {
         loop_turn(world->loop, until_ms);
-    } while (loop_now_ms(world->loop) < until_ms);
+    } while (loop_tick(world->loop) < until_ms);
 }
 
 int64_t world_put(struct world *world, actstore_store *store, uint64_t number, int64_t age_ms)

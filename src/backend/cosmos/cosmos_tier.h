@@ -1,0 +1,44 @@
+/* The primary and the view as Cosmos DB containers. docs/cosmos.md describes their documents. */
+#pragma once
+
+#include "backend/cosmos/rest/container.h"
+#include "backend/tier.h"
+
+struct cosmos_tier {
+    struct tier tier;
+    struct container container;
+    int64_t composite_from_ms; /* no list relies on the composite index before this */
+};
+
+static inline struct container *container_of_store(struct store *store)
+{
+    return &CONTAINER_OF(store, struct cosmos_tier, tier.store)->container;
+}
+
+static inline bool is_view(const struct container *container)
+{
+    return container->plan.tier == TIER_VIEW;
+}
+
+/* Rounded down, but to no less than a second. */
+static inline int64_t ttl_seconds(int64_t ttl_ms)
+{
+    return min_i64(max_i64(ttl_ms / SECOND_MS, 1), INT32_MAX);
+}
+
+/* points.c */
+void cosmos_put(struct store *store, struct store_put *put);
+void cosmos_get(struct store *store, struct store_get *get);
+void cosmos_delete(struct store *store, struct store_delete *del);
+
+/* notes.c */
+void cosmos_doc_read(struct tier *tier, struct tier_doc *note);
+void cosmos_doc_write(struct tier *tier, struct tier_doc *note);
+void cosmos_doc_delete(struct tier *tier, struct tier_doc *note);
+
+/* list.c */
+void cosmos_list(struct store *store, struct store_list *list);
+void cosmos_count(struct store *store, struct store_list *list);
+
+/* walk.c */
+void cosmos_walk(struct tier *tier, struct tier_walk *walk);

@@ -1,0 +1,165 @@
+#include "backend/cosmos/rest/account.h"
+
+#include "backend/cosmos/rest/request.h"
+
+#define TIMEOUT_MS (15 * SECOND_MS)
+#define FRESH_MS (5 * MINUTE_MS)
+#define RETRY_MS (10 * SECOND_MS)
+/* Short enough that a request to a region that cannot be reached is still there to come back. */
+#define REST_MS 200
+
+/* ---- What the account allows ---- */
+
+static size_t count_write_regions(const struct reply *reply)
+{
+    struct json_cursor cursor;
+    size_t count = 0;
+    bool entered = reply_enter(reply, "writableLocations", &cursor);
+    while (entered && json_next_element(&cursor)) {
+        count += json_take(&cursor).data != NULL;
+    }
+    return count;
+}
+
+static void take_facts(struct client *client, const struct reply *reply)
+{
+    struct span level = json_inside(
+        json_member(json_member(reply->body, "userConsistencyPolicy"), "defaultConsistencyLevel"));
+    bool eventual = text_is_nocase(level, "Eventual");
+    struct account_facts facts = {.honours_tokens =
+                                      !eventual && !text_is_nocase(level, "ConsistentPrefix"),
+                                  .multi_write = count_write_regions(reply) > 1};
+    if (!facts.honours_tokens && (client->facts.honours_tokens || !client->has_read_account)) {
+        runtime_log(client->runtime, ACTSTORE_LOG_INFO,
+                    "the account has %s consistency, so the service does not let a handle ask for "
+                    "its own writes; a read that a lagging replica answers is repeated, and paid "
+                    "for again",
+                    eventual ? "Eventual" : "ConsistentPrefix");
+    }
+    if (facts.multi_write && !client->facts.multi_write) {
+        runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
+                    "the account takes writes in several regions. actstore uses one of them, and "
+                    "what another program writes elsewhere shows there after a delay that Cosmos "
+                    "DB does not bound. So with writers=any all lists go to the primary, and a "
+                    "follower can miss such a record");
+    }
+    client->facts = facts;
+    if (client->on_facts) {
+        client->on_facts(client);
+    }
+}
+
+/* ---- Where requests go ---- */
+
+static void move(struct client *client, const struct endpoint *region, const char *why)
+{
+    if (strcmp(region->url, client->region.url) != 0) {
+        client->region = *region;
+        client->moved_ms = runtime_tick(client->runtime);
+        runtime_log(client->runtime, ACTSTORE_LOG_INFO, "%s %s", why, region->url);
+    }
+}
+
+/* Even an account with one region names a regional host, which a private endpoint or a mapped port
+ * may not reach. So AccountEndpoint is left only if it refuses writes, or fails after the write
+ * region has changed. The read that has just succeeded shows that it is there to come back to. */
+static actstore_error *choose_region(struct client *client, struct span url)
+{
+    uint64_t hash = hash_bytes(url.data, url.length);
+    if (!client->has_read_account) {
+        client->first_write_region = hash;
+    }
+    bool away = strcmp(client->region.url, client->account.url) != 0;
+    bool must_follow =
+        client->trouble == TROUBLE_REFUSED ||
+        (client->trouble == TROUBLE_LOST && !away && hash != client->first_write_region);
+    if (!must_follow && !away) {
+        return NULL;
+    }
+    struct endpoint named = {0};
+    actstore_error *error = endpoint_parse(url, &named);
+    if (!error && client->account.secure && !named.secure) {
+        error = error_new(ACTSTORE_DENIED, "it does not use https");
+    }
+    if (must_follow && !error) {
+        move(client, &named, "following the write region to");
+    } else if (error || client->trouble == TROUBLE_LOST ||
+               strcmp(named.url, client->region.url) != 0) {
+        move(client, &client->account, "returning to");
+    }
+    return error;
+}
+
+static actstore_error *take_account(struct client *client, const struct reply *reply)
+{
+    struct json_cursor cursor;
+    struct buffer url = {0};
+    bool found = reply_enter(reply, "writableLocations", &cursor) && json_next_element(&cursor) &&
+                 json_unquote(json_member(json_take(&cursor), "databaseAccountEndpoint"), &url);
+    actstore_error *error = url.failed ? error_no_memory()
+                            : found    ? NULL
+                                       : reply_damaged("the write region");
+    if (!error) {
+        take_facts(client, reply);
+        error = choose_region(client, buffer_span(&url));
+        client->has_read_account = true;
+    }
+    buffer_free(&url);
+    return error;
+}
+
+/* ---- Reading ---- */
+
+static void on_account(struct call *call, actstore_error *error)
+{
+    struct client *client = call->user;
+    struct request *request = request_of(call);
+    error = error ? error : take_account(client, &request->reply);
+    /* Whatever else stops this read stops the requests beside it too, and they say why. */
+    if (error && client->trouble != TROUBLE_NONE && !client->runtime->stopping) {
+        runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
+                    "cannot follow the account's write region: %s", error->message);
+    }
+    int64_t now_ms = runtime_tick(client->runtime);
+    client->account_due_ms = now_ms + (error ? RETRY_MS : FRESH_MS);
+    client->account_rest_until_ms = now_ms + (error ? SECOND_MS : REST_MS);
+    client->trouble = TROUBLE_NONE;
+    client->reading_account = false;
+    client->runtime->background--;
+    actstore_error_free(error);
+    request_free(request);
+}
+
+static void start_read(struct container *container)
+{
+    struct client *client = container->client;
+    if (client->reading_account) {
+        return;
+    }
+    client->account_job = job_new(client->runtime, TIMEOUT_MS);
+    struct request *request =
+        request_new(container, READ_ACCOUNT, call_new(&client->account_job, on_account, client));
+    if (request) {
+        request->urgent = true;
+        client->reading_account = true;
+        client->runtime->background++;
+        request_send(request);
+    }
+}
+
+void account_keep_current(struct container *container)
+{
+    if (runtime_tick(container->client->runtime) >= container->client->account_due_ms) {
+        start_read(container);
+    }
+}
+
+void account_report(struct container *container, enum trouble trouble, int64_t sent_ms)
+{
+    struct client *client = container->client;
+    if (sent_ms > client->moved_ms &&
+        runtime_tick(client->runtime) >= client->account_rest_until_ms) {
+        client->trouble = trouble > client->trouble ? trouble : client->trouble;
+        start_read(container);
+    }
+}

@@ -1,0 +1,152 @@
+/* A Cosmos DB account and its containers. For the I/O thread only. */
+#pragma once
+
+#include "backend/cosmos/rest/clock.h"
+#include "backend/cosmos/rest/connection.h"
+#include "backend/cosmos/rest/credentials.h"
+#include "backend/cosmos/rest/session.h"
+#include "io/call.h"
+
+#define RESOURCE_ID_SIZE 64
+
+struct request;
+
+/* Why the account is being read out of turn. A later one outweighs an earlier one. */
+enum trouble {
+    TROUBLE_NONE,
+    TROUBLE_LOST,   /* connections to `region` keep failing */
+    TROUBLE_REFUSED /* `region` says that it takes no writes */
+};
+
+/* What the account says of itself. Zero-initialised has not been read. */
+struct account_facts {
+    bool honours_tokens; /* its consistency is Session or stronger */
+    bool multi_write;    /* more than one region takes writes */
+};
+
+struct client {
+    struct runtime *runtime;
+    struct credentials *credentials;
+    struct clocks clocks;
+    struct endpoint account;
+    struct endpoint region; /* where requests go: `account` until a failover */
+    int64_t moved_ms;       /* when `region` last changed */
+
+    struct account_facts facts;
+    void (*on_facts)(struct client *client); /* NULL, or called after each read of the account */
+
+    /* Private to account.c. */
+    struct job account_job;
+    bool reading_account;
+    bool has_read_account;
+    enum trouble trouble;
+    uint64_t first_write_region; /* a hash of its URL */
+    int64_t account_due_ms;
+    int64_t account_rest_until_ms;
+
+    struct request *spare; /* finished requests, kept for their buffers */
+    size_t spare_count;
+};
+
+/* What we use of a container's definition. Zero-initialised says that there is no container. */
+struct definition {
+    char resource_id[RESOURCE_ID_SIZE]; /* changes if the container is created anew */
+    int64_t incarnation;                /* the same as a number: see incarnation_of */
+    int hash_version;
+    int64_t ttl_s; /* 0 if nothing expires by default */
+    bool has_composite;
+    bool expires;            /* TTL is on, be it only for documents that have their own */
+    bool indexes_at_once;    /* so a query sees every document that has been written */
+    bool indexes_as_planned; /* of an owned one: its plan's paths, and nothing else */
+};
+
+/* What its user expects of a container. The text outlives it. */
+struct container_plan {
+    const char *name;
+    enum tier_id tier; /* whose bill its requests go on */
+    const char *key_path;
+    const char *indexing_policy; /* JSON, for a new container */
+    bool owned; /* nobody else uses it, so one that exists is also given that policy, and TTL */
+    /* NULL, or the two paths of a composite index to look out for, ascending then descending. */
+    const char *composite[2];
+    int64_t throughput;
+    int64_t cache_ms; /* how long a definition counts as recent */
+};
+
+/* The two things that are read about a container, each by a request of its own. */
+enum metadata_kind {
+    METADATA_DEFINITION,
+    METADATA_RANGES,
+    METADATA_KINDS
+};
+
+struct metadata {
+    bool known;            /* it has been read, and nothing has contradicted it since */
+    int64_t asked_ms;      /* when the request that brought it was sent */
+    int64_t rest_until_ms; /* no read that nobody waits for starts before this */
+    struct metadata_read *read;
+};
+
+enum {
+    NEED_RECENT = 1, /* a definition within its lease, which may say that there is no container */
+    NEED_LAYOUT = 2  /* the ranges, and a definition of any age */
+};
+
+struct container;
+
+/* A call that waits for what it needs to know of a container. */
+struct container_wait {
+    struct call call;
+
+    /* Set by container_await. */
+    struct container *container;
+    unsigned needs;
+    uint64_t generation; /* the container's, when the wait ended */
+    TAILQ_ENTRY(container_wait) link;
+};
+
+#define INCARNATION_UNKNOWN INT64_C(-1)
+
+/* Whether replies name the same resource id as the definition does. An emulator's may not. */
+enum hints {
+    HINTS_UNTESTED,
+    HINTS_SOUND,
+    HINTS_USELESS
+};
+
+struct container {
+    struct client *client;
+    struct container_plan plan;
+    struct signature_memo posts; /* within a second, its creates and queries all sign the same */
+
+    /* As the latest reply showed it; 0 while there is no container. The session, the definition
+     * and the ranges belong to this incarnation. When another shows up, they are dropped and
+     * `generation` grows. All of them change between turns. */
+    int64_t incarnation;
+    uint64_t generation;
+    struct session session;
+    bool session_unsure; /* it took in tokens that did not name their incarnation */
+    struct definition definition;
+    struct range_map ranges;
+    char retired_id[RANGE_ID_SIZE]; /* a range that is known to be gone */
+
+    struct metadata metadata[METADATA_KINDS];
+    TAILQ_HEAD(, container_wait) waiting;
+    int64_t forgotten_ms;  /* when `generation` last grew */
+    int64_t reads_from_ms; /* spaces the reads while replies keep contradicting them */
+
+    /* What this server's replies have proved to be worth. */
+    int64_t last_defined; /* the incarnation of the last definition, which outlives it */
+    enum hints hints;
+    bool doubted;      /* a 404 named no range, and the definition is being read to learn why */
+    bool terse_misses; /* such a 404 has turned out to mean only that a document is missing */
+};
+
+/* Reads the connection string and the credentials, and sends nothing. */
+actstore_error *client_open(struct client *client, struct runtime *runtime);
+void client_close(struct client *client);
+
+static inline int64_t client_now_ms(const struct client *client)
+{
+    return clocks_service_ms(&client->clocks, client->runtime);
+}

@@ -1,0 +1,208 @@
+#include "backend/cosmos/rest/container.h"
+
+#include "backend/cosmos/rest/metadata.h"
+
+#include <stdio.h>
+
+#define LAYOUT_FRESH_MS (5 * MINUTE_MS)
+/* The least time between two fresh starts, should replies keep contradicting what was read. */
+#define FORGET_SPACING_MS 100
+/* Leads an exported session. It has the form of a range's token, which 0.1.0 reads and ignores. */
+#define SESSION_LABEL "incarnation:0#"
+
+static int64_t now_ms(const struct container *container)
+{
+    return runtime_tick(container->client->runtime);
+}
+
+/* ---- The definition and the ranges ---- */
+
+void container_refresh(struct container *container, enum metadata_kind kind)
+{
+    if (!container->client->runtime->stopping &&
+        now_ms(container) >= container->metadata[kind].rest_until_ms) {
+        metadata_start(container, kind);
+    }
+}
+
+static void refresh_if_older(struct container *container, enum metadata_kind kind, int64_t age_ms)
+{
+    const struct metadata *metadata = &container->metadata[kind];
+    if (!metadata->known || now_ms(container) - metadata->asked_ms > age_ms) {
+        container_refresh(container, kind);
+    }
+}
+
+bool container_defined(struct container *container)
+{
+    refresh_if_older(container, METADATA_DEFINITION, container->plan.cache_ms / 2);
+    return !metadata_lacks(container, METADATA_DEFINITION, NEED_RECENT);
+}
+
+bool container_known(struct container *container)
+{
+    refresh_if_older(container, METADATA_DEFINITION, LAYOUT_FRESH_MS);
+    refresh_if_older(container, METADATA_RANGES, LAYOUT_FRESH_MS);
+    return container_has_layout(container);
+}
+
+const struct range *container_range_of(struct container *container, struct span key)
+{
+    char epk[EPK_SIZE];
+    if (!container_known(container) || !epk_of(key, container->definition.hash_version, epk)) {
+        return NULL;
+    }
+    return range_map_holding(&container->ranges, epk);
+}
+
+void container_suspect_ranges(struct container *container)
+{
+    container->metadata[METADATA_RANGES].asked_ms = -FOREVER_MS;
+    container_refresh(container, METADATA_RANGES);
+}
+
+void container_retire(struct container *container, const char *range_id)
+{
+    if (range_map_find(&container->ranges, range_id)) {
+        container->metadata[METADATA_RANGES].known = false;
+        snprintf(container->retired_id, sizeof container->retired_id, "%s", range_id);
+    }
+    container_suspect_ranges(container);
+}
+
+/* ---- The incarnation ---- */
+
+void container_forget(struct container *container)
+{
+    container->incarnation = INCARNATION_UNKNOWN;
+    container->generation++;
+    session_clear(&container->session);
+    container->session_unsure = false;
+    container->definition = (struct definition){0};
+    range_map_free(&container->ranges);
+    container->retired_id[0] = '\0';
+    for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
+        container->metadata[kind].known = false;
+        container->metadata[kind].rest_until_ms = 0;
+        metadata_supersede(container, kind);
+    }
+    container->reads_from_ms = container->forgotten_ms + FORGET_SPACING_MS;
+    container->forgotten_ms = now_ms(container);
+}
+
+static void learn(struct container *container, int64_t incarnation)
+{
+    if (container->incarnation != incarnation && container->incarnation != INCARNATION_UNKNOWN) {
+        container_forget(container);
+    }
+    container->incarnation = incarnation;
+}
+
+void container_define(struct container *container, const struct definition *definition,
+                      int64_t asked_ms)
+{
+    struct metadata *metadata = &container->metadata[METADATA_DEFINITION];
+    if (metadata->known && asked_ms < metadata->asked_ms) {
+        return;
+    }
+    /* If the container is still the same, whichever reply made us ask was a false alarm. */
+    if (definition->incarnation > 0 && definition->incarnation == container->last_defined) {
+        bool misnamed =
+            container->incarnation > 0 && container->incarnation != definition->incarnation;
+        if (misnamed && container->hints == HINTS_UNTESTED) {
+            container->hints = HINTS_USELESS;
+        }
+        container->terse_misses |= container->doubted;
+    }
+    container->doubted = false;
+    container->last_defined = definition->incarnation;
+    learn(container, definition->incarnation);
+    container->definition = *definition;
+    metadata->known = true;
+    metadata->asked_ms = asked_ms;
+    metadata_supersede(container, METADATA_DEFINITION);
+}
+
+void container_saw_missing(struct container *container)
+{
+    learn(container, 0);
+}
+
+void container_saw(struct container *container, struct span resource_id)
+{
+    if (resource_id.length == 0 || container->hints == HINTS_USELESS) {
+        if (container->incarnation == 0) {
+            container_forget(container);
+        }
+    } else if (span_is(resource_id, container->definition.resource_id)) {
+        container->hints = HINTS_SOUND;
+    } else {
+        learn(container, incarnation_of(resource_id));
+    }
+}
+
+void container_doubt(struct container *container)
+{
+    if (container->definition.incarnation > 0 && !container->terse_misses && !container->doubted) {
+        container->doubted = true;
+        container->metadata[METADATA_DEFINITION].known = false;
+        metadata_supersede(container, METADATA_DEFINITION);
+    }
+}
+
+/* ---- The session ---- */
+
+void container_export_session(const struct container *container, struct buffer *out)
+{
+    if (container->incarnation > 0 && !session_is_empty(&container->session)) {
+        buffer_printf(out, SESSION_LABEL "%lld,", (long long)container->incarnation);
+    }
+    session_export(&container->session, out);
+}
+
+actstore_error *container_import_session(struct container *container, struct span text)
+{
+    if (span_starts_with(text, SESSION_LABEL)) {
+        struct span number = text_cut(&text, ',');
+        int64_t incarnation = 0;
+        text_cut(&number, '#');
+        if (!json_integer(number, &incarnation) || incarnation <= 0) {
+            return reply_damaged("a session token");
+        }
+        if (container->incarnation == INCARNATION_UNKNOWN) {
+            container->incarnation = incarnation;
+        } else if (container->incarnation != incarnation) {
+            return NULL;
+        }
+    } else {
+        container->session_unsure |= text.length > 0;
+    }
+    return session_merge(&container->session, text);
+}
+
+void container_drop_unsure_session(struct container *container)
+{
+    if (container->session_unsure) {
+        runtime_log(container->client->runtime, ACTSTORE_LOG_WARNING,
+                    "dropping a session that no replica of container %s has reached; it is "
+                    "probably from before the container was created anew",
+                    container->plan.name);
+        session_clear(&container->session);
+        container->session_unsure = false;
+    }
+}
+
+void container_init(struct container *container, struct client *client, struct container_plan plan)
+{
+    *container = (struct container){.client = client,
+                                    .plan = plan,
+                                    .incarnation = INCARNATION_UNKNOWN,
+                                    .forgotten_ms = -FOREVER_MS};
+    TAILQ_INIT(&container->waiting);
+}
+
+void container_close(struct container *container)
+{
+    session_clear(&container->session);
+    range_map_free(&container->ranges);
+}

@@ -1,0 +1,67 @@
+/* What a handle knows of a container: its definition, its ranges and its session, and which
+ * incarnation they belong to. One read at a time serves everybody who needs the same thing. */
+#pragma once
+
+#include "backend/cosmos/rest/client.h"
+
+void container_init(struct container *container, struct client *client, struct container_plan plan);
+/* Only when nothing is in flight. */
+void container_close(struct container *container);
+
+/* Finishes `wait->call` once the container has what `needs` asks for. With NEED_LAYOUT, a missing
+ * container is ACTSTORE_SETUP. */
+void container_await(struct container *container, struct container_wait *wait, unsigned needs);
+/* Whether the definition is within its lease. Past half of that, starts reading it again. */
+bool container_defined(struct container *container);
+/* Whether there is a layout. If there is none, or it is old, starts reading it. */
+bool container_known(struct container *container);
+/* The range that holds a partition key, or NULL while that is unknown. */
+const struct range *container_range_of(struct container *container, struct span key);
+
+/* Starts reading something again, unless that was only just done. */
+void container_refresh(struct container *container, enum metadata_kind kind);
+/* There is a sign of a split. The ranges stay in use until they have been read again. */
+void container_suspect_ranges(struct container *container);
+/* The service says that this range is gone. */
+void container_retire(struct container *container, const char *range_id);
+/* Takes a definition that was asked for at `asked_ms`, in place of any that is being read. */
+void container_define(struct container *container, const struct definition *definition,
+                      int64_t asked_ms);
+
+/* What replies show of the incarnation. */
+
+/* It is no longer the one that we knew. */
+void container_forget(struct container *container);
+void container_saw_missing(struct container *container);
+/* The container served a request. `resource_id` is what the reply called it, and may be empty. */
+void container_saw(struct container *container, struct span resource_id);
+/* A 404 left open whether the document or the container is missing. Await NEED_RECENT next. */
+void container_doubt(struct container *container);
+
+/* The session as text that names its incarnation, and back. Another incarnation's is ignored. */
+void container_export_session(const struct container *container, struct buffer *out);
+actstore_error *container_import_session(struct container *container, struct span text);
+/* For when no replica catches up with the session. One that 0.1.0 stored names no incarnation, and
+ * neither may a first reply. */
+void container_drop_unsure_session(struct container *container);
+
+static inline bool container_has_layout(const struct container *container)
+{
+    return container->ranges.count > 0 && container->definition.incarnation > 0;
+}
+
+/* Whether what was known when the wait ended has since been dropped. */
+static inline bool container_changed(const struct container_wait *wait)
+{
+    return wait->generation != wait->container->generation;
+}
+
+/* From 1 to below FOREVER_MS. It is stored in positions and control documents: never change it. */
+static inline int64_t incarnation_of(struct span resource_id)
+{
+    return 1 + (int64_t)(hash_bytes(resource_id.data, resource_id.length) % (FOREVER_MS - 1));
+}
+
+/* ACTSTORE_SETUP if the container has another partition key than its plan. */
+actstore_error *definition_read(struct span json, const struct container_plan *plan,
+                                struct definition *out);

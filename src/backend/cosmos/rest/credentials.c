@@ -1,0 +1,280 @@
+#include "backend/cosmos/rest/credentials.h"
+
+#include "backend/cosmos/rest/token_thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define TOKEN_FILE_CHECK_MS (5 * SECOND_MS)
+#define TOKEN_EARLY_MS (5 * MINUTE_MS)
+#define TOKEN_RETRY_MS (2 * SECOND_MS)
+
+struct credentials {
+    struct runtime *runtime;
+
+    pthread_mutex_t lock; /* guards `key` */
+    EVP_MAC_CTX *key;
+    _Atomic uint64_t generation;
+
+    struct buffer secret; /* the token, or the text of key.file */
+    struct token_thread *thread;
+    bool fetch_failed;
+    /* On the loop's clock. */
+    int64_t refresh_at_ms;
+    int64_t expires_at_ms;
+};
+
+static void wipe(struct buffer *secret)
+{
+    if (secret->data) {
+        OPENSSL_cleanse(secret->data, secret->length);
+    }
+    buffer_free(secret);
+}
+
+static actstore_error *install_key(struct credentials *credentials, struct span base64)
+{
+    EVP_MAC_CTX *key = NULL;
+    actstore_error *error = master_key_load(base64, &key);
+    if (!error) {
+        pthread_mutex_lock(&credentials->lock);
+        EVP_MAC_CTX_free(credentials->key);
+        credentials->key = key;
+        credentials->generation++;
+        pthread_mutex_unlock(&credentials->lock);
+    }
+    return error;
+}
+
+static actstore_error *accept_token(struct credentials *credentials, struct span token)
+{
+    if (token.length == 0 || !text_is_printable(token) || memchr(token.data, ' ', token.length)) {
+        return error_new(ACTSTORE_INVALID, "expected an Entra ID access token and nothing else");
+    }
+    credentials->generation++;
+    return NULL;
+}
+
+/* Puts `text` to use if it is new and sound, and consumes it. */
+static actstore_error *adopt(struct credentials *credentials, struct buffer *text)
+{
+    struct span secret = text_trim(buffer_span(text));
+    actstore_error *error = text->failed ? error_no_memory() : NULL;
+    if (!error && (!credentials->secret.data ||
+                   !span_equal(buffer_span(text), buffer_span(&credentials->secret)))) {
+        error = uses_entra_id(credentials->runtime->settings) ? accept_token(credentials, secret)
+                                                              : install_key(credentials, secret);
+    }
+    if (error) {
+        wipe(text);
+        return error;
+    }
+    wipe(&credentials->secret);
+    credentials->secret = *text;
+    return NULL;
+}
+
+static actstore_error *read_secret(const char *path, struct buffer *text)
+{
+    char bytes[TOKEN_SIZE];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ssize_t length = fd < 0 ? -1 : read(fd, bytes, sizeof bytes);
+    actstore_error *error = NULL;
+    if (length < 0) {
+        error = error_new(ACTSTORE_INVALID, "cannot read the file: %s", strerror(errno));
+    } else if (length == TOKEN_SIZE) {
+        error = error_new(ACTSTORE_INVALID, "the file must be shorter than %d bytes", TOKEN_SIZE);
+    } else {
+        buffer_append(text, bytes, (size_t)length);
+    }
+    if (fd >= 0) {
+        close(fd);
+    }
+    OPENSSL_cleanse(bytes, sizeof bytes);
+    return error;
+}
+
+/* Errors name the setting and not its value, which may be a secret given there by mistake. */
+static actstore_error *load_file(struct credentials *credentials)
+{
+    const struct settings *settings = credentials->runtime->settings;
+    bool is_token = uses_entra_id(settings);
+    struct buffer text = {0};
+    actstore_error *error =
+        read_secret(is_token ? settings->token_file : settings->key_file, &text);
+    credentials->refresh_at_ms = runtime_tick(credentials->runtime) + TOKEN_FILE_CHECK_MS;
+    return error_context(error ? error : adopt(credentials, &text), "%s",
+                         is_token ? "token.file" : "key.file");
+}
+
+static void warn(const struct credentials *credentials, actstore_error *error)
+{
+    if (error) {
+        runtime_log(credentials->runtime, ACTSTORE_LOG_WARNING, "cannot renew the credentials: %s",
+                    error->message);
+        actstore_error_free(error);
+    }
+}
+
+static void poll_callback(struct credentials *credentials, int64_t now_ms)
+{
+    struct buffer token = {0};
+    int64_t expires_ms = 0;
+    enum token_fetch fetch = token_thread_poll(credentials->thread, &token, &expires_ms);
+    credentials->fetch_failed = false;
+    if (fetch == TOKEN_PENDING) {
+        return;
+    }
+    int64_t life_ms =
+        min_i64(max_i64(expires_ms, 0), FOREVER_MS) - runtime_wall_ms(credentials->runtime);
+    bool usable = fetch == TOKEN_FETCHED && life_ms > 0;
+    if (!usable && credentials->expires_at_ms != 0 && now_ms >= credentials->expires_at_ms) {
+        /* This fetch began ahead of time and may have ended long ago, so it deserves another. */
+        credentials->expires_at_ms = 0;
+        wipe(&token);
+        return;
+    }
+    actstore_error *error = NULL;
+    if (!usable) {
+        wipe(&token);
+        error = error_new(ACTSTORE_DENIED, "the token callback gave no token, or an expired one");
+    } else {
+        error = adopt(credentials, &token);
+    }
+    credentials->fetch_failed = error != NULL;
+    credentials->refresh_at_ms = now_ms + TOKEN_RETRY_MS;
+    if (!error) {
+        credentials->expires_at_ms = now_ms + life_ms;
+        credentials->refresh_at_ms = now_ms + life_ms - min_i64(life_ms / 2, TOKEN_EARLY_MS);
+    }
+    warn(credentials, error);
+}
+
+static actstore_error *refresh_token(struct credentials *credentials)
+{
+    int64_t now_ms = runtime_tick(credentials->runtime);
+    if (now_ms >= credentials->refresh_at_ms) {
+        if (credentials->thread) {
+            poll_callback(credentials, now_ms);
+        } else {
+            warn(credentials, load_file(credentials));
+        }
+    }
+    if (!credentials->thread || now_ms < credentials->expires_at_ms) {
+        return NULL;
+    }
+    return credentials->fetch_failed
+               ? error_new(ACTSTORE_DENIED, "the token callback gave no usable Entra ID token; it "
+                                            "must return 0, the token alone, and a future expiry")
+               : error_new(ACTSTORE_BUSY, "the token callback has not returned");
+}
+
+/* With the lock held. */
+static actstore_error *sign_once(const struct credentials *credentials,
+                                 const struct signed_parts *parts, struct signature_memo *memo,
+                                 struct buffer *out)
+{
+    if (memo->generation == credentials->generation && strcmp(memo->date, parts->date) == 0) {
+        buffer_append_text(out, memo->value);
+        return NULL;
+    }
+    size_t start = out->length;
+    actstore_error *error = master_key_sign(credentials->key, parts, out);
+    bool kept = !error && !out->failed &&
+                text_copy(span_of(out->data + start), memo->value, sizeof memo->value) &&
+                text_copy(span_of(parts->date), memo->date, sizeof memo->date);
+    memo->generation = kept ? credentials->generation : 0;
+    return error;
+}
+
+actstore_error *credentials_authorize(struct credentials *credentials,
+                                      const struct signed_parts *parts, struct signature_memo *memo,
+                                      struct buffer *out, uint64_t *generation)
+{
+    if (uses_entra_id(credentials->runtime->settings)) {
+        actstore_error *error = refresh_token(credentials);
+        *generation = credentials->generation;
+        buffer_append_text(out, "type%3Daad%26ver%3D1.0%26sig%3D");
+        append_url_encoded(out, text_trim(buffer_span(&credentials->secret)), false);
+        return error;
+    }
+    pthread_mutex_lock(&credentials->lock);
+    *generation = credentials->generation;
+    actstore_error *error = memo ? sign_once(credentials, parts, memo, out)
+                                 : master_key_sign(credentials->key, parts, out);
+    pthread_mutex_unlock(&credentials->lock);
+    return error;
+}
+
+bool credentials_renew(struct credentials *credentials, uint64_t generation)
+{
+    const struct settings *settings = credentials->runtime->settings;
+    if (generation != credentials->generation) {
+        return true;
+    }
+    if (credentials->thread) {
+        credentials->expires_at_ms = 0;
+        credentials->refresh_at_ms = 0;
+        return true;
+    }
+    if (*settings->token_file || *settings->key_file) {
+        warn(credentials, load_file(credentials));
+    }
+    return generation != credentials->generation;
+}
+
+actstore_error *credentials_set_key(struct credentials *credentials, const char *key)
+{
+    if (uses_entra_id(credentials->runtime->settings)) {
+        return error_new(ACTSTORE_INVALID, "this store signs in with Entra ID, and uses no key");
+    }
+    return install_key(credentials, span_of(key));
+}
+
+static actstore_error *load_first(struct credentials *credentials, struct span account_key)
+{
+    const struct settings *settings = credentials->runtime->settings;
+    if (settings->token) {
+        return token_thread_start(settings, &credentials->thread);
+    }
+    if (*settings->token_file || *settings->key_file) {
+        return load_file(credentials);
+    }
+    if (account_key.length == 0) {
+        return error_new(ACTSTORE_INVALID, "the connection string has no AccountKey; add it (in "
+                                           "quotes, in a shell), or set key.file or token.file");
+    }
+    return error_context(install_key(credentials, account_key), "AccountKey");
+}
+
+actstore_error *credentials_open(struct runtime *runtime, struct span account_key,
+                                 struct credentials **out)
+{
+    *out = malloc(sizeof **out);
+    if (!*out) {
+        return error_no_memory();
+    }
+    **out = (struct credentials){.runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER};
+    actstore_error *error = load_first(*out, account_key);
+    if (error) {
+        credentials_close(*out);
+        *out = NULL;
+    }
+    return error;
+}
+
+void credentials_close(struct credentials *credentials)
+{
+    if (!credentials) {
+        return;
+    }
+    token_thread_stop(credentials->thread);
+    EVP_MAC_CTX_free(credentials->key);
+    wipe(&credentials->secret);
+    pthread_mutex_destroy(&credentials->lock);
+    free(credentials);
+}

@@ -1,0 +1,125 @@
+#include "backend/cosmos/rest/position.h"
+
+#include "backend/cosmos/rest/text.h"
+
+#include <stdlib.h>
+
+/* Merged ranges leave more stretches than there are ranges. */
+#define STRETCHES_MAX ((size_t)4 * RANGES_MAX)
+
+static actstore_error *damaged(void)
+{
+    return error_new(ACTSTORE_CORRUPT, "the stored position is damaged, or is another kind's");
+}
+
+/* Adds `stretch` with copies of `max`, which must lie above the bound before it, and `token`. */
+static actstore_error *add(struct position *position, struct span max, struct span token,
+                           struct stretch stretch)
+{
+    if (position->count == STRETCHES_MAX || !text_copy(max, stretch.max, EPK_SIZE) ||
+        strpbrk(stretch.max, "\"\\") || !text_is_printable(token) ||
+        strcmp(stretch.max, position_min(position, position->count)) <= 0) {
+        return damaged();
+    }
+    if (position->count == position->capacity) {
+        size_t capacity = position->capacity ? 2 * position->capacity : 4;
+        struct stretch *items = realloc(position->items, capacity * sizeof *items);
+        if (!items) {
+            return error_no_memory();
+        }
+        position->items = items;
+        position->capacity = capacity;
+    }
+    buffer_append_span(&stretch.token, token);
+    position->items[position->count++] = stretch;
+    return stretch.token.failed ? error_no_memory() : NULL;
+}
+
+static actstore_error *read_stretch(struct position *position, struct span object)
+{
+    struct buffer token = {0};
+    int64_t progress = 0;
+    bool sound = json_unquote(json_member(object, "token"), &token) &&
+                 json_integer(json_member(object, "progress"), &progress) && progress >= 0 &&
+                 progress <= FOREVER_MS;
+    actstore_error *error = token.failed ? error_no_memory() : sound ? NULL : damaged();
+    if (!error) {
+        error = add(position, text_unwrap(json_member(object, "max")), buffer_span(&token),
+                    (struct stretch){.progress = progress});
+    }
+    buffer_free(&token);
+    return error;
+}
+
+actstore_error *position_read(struct span text, const char *label, const char *first_token,
+                              struct position *out)
+{
+    *out = (struct position){0};
+    if (text.length == 0) {
+        return add(out, span_of(EPK_END), span_of(first_token), (struct stretch){0});
+    }
+    int64_t turn = 0;
+    struct json_cursor cursor = json_cursor_of(json_member(text, label));
+    if (!json_enter(&cursor, '[') || !json_integer(json_member(text, "turn"), &turn) || turn < 0) {
+        return damaged();
+    }
+    struct span incarnation = json_member(text, "incarnation");
+    if (incarnation.data && !json_integer(incarnation, &out->incarnation)) {
+        return damaged();
+    }
+    while (json_next_element(&cursor)) {
+        actstore_error *error = read_stretch(out, json_take(&cursor));
+        if (error) {
+            return error;
+        }
+    }
+    out->turn = (size_t)turn;
+    return cursor.failed || strcmp(position_min(out, out->count), EPK_END) != 0 ? damaged() : NULL;
+}
+
+void position_write(const struct position *position, const char *label, struct buffer *out)
+{
+    buffer_printf(out, "{\"incarnation\":%lld,\"turn\":%zu,\"%s\":[",
+                  (long long)position->incarnation, position->turn, label);
+    for (size_t i = 0; i < position->count; i++) {
+        const struct stretch *stretch = &position->items[i];
+        buffer_printf(out, "%s{\"max\":\"%s\",\"progress\":%lld,\"token\":", i ? "," : "",
+                      stretch->max, (long long)stretch->progress);
+        buffer_append_quoted(out, buffer_span(&stretch->token));
+        buffer_append_text(out, "}");
+    }
+    buffer_append_text(out, "]}");
+}
+
+actstore_error *position_fit(struct position *position, const struct range_map *map)
+{
+    struct position fitted = {.incarnation = position->incarnation, .turn = position->turn};
+    for (size_t s = 0, r = 0; s < position->count && r < map->count;) {
+        const struct stretch *stretch = &position->items[s];
+        const struct range *range = &map->items[r];
+        int order = strcmp(stretch->max, range->max);
+        struct stretch piece = {.progress = stretch->progress};
+        piece.partial = order < 0 || strcmp(position_min(&fitted, fitted.count), range->min) != 0;
+        memcpy(piece.range_id, range->id, RANGE_ID_SIZE);
+        actstore_error *error = add(&fitted, span_of(order < 0 ? stretch->max : range->max),
+                                    buffer_span(&stretch->token), piece);
+        if (error) {
+            position_free(&fitted);
+            return error;
+        }
+        s += order <= 0;
+        r += order >= 0;
+    }
+    position_free(position);
+    *position = fitted;
+    return NULL;
+}
+
+void position_free(struct position *position)
+{
+    for (size_t i = 0; i < position->count; i++) {
+        buffer_free(&position->items[i].token);
+    }
+    free(position->items);
+    *position = (struct position){0};
+}

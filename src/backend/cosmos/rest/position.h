@@ -1,0 +1,38 @@
+/* A place in a read of a whole container. It is kept by key bounds and not by range ids, so that it
+ * outlives splits and merges. No I/O. */
+#pragma once
+
+#include "backend/cosmos/rest/ranges.h"
+
+/* The keys from the previous stretch's `max` up to this one's. */
+struct stretch {
+    char max[EPK_SIZE];
+    struct buffer token; /* a continuation or an etag; empty before the first page */
+    int64_t progress;    /* its user's measure */
+    /* Set by position_fit. */
+    char range_id[RANGE_ID_SIZE];
+    bool partial; /* the range holds other keys too */
+};
+
+/* Zero-initialised is empty. */
+struct position {
+    struct stretch *items;
+    size_t count;
+    size_t capacity;
+    int64_t incarnation; /* of the container; 0 in a new position, and in one that 0.1.0 stored */
+    size_t turn;         /* the stretch to ask first next time */
+};
+
+/* Reads what position_write made with the same `label`. Empty text gives one stretch of all keys,
+ * with `first_token`. */
+actstore_error *position_read(struct span text, const char *label, const char *first_token,
+                              struct position *out);
+void position_write(const struct position *position, const char *label, struct buffer *out);
+/* Cuts the stretches at the bounds of a sealed map. Each piece goes on where its stretch was. */
+actstore_error *position_fit(struct position *position, const struct range_map *map);
+void position_free(struct position *position);
+
+static inline const char *position_min(const struct position *position, size_t index)
+{
+    return index > 0 ? position->items[index - 1].max : "";
+}

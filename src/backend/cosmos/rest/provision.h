@@ -1,0 +1,14 @@
+/* Finding, creating and changing a container. */
+#pragma once
+
+#include "backend/cosmos/rest/client.h"
+
+struct provision {
+    struct call call;
+    bool create; /* the database and the container, if it is missing; and correct an owned one */
+    bool change_ttl; /* of one that exists */
+    int64_t ttl_s;   /* in for those two, and out as found or set; 0 if nothing expires */
+    bool existed;    /* out */
+};
+
+void container_provision(struct container *container, struct provision *provision);

@@ -1,0 +1,435 @@
+/* The life of a request: send, judge the reply, mend what can be mended, back off, send again. */
+#include "backend/cosmos/rest/request.h"
+
+#include "backend/cosmos/rest/account.h"
+#include "backend/cosmos/rest/container.h"
+#include "backend/cosmos/rest/failure.h"
+#include "backend/cosmos/rest/wire.h"
+
+#define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
+#define UNREACHABLE_PATIENCE_MS SECOND_MS
+#define FIRST_BACKOFF_MS INT64_C(10)
+#define LONGEST_BACKOFF_MS SECOND_MS
+#define TOKEN_POLL_MS 5
+
+enum {
+    SERVER_FAULT_RETRIES = 3,
+    CREDENTIAL_RENEWALS = 2,
+    LOSSES_BEFORE_FAILOVER = 2,
+    REFUSALS_BEFORE_DOUBTING_SESSION = 16 /* some 8 s */
+};
+
+static void attempt(struct request *request);
+
+static struct runtime *runtime_of(const struct request *request)
+{
+    return request->call.job->runtime;
+}
+
+static void remember(struct request *request, actstore_error *cause)
+{
+    actstore_error_free(request->attempts.last_cause);
+    request->attempts.last_cause = cause;
+}
+
+actstore_error *request_explain(const struct request *request, actstore_error *why)
+{
+    if (!error_is(why, ACTSTORE_TIMEOUT)) {
+        return why;
+    }
+    actstore_error_free(why);
+    const actstore_error *cause = request->attempts.last_cause;
+    if (cause) {
+        return error_new(ACTSTORE_TIMEOUT, "timed out; the last cause: %s", cause->message);
+    }
+    return error_new(ACTSTORE_TIMEOUT, "timed out waiting for %s to answer for container %s",
+                     request->container->client->region.url, request->container->plan.name);
+}
+
+static void finish(struct request *request, actstore_error *error)
+{
+    remember(request, NULL);
+    call_finish(&request->call, error);
+}
+
+static void on_paused(struct call *call, actstore_error *error)
+{
+    struct request *request = call->user;
+    if (error) {
+        finish(request, request_explain(request, error));
+    } else {
+        attempt(request);
+    }
+}
+
+static void retry_in(struct request *request, int64_t delay_ms, actstore_error *cause)
+{
+    remember(request, cause);
+    request->step.call = call_new(request->call.job, on_paused, request);
+    call_sleep(&request->step.call, delay_ms);
+}
+
+/* From 0 to `most_ms`. */
+static int64_t jitter_ms(const struct request *request, int64_t most_ms)
+{
+    return (int64_t)(runtime_random(runtime_of(request)) % (uint64_t)(most_ms + 1));
+}
+
+static int64_t next_backoff_ms(struct request *request)
+{
+    int64_t doublings = min_i64(request->attempts.failures++, 10);
+    int64_t ceiling_ms = min_i64(FIRST_BACKOFF_MS << doublings, LONGEST_BACKOFF_MS);
+    return ceiling_ms - jitter_ms(request, ceiling_ms / 2);
+}
+
+static void back_off(struct request *request, actstore_error *cause)
+{
+    retry_in(request, next_backoff_ms(request), cause);
+}
+
+static void wait_out_throttling(struct request *request, actstore_error *cause)
+{
+    const struct job *job = request->call.job;
+    int64_t asked_ms = request->reply.retry_after_ms;
+    asked_ms = asked_ms > 0 ? asked_ms : next_backoff_ms(request);
+    /* The extra millisecond covers the fraction that the loop's clock drops. */
+    int64_t delay_ms = asked_ms + 1 + jitter_ms(request, asked_ms / 8);
+    if (error_is(cause, ACTSTORE_THROTTLED)) {
+        cause->retry_after_ms = asked_ms;
+    }
+    if (job->no_throttle_retry || delay_ms >= job_remaining_ms(job)) {
+        finish(request, cause);
+    } else {
+        retry_in(request, delay_ms, cause);
+    }
+}
+
+/* Mends what it can, and tells whether the same request is worth sending again. */
+static bool mend(struct request *request, enum remedy remedy)
+{
+    struct container *container = request->container;
+    struct attempts *attempts = &request->attempts;
+    switch (remedy) {
+    case REMEDY_RETRY:
+        return true;
+    case REMEDY_RETRY_BRIEFLY:
+        return attempts->server_faults++ < SERVER_FAULT_RETRIES;
+    case REMEDY_NEW_CREDENTIALS:
+        return attempts->renewals++ < CREDENTIAL_RENEWALS &&
+               credentials_renew(container->client->credentials, attempts->credentials);
+    case REMEDY_NEW_REGION:
+        account_report(container, TROUBLE_REFUSED, attempts->sent_ms);
+        return true;
+    case REMEDY_OTHER_REPLICA:
+        /* One lagging replica is routine. If it goes on, the container may be another one. */
+        if (attempts->failures >= SERVER_FAULT_RETRIES) {
+            container_refresh(container, METADATA_DEFINITION);
+        }
+        if (attempts->failures >= REFUSALS_BEFORE_DOUBTING_SESSION) {
+            container_drop_unsure_session(container);
+        }
+        return true;
+    case REMEDY_NEW_RANGES:
+        container_suspect_ranges(container);
+        return true;
+    case REMEDY_RANGE_GONE:
+        container_retire(container, request->range_id);
+        request->range_gone = *request->range_id;
+        return !request->range_gone;
+    case REMEDY_NEW_CONTAINER:
+        if (attempts->generation == container->generation) {
+            container_forget(container);
+        }
+        request->range_gone = *request->range_id;
+        return !request->range_gone;
+    default:
+        return false;
+    }
+}
+
+static void on_refused(struct request *request)
+{
+    enum remedy remedy = failure_remedy(&request->reply);
+    actstore_error *cause = failure_describe(request);
+    if (remedy == REMEDY_WAIT) {
+        wait_out_throttling(request, cause);
+    } else if (mend(request, remedy)) {
+        back_off(request, cause);
+    } else {
+        finish(request, cause);
+    }
+}
+
+static void on_lost(struct request *request, actstore_error *cause)
+{
+    struct attempts *attempts = &request->attempts;
+    int64_t now_ms = runtime_tick(runtime_of(request));
+    bool transient = cause->status == ACTSTORE_UNAVAILABLE || cause->status == ACTSTORE_TIMEOUT;
+    if (!request->exchange.unreachable) {
+        attempts->unreachable_since_ms = 0;
+    } else if (attempts->unreachable_since_ms == 0) {
+        attempts->unreachable_since_ms = now_ms;
+    } else if (now_ms - attempts->unreachable_since_ms >= UNREACHABLE_PATIENCE_MS) {
+        transient = false;
+    }
+    cause = error_context(cause, "%s", request->container->client->region.url);
+    if (!transient) {
+        finish(request, cause);
+        return;
+    }
+    if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
+        account_report(request->container, TROUBLE_LOST, attempts->sent_ms);
+    }
+    back_off(request, cause);
+}
+
+static bool is_success(const struct request *request)
+{
+    int status = request->reply.status;
+    return (status >= 200 && status <= 204) || (status == 304 && request->kind == READ_CHANGES);
+}
+
+/* Whether the reply is one that a healthy container gives. */
+static bool is_answer(const struct request *request)
+{
+    const struct reply *reply = &request->reply;
+    return is_success(request) || (reply->status == 404 && reply->substatus == 0) ||
+           reply->status == 409 || reply->status == 412;
+}
+
+static void account_for(struct request *request, bool replied)
+{
+    struct runtime *runtime = runtime_of(request);
+    enum tier_id tier = request->container->plan.tier;
+    struct tier_metrics *metrics = &runtime->metrics.tiers[tier];
+    struct reply *reply = &request->reply;
+    bool is_query = request->kind == QUERY_DOCUMENTS;
+    int64_t now_ms = runtime_tick(runtime);
+    metrics->requests++;
+    metrics->queries += is_query;
+    metrics->throttled += reply->status == 429;
+    metrics->failures += !replied || !(is_answer(request) || reply->status == 429);
+    metrics->charge += reply->charge;
+    histogram_add(&metrics->latency, latency_bounds_ms, now_ms - request->attempts.sent_ms);
+    job_pay(request->call.job, tier, reply->charge, is_query);
+    reply->date_ms = clocks_hear(&request->container->client->clocks, reply->date,
+                                 request->attempts.sent_ms, now_ms);
+}
+
+/* The gateway follows a key through a split, but ignores a token that names the old range. True if
+ * that happened to this read, which must then be made again under the new range's name. */
+static bool missed_its_token(struct request *request)
+{
+    struct container *container = request->container;
+    struct attempts *attempts = &request->attempts;
+    struct span token = request->reply.session;
+    struct span named = request->reply.range_id;
+    char id[RANGE_ID_SIZE];
+    if (*request->range_id || !range_id_copy(named.length ? named : text_cut(&token, ':'), id) ||
+        strcmp(id, attempts->token_range) == 0) {
+        return false;
+    }
+    if (container->ranges.count > 0 && !range_map_find(&container->ranges, id)) {
+        container_suspect_ranges(container);
+    }
+    if (!*attempts->token_range) {
+        return false;
+    }
+    memcpy(attempts->moved_to, id, sizeof id);
+    memcpy(attempts->token_range, id, sizeof id);
+    buffer_clear(&request->wire_headers);
+    return wire_append_session(request, &request->wire_headers);
+}
+
+static void on_miss_explained(struct call *call, actstore_error *error)
+{
+    struct request *request = call->user;
+    if (!error && container_changed(&request->step)) {
+        attempt(request);
+    } else if (!error && request->container->definition.incarnation == 0) {
+        finish(request, failure_missing_container(request->container));
+    } else {
+        finish(request, error ? error : failure_describe(request));
+    }
+}
+
+/* The service answers 404/0 for a missing document and for a missing container alike, and names a
+ * range only for the document. An emulator may name none for either, so the definition decides. */
+static void explain_miss(struct request *request)
+{
+    container_doubt(request->container);
+    request->step.call = call_new(request->call.job, on_miss_explained, request);
+    container_await(request->container, &request->step, NEED_RECENT);
+}
+
+/* Below Session consistency the service ignores a read's token, but the token in its reply still
+ * shows how far the replica that answered had come. */
+static bool met_lagging_replica(const struct request *request)
+{
+    size_t at = request->attempts.token_offset;
+    return at > 0 && !request->container->client->facts.honours_tokens &&
+           session_falls_short(request->reply.session, span_of(request->wire_headers.data + at));
+}
+
+/* For an answer from one of the container's ranges. */
+static void on_answer(struct request *request)
+{
+    struct container *container = request->container;
+    const struct reply *reply = &request->reply;
+    /* Unless the reply names its container, its token may be that of one since forgotten. */
+    bool current =
+        reply->owner_id.length > 0 || request->attempts.generation == container->generation;
+    container_saw(container, reply->owner_id);
+    if (met_lagging_replica(request)) {
+        mend(request, REMEDY_OTHER_REPLICA);
+        back_off(request,
+                 error_new(ACTSTORE_UNAVAILABLE, "container %s: the replica has not caught up",
+                           container->plan.name));
+        return;
+    }
+    if (current && missed_its_token(request)) {
+        back_off(request, error_new(ACTSTORE_UNAVAILABLE, "the key has moved to another range"));
+        return;
+    }
+    /* A miss or a conflict does not name its container. Until something has, nothing would show
+     * that the token is an earlier container's, which no replica will ever reach. */
+    bool anonymous = container->incarnation == INCARNATION_UNKNOWN;
+    current &= !anonymous || reply->status != 404;
+    container->session_unsure |= current && anonymous;
+    actstore_error *error = current ? session_merge(&container->session, reply->session) : NULL;
+    finish(request, error || is_success(request) ? error : failure_describe(request));
+}
+
+static void on_reply(struct request *request)
+{
+    const struct reply *reply = &request->reply;
+    bool is_inside = is_document_request(request->kind) || request->kind == READ_RANGES;
+    request->attempts.lost_in_a_row = 0;
+    request->attempts.unreachable_since_ms = 0;
+    if (failure_is_missing_container(request)) {
+        if (is_inside) {
+            container_saw_missing(request->container);
+        }
+        on_refused(request);
+    } else if (!is_answer(request)) {
+        on_refused(request);
+    } else if (reply->status == 404 && reply->range_id.length == 0) {
+        explain_miss(request);
+    } else if (is_document_request(request->kind)) {
+        on_answer(request);
+    } else {
+        if (is_inside) {
+            container_saw(request->container, reply->owner_id);
+        }
+        finish(request, is_success(request) ? NULL : failure_describe(request));
+    }
+}
+
+static void on_exchanged(struct call *call, actstore_error *error)
+{
+    struct request *request = call->user;
+    const struct exchange *exchange = &request->exchange;
+    if (!error) {
+        error = exchange->reply.failed || exchange->reply_headers.failed
+                    ? error_no_memory()
+                    : reply_parse(exchange->status, buffer_span(&exchange->reply_headers),
+                                  buffer_span(&exchange->reply), &request->reply);
+    }
+    account_for(request, !error);
+    actstore_error *ended = error ? job_check(call->job) : NULL;
+    if (ended) {
+        actstore_error_free(error);
+        finish(request, request_explain(request, ended));
+    } else if (error) {
+        on_lost(request, error);
+    } else {
+        on_reply(request);
+    }
+}
+
+static void on_transport_done(struct exchange *exchange, actstore_error *error)
+{
+    call_finish(&CONTAINER_OF(exchange, struct request, exchange)->step.call, error);
+}
+
+static void on_interrupted(struct call *call, actstore_error *why)
+{
+    struct request *request = call->user;
+    struct transport *transport = runtime_of(request)->transport;
+    transport->abandon(transport, &request->exchange);
+    call_finish(call, why);
+}
+
+static void on_layout(struct call *call, actstore_error *error)
+{
+    if (error) {
+        finish(call->user, error);
+    } else {
+        attempt(call->user);
+    }
+}
+
+/* Only the layout tells which session token belongs to a key. */
+static bool needs_layout(const struct request *request)
+{
+    return is_document_read(request->kind) && !container_has_layout(request->container) &&
+           !session_is_empty(&request->container->session);
+}
+
+static actstore_error *transmit(struct request *request)
+{
+    struct runtime *runtime = runtime_of(request);
+    actstore_error *error = wire_compose(request);
+    if (error) {
+        return error;
+    }
+    request->exchange.timeout_ms = ATTEMPT_TIMEOUT_MS;
+    request->exchange.done = on_transport_done;
+    request->attempts.sent_ms = runtime_tick(runtime);
+    request->attempts.generation = request->container->generation;
+    error = runtime->transport->send(runtime->transport, &request->exchange);
+    if (!error) {
+        request->step.call = call_new(request->call.job, on_exchanged, request);
+        call_wait(&request->step.call, on_interrupted);
+        account_keep_current(request->container);
+    }
+    return error;
+}
+
+/* What is written to the view follows from what that view held, such as its policy and its
+ * tombstones. So the sender must decide anew once the container is another. */
+static bool is_for_earlier_view(const struct request *request)
+{
+    const struct container *container = request->container;
+    return container->plan.owned && is_document_request(request->kind) &&
+           !is_document_read(request->kind) && request->attempts.sent_ms &&
+           request->attempts.generation != container->generation;
+}
+
+static void attempt(struct request *request)
+{
+    request->reply = (struct reply){0};
+    actstore_error *error = request_explain(request, job_check(request->call.job));
+    if (!error && is_for_earlier_view(request)) {
+        error = error_new(ACTSTORE_UNAVAILABLE, "container %s was created anew",
+                          request->container->plan.name);
+    }
+    if (!error && needs_layout(request)) {
+        request->step.call = call_new(request->call.job, on_layout, request);
+        container_await(request->container, &request->step, NEED_LAYOUT);
+        return;
+    }
+    error = error ? error : transmit(request);
+    if (error_is(error, ACTSTORE_BUSY)) {
+        retry_in(request, TOKEN_POLL_MS, error);
+    } else if (error) {
+        finish(request, error);
+    }
+}
+
+void request_send(struct request *request)
+{
+    request->attempts = (struct attempts){0};
+    request->range_gone = false;
+    attempt(request);
+}

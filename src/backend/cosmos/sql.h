@@ -1,0 +1,12 @@
+/* The bodies of queries. Every value travels as a parameter. No I/O. */
+#pragma once
+
+#include "backend/tier.h"
+
+/* With a limit, the rows come by start, descending, and ties in no known order. Each is then an
+ * object whose member "payload" is the document. */
+void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite);
+/* With a limit, the rows come in list order, and no more than that. */
+void sql_view(struct buffer *out, const struct query *query, bool counting, const char *partition);
+/* For a walk over records or tombstones. In the view, its query can only bound the start. */
+void sql_walk(struct buffer *out, const struct tier_walk *walk);

@@ -1,0 +1,234 @@
+/* Opens the two tiers over one client, and answers what they know of their containers. */
+#include "backend/cosmos/cosmos_tier.h"
+#include "backend/cosmos/documents.h"
+#include "backend/cosmos/rest/provision.h"
+
+#include <stdlib.h>
+
+/* A second that the Date header drops, and one for the reply's journey. */
+#define CLOCK_ERROR_MS (2 * SECOND_MS)
+
+/* Freed with the primary. */
+struct account {
+    struct client client;
+    struct cosmos_tier tiers[TIER_COUNT];
+};
+
+struct setting_up {
+    struct provision provision;
+    struct tier_setup *setup;
+};
+
+struct describing {
+    struct container_wait wait;
+    struct tier_describe *describe;
+};
+
+static struct container *container_of_tier(struct tier *tier)
+{
+    return container_of_store(&tier->store);
+}
+
+static void on_provisioned(struct call *call, actstore_error *error)
+{
+    struct setting_up *work = call->user;
+    struct tier_setup *setup = work->setup;
+    if (!error) {
+        setup->existed = work->provision.existed;
+        setup->ttl_ms = work->provision.ttl_s * SECOND_MS;
+    }
+    free(work);
+    call_finish(&setup->call, error);
+}
+
+static void cosmos_setup(struct tier *tier, struct tier_setup *setup)
+{
+    struct setting_up *work = malloc(sizeof *work);
+    if (!work) {
+        call_finish(&setup->call, error_no_memory());
+        return;
+    }
+    work->setup = setup;
+    work->provision =
+        (struct provision){.call = call_new(setup->call.job, on_provisioned, work),
+                           .create = setup->create,
+                           .change_ttl = setup->change_ttl,
+                           .ttl_s = setup->ttl_ms > 0 ? ttl_seconds(setup->ttl_ms) : 0};
+    container_provision(container_of_tier(tier), &work->provision);
+}
+
+static struct tier_definition definition_of(const struct container *container)
+{
+    return (struct tier_definition){.incarnation = container->definition.incarnation,
+                                    .ttl_ms = container->definition.ttl_s * SECOND_MS};
+}
+
+static bool cosmos_definition(struct tier *tier, struct tier_definition *out)
+{
+    struct container *container = container_of_tier(tier);
+    *out = definition_of(container);
+    return container_defined(container);
+}
+
+static void on_described(struct call *call, actstore_error *error)
+{
+    struct describing *work = call->user;
+    struct tier_describe *describe = work->describe;
+    struct container *container = work->wait.container;
+    if (!error && container_changed(&work->wait)) {
+        container_await(container, &work->wait, NEED_RECENT);
+        return;
+    }
+    describe->definition = definition_of(container);
+    free(work);
+    call_finish(&describe->call, error);
+}
+
+static void cosmos_describe(struct tier *tier, struct tier_describe *describe)
+{
+    struct describing *work = malloc(sizeof *work);
+    if (!work) {
+        call_finish(&describe->call, error_no_memory());
+        return;
+    }
+    *work = (struct describing){.wait.call = call_new(describe->call.job, on_described, work),
+                                .describe = describe};
+    container_await(container_of_tier(tier), &work->wait, NEED_RECENT);
+}
+
+static uint64_t cosmos_recreations(struct tier *tier)
+{
+    return container_of_tier(tier)->generation;
+}
+
+static int64_t cosmos_now_ms(struct tier *tier)
+{
+    return client_now_ms(container_of_tier(tier)->client);
+}
+
+static int64_t cosmos_latest_ms(struct tier *tier)
+{
+    const struct client *client = container_of_tier(tier)->client;
+    return client_now_ms(client) + clocks_doubt_ms(&client->clocks);
+}
+
+static size_t cosmos_range_count(struct tier *tier)
+{
+    struct container *container = container_of_tier(tier);
+    return container_known(container) ? container->ranges.count : 0;
+}
+
+static uint64_t cosmos_range_of(struct tier *tier, const char *partition)
+{
+    const struct range *range = container_range_of(container_of_tier(tier), span_of(partition));
+    return range ? hash_bytes(range->id, strlen(range->id)) | 1 : 0;
+}
+
+static void cosmos_session_export(struct tier *tier, struct buffer *out)
+{
+    container_export_session(container_of_tier(tier), out);
+}
+
+static bool cosmos_session_import(struct tier *tier, struct span session)
+{
+    actstore_error *error = container_import_session(container_of_tier(tier), session);
+    bool imported = !error;
+    actstore_error_free(error);
+    return imported;
+}
+
+static void on_facts(struct client *client)
+{
+    struct account *account = CONTAINER_OF(client, struct account, client);
+    for (size_t i = 0; i < TIER_COUNT; i++) {
+        account->tiers[i].tier.late_writes = client->facts.multi_write;
+    }
+}
+
+static void cosmos_close(struct store *store)
+{
+    struct container *container = container_of_store(store);
+    container_close(container);
+    if (!is_view(container)) {
+        struct account *account = CONTAINER_OF(container->client, struct account, client);
+        client_close(&account->client);
+        free(account);
+    }
+}
+
+static actstore_error *set_key(struct tier *tier, const char *key)
+{
+    return credentials_set_key(container_of_tier(tier)->client->credentials, key);
+}
+
+static const struct capabilities capabilities = {.networked = true,
+                                                 .metered = true,
+                                                 .replicated = true,
+                                                 .partitioned = true,
+                                                 .limited_documents = true,
+                                                 .own_clock = true,
+                                                 .provisioned = true,
+                                                 .other_writers = true};
+
+static const struct store_ops store_ops = {.put = cosmos_put,
+                                           .get = cosmos_get,
+                                           .del = cosmos_delete,
+                                           .list = cosmos_list,
+                                           .count = cosmos_count,
+                                           .close = cosmos_close};
+
+static const struct tier_ops tier_ops = {.doc_read = cosmos_doc_read,
+                                         .doc_write = cosmos_doc_write,
+                                         .doc_delete = cosmos_doc_delete,
+                                         .walk = cosmos_walk,
+                                         .setup = cosmos_setup,
+                                         .definition = cosmos_definition,
+                                         .describe = cosmos_describe,
+                                         .recreations = cosmos_recreations,
+                                         .now_ms = cosmos_now_ms,
+                                         .latest_ms = cosmos_latest_ms,
+                                         .range_count = cosmos_range_count,
+                                         .range_of = cosmos_range_of,
+                                         .session_export = cosmos_session_export,
+                                         .session_import = cosmos_session_import,
+                                         .set_key = set_key};
+
+actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+{
+    const struct settings *settings = runtime->settings;
+    const struct container_plan plans[TIER_COUNT] = {
+        [TIER_PRIMARY] = {.name = settings->primary_container,
+                          .tier = TIER_PRIMARY,
+                          .key_path = "/id",
+                          .indexing_policy = primary_indexing_policy,
+                          .composite = {"/namespace", "/start"},
+                          .throughput = settings->primary_throughput,
+                          .cache_ms = DEFINITION_CACHE_MS},
+        [TIER_VIEW] = {.name = settings->view_container,
+                       .tier = TIER_VIEW,
+                       .key_path = "/_pk",
+                       .indexing_policy = view_indexing_policy,
+                       .owned = true,
+                       .throughput = settings->view_throughput,
+                       .cache_ms = DEFINITION_CACHE_MS}};
+    struct account *account = calloc(1, sizeof *account);
+    if (!account) {
+        return error_no_memory();
+    }
+    actstore_error *error = client_open(&account->client, runtime);
+    if (error) {
+        free(account);
+        return error;
+    }
+    account->client.on_facts = on_facts;
+    for (size_t i = 0; i < TIER_COUNT; i++) {
+        struct cosmos_tier *tier = &account->tiers[i];
+        tier->tier = (struct tier){.store.ops = &store_ops,
+                                   .ops = &tier_ops,
+                                   .has = capabilities,
+                                   .clock_error_ms = CLOCK_ERROR_MS};
+        container_init(&tier->container, &account->client, plans[i]);
+        tiers[i] = &tier->tier;
+    }
+    return NULL;
+}

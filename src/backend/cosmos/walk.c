@@ -1,0 +1,300 @@
+/* One step through a container, by query or by change feed. A stretch's progress is, for changes,
+ * the time up to which it has been read, and for records FOREVER_MS once it is done. */
+#include "backend/cosmos/cosmos_tier.h"
+#include "backend/cosmos/documents.h"
+#include "backend/cosmos/rest/position.h"
+#include "backend/cosmos/rest/round.h"
+#include "backend/cosmos/sql.h"
+
+#include <stdlib.h>
+
+#define RANGES_PER_STEP 8
+#define ROWS_PER_RANGE 100
+/* One namespace usually has few matches in each range, so more ranges are asked at once. */
+#define RANGES_PER_NAMESPACE_STEP 32
+/* The etag that asks the change feed where it ends now. */
+#define FROM_NOW "*"
+
+struct step {
+    struct tier_walk *walk;
+    struct container *container;
+    struct container_wait wait;
+    struct round round;
+    struct position position;
+    int64_t asked_ms;
+    int64_t documents; /* in the page that is being read */
+    int64_t passed_over;
+};
+
+static bool reads_changes(const struct tier_walk *walk)
+{
+    return walk->kind == WALK_CHANGES || walk->kind == WALK_CHANGES_FROM_NOW;
+}
+
+static const char *label_of(const struct tier_walk *walk)
+{
+    return reads_changes(walk) ? "changes" : "records";
+}
+
+static int64_t goal_of(const struct tier_walk *walk)
+{
+    return reads_changes(walk) ? walk->target_ms : FOREVER_MS;
+}
+
+static actstore_error *save_position(struct step *step)
+{
+    struct tier_walk *walk = step->walk;
+    struct buffer text = {0};
+    position_write(&step->position, label_of(walk), &text);
+    if (text.failed) {
+        buffer_free(&text);
+        return error_no_memory();
+    }
+    buffer_free(walk->position);
+    *walk->position = text;
+    int64_t lowest = FOREVER_MS;
+    for (size_t i = 0; i < step->position.count; i++) {
+        lowest = min_i64(lowest, step->position.items[i].progress);
+    }
+    walk->finished = lowest >= goal_of(walk);
+    walk->as_of_ms = reads_changes(walk) ? lowest : 0;
+    walk->passed_over = step->passed_over;
+    return NULL;
+}
+
+static void finish(struct step *step, actstore_error *error)
+{
+    struct tier_walk *walk = step->walk;
+    error = error ? error : save_position(step);
+    if (error) {
+        rows_free(&walk->rows);
+    }
+    position_free(&step->position);
+    free(step);
+    call_finish(&walk->call, error);
+}
+
+/* Leaves the row empty unless the id is a record's: "namespace|activationId". */
+static actstore_error *read_tombstone(struct span quoted_id, struct row *row)
+{
+    struct buffer id = {0};
+    json_unquote(quoted_id, &id);
+    struct span activation = buffer_span(&id);
+    struct span ns = text_cut(&activation, '|');
+    if (id.failed || ns.length == 0 || activation.length != ACTIVATION_ID_SIZE - 1 ||
+        !text_copy(activation, row->key.id, ACTIVATION_ID_SIZE)) {
+        actstore_error *error = id.failed ? error_no_memory() : NULL;
+        buffer_free(&id);
+        return error;
+    }
+    id.data[ns.length] = '\0';
+    row->deleted_ns = id.data;
+    return NULL;
+}
+
+/* A whole document that is no sound record is somebody else's, and must not stop the walk. */
+static actstore_error *add_document(struct step *step, struct span document)
+{
+    struct json_cursor cursor = json_cursor_of(document);
+    struct document_fields fields;
+    struct row row;
+    actstore_error *error = document_read(&cursor, &row, &fields);
+    if (error_is(error, ACTSTORE_CORRUPT)) {
+        struct span id = json_member(document, "id");
+        runtime_log(step->container->client->runtime, ACTSTORE_LOG_WARNING,
+                    "passing over document %.*s: %s", (int)id.length, id.data ? id.data : "",
+                    error->message);
+        actstore_error_free(error);
+        return NULL;
+    }
+    if (!error && fields.deleted && step->walk->kind != WALK_RECORDS) {
+        error = read_tombstone(fields.id, &row);
+    }
+    if (is_view(step->container) &&
+        partition_generation(json_inside(json_member(document, "_pk"))) != step->walk->generation) {
+        row_free(&row);
+    }
+    return row.record || row.deleted_ns ? rows_add(&step->walk->rows, row) : error;
+}
+
+/* `last` is left alone if the page is empty. */
+static actstore_error *add_page(struct step *step, const struct reply *page, struct span *last)
+{
+    struct json_cursor cursor;
+    bool entered = reply_enter(page, "Documents", &cursor);
+    while (entered && json_next_element(&cursor)) {
+        *last = json_take(&cursor);
+        step->documents++;
+        actstore_error *error =
+            last->data ? add_document(step, *last) : reply_damaged("a document");
+        if (error) {
+            return error;
+        }
+    }
+    return entered && reply_leave(&cursor) ? NULL : reply_damaged("a page of documents");
+}
+
+/* An etag is its range's count of writes, in quotes. Where two cannot be compared, as after a
+ * merge, some write may have been passed. */
+static int64_t passed_between(struct span before, struct span after, int64_t documents)
+{
+    int64_t from = 0;
+    int64_t to = 0;
+    if (span_is(before, FROM_NOW) || span_equal(before, after)) {
+        return 0;
+    }
+    bool comparable = (before.length == 0 || json_integer(text_unwrap(before), &from)) &&
+                      json_integer(text_unwrap(after), &to) && from >= 0 && to >= from &&
+                      to < FOREVER_MS;
+    return comparable ? max_i64(to - from - documents, 0) : 1;
+}
+
+static actstore_error *on_page(struct round *round, size_t index, const struct reply *reply)
+{
+    struct step *step = round->call.user;
+    struct stretch *stretch = &step->position.items[index];
+    struct span token = reads_changes(step->walk) ? reply->etag : reply->continuation;
+    struct span last = {0};
+    step->documents = 0;
+    actstore_error *error = reply->status == 304 ? NULL : add_page(step, reply, &last);
+    if (error) {
+        return error;
+    }
+    if (!reads_changes(step->walk)) {
+        stretch->progress = token.length > 0 ? 0 : FOREVER_MS;
+    } else if (token.length == 0 || span_is(token, FROM_NOW)) {
+        return reply_damaged("the change feed's etag");
+    } else {
+        int64_t reached_ms =
+            reply->status == 304 ? step->asked_ms : document_time_ms(json_member(last, "_ts"));
+        stretch->progress = max_i64(stretch->progress, reached_ms);
+        step->passed_over += passed_between(buffer_span(&stretch->token), token, step->documents);
+    }
+    buffer_clear(&stretch->token);
+    buffer_append_span(&stretch->token, token);
+    return stretch->token.failed ? error_no_memory() : NULL;
+}
+
+static void ask(struct step *step, size_t index)
+{
+    const struct stretch *stretch = &step->position.items[index];
+    bool changes = reads_changes(step->walk);
+    struct request *request =
+        round_add(&step->round, step->container, changes ? READ_CHANGES : QUERY_DOCUMENTS, index);
+    if (!request) {
+        return;
+    }
+    memcpy(request->range_id, stretch->range_id, RANGE_ID_SIZE);
+    request_page(request, ROWS_PER_RANGE, changes ? span_of("") : buffer_span(&stretch->token));
+    if (!changes) {
+        sql_walk(&request->body, step->walk);
+    } else if (stretch->token.length > 0) {
+        append_header(&request->headers, "if-none-match", buffer_span(&stretch->token));
+    }
+    if (stretch->partial) {
+        const char *min = position_min(&step->position, index);
+        /* A header cannot be empty; "00" is below every hash as well. */
+        buffer_printf(&request->headers,
+                      "x-ms-read-key-type: EffectivePartitionKeyRange\r\n"
+                      "x-ms-start-epk: %s\r\nx-ms-end-epk: %s\r\n",
+                      *min ? min : "00", stretch->max);
+    }
+    request_send(request);
+}
+
+/* Takes the stretches in turn. Those that start from now are all pinned at once, as a later step
+ * would have another now. */
+static void ask_next(struct step *step)
+{
+    struct position *position = &step->position;
+    size_t first = position->turn % position->count;
+    size_t asked = 0;
+    bool one_namespace = step->walk->kind == WALK_RECORDS && step->walk->query->ns;
+    size_t most = one_namespace ? RANGES_PER_NAMESPACE_STEP : RANGES_PER_STEP;
+    step->asked_ms = client_now_ms(step->container->client);
+    round_begin(&step->round);
+    for (size_t i = 0; i < position->count; i++) {
+        size_t index = (first + i) % position->count;
+        const struct stretch *stretch = &position->items[index];
+        if (span_is(buffer_span(&stretch->token), FROM_NOW) ||
+            (asked < most && stretch->progress < goal_of(step->walk))) {
+            ask(step, index);
+            asked++;
+            position->turn = index + 1;
+        }
+    }
+    round_end(&step->round);
+}
+
+/* The etags and continuations of one incarnation mean nothing to the next, which may still accept
+ * them and pass over its first documents. */
+static actstore_error *load_position(struct step *step)
+{
+    const struct tier_walk *walk = step->walk;
+    const struct container *container = step->container;
+    struct position *position = &step->position;
+    actstore_error *error =
+        position_read(buffer_span(walk->position), label_of(walk),
+                      walk->kind == WALK_CHANGES_FROM_NOW ? FROM_NOW : "", position);
+    if (error) {
+        return error;
+    }
+    if (position->incarnation != 0 && position->incarnation != container->definition.incarnation) {
+        return error_new(ACTSTORE_INVALID,
+                         "container %s has been deleted and created anew since it was last read",
+                         container->plan.name);
+    }
+    position->incarnation = container->definition.incarnation;
+    return position_fit(position, &container->ranges);
+}
+
+static void start(struct step *step);
+
+static void on_layout(struct call *call, actstore_error *error)
+{
+    struct step *step = call->user;
+    if (!error && container_changed(&step->wait)) {
+        start(step);
+        return;
+    }
+    error = error ? error : load_position(step);
+    if (error) {
+        finish(step, error);
+    } else {
+        ask_next(step);
+    }
+}
+
+/* A 304 need not name its container, so a quiet feed relies on a recent definition too. */
+static void start(struct step *step)
+{
+    step->wait.call = call_new(step->walk->call.job, on_layout, step);
+    container_await(step->container, &step->wait, NEED_LAYOUT | NEED_RECENT);
+}
+
+static void on_round(struct call *call, actstore_error *error)
+{
+    struct step *step = call->user;
+    if (error || !(step->round.range_gone || container_changed(&step->wait))) {
+        finish(step, error);
+        return;
+    }
+    rows_free(&step->walk->rows);
+    step->passed_over = 0;
+    position_free(&step->position);
+    start(step);
+}
+
+void cosmos_walk(struct tier *tier, struct tier_walk *walk)
+{
+    struct step *step = malloc(sizeof *step);
+    if (!step) {
+        call_finish(&walk->call, error_no_memory());
+        return;
+    }
+    *step = (struct step){
+        .walk = walk,
+        .container = container_of_store(&tier->store),
+        .round = {.call = call_new(walk->call.job, on_round, step), .on_page = on_page}};
+    start(step);
+}

@@ -1,0 +1,64 @@
+/* One SQLite connection, and the two tiers that share it. Once open, it is the I/O thread's. */
+#pragma once
+
+#include "backend/sqlite/schema.h"
+#include "backend/tier.h"
+
+#include <sqlite3.h>
+
+/* The cache holds the pages that one commit changes, so each reaches the log once. */
+#define CONNECTION_SQL                                                                             \
+    "PRAGMA synchronous = FULL; PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 33554432;"  \
+    "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;"
+#define CHECKPOINT_PAGES 4000
+
+/* A tier's row of the table "tiers". Other processes change it, so each transaction loads it. */
+struct tier_state {
+    int64_t ttl_ms; /* 0 for ever; SETTING_UNSET until `setup` has created the tier */
+    int64_t last_sequence;
+    int64_t purged_ms; /* the latest expiry among the rows that were purged */
+    int64_t latest_ms; /* the latest date on any of its rows; worked out, not stored */
+};
+
+struct sqlite_tier {
+    struct tier base;
+    struct database *database;
+    enum tier_id id;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    struct tier_state state;
+};
+
+struct database {
+    struct runtime *runtime;
+    const char *path; /* lent by the settings */
+    sqlite3 *connection;
+    struct sqlite_tier tiers[TIER_COUNT];
+    int open_tiers;
+
+    /* Private to inherited.c. */
+    bool watched;
+    LIST_ENTRY(database) link;
+
+    /* Of the transaction in progress. */
+    int64_t now_ms;
+    size_t rows_written;
+    size_t bytes_written;
+
+    /* Private to task.c. */
+    TAILQ_HEAD(, task) writes;
+    struct timer commit_timer;
+    int64_t held_ms; /* how long the write lock was held since others last had a fair chance */
+    int64_t released_ms;
+};
+
+static inline struct sqlite_tier *sqlite_tier_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct sqlite_tier, base.store);
+}
+
+/* Opens or creates the file at `path`, and prepares the statements. May wait for a lock. */
+actstore_error *database_connect(struct database *database);
+/* Also after a failed database_connect. */
+void database_disconnect(struct database *database);
+/* The part of that which a fork's child does. */
+void database_close_connection(struct database *database);

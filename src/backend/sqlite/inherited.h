@@ -1,0 +1,17 @@
+/* Closes, in the child of a fork, the connections that it has inherited.
+ *
+ * SQLite has one table of open files for the whole process, which says what locks the process holds
+ * on each. A child inherits the table but not the locks. A new connection would trust the table and
+ * take none, so another process would think itself the last user of the file, and delete the log
+ * that the child is writing to. Only closing every connection to a file clears its entry.
+ *
+ * That cannot be left until the child opens a store: a daemon closes all descriptors first, and by
+ * then their numbers may mean other files. */
+#pragma once
+
+#include "backend/sqlite/database.h"
+
+/* Both only while holding forks back, as a thread must also do throughout a transaction. */
+void inherited_watch(struct database *database);
+/* Accepts one that is not watched. */
+void inherited_unwatch(struct database *database);

@@ -1,0 +1,111 @@
+#include "backend/sqlite/schema.h"
+
+/* The tiers differ in their table T, and in the columns that date a row's ARRIVAL and decide its
+ * EXPIRY: in the primary, written_ms does both. */
+
+// clang-format off
+
+/* The list indexes hold every column that a list filters on, so that only the rows it returns
+ * are fetched. The indexes by time grow at their end, which costs a write little. */
+#define TABLE(T, TIMES, ARRIVAL) \
+    "CREATE TABLE " T " (" \
+        "sequence INTEGER PRIMARY KEY, part TEXT NOT NULL, id TEXT NOT NULL, nspath TEXT, " \
+        "start_ms INTEGER, status INTEGER, written_ms INTEGER NOT NULL, arrived_ms INTEGER, " \
+        "expires_ms INTEGER, body BLOB);" \
+    "CREATE UNIQUE INDEX " T "_by_key ON " T " (part, id);" \
+    "CREATE INDEX " T "_by_namespace ON " T " (part, start_ms, id, status, " TIMES ") " \
+        "WHERE status IS NOT NULL;" \
+    "CREATE INDEX " T "_by_action ON " T " (part, nspath, start_ms, id, status, " TIMES ") " \
+        "WHERE status IS NOT NULL;" \
+    "CREATE INDEX " T "_by_arrival ON " T " (" ARRIVAL ", part);"
+
+const char schema_sql[] =
+    "CREATE TABLE tiers (name TEXT PRIMARY KEY, ttl_ms INTEGER, "
+        "last_sequence INTEGER NOT NULL DEFAULT 0, purged_ms INTEGER NOT NULL DEFAULT 0) "
+        "WITHOUT ROWID;"
+    "INSERT INTO tiers (name) VALUES ('primary_rows'), ('view_rows');"
+    TABLE("primary_rows", "written_ms", "written_ms")
+    TABLE("view_rows", "written_ms, expires_ms", "arrived_ms")
+    "CREATE INDEX view_rows_by_expiry ON view_rows (expires_ms);";
+
+#define INSERT(T) \
+    "INSERT INTO " T " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (part, id) DO "
+
+#define SELECT_ROW(EXPIRY, BODY) \
+    "SELECT start_ms, id, written_ms, " BODY ", sequence, " EXPIRY ", status IS NOT NULL, part"
+
+/* walk.c binds the parameters. A walk is told of the rows that it passes over too, so that a step
+ * can end after so many, but their bodies are not loaded. A tombstone has no start or status. */
+#define WALKED(EXPIRY, ARRIVAL) \
+    "(" EXPIRY " > ?2 AND part <> '' AND (?3 IS NULL OR part = ?3) AND " ARRIVAL " >= ?4 " \
+    "AND written_ms < ?5 AND sequence < ?6 AND iif(status IS NULL, ?7, (?8 >> status) & 1 " \
+    "AND start_ms BETWEEN ?9 AND ?10 AND (?11 IS NULL OR nspath = ?11)))"
+#define SELECT_WALKED(T, EXPIRY, ARRIVAL) \
+    SELECT_ROW(EXPIRY, "CASE WHEN " WALKED(EXPIRY, ARRIVAL) " THEN body END") ", " \
+    WALKED(EXPIRY, ARRIVAL) " FROM " T
+
+/* queries.c binds the parameters. */
+#define MATCHES(T, EXPIRY, INDEX) \
+    " FROM " T " INDEXED BY " T INDEX " WHERE part = ?1 AND status IS NOT NULL " \
+    "AND start_ms >= ?3 AND (start_ms, id) < (?4, ?5) AND " EXPIRY " > ?9 " \
+    "AND written_ms < ?10 AND written_ms > ?11 AND (?6 >> status) & 1"
+#define OF_NAMESPACE(T, EXPIRY) MATCHES(T, EXPIRY, "_by_namespace")
+#define OF_ACTION(T, EXPIRY) MATCHES(T, EXPIRY, "_by_action") " AND nspath = ?2"
+/* The "+" keeps the planner from starting the primary's scan at the expiry bound instead. */
+#define ARRIVED(T, EXPIRY, ARRIVAL) \
+    MATCHES(T, "+" EXPIRY, "_by_arrival") " AND " ARRIVAL " >= ?7 AND (?2 IS NULL OR nspath = ?2)"
+
+#define LIST "SELECT start_ms, id, written_ms, CASE WHEN ?8 THEN body END"
+#define IN_ORDER " ORDER BY start_ms DESC, id DESC"
+
+#define STATEMENTS(T, EXPIRY, ARRIVAL) { \
+    [SQL_BEGIN_READ] = "BEGIN", \
+    [SQL_BEGIN_WRITE] = "BEGIN IMMEDIATE", \
+    [SQL_COMMIT] = "COMMIT", \
+    [SQL_ROLLBACK] = "ROLLBACK", \
+    [SQL_LOAD_STATE] = \
+        "SELECT ifnull(ttl_ms, -1), last_sequence, purged_ms, " \
+        "(SELECT max(" ARRIVAL ") FROM " T ") FROM tiers WHERE name = '" T "'", \
+    [SQL_SAVE_STATE] = \
+        "UPDATE tiers SET ttl_ms = nullif(?1, -1), last_sequence = ?2, purged_ms = ?3 " \
+        "WHERE name = '" T "'", \
+    [SQL_INSERT] = INSERT(T) "NOTHING", \
+    /* A replaced copy keeps its place, so that a walk meets it once. */ \
+    [SQL_OVERWRITE] = INSERT(T) \
+        "UPDATE SET sequence = iif(?6 IS NULL, ?1, sequence), nspath = ?4, start_ms = ?5, " \
+        "status = ?6, written_ms = ?7, arrived_ms = ?8, expires_ms = ?9, body = ?10", \
+    [SQL_FIND] = \
+        SELECT_ROW(EXPIRY, "CASE WHEN ?3 THEN body END") " FROM " T " WHERE part = ?1 AND id = ?2", \
+    [SQL_REMOVE] = "DELETE FROM " T " WHERE sequence = ?1", \
+    [SQL_EXPIRED] = \
+        "SELECT sequence, " EXPIRY ", length(body) FROM " T " WHERE " EXPIRY " <= ?1 " \
+        "ORDER BY " EXPIRY, \
+    [SQL_WALK] = \
+        SELECT_WALKED(T, EXPIRY, ARRIVAL) " WHERE sequence > ?1 AND sequence < ?6 " \
+        "ORDER BY sequence", \
+    [SQL_WALK_BY_START] = \
+        SELECT_WALKED(T, EXPIRY, ARRIVAL) " INDEXED BY " T "_by_namespace WHERE part = ?3 " \
+        "AND status IS NOT NULL AND (start_ms, id) > (?1, ?12) AND start_ms <= ?10 " \
+        "ORDER BY start_ms, id", \
+    [SQL_WRITTEN] = "SELECT written_ms FROM " T " WHERE sequence = ?1", \
+    [SQL_LOCATE] = \
+        "SELECT (SELECT min(sequence) FROM " T " INDEXED BY " T "_by_arrival " \
+        "WHERE " ARRIVAL " > ?1), (SELECT max(" ARRIVAL ") FROM " T ")", \
+    [SQL_LIST_NAMESPACE] = LIST OF_NAMESPACE(T, EXPIRY) IN_ORDER, \
+    [SQL_LIST_ACTION] = LIST OF_ACTION(T, EXPIRY) IN_ORDER, \
+    [SQL_LIST_ARRIVED] = LIST ARRIVED(T, EXPIRY, ARRIVAL), \
+    [SQL_COUNT_NAMESPACE] = "SELECT count(*)" OF_NAMESPACE(T, EXPIRY), \
+    [SQL_COUNT_ACTION] = "SELECT count(*)" OF_ACTION(T, EXPIRY), \
+    [SQL_COUNT_ARRIVED] = "SELECT count(*)" ARRIVED(T, EXPIRY, ARRIVAL), \
+    [SQL_COUNT_WRITTEN] = \
+        "SELECT count(*) FROM " T " WHERE status IS NOT NULL AND " EXPIRY " > ?9 " \
+        "AND written_ms < ?10 AND written_ms > ?11", \
+}
+
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out
+const char *const statement_sql[TIER_COUNT][STATEMENT_COUNT] = {
+    [TIER_PRIMARY] = STATEMENTS("primary_rows", "written_ms", "written_ms"),
+    [TIER_VIEW] = STATEMENTS("view_rows", "expires_ms", "arrived_ms"),
+};
+// NOLINTEND(bugprone-suspicious-missing-comma)
+// clang-format on

@@ -1,0 +1,211 @@
+#include "backend/sqlite/task.h"
+
+#include "backend/sqlite/failure.h"
+#include "backend/sqlite/transaction.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A group ends at either bound, so that it holds up neither reads nor other processes long. */
+    GROUP_WRITES = 1024,
+    GROUP_BYTES = 4 << 20,
+    /* SQLite's lock has no queue. A writer that has kept it for TURN_MS therefore leaves it alone
+     * for REST_MS, which is longer than the others wait between their tries. */
+    RETRY_MS = 2,
+    REST_MS = 3,
+    TURN_MS = 100
+};
+
+static struct runtime *runtime_of(const struct task *task)
+{
+    return task->tier->database->runtime;
+}
+
+static int64_t retry_delay_ms(struct runtime *runtime)
+{
+    return 1 + (int64_t)(runtime_random(runtime) % RETRY_MS);
+}
+
+static void on_finished(struct call *wait, actstore_error *error)
+{
+    struct task *task = wait->user;
+    struct runtime *runtime = runtime_of(task);
+    struct tier_metrics *metrics = &runtime->metrics.tiers[task->tier->id];
+    metrics->requests++;
+    metrics->failures +=
+        error && !error_is(error, ACTSTORE_NOT_FOUND) && !error_is(error, ACTSTORE_CONFLICT);
+    histogram_add(&metrics->latency, latency_bounds_ms, runtime_tick(runtime) - task->started_ms);
+    struct call *request = task->request;
+    free(task);
+    request->done(request, error);
+}
+
+void task_finish(struct task *task, actstore_error *error)
+{
+    call_finish(&task->wait, error);
+}
+
+static void conclude_step(struct task *task, actstore_error *error)
+{
+    void (*then)(struct task *) = task->then;
+    task->then = NULL;
+    if (then && !error) {
+        then(task);
+    } else {
+        task_finish(task, error);
+    }
+}
+
+static void dequeue(struct task *task)
+{
+    if (task->queued) {
+        TAILQ_REMOVE(&task->tier->database->writes, task, link);
+        task->queued = false;
+    }
+}
+
+static void on_interrupted(struct call *wait, actstore_error *why)
+{
+    struct task *task = wait->user;
+    dequeue(task);
+    timer_stop(runtime_of(task)->loop, &task->retry);
+    if (error_is(why, ACTSTORE_TIMEOUT)) {
+        why = failure_in_file(task->tier->database, error_context(why, "waiting for its lock"));
+    }
+    task_finish(task, why);
+}
+
+static void on_read_due(struct timer *timer)
+{
+    struct task *task = CONTAINER_OF(timer, struct task, retry);
+    task_read(task, task->step);
+}
+
+void task_read(struct task *task, task_step *step)
+{
+    actstore_error *error = transaction_begin_read(task->tier->database);
+    if (error_is(error, ACTSTORE_BUSY)) {
+        actstore_error_free(error);
+        task->step = step;
+        call_wait(&task->wait, on_interrupted);
+        timer_start(runtime_of(task)->loop, &task->retry, retry_delay_ms(runtime_of(task)),
+                    on_read_due);
+        return;
+    }
+    error = error ? error : step(task);
+    transaction_end(task->tier->database);
+    conclude_step(task, error);
+}
+
+/* Runs writes from the head of the queue, counting them in *count, and commits. */
+static actstore_error *write_group(struct database *database, size_t *count)
+{
+    for (struct task *task = TAILQ_FIRST(&database->writes);
+         task && *count < GROUP_WRITES && database->bytes_written < GROUP_BYTES;
+         task = TAILQ_NEXT(task, link)) {
+        ++*count;
+        actstore_error *error = task->step(task);
+        if (error && !error_is(error, ACTSTORE_CONFLICT)) {
+            return error;
+        }
+        task->outcome = error;
+    }
+    return transaction_commit(database);
+}
+
+/* A failure overrides a conflict too, which may have been with a write of the same group. */
+static void conclude_group(struct database *database, size_t count, const actstore_error *failure)
+{
+    for (; count > 0 && !TAILQ_EMPTY(&database->writes); count--) {
+        struct task *task = TAILQ_FIRST(&database->writes);
+        dequeue(task);
+        actstore_error *error = task->outcome;
+        task->outcome = NULL;
+        if (failure) {
+            actstore_error_free(error);
+            error = error_copy(failure);
+        }
+        conclude_step(task, error);
+    }
+}
+
+static void count_time_held(struct database *database, int64_t locked_ms)
+{
+    if (locked_ms - database->released_ms >= REST_MS) {
+        database->held_ms = 0;
+    }
+    database->released_ms = runtime_tick(database->runtime);
+    database->held_ms += database->released_ms - locked_ms;
+}
+
+static void on_commit_due(struct timer *timer);
+
+static void schedule_commit(struct database *database)
+{
+    if (!TAILQ_EMPTY(&database->writes) && !timer_running(&database->commit_timer)) {
+        int64_t delay_ms = 0;
+        if (database->held_ms >= TURN_MS) {
+            delay_ms = database->released_ms + REST_MS - runtime_tick(database->runtime);
+        }
+        timer_start(database->runtime->loop, &database->commit_timer, delay_ms, on_commit_due);
+    }
+}
+
+static void on_commit_due(struct timer *timer)
+{
+    struct database *database = CONTAINER_OF(timer, struct database, commit_timer);
+    struct runtime *runtime = database->runtime;
+    if (TAILQ_EMPTY(&database->writes)) {
+        return;
+    }
+    int64_t locked_ms = runtime_tick(runtime);
+    actstore_error *error = transaction_begin_write(database);
+    bool locked_out = error_is(error, ACTSTORE_BUSY);
+    size_t count = error ? SIZE_MAX : 0;
+    error = error ? error : write_group(database, &count);
+    transaction_end(database);
+    if (locked_out) {
+        timer_start(runtime->loop, timer, retry_delay_ms(runtime), on_commit_due);
+    } else {
+        count_time_held(database, locked_ms);
+        conclude_group(database, count, error);
+        schedule_commit(database);
+    }
+    actstore_error_free(error);
+}
+
+void task_write(struct task *task, task_step *step)
+{
+    task->step = step;
+    task->queued = true;
+    TAILQ_INSERT_TAIL(&task->tier->database->writes, task, link);
+    call_wait(&task->wait, on_interrupted);
+    schedule_commit(task->tier->database);
+}
+
+static void start(struct store *store, struct call *request, task_step *step,
+                  void (*run)(struct task *, task_step *))
+{
+    actstore_error *error = job_check(request->job);
+    struct task *task = error ? NULL : malloc(sizeof *task);
+    if (!task) {
+        call_finish(request, error ? error : error_no_memory());
+        return;
+    }
+    *task = (struct task){.tier = sqlite_tier_of(store),
+                          .request = request,
+                          .asked_ms = runtime_wall_ms(request->job->runtime),
+                          .wait = call_new(request->job, on_finished, task),
+                          .started_ms = runtime_tick(request->job->runtime)};
+    run(task, step);
+}
+
+void task_start_read(struct store *store, struct call *request, task_step *step)
+{
+    start(store, request, step, task_read);
+}
+
+void task_start_write(struct store *store, struct call *request, task_step *step)
+{
+    start(store, request, step, task_write);
+}

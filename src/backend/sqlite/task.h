@@ -1,0 +1,40 @@
+/* Gives each request the transaction that it needs, without ever sleeping on a lock.
+ *
+ * A read runs at once, on one snapshot. Writes queue, and share a commit with the others of their
+ * loop turn. Whatever meets another process's lock is tried again from a timer. */
+#pragma once
+
+#include "backend/sqlite/database.h"
+
+struct task;
+
+/* Runs in a transaction, with the tier's state and the database's now_ms loaded. A write that
+ * fails with ACTSTORE_CONFLICT has changed nothing; any other error fails its whole group. */
+typedef actstore_error *task_step(struct task *task);
+
+struct task {
+    struct sqlite_tier *tier;
+    struct call *request;
+    /* A step sets this to go on, instead of finishing, once its transaction has succeeded. It must
+     * call one of task_read, task_write and task_finish. */
+    void (*then)(struct task *task);
+    int64_t asked_ms; /* by the machine's clock */
+    int64_t carried;  /* for a step to hand to `then` or the next step */
+
+    /* Private to task.c. */
+    task_step *step;
+    struct call wait; /* stands in for `request`, so that an interruption can find the task */
+    struct timer retry;
+    actstore_error *outcome;
+    int64_t started_ms;
+    bool queued;
+    TAILQ_ENTRY(task) link;
+};
+
+/* These two begin a request, and see to it that its call finishes. */
+void task_start_read(struct store *store, struct call *request, task_step *step);
+void task_start_write(struct store *store, struct call *request, task_step *step);
+
+void task_read(struct task *task, task_step *step);
+void task_write(struct task *task, task_step *step);
+void task_finish(struct task *task, actstore_error *error);

@@ -1,0 +1,86 @@
+/* A handle's copy of one control note, and how old that copy is. Reads are shared by everyone who
+ * waits for them; changes go by compare-and-swap. */
+#pragma once
+
+#include "mux/control/documents.h"
+
+/* How long one attempt to store a change may take. Times inside a note allow for it. A stalled
+ * process or network can still make a change land later; see cached_doc_delay. */
+#define CHANGE_TIMEOUT_MS (2 * SECOND_MS)
+
+struct cached_doc;
+struct cached_doc_wait;
+
+/* Decodes new content, absent if there is no note, into the lease's owner. `json` lives until the
+ * next success. After an error the old content stands, and grows older. */
+typedef actstore_error *(*cached_doc_decode_fn)(struct cached_doc *doc, struct span json,
+                                                int64_t modified_ms);
+
+struct cached_doc {
+    struct runtime *runtime;
+    struct tier *tier;
+    const char *id;
+    cached_doc_decode_fn decode;
+    bool optional; /* a missing container counts as a missing note */
+    bool dated; /* each change, which must be a JSON object with members, says when it was sent */
+
+    /* On the loop's clock: the content was current at or after this. 0 until first read. */
+    int64_t asked_ms;
+    struct buffer body;
+    char version[DOC_VERSION_SIZE];
+
+    /* Private to lease.c. */
+    struct cached_doc_read *read; /* in flight */
+    uint64_t recreations;         /* of the tier, when the content came */
+    int64_t tried_ms;
+    TAILQ_HEAD(, cached_doc_wait) waiters;
+};
+
+struct cached_doc_wait {
+    struct call call;
+    struct cached_doc *doc;
+    int64_t since_ms;
+    TAILQ_ENTRY(cached_doc_wait) link;
+};
+
+struct cached_doc_change {
+    struct call call;
+    /* Appends the note's next body, judging by the lease's content, or nothing to leave it. Runs
+     * again, on fresh content, whenever another process came first or a reply was lost. */
+    actstore_error *(*edit)(struct cached_doc_change *change, struct buffer *body);
+    bool written; /* out */
+
+    struct cached_doc *doc;
+    struct cached_doc_wait wait;
+    struct job attempt;
+    struct tier_doc stored;
+    struct buffer body;
+    int64_t sent_ms;
+};
+
+/* Borrows `id`. */
+void cached_doc_init(struct cached_doc *doc, struct runtime *runtime, struct tier *tier,
+                     const char *id, cached_doc_decode_fn decode);
+/* Only while cached_doc_idle. */
+void cached_doc_free(struct cached_doc *doc);
+
+static inline bool cached_doc_idle(const struct cached_doc *doc)
+{
+    return !doc->read;
+}
+
+static inline bool cached_doc_fresh(const struct cached_doc *doc, int64_t since_ms)
+{
+    return doc->asked_ms > 0 && doc->asked_ms >= since_ms &&
+           doc->recreations == doc->tier->ops->recreations(doc->tier);
+}
+
+/* For a cached_doc_decode_fn of a dated lease. Everyone who reads the note comes to the same
+ * result. */
+struct delay cached_doc_delay(struct span json, int64_t modified_ms);
+
+/* Finishes once the content is as recent as `since_ms`. */
+void cached_doc_wait(struct cached_doc *doc, int64_t since_ms, struct cached_doc_wait *wait);
+/* Reads in the background, unless a read was tried within `age_ms`. */
+void cached_doc_refresh(struct cached_doc *doc, int64_t age_ms);
+void cached_doc_change(struct cached_doc *doc, struct cached_doc_change *change);

@@ -1,0 +1,118 @@
+#include "mux/coverage/quiet_since.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct quiet_since {
+    int64_t asked_ms;
+    int64_t quiet_from_ms;
+};
+
+/* Two, so that readers with different `since` do not keep taking each other's mark away. */
+struct filter_entry {
+    struct table_entry entry;
+    struct quiet_since deepest;
+    struct quiet_since latest;
+    int64_t answered_ms;
+    char key[];
+};
+
+#define KEY_SIZE (NSPATH_SIZE + 2)
+
+static struct filter_entry *find(struct table *quiet, const struct query *query, char key[KEY_SIZE])
+{
+    snprintf(key, KEY_SIZE, "%x%s", query->status_codes, query->nspath ? query->nspath : query->ns);
+    struct table_entry *entry = table_find(quiet, key);
+    return entry ? CONTAINER_OF(entry, struct filter_entry, entry) : NULL;
+}
+
+static void release(struct table_entry *entry)
+{
+    free(CONTAINER_OF(entry, struct filter_entry, entry));
+}
+
+static struct filter_entry *add(struct table *quiet, const char *key)
+{
+    if (quiet->count == QUIET_FILTERS_MAX) {
+        struct table_entry *oldest = quiet->oldest;
+        table_remove(quiet, oldest);
+        release(oldest);
+    }
+    size_t size = strlen(key) + 1;
+    struct filter_entry *added = malloc(sizeof *added + size);
+    if (!added) {
+        return NULL;
+    }
+    added->deepest = added->latest = (struct quiet_since){.quiet_from_ms = FOREVER_MS};
+    added->answered_ms = 0;
+    memcpy(added->key, key, size);
+    if (!table_add(quiet, &added->entry, added->key)) {
+        free(added);
+        return NULL;
+    }
+    return added;
+}
+
+/* NULL without memory, which costs requests but no answer. */
+static struct filter_entry *find_or_add(struct table *quiet, const struct query *query)
+{
+    char key[KEY_SIZE];
+    struct filter_entry *known = find(quiet, query, key);
+    return known ? known : add(quiet, key);
+}
+
+static int64_t proves(const struct quiet_since *quiet_since, int64_t usable_from_ms)
+{
+    return quiet_since->asked_ms >= usable_from_ms ? quiet_since->quiet_from_ms : FOREVER_MS;
+}
+
+int64_t quiet_lookup(struct table *quiet, const struct query *query, int64_t usable_from_ms)
+{
+    char key[KEY_SIZE];
+    const struct filter_entry *known = find(quiet, query, key);
+    return known ? min_i64(proves(&known->deepest, usable_from_ms),
+                           proves(&known->latest, usable_from_ms))
+                 : FOREVER_MS;
+}
+
+void quiet_learn(struct table *quiet, const struct query *query, const struct rows *rows,
+                 int64_t asked_ms, int64_t usable_from_ms)
+{
+    struct filter_entry *known = query_is_open_ended(query) ? find_or_add(quiet, query) : NULL;
+    if (!known) {
+        return;
+    }
+    struct quiet_since quiet_since = {asked_ms, quiet_from_ms(query, rows)};
+    /* One that nobody has renewed for half its life makes way early. Otherwise it could lapse just
+     * after the latest has been replaced, and leave a second poller without any. */
+    if (known->deepest.asked_ms < usable_from_ms + (asked_ms - usable_from_ms) / 2) {
+        known->deepest = known->latest;
+    }
+    if (quiet_since.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {
+        known->deepest = quiet_since;
+    }
+    if (rows->count || quiet_since.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
+        known->latest = quiet_since;
+    }
+} // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
+
+struct filter_history quiet_history(struct table *quiet, const struct query *query)
+{
+    char key[KEY_SIZE];
+    const struct filter_entry *known = find(quiet, query, key);
+    return known ? (struct filter_history){known->answered_ms, known->latest.quiet_from_ms == 0}
+                 : (struct filter_history){0};
+}
+
+void quiet_note_answer(struct table *quiet, const struct query *query, int64_t answered_ms)
+{
+    struct filter_entry *known = find_or_add(quiet, query);
+    if (known) {
+        known->answered_ms = answered_ms;
+    }
+} // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
+
+void quiet_clear(struct table *quiet)
+{
+    table_free(quiet, release);
+}

@@ -1,0 +1,117 @@
+#include "mux/health.h"
+
+#include <stdlib.h>
+
+enum {
+    VIEW_PATIENCE_MS = 950,
+    PROBE_EVERY_MS = 1000
+};
+
+struct probe {
+    struct job job;
+    struct ns_cache *cache;
+    struct cached_doc_wait wait;
+    struct store_list list;
+    char partition[PARTITION_SIZE];
+};
+
+struct job health_view_job(struct job *parent)
+{
+    struct job job = job_child(parent, min_i64(VIEW_PATIENCE_MS, job_remaining_ms(parent) / 2));
+    job.no_throttle_retry = true;
+    return job;
+}
+
+static void on_probed(struct call *call, actstore_error *error)
+{
+    struct probe *probe = call->user;
+    struct ns_cache *cache = probe->cache;
+    cache->view_failed = error != NULL;
+    cache->probing = false;
+    cache->mux->runtime->background--;
+    ns_release(cache);
+    actstore_error_free(error);
+    rows_free(&probe->list.rows);
+    free(probe);
+}
+
+static void on_probe_read_note(struct call *call, actstore_error *error)
+{
+    struct probe *probe = call->user;
+    if (error) {
+        on_probed(call, error);
+        return;
+    }
+    struct store *view = &probe->cache->mux->view->store;
+    ns_partition(probe->cache, 0, "", probe->partition);
+    probe->list = (struct store_list){.call = call_new(&probe->job, on_probed, probe),
+                                      .query = query_all(probe->cache->ns),
+                                      .partition = probe->partition};
+    probe->list.query.limit = 1;
+    view->ops->list(view, &probe->list);
+}
+
+/* Does what a list would do, under the same limits. */
+static void start_probe(struct ns_cache *cache)
+{
+    struct runtime *runtime = cache->mux->runtime;
+    int64_t now_ms = runtime_tick(runtime);
+    bool due = !cache->probing && now_ms - cache->probed_ms >= PROBE_EVERY_MS;
+    struct probe *probe = due ? calloc(1, sizeof *probe) : NULL;
+    if (!probe) {
+        return;
+    }
+    probe->job = job_new(runtime, VIEW_PATIENCE_MS);
+    probe->job.no_throttle_retry = true;
+    probe->cache = cache;
+    probe->wait.call = call_new(&probe->job, on_probe_read_note, probe);
+    cache->holds++;
+    cache->probing = true;
+    cache->probed_ms = now_ms;
+    runtime->background++;
+    cached_doc_wait(&cache->doc, now_ms, &probe->wait);
+}
+
+bool health_allows(struct mux *mux, struct ns_cache *cache)
+{
+    /* The view as a whole is back when the policy has been read since it failed. */
+    if (mux->view_failed_ms && !cached_doc_fresh(&mux->policy_doc, mux->view_failed_ms)) {
+        cached_doc_refresh(&mux->policy_doc, PROBE_EVERY_MS);
+        return false;
+    }
+    if (mux->view_failed_ms) {
+        mux->view_failed_ms = 0;
+        runtime_log(mux->runtime, ACTSTORE_LOG_INFO, "the view answers again");
+    }
+    if (cache && cache->view_failed) {
+        start_probe(cache);
+        return false;
+    }
+    return true;
+}
+
+static bool is_views_fault(const actstore_error *error)
+{
+    return !error_is(error, ACTSTORE_CANCELLED) && !error_is(error, ACTSTORE_CLOSED) &&
+           !error_is(error, ACTSTORE_NO_MEMORY) && !error_is(error, ACTSTORE_TOO_LARGE);
+}
+
+void health_report(struct mux *mux, struct ns_cache *cache, actstore_error *error)
+{
+    bool news = !mux->view_failed_ms && !(cache && cache->view_failed);
+    if (is_views_fault(error) && news) {
+        runtime_log(mux->runtime, ACTSTORE_LOG_WARNING, "reading from the primary, because: %s",
+                    error->message);
+    }
+    /* A local view fails at once, so there is no wait to spare. */
+    if (is_views_fault(error) && mux->view->has.networked) {
+        if (cache) {
+            cache->view_failed = true;
+        }
+        /* Throttling is one range's trouble; anything else may be the container's. */
+        if (!cache || !error_is(error, ACTSTORE_THROTTLED)) {
+            mux->view_failed_ms = runtime_tick(mux->runtime) + 1;
+        }
+    }
+    actstore_error_free(error);
+}

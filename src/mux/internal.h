@@ -1,0 +1,110 @@
+/* The multiplexer: a store over two tiers that gives the primary's answer, from the view where it
+ * can. This header is its shared state; each operation has a file of its own. */
+#pragma once
+
+#include "mux/coverage/coverage.h"
+#include "mux/load/lanes.h"
+#include "mux/ns_cache.h"
+
+struct mux {
+    struct store store;
+    struct runtime *runtime;
+    struct tier *primary;
+    struct tier *view;
+
+    struct cached_doc policy_doc;
+    struct policy policy;
+    struct timing timing; /* follows the policy */
+    /* On the loop's clock: when this handle learnt of the view's present generation, or that
+     * either container was created anew. */
+    int64_t started_over_ms;
+    int64_t generation_settles_ms; /* see mux_time_to_settle_ms */
+    struct cached_doc watermark_doc;
+    struct watermark watermark;
+
+    struct table namespaces;
+    struct table quiet;
+    struct lanes lanes[TIER_COUNT];
+
+    /* What assess.c knows of the primary's definition. */
+    struct tier_definition primary_definition;
+    int64_t primary_silent_ms; /* when a wait for its definition last failed */
+    int64_t first_incarnation; /* of the primary, when this handle first looked */
+
+    bool adapting; /* see mux_adapt */
+    int64_t adapted_ms;
+
+    int64_t forgotten_shown_ms; /* the latest shown.before_ms among the tenants that made room */
+
+    int64_t latest_now_ms;  /* to notice a clock that was set back */
+    int64_t view_failed_ms; /* see health.h */
+    size_t primary_ranges;  /* 0 until something has needed them */
+    size_t state_changes;   /* changes to notes in flight, which closing waits a moment for */
+};
+
+/* Borrows the tiers. */
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out);
+
+/* The store's clock. */
+int64_t mux_now_ms(struct mux *mux);
+
+/* Nothing in either tier bears a later date. */
+int64_t mux_latest_ms(struct mux *mux);
+
+/* How long a reader may still be using an earlier generation of the view. It would not see what a
+ * writer has done to the present one, so no put or delete is acknowledged meanwhile. */
+int64_t mux_time_to_settle_ms(const struct mux *mux);
+/* When a control document that has just been read will have reached every reader, on the loop's
+ * clock. What a lagging replica adds to that, readers are allowed to miss anyway. */
+int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms);
+
+/* Brings primary_ranges up to date, and returns it. */
+size_t mux_primary_ranges(struct mux *mux);
+
+/* Whether the view was filled for a primary with this definition. */
+bool mux_fits(struct mux *mux, const struct tier_definition *primary);
+
+/* Prepares the view's part of a write that a primary with `commits_view` makes in one commit. */
+void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms,
+                            struct view_write *out);
+
+/* False while the service may never have replied, and mux_now_ms be this machine's clock. */
+static inline bool mux_knows_time(const struct mux *mux)
+{
+    return !mux->view->has.own_clock || mux->policy_doc.asked_ms || mux->primary_ranges;
+}
+
+/* Finishes once a writer may rely on mux->policy: it is known, recent and of a known format. */
+struct mux_load_policy {
+    struct call call;
+    int64_t began_ms; /* when the write began, on the loop's clock */
+
+    struct mux *mux;
+    struct cached_doc_wait wait;
+    int tries;
+};
+void mux_load_policy(struct mux *mux, struct mux_load_policy *load_policy);
+/* Whether mux_load_policy would succeed without waiting. */
+bool mux_has_policy(struct mux *mux, int64_t began_ms);
+
+/* For readers of the primary alone: fails if the store's format is known to be too new. */
+struct mux_check_format {
+    struct call call;
+
+    struct mux *mux;
+    struct job view_job;
+    struct cached_doc_wait wait;
+};
+void mux_check_format(struct mux *mux, struct mux_check_format *check_format);
+
+/* The members of store_ops. */
+void mux_put(struct store *store, struct store_put *request);
+void mux_get(struct store *store, struct store_get *get);
+void mux_delete(struct store *store, struct store_delete *request);
+void mux_list(struct store *store, struct store_list *list);
+void mux_count(struct store *store, struct store_list *list);
+
+static inline struct mux *mux_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct mux, store);
+}

@@ -1,0 +1,340 @@
+/* List and count: the view from complete_from on, and the primary for the remainder. */
+#include "io/coroutine.h"
+#include "mux/coverage/quiet_since.h"
+#include "mux/health.h"
+#include "mux/load/load_control.h"
+#include "mux/load_coverage.h"
+
+/* A longer skip is made over keys alone, so that the records skipped are never loaded. */
+enum {
+    LONGEST_LOADED_SKIP = 256
+};
+
+struct listing {
+    struct coroutine co;
+    struct mux *mux;
+    struct ns_cache *cache;
+    struct store_list *request;
+    bool counting;
+    struct query query; /* of the pass under way */
+    struct sort_key last_skipped;
+
+    struct job view_job;
+    struct mux_load_coverage load;
+    struct store_list part;
+    bool is_poll;
+    int64_t asked_ms;      /* the answer shows what was stored by then; 0 if the time was unknown */
+    uint64_t answers_then; /* see shown_keep */
+};
+
+static size_t rows_needed(const struct listing *self)
+{
+    return self->query.skip + self->query.limit;
+}
+
+static bool is_trusted(const struct listing *self)
+{
+    return self->load.coverage.distrust == REASON_DIRECT;
+}
+
+static bool is_poll(const struct listing *self)
+{
+    struct mux *mux = self->mux;
+    struct filter_history history = quiet_history(&mux->quiet, &self->query);
+    return !self->counting && query_seeks_news(&self->query, history.empty) &&
+           runtime_tick(mux->runtime) - history.answered_ms <= POLL_MEMORY_MS;
+}
+
+/* Decides who is asked first, and as of when. Returns REASON_VIEW_COMPLETE for the view, and
+ * otherwise why the view is passed over. */
+static enum reason plan(struct listing *self)
+{
+    struct mux *mux = self->mux;
+    const struct coverage *coverage = &self->load.coverage;
+    const struct query *query = &self->query;
+    const struct shown *shown = &self->cache->shown;
+    struct verdict *verdict = &self->request->verdict;
+
+    *verdict =
+        (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
+    self->is_poll = is_poll(self);
+    self->answers_then = shown->answers;
+    self->asked_ms = mux_knows_time(mux) ? coverage->now_ms : 0;
+    if (!is_trusted(self)) {
+        return coverage->distrust;
+    }
+    if (coverage->watermark_ms) {
+        /* Once the clock has been set back, dates no longer say what was stored by when. */
+        if (!self->is_poll || mux_latest_ms(mux) > mux_now_ms(mux) + mux->timing.clock_error_ms) {
+            return REASON_FRESH;
+        }
+        verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
+        self->asked_ms = min_i64(self->asked_ms, verdict->as_of_ms);
+    }
+    if (verdict->as_of_ms > coverage->watermark_ms) {
+        if (!shown_has_no_news(shown, query,
+                               coverage->now_ms - mux->runtime->settings->max_lag_ms)) {
+            return REASON_VIEW_BEHIND;
+        }
+        verdict->as_of_ms = shown->asked_ms;
+        return REASON_NO_NEWS;
+    }
+
+    /* A mark relies on a clock that runs steadily, and saves nothing where queries are free. */
+    int64_t quiet_ms = mux->primary->has.metered
+                           ? quiet_lookup(&mux->quiet, query, coverage->writes_from_ms)
+                           : FOREVER_MS;
+    verdict->complete_from_ms = min_i64(coverage->starts_from_ms, quiet_ms);
+    int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
+    if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
+        return REASON_BEFORE_VIEW;
+    }
+
+    /* A count shows no copies, so none can be ruled out as doubtful. */
+    if (self->counting && coverage->exact_from_ms > coverage->expired_ms) {
+        return REASON_DOUBTFUL_COPY;
+    }
+    /* A retry can leave a record under two keys, and counts cannot be deduplicated. */
+    struct query in_view = *query;
+    in_view.since_ms = max_i64(query->since_ms, verdict->complete_from_ms);
+    bool spread = self->counting && mux_is_spread(self->cache, coverage, &in_view);
+    return spread ? REASON_REROUTED : REASON_VIEW_COMPLETE;
+}
+
+/* One row more than is needed tells whether more exist. */
+static void prepare_part(struct listing *self, struct job *job)
+{
+    self->part = (struct store_list){.call = co_call_in(&self->co, job), .query = self->query};
+    self->part.query.skip = 0;
+    self->part.query.limit = rows_needed(self) + 1 - self->request->rows.count;
+    self->part.query.written_before_ms = self->request->verdict.as_of_ms;
+}
+
+static void ask_view(struct listing *self)
+{
+    prepare_part(self, &self->view_job);
+    self->part.query.since_ms =
+        max_i64(self->query.since_ms, self->request->verdict.complete_from_ms);
+    (self->counting ? mux_count_view : mux_list_view)(self->cache, &self->load.coverage,
+                                                      &self->part);
+}
+
+/* Consumes the view's answer, or its error, and returns who answers the question and why. */
+static enum reason judge_view(struct listing *self, actstore_error *error)
+{
+    struct store_list *request = self->request;
+    bool filled = !self->counting && self->part.rows.count >= rows_needed(self);
+    bool complete = request->verdict.complete_from_ms <= self->query.since_ms;
+
+    if (error) {
+        health_report(self->mux, self->cache, error);
+    }
+    if (error || !mux_coverage_holds(self->mux, &self->load.coverage)) {
+        rows_free(&self->part.rows);
+        return REASON_VIEW_FAILED;
+    }
+    if (coverage_doubts(&self->load.coverage, &self->part.rows)) {
+        rows_free(&self->part.rows);
+        return REASON_DOUBTFUL_COPY;
+    }
+    if (complete && !filled && self->mux->runtime->settings->fallback == FALLBACK_ALWAYS) {
+        rows_free(&self->part.rows);
+        return REASON_FALLBACK_ALWAYS;
+    }
+    request->rows = self->part.rows;
+    request->count = self->part.count;
+    if (!filled && !complete) {
+        return REASON_REMAINDER;
+    }
+    request->verdict.more = complete ? ACTSTORE_MORE_NO : ACTSTORE_MORE_UNKNOWN;
+    return filled ? REASON_VIEW_FILLED : REASON_VIEW_COMPLETE;
+}
+
+static bool needs_primary(enum reason reason)
+{
+    return reason_source(reason) & ACTSTORE_PRIMARY && reason != REASON_NO_NEWS;
+}
+
+static void ask_primary(struct listing *self)
+{
+    const struct verdict *verdict = &self->request->verdict;
+    struct store *primary = &self->mux->primary->store;
+    prepare_part(self, self->co.job);
+    if (verdict->reason == REASON_REMAINDER) {
+        self->part.query.upto_ms = verdict->complete_from_ms - 1;
+    }
+    (self->counting ? primary->ops->count : primary->ops->list)(primary, &self->part);
+}
+
+static actstore_error *add_primary_part(struct listing *self, actstore_error *error)
+{
+    self->request->count += self->part.count;
+    error = error ? error : rows_move(&self->request->rows, &self->part.rows);
+    rows_free(&self->part.rows);
+    if (!error) {
+        mux_primary_ranges(self->mux);
+    }
+    return error;
+}
+
+/* Keeps what the answer proves, for the questions that follow. */
+static void remember(struct listing *self)
+{
+    struct mux *mux = self->mux;
+    const struct store_list *request = self->request;
+    struct shown *shown = &self->cache->shown;
+
+    quiet_note_answer(&mux->quiet, &self->query, runtime_tick(mux->runtime));
+    if (request->verdict.reason == REASON_NO_NEWS) {
+        return;
+    }
+    int64_t as_of_ms = request->verdict.as_of_ms;
+    int64_t latest_ms = max_i64(mux_latest_ms(mux), mux_now_ms(mux) + mux->timing.clock_error_ms);
+    shown_add(shown, as_of_ms ? as_of_ms : latest_ms + 1);
+    if (self->counting) {
+        return;
+    }
+    /* While the view is not trusted, each mark simply replaces the last. */
+    quiet_learn(&mux->quiet, &self->query, &request->rows, self->asked_ms,
+                is_trusted(self) ? self->load.coverage.writes_from_ms : FOREVER_MS);
+    if (reason_source(request->verdict.reason) == ACTSTORE_PRIMARY) {
+        shown_keep(shown, self->answers_then, &self->query, &request->rows, self->asked_ms);
+    }
+}
+
+static void cut_page(struct listing *self)
+{
+    struct store_list *request = self->request;
+    if (self->counting) {
+        request->count -= request->count < self->query.skip ? request->count : self->query.skip;
+        return;
+    }
+    if (request->rows.count > rows_needed(self)) {
+        request->verdict.more = ACTSTORE_MORE_YES;
+    }
+    rows_slice(&request->rows, self->query.skip, self->query.limit);
+}
+
+/* After the pass that found the last key to be skipped, sets up the one that reads the page. */
+static bool begin_second_pass(struct listing *self)
+{
+    struct store_list *request = self->request;
+    if (self->query.skip == request->query.skip || self->query.skip == 0 ||
+        request->rows.count == 0) {
+        return false;
+    }
+    self->last_skipped = request->rows.items[0].key;
+    rows_free(&request->rows);
+    self->query = request->query;
+    self->query.after = &self->last_skipped;
+    self->query.skip = 0;
+    return true;
+}
+
+static void record_ages(const struct listing *self)
+{
+    const struct query *query = &self->request->query;
+    const struct rows *rows = &self->request->rows;
+    struct metrics *metrics = &self->mux->runtime->metrics;
+    int64_t now_ms = self->load.coverage.now_ms;
+    int64_t oldest_ms = rows->count ? rows->items[rows->count - 1].key.start_ms : 0;
+
+    if (query->since_ms) {
+        histogram_add(&metrics->since_age, age_bounds_ms, now_ms - query->since_ms);
+    }
+    if (rows->count) {
+        histogram_add(&metrics->oldest_age, age_bounds_ms, now_ms - oldest_ms);
+    }
+    if (self->request->verdict.reason == REASON_FRESH) {
+        return; /* no view.ttl would have let the view answer */
+    }
+    int64_t needed_from_ms = rows->count == query->limit ? oldest_ms : query->since_ms;
+    bool by_quiet_since = self->request->verdict.complete_from_ms <= needed_from_ms &&
+                          needed_from_ms < self->load.coverage.starts_from_ms;
+    histogram_add(&metrics->reach, age_bounds_ms,
+                  (by_quiet_since ? 0 : now_ms - needed_from_ms) + self->mux->timing.margin_ms);
+}
+
+/* Copies are worth making only for questions that the view could answer. */
+static void tell_of_reader(const struct listing *self)
+{
+    const struct query *query = &self->request->query;
+    const struct coverage *coverage = &self->load.coverage;
+    bool polling = self->is_poll || query_seeks_news(query, false);
+    if ((is_trusted(self) || coverage->distrust == REASON_PAUSED) && query_is_open_ended(query) &&
+        (!coverage->watermark_ms || (polling && !self->counting))) {
+        load_on_read(self->cache, polling);
+    }
+}
+
+static actstore_error *answer(struct coroutine *co, actstore_error *error)
+{
+    struct listing *self = (struct listing *)co;
+    struct verdict *verdict = &self->request->verdict;
+
+    CO_BEGIN(co);
+    if (!self->cache) {
+        return error_no_memory();
+    }
+    do {
+        self->view_job = health_view_job(co->job);
+        self->load = (struct mux_load_coverage){.call = co_call_in(co, &self->view_job),
+                                                .cache = self->cache};
+        CO_TRY(co, mux_load_coverage(&self->load));
+
+        verdict->reason = plan(self);
+        if (verdict->reason == REASON_VIEW_COMPLETE) {
+            CO_AWAIT(co, ask_view(self));
+            verdict->reason = judge_view(self, error);
+        }
+        if (needs_primary(verdict->reason)) {
+            CO_AWAIT(co, ask_primary(self));
+            if ((error = add_primary_part(self, error))) {
+                return error;
+            }
+        }
+        remember(self);
+        cut_page(self);
+    } while (begin_second_pass(self));
+
+    if (!self->counting) {
+        record_ages(self);
+    }
+    self->mux->runtime->metrics.answers[verdict->reason]++;
+    tell_of_reader(self);
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    ns_release(((struct listing *)co)->cache);
+}
+
+static void begin(struct mux *mux, struct store_list *list, bool counting)
+{
+    struct listing *self = co_new(sizeof *self, &list->call, answer, clean_up);
+    if (!self) {
+        return;
+    }
+    self->mux = mux;
+    self->cache = ns_hold(mux, list->query.ns);
+    self->request = list;
+    self->counting = counting;
+    self->query = list->query;
+    if (!counting && list->query.skip > LONGEST_LOADED_SKIP) {
+        self->query.detail = DETAIL_KEYS;
+        self->query.skip--;
+        self->query.limit = 1;
+    }
+    co_run(&self->co);
+}
+
+void mux_list(struct store *store, struct store_list *list)
+{
+    begin(mux_of(store), list, false);
+}
+
+void mux_count(struct store *store, struct store_list *list)
+{
+    begin(mux_of(store), list, true);
+}

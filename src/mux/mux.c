@@ -1,0 +1,221 @@
+#include "mux/internal.h"
+
+#include "mux/coverage/quiet_since.h"
+#include "mux/init.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A replica may not yet have the policy that init has just written. */
+    ADMIT_TRIES = 4,
+    ADMIT_REST_MS = 100
+};
+
+int64_t mux_now_ms(struct mux *mux)
+{
+    int64_t now_ms = mux->view->ops->now_ms(mux->view);
+    if (now_ms < mux->latest_now_ms - mux->view->clock_error_ms) {
+        quiet_clear(&mux->quiet);
+    }
+    mux->latest_now_ms = now_ms;
+    return now_ms;
+}
+
+int64_t mux_latest_ms(struct mux *mux)
+{
+    return max_i64(mux->primary->ops->latest_ms(mux->primary),
+                   mux->view->ops->latest_ms(mux->view));
+}
+
+int64_t mux_time_to_settle_ms(const struct mux *mux)
+{
+    return mux->generation_settles_ms - runtime_tick(mux->runtime);
+}
+
+int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms)
+{
+    /* The note was stored before it was read, and before its own date had passed. */
+    int64_t age_ms = max_i64(mux_now_ms(mux) - modified_ms - mux->timing.clock_error_ms, 0);
+    int64_t settling_ms = max_i64(mux->timing.reader_cache_ms, mux->timing.lag_ms) + 1;
+    return runtime_tick(mux->runtime) + settling_ms - age_ms;
+}
+
+size_t mux_primary_ranges(struct mux *mux)
+{
+    return mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
+}
+
+bool mux_fits(struct mux *mux, const struct tier_definition *primary)
+{
+    if (!mux->first_incarnation) {
+        mux->first_incarnation = primary->incarnation;
+    }
+    return policy_fits(&mux->policy, primary, mux->first_incarnation, mux_now_ms(mux));
+}
+
+/* Such a view is never paused or rerouted, since nothing throttles it. */
+void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms, struct view_write *out)
+{
+    route_partition(ns, mux->policy.generation, NULL, 0, 0, out->partition);
+    out->ttl_ms = ttl_ms;
+    out->if_doc = POLICY_ID;
+    memcpy(out->if_version, mux->policy_doc.version, sizeof out->if_version);
+}
+
+/* Under the default view.container, a second primary would otherwise list the first's records. */
+static actstore_error *check_primary(const struct mux *mux, const struct policy *policy)
+{
+    const struct settings *settings = mux->runtime->settings;
+    if (!policy_is_usable(policy) || policy->primary == policy_primary(settings, mux->view)) {
+        return NULL;
+    }
+    return error_new(
+        ACTSTORE_SETUP,
+        "container %s is the view of another primary than %s; correct "
+        "primary.container, or set view.container to a new name and run `actstore init`",
+        settings->view_container, settings->primary_container);
+}
+
+static actstore_error *decode_policy(struct cached_doc *doc, struct span json, int64_t modified_ms)
+{
+    struct mux *mux = CONTAINER_OF(doc, struct mux, policy_doc);
+    bool same_view = doc->recreations == mux->view->ops->recreations(mux->view);
+    if (same_view && json.data && span_equal(json, buffer_span(&doc->body))) {
+        return NULL;
+    }
+    struct policy policy;
+    actstore_error *error = policy_decode(json, &policy);
+    error = error ? error : check_primary(mux, &policy);
+    if (error) {
+        return error;
+    }
+    bool starts_over = !same_view || policy.generation != mux->policy.generation ||
+                       policy.incarnation != mux->policy.incarnation;
+    mux->policy = policy;
+    mux->timing = timing_of(&policy, mux->view);
+    policy_allow_for_delay(&mux->policy, cached_doc_delay(json, modified_ms));
+    if (starts_over) {
+        mux->started_over_ms = runtime_tick(mux->runtime);
+    }
+    if (starts_over && policy.generation && mux->timing.reader_cache_ms) {
+        mux->generation_settles_ms = mux_settles_ms(mux, modified_ms);
+    }
+    return NULL;
+}
+
+static actstore_error *decode_watermark(struct cached_doc *doc, struct span json,
+                                        int64_t modified_ms)
+{
+    (void)modified_ms;
+    struct mux *mux = CONTAINER_OF(doc, struct mux, watermark_doc);
+    struct watermark watermark;
+    struct buffer session = {0};
+    actstore_error *error = watermark_decode(json, &watermark);
+    /* Without the session, a replica could answer from before the watermark. */
+    if (!error && watermark.session.data &&
+        (!json_unquote(watermark.session, &session) || session.failed ||
+         !mux->view->ops->session_import(mux->view, buffer_span(&session)))) {
+        error = error_new(ACTSTORE_CORRUPT, "its session cannot be read");
+    }
+    if (!error) {
+        mux->watermark = watermark;
+    }
+    buffer_free(&session);
+    return error;
+}
+
+bool mux_has_policy(struct mux *mux, int64_t began_ms)
+{
+    if (!policy_is_usable(&mux->policy) ||
+        !cached_doc_fresh(&mux->policy_doc, began_ms - mux->timing.policy_cache_ms)) {
+        return false;
+    }
+    if (mux->view->has.networked) {
+        cached_doc_refresh(&mux->policy_doc, mux->timing.policy_cache_ms / 2);
+        mux_adapt_now_and_then(mux);
+    }
+    return true;
+}
+
+static void on_policy_read(struct call *call, actstore_error *error);
+
+static void read_policy(struct mux_load_policy *load_policy, int64_t since_ms)
+{
+    load_policy->wait = (struct cached_doc_wait){
+        .call = call_new(load_policy->call.job, on_policy_read, load_policy)};
+    cached_doc_wait(&load_policy->mux->policy_doc, since_ms, &load_policy->wait);
+}
+
+static void on_admit_rested(struct call *call, actstore_error *error)
+{
+    struct mux_load_policy *load_policy = call->user;
+    if (error) {
+        call_finish(&load_policy->call, error);
+    } else {
+        read_policy(load_policy, runtime_tick(load_policy->mux->runtime));
+    }
+}
+
+static void on_policy_read(struct call *call, actstore_error *error)
+{
+    struct mux_load_policy *load_policy = call->user;
+    const struct policy *policy = &load_policy->mux->policy;
+    if (error || policy->format != 0) {
+        call_finish(&load_policy->call, error ? error : policy_check_format(policy));
+    } else if (++load_policy->tries < ADMIT_TRIES) {
+        load_policy->wait.call = call_new(load_policy->call.job, on_admit_rested, load_policy);
+        call_sleep(&load_policy->wait.call, ADMIT_REST_MS);
+    } else {
+        call_finish(&load_policy->call,
+                    error_new(ACTSTORE_SETUP,
+                              "the store has not been initialised; run `actstore init`, or "
+                              "check the settings database and view.container"));
+    }
+}
+
+void mux_load_policy(struct mux *mux, struct mux_load_policy *load_policy)
+{
+    load_policy->mux = mux;
+    load_policy->tries = 0;
+    read_policy(load_policy,
+                load_policy->began_ms - (mux->policy.format ? mux->timing.policy_cache_ms : 0));
+}
+
+static void mux_close(struct store *store)
+{
+    struct mux *mux = mux_of(store);
+    for (size_t tier = 0; tier < TIER_COUNT; tier++) {
+        lanes_free(&mux->lanes[tier]);
+    }
+    quiet_clear(&mux->quiet);
+    ns_caches_free(mux);
+    cached_doc_free(&mux->watermark_doc);
+    cached_doc_free(&mux->policy_doc);
+    free(mux);
+}
+
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out)
+{
+    static const struct store_ops ops = {.put = mux_put,
+                                         .get = mux_get,
+                                         .del = mux_delete,
+                                         .list = mux_list,
+                                         .count = mux_count,
+                                         .close = mux_close};
+    struct mux *mux = *out = calloc(1, sizeof *mux);
+    if (!mux) {
+        return error_no_memory();
+    }
+    mux->store.ops = &ops;
+    mux->runtime = runtime;
+    mux->primary = tiers[TIER_PRIMARY];
+    mux->view = tiers[TIER_VIEW];
+    mux->timing = timing_of(&mux->policy, mux->view);
+    cached_doc_init(&mux->policy_doc, runtime, mux->view, POLICY_ID, decode_policy);
+    mux->policy_doc.optional = mux->policy_doc.dated = true;
+    cached_doc_init(&mux->watermark_doc, runtime, mux->view, WATERMARK_ID, decode_watermark);
+    for (size_t tier = 0; tier < TIER_COUNT; tier++) {
+        mux->lanes[tier] = (struct lanes){.runtime = runtime, .tier = tiers[tier]};
+    }
+    return NULL;
+}

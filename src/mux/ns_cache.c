@@ -1,0 +1,153 @@
+#include "mux/ns_cache.h"
+
+#include "mux/internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+int64_t ns_settled_epoch(struct ns_cache *cache)
+{
+    if (cache->settled_epoch != cache->state.epoch &&
+        runtime_tick(cache->mux->runtime) >= cache->settles_ms) {
+        cache->settled_epoch = cache->state.epoch;
+        cache->settled_ms = cache->settles_ms;
+    }
+    return cache->settled_epoch;
+}
+
+static actstore_error *decode_state(struct cached_doc *doc, struct span json, int64_t modified_ms)
+{
+    struct ns_cache *cache = CONTAINER_OF(doc, struct ns_cache, doc);
+    struct mux *mux = cache->mux;
+    struct ns_state next;
+    actstore_error *error = ns_state_decode(json, &next);
+    if (error) {
+        return error;
+    }
+    if (doc->recreations != mux->view->ops->recreations(mux->view)) {
+        cache->state.epoch = cache->settled_epoch = 0;
+    }
+    ns_state_allow_for_delay(&next, cached_doc_delay(json, modified_ms));
+    if (next.epoch != cache->state.epoch) {
+        cache->settled_epoch = next.epoch > cache->state.epoch ? ns_settled_epoch(cache) : 0;
+        cache->settles_ms = mux_settles_ms(mux, modified_ms);
+    }
+    cache->state = next;
+    return NULL;
+}
+
+static void free_cache(struct table_entry *entry)
+{
+    struct ns_cache *cache = CONTAINER_OF(entry, struct ns_cache, entry);
+    cached_doc_free(&cache->doc);
+    free(cache);
+}
+
+static void make_room(struct mux *mux)
+{
+    struct table *namespaces = &mux->namespaces;
+    struct table_entry *newer = NULL;
+    for (struct table_entry *entry = namespaces->oldest;
+         entry && namespaces->count >= NS_CACHES_MAX; entry = newer) {
+        newer = entry->newer;
+        const struct ns_cache *cache = CONTAINER_OF(entry, struct ns_cache, entry);
+        if (cache->holds == 0 && cached_doc_idle(&cache->doc)) {
+            mux->forgotten_shown_ms = max_i64(mux->forgotten_shown_ms, cache->shown.before_ms);
+            table_remove(namespaces, entry);
+            free_cache(entry);
+        }
+    }
+}
+
+static struct ns_cache *add_cache(struct mux *mux, const char *ns)
+{
+    make_room(mux);
+    size_t ns_size = strlen(ns) + 1;
+    size_t id_size = sizeof NS_STATE_ID_FORMAT + ns_size;
+    struct ns_cache *cache = calloc(1, sizeof *cache + ns_size + id_size);
+    if (!cache) {
+        return NULL;
+    }
+    char *doc_id = cache->ns + ns_size;
+    memcpy(cache->ns, ns, ns_size);
+    snprintf(doc_id, id_size, NS_STATE_ID_FORMAT, ns);
+    cache->mux = mux;
+    cache->shown.before_ms = mux->forgotten_shown_ms;
+    cached_doc_init(&cache->doc, mux->runtime, mux->view, doc_id, decode_state);
+    cache->doc.dated = true;
+    if (!table_add(&mux->namespaces, &cache->entry, cache->ns)) {
+        free(cache);
+        return NULL;
+    }
+    return cache;
+}
+
+struct ns_cache *ns_hold(struct mux *mux, const char *ns)
+{
+    struct table_entry *entry = table_find(&mux->namespaces, ns);
+    struct ns_cache *cache =
+        entry ? CONTAINER_OF(entry, struct ns_cache, entry) : add_cache(mux, ns);
+    if (cache) {
+        cache->holds++;
+    }
+    return cache;
+}
+
+void ns_release(struct ns_cache *cache)
+{
+    if (cache) {
+        cache->holds--;
+    }
+}
+
+void ns_caches_free(struct mux *mux)
+{
+    table_free(&mux->namespaces, free_cache);
+}
+
+bool ns_may_skip(struct ns_cache *cache)
+{
+    struct mux *mux = cache->mux;
+    return cache->state.paused && cache->state.paused <= ns_settled_epoch(cache) &&
+           cached_doc_fresh(&cache->doc, runtime_tick(mux->runtime) - mux->timing.pause_cache_ms);
+}
+
+size_t ns_route_depth(struct ns_cache *cache)
+{
+    struct mux *mux = cache->mux;
+    /* The readers of a view that was created anew know nothing of the old one's routes. */
+    if (!cached_doc_fresh(&cache->doc, 0)) {
+        return 0;
+    }
+    for (size_t depth = ROUTE_MAX_DEPTH; depth > 0; depth--) {
+        const struct route *route = &cache->state.routes[depth - 1];
+        if (route->until_ms > 0 && route->epoch <= ns_settled_epoch(cache) &&
+            mux_now_ms(mux) + mux->timing.clock_error_ms < route->until_ms) {
+            return depth;
+        }
+    }
+    return 0;
+}
+
+void ns_partition(const struct ns_cache *cache, size_t depth, const char *id,
+                  char out[PARTITION_SIZE])
+{
+    route_partition(cache->ns, cache->mux->policy.generation, &cache->state, depth,
+                    route_slot(id, depth), out);
+}
+
+size_t ns_partitions(struct ns_cache *cache, const char *id,
+                     char partitions[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE])
+{
+    struct mux *mux = cache->mux;
+    /* Well past the time at which any reader gives a route up, or any writer could reopen it. */
+    int64_t retired_ms = routes_retired_ms(&mux->policy, &mux->timing, mux_now_ms(mux)) - HOUR_MS;
+    size_t count = 0;
+    for (size_t depth = 0; depth <= ROUTE_MAX_DEPTH; depth++) {
+        if (depth == 0 ||
+            route_matters(&cache->state.routes[depth - 1], &mux->timing, retired_ms, 0)) {
+            ns_partition(cache, depth, id, partitions[count++]);
+        }
+    }
+    return count;
+}

@@ -1,8 +1,0 @@
-#pragma once
-
-#include "store/mux/tenant.h"
-
-/* Opens the route of `depth` in `next`, the tenant's next note, until `until_ms`. False if that
- * would not help, or would make a list dearer than asking the primary. */
-bool reroute(struct tenant *tenant, struct tenancy *next, size_t depth, bool full,
-             int64_t until_ms);
