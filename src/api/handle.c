@@ -4,7 +4,6 @@
 #include "base/fork.h"
 #include "base/thread.h"
 #include "io/transport.h"
-#include "mux/init.h"
 #include "packing/packing.h"
 
 #include <stdlib.h>
@@ -47,7 +46,7 @@ bool handle_has_wound_down(actstore_store *store)
     if (!drained) {
         return false;
     }
-    bool patient = !hurried && store->mux && store->mux->state_changes &&
+    bool patient = !hurried && store->mux && mux_facts(store->mux).is_storing &&
                    runtime_tick(runtime) < store->grace_until_ms;
     if (!patient && !runtime->stopping) {
         job_stop_all(runtime);
@@ -98,7 +97,7 @@ static void free_handle(actstore_store *store)
 {
     struct runtime *runtime = &store->runtime;
     close_store(store->front);
-    close_store(store->mux ? &store->mux->store : NULL);
+    close_store(store->mux ? mux_store(store->mux) : NULL);
     close_store(store->tiers[TIER_VIEW] ? &store->tiers[TIER_VIEW]->store : NULL);
     close_store(store->tiers[TIER_PRIMARY] ? &store->tiers[TIER_PRIMARY]->store : NULL);
     timer_stop(runtime->loop, &store->inbox_timer);
@@ -191,7 +190,8 @@ static actstore_error *open_layers(actstore_store *store, const struct simulated
     runtime->wall_ms = world->wall_ms ? world->wall_ms : runtime->wall_ms;
     error = open_tiers(store);
     error = error ? error : mux_open(runtime, store->tiers, &store->mux);
-    error = error ? error : packing_open(&store->mux->store, store->mux->primary, &store->front);
+    error = error ? error
+                  : packing_open(mux_store(store->mux), store->tiers[TIER_PRIMARY], &store->front);
     return error || store->tiers[TIER_VIEW]->has.provisioned ? error : init_if_new(store);
 }
 

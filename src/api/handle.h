@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/config.h"
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 #include <pthread.h>
 

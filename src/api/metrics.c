@@ -278,13 +278,12 @@ struct metrics_operation {
 static void start_metrics(struct operation *operation)
 {
     const struct runtime *runtime = &operation->store->runtime;
-    const struct mux *mux = operation->store->mux;
-    bool has_policy = mux->policy.format != 0;
+    struct mux_facts facts = mux_facts(operation->store->mux);
     struct snapshot snapshot = {.counters = runtime->metrics,
                                 .uptime_ms = runtime_tick(runtime) - runtime->metrics.opened_ms,
-                                .view_ttl_ms = has_policy ? mux->policy.view_ttl_ms : 0,
-                                .primary_ttl_ms = has_policy ? mux->policy.primary_ttl_ms : 0,
-                                .primary_ranges = mux->primary_ranges};
+                                .view_ttl_ms = facts.policy.view_ttl_ms,
+                                .primary_ttl_ms = facts.policy.primary_ttl_ms,
+                                .primary_ranges = facts.primary_ranges};
     struct writer writer = {.out = &operation->result->json,
                             .json = ((struct metrics_operation *)operation)->json};
     for (size_t i = 0; i < COUNT_OF(families); i++) {

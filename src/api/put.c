@@ -38,7 +38,7 @@ static void start_put(struct operation *operation)
     put->call = operation_call(operation, on_put);
     if (put->record && invoker_may_have_sent(put->record, NULL)) {
         self->admit = (struct mux_load_policy){.call = operation_call(operation, on_admitted),
-                                               .began_ms = runtime_tick(operation->job.runtime)};
+                                               .began_tick = runtime_tick(operation->job.runtime)};
         mux_load_policy(operation->store->mux, &self->admit);
     } else if (put->record) {
         operation->store->front->ops->put(operation->store->front, put);

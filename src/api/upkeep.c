@@ -1,8 +1,6 @@
 /* actstore_init and actstore_check. */
 #include "api/operation.h"
 #include "base/timestamp.h"
-#include "mux/check.h"
-#include "mux/init.h"
 
 #include <inttypes.h>
 
@@ -34,7 +32,8 @@ static void describe_policy(const struct policy *policy, struct buffer *json)
 static void on_initialised(struct call *call, actstore_error *error)
 {
     struct operation *operation = call->user;
-    describe_policy(&operation->store->mux->policy, &operation->result->json);
+    struct mux_facts facts = mux_facts(operation->store->mux);
+    describe_policy(&facts.policy, &operation->result->json);
     operation_complete(operation, error);
 }
 
@@ -70,8 +69,9 @@ static void on_checked(struct call *call, actstore_error *error)
         mismatches[MISMATCH_MISSING] + mismatches[MISMATCH_DIFFERENT] + mismatches[MISMATCH_EXTRA];
     result->source = ACTSTORE_VIEW | ACTSTORE_PRIMARY;
     result_set_verdict(
-        result, (struct verdict){.reason = check->distrust,
-                                 .watermark_ms = self->operation.store->mux->watermark.at_ms});
+        result,
+        (struct verdict){.reason = check->distrust,
+                         .watermark_ms = mux_facts(self->operation.store->mux).watermark_ms});
     buffer_printf(&result->json,
                   "{\"trusted\":%s,\"since\":%" PRId64 ",\"records\":%" PRIu64
                   ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64

@@ -24,7 +24,7 @@ static void advance(struct scan *scan)
     struct runtime *runtime = scan->call.job->runtime;
     rows_free(&scan->walk.rows);
     scan->next = 0;
-    scan->read_ms = runtime_tick(runtime);
+    scan->read_tick = runtime_tick(runtime);
     scan->batch_job = job_child(scan->call.job, runtime->settings->timeout_ms);
     scan->walk = (struct tier_walk){.call = call_new(&scan->batch_job, on_batch, scan),
                                     .kind = scan->kind,

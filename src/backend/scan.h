@@ -10,7 +10,7 @@ struct scan {
     struct query query;
     int64_t generation;
     const struct row *row; /* out, lent until the next step; NULL at the end */
-    int64_t read_ms;       /* out: when its batch was asked for, on the loop's clock */
+    int64_t read_tick;     /* out: when its batch was asked for, on the loop's clock */
 
     /* Private to scan.c. */
     struct call call;

@@ -6,7 +6,7 @@
  * copies expire unseen. Any handle that may write the view does this when it notices. */
 #include "io/coroutine.h"
 #include "mux/coverage/policy_change.h"
-#include "mux/init.h"
+#include "mux/internal.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "backend/scan.h"
 #include "io/coroutine.h"
 #include "mux/copy.h"
-#include "mux/init.h"
+#include "mux/internal.h"
 
 struct catching_up {
     struct coroutine co;
@@ -37,7 +37,7 @@ static void apply_row(struct catching_up *self)
         self->step.copy = (struct mux_copy){.call = step_call(self),
                                             .record = row->record,
                                             .written_ms = row->written_ms,
-                                            .seen_ms = self->scan.read_ms};
+                                            .seen_tick = self->scan.read_tick};
         mux_copy(self->mux, &self->step.copy);
     } else {
         self->step.view_delete = (struct mux_view_delete){.call = step_call(self),

@@ -4,7 +4,7 @@
  * Readers trust the view for records that start recently. With a mark they also trust it for
  * records that were written recently, whenever those started, and they may then see any copy at
  * all. So both sets of records are compared, and every copy. */
-#include "mux/check.h"
+#include "mux/repair.h"
 
 #include "backend/scan.h"
 #include "io/coroutine.h"
@@ -15,6 +15,8 @@
 
 /* A namespace that cannot exist, and so is never paused or behind. */
 #define ANY_NAMESPACE "|"
+
+#define CHECK_EXAMPLES 20
 
 enum pass {
     PASS_FINGERPRINT_VIEW,
@@ -183,7 +185,7 @@ static void report_mismatch(struct checking *self)
 /* A put or delete may be between its two writes, and a replica may trail. */
 static int64_t time_to_settle_ms(const struct checking *self)
 {
-    return self->scan.read_ms + self->mux->timing.lag_ms + SECOND_MS / 4 -
+    return self->scan.read_tick + self->mux->timing.lag_ms + SECOND_MS / 4 -
            runtime_tick(self->mux->runtime);
 }
 

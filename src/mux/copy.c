@@ -57,8 +57,8 @@ static size_t depth_for(struct mux_copy *copy)
  * erased with its container. */
 static bool must_look_again(const struct mux_copy *copy)
 {
-    return copy->seen_ms < copy->mux->started_over_ms ||
-           (copy->depth > 0 && copy->seen_ms < copy->cache->settled_ms);
+    return copy->seen_tick < copy->mux->started_over_ms ||
+           (copy->depth > 0 && copy->seen_tick < copy->cache->settled_ms);
 }
 
 static int64_t ttl_for(struct mux_copy *copy)
@@ -141,12 +141,12 @@ static void on_looked_again(struct call *call, actstore_error *error)
         actstore_error_free(error);
         copy->skipped = true;
         finish(copy, NULL);
-    } else if (error && copy->seen_ms < copy->mux->started_over_ms) {
+    } else if (error && copy->seen_tick < copy->mux->started_over_ms) {
         finish(copy, error);
     } else {
         /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
         copy->stay_home = error != NULL;
-        copy->seen_ms = error ? copy->seen_ms : copy->looked_ms;
+        copy->seen_tick = error ? copy->seen_tick : copy->looked_ms;
         actstore_error_free(error);
         decide(copy);
     }
@@ -175,17 +175,17 @@ static bool worth_asking_state(struct mux_copy *copy)
     if (ns_route_depth(cache) > 0) {
         cached_doc_refresh(&cache->doc, cache_ms);
     }
-    return cache->state.paused || (mux->policy.fill == FILL_AUTO && !cache->doc.asked_ms);
+    return cache->state.paused || (mux->policy.fill == FILL_AUTO && !cache->doc.asked_tick);
 }
 
 static void decide(struct mux_copy *copy)
 {
     struct mux *mux = copy->mux;
-    /* The record was in the primary by began_ms, so a policy that is as recent as a writer's lease
-     * allows is one by which readers expect its copy. */
-    if (!mux_has_policy(mux, copy->began_ms)) {
+    /* The record was in the primary by began_tick, so a policy that is as recent as a writer's
+     * lease allows is one by which readers expect its copy. */
+    if (!mux_has_policy(mux, copy->began_tick)) {
         copy->step.load_policy = (struct mux_load_policy){
-            .call = call_new(copy->call.job, on_step, copy), .began_ms = copy->began_ms};
+            .call = call_new(copy->call.job, on_step, copy), .began_tick = copy->began_tick};
         mux_load_policy(mux, &copy->step.load_policy);
         return;
     }
@@ -228,7 +228,7 @@ static bool is_backed_up(struct mux_copy *copy)
 void mux_copy(struct mux *mux, struct mux_copy *copy)
 {
     copy->mux = mux;
-    copy->began_ms = runtime_tick(mux->runtime);
+    copy->began_tick = runtime_tick(mux->runtime);
     copy->occupied = copy->skipped = copy->asked_state = copy->stay_home = false;
     copy->cache = ns_hold(mux, copy->record->ns);
     if (!copy->cache) {

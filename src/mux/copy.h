@@ -9,7 +9,7 @@ struct mux_copy {
     struct call call;
     struct record *record; /* as the primary holds it */
     int64_t written_ms;    /* when the primary stored it */
-    int64_t seen_ms;       /* on the loop's clock: the primary had it live at or after this */
+    int64_t seen_tick;     /* on the loop's clock: the primary had it live at or after this */
     /* Its TTL counts from now, as for a put that is about to be acknowledged. Otherwise it counts
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
@@ -21,7 +21,7 @@ struct mux_copy {
     /* Private to copy.c. */
     struct mux *mux;
     struct ns_cache *cache;
-    int64_t began_ms;
+    int64_t began_tick;
     int64_t looked_ms;
     int64_t generation;
     uint64_t recreations;

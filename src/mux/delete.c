@@ -66,7 +66,7 @@ static actstore_error *del(struct coroutine *co, actstore_error *error)
     CO_BEGIN(co);
     for (;;) {
         self->step.load_policy =
-            (struct mux_load_policy){.call = co_call(co), .began_ms = runtime_tick(mux->runtime)};
+            (struct mux_load_policy){.call = co_call(co), .began_tick = runtime_tick(mux->runtime)};
         CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
 
         buffer_clear(&self->request->kept);

@@ -2,7 +2,7 @@
 #include "backend/scan.h"
 #include "base/timestamp.h"
 #include "io/coroutine.h"
-#include "mux/init.h"
+#include "mux/internal.h"
 
 #include <inttypes.h>
 

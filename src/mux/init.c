@@ -1,4 +1,4 @@
-#include "mux/init.h"
+#include "mux/internal.h"
 
 #include "backend/scan.h"
 #include "base/timestamp.h"

@@ -1,9 +1,9 @@
-/* The multiplexer: a store over two tiers that gives the primary's answer, from the view where it
- * can. This header is its shared state; each operation has a file of its own. */
+/* The multiplexer's state, for the files of mux/ alone. Each operation has a file of its own. */
 #pragma once
 
 #include "mux/coverage/coverage.h"
 #include "mux/load/lanes.h"
+#include "mux/mux.h"
 #include "mux/ns_cache.h"
 
 struct mux {
@@ -42,12 +42,6 @@ struct mux {
     size_t state_changes;   /* changes to notes in flight, which closing waits a moment for */
 };
 
-/* Borrows the tiers. */
-actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out);
-
-/* The store's clock. */
-int64_t mux_now_ms(struct mux *mux);
-
 /* Nothing in either tier bears a later date. */
 int64_t mux_latest_ms(struct mux *mux);
 
@@ -71,31 +65,24 @@ void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms,
 /* False while the service may never have replied, and mux_now_ms be this machine's clock. */
 static inline bool mux_knows_time(const struct mux *mux)
 {
-    return !mux->view->has.own_clock || mux->policy_doc.asked_ms || mux->primary_ranges;
+    return !mux->view->has.own_clock || mux->policy_doc.asked_tick || mux->primary_ranges;
 }
 
-/* Finishes once a writer may rely on mux->policy: it is known, recent and of a known format. */
-struct mux_load_policy {
-    struct call call;
-    int64_t began_ms; /* when the write began, on the loop's clock */
+/* Fails with ACTSTORE_INVALID, and says what would happen, if changing to `wanted` would expire
+ * records, or would declare writers=actstore while another program writes. `primary_ttl_ms` is the
+ * TTL in force. */
+void mux_guard(struct mux *mux, const struct policy *wanted, int64_t primary_ttl_ms,
+               struct call *call);
 
-    struct mux *mux;
-    struct cached_doc_wait wait;
-    int tries;
-};
-void mux_load_policy(struct mux *mux, struct mux_load_policy *load_policy);
-/* Whether mux_load_policy would succeed without waiting. */
-bool mux_has_policy(struct mux *mux, int64_t began_ms);
+/* Goes through what the primary stored before copying began, if the policy awaits that, and then
+ * lets readers trust the view. */
+void mux_catch_up(struct mux *mux, struct call *call);
 
-/* For readers of the primary alone: fails if the store's format is known to be too new. */
-struct mux_check_format {
-    struct call call;
+/* mux_adapt for writers, which have no reason to think that anything has changed. */
+void mux_adapt_now_and_then(struct mux *mux);
 
-    struct mux *mux;
-    struct job view_job;
-    struct cached_doc_wait wait;
-};
-void mux_check_format(struct mux *mux, struct mux_check_format *check_format);
+/* Whether mux_check_format would finish without a request. */
+bool mux_has_checked_format(struct mux *mux);
 
 /* The members of store_ops. */
 void mux_put(struct store *store, struct store_put *request);

@@ -1,7 +1,7 @@
 #include "mux/load_coverage.h"
 
 #include "mux/health.h"
-#include "mux/init.h"
+#include "mux/internal.h"
 
 enum {
     WATERMARK_CACHE_MS = 2000,
@@ -47,7 +47,7 @@ static void on_read(struct call *call, actstore_error *error)
  * writer skips after it ran out was not yet acknowledged then. */
 static bool must_read(struct mux_load_coverage *load, struct cached_doc *doc, int64_t cache_ms)
 {
-    int64_t since_ms = load->began_ms - cache_ms;
+    int64_t since_ms = load->began_tick - cache_ms;
     if (cached_doc_fresh(doc, since_ms)) {
         return false;
     }
@@ -100,7 +100,7 @@ static bool must_describe_primary(struct mux_load_coverage *load)
         mux->primary_definition = primary;
         return false;
     }
-    if (load->began_ms - mux->primary_silent_ms < DEFINITION_CACHE_MS) {
+    if (load->began_tick - mux->primary_silent_ms < DEFINITION_CACHE_MS) {
         return false;
     }
     /* The other half of the time is left for the view. */
@@ -163,7 +163,7 @@ void mux_load_coverage(struct mux_load_coverage *load)
 {
     struct ns_cache *cache = load->cache;
     struct mux *mux = cache->mux;
-    load->began_ms = runtime_tick(mux->runtime);
+    load->began_tick = runtime_tick(mux->runtime);
     if (!load->insist && !health_allows(mux, cache)) {
         distrust(load, REASON_VIEW_FAILED);
         return;

@@ -11,7 +11,7 @@ struct mux_load_coverage {
     struct coverage coverage; /* out */
 
     /* Private to assess.c. */
-    int64_t began_ms;
+    int64_t began_tick;
     struct cached_doc_wait wait;
     struct job describe_job;
     struct tier_describe describe;

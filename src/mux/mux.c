@@ -1,15 +1,23 @@
 #include "mux/internal.h"
 
 #include "mux/coverage/quiet_since.h"
-#include "mux/init.h"
+#include "mux/internal.h"
 
 #include <stdlib.h>
 
-enum {
-    /* A replica may not yet have the policy that init has just written. */
-    ADMIT_TRIES = 4,
-    ADMIT_REST_MS = 100
-};
+struct store *mux_store(struct mux *mux)
+{
+    return &mux->store;
+}
+
+struct mux_facts mux_facts(const struct mux *mux)
+{
+    return (struct mux_facts){.policy = mux->policy,
+                              .timing = mux->timing,
+                              .watermark_ms = mux->watermark.at_ms,
+                              .primary_ranges = mux->primary_ranges,
+                              .is_storing = mux->state_changes > 0};
+}
 
 int64_t mux_now_ms(struct mux *mux)
 {
@@ -122,63 +130,6 @@ static actstore_error *decode_watermark(struct cached_doc *doc, struct span json
     }
     buffer_free(&session);
     return error;
-}
-
-bool mux_has_policy(struct mux *mux, int64_t began_ms)
-{
-    if (!policy_is_usable(&mux->policy) ||
-        !cached_doc_fresh(&mux->policy_doc, began_ms - mux->timing.policy_cache_ms)) {
-        return false;
-    }
-    if (mux->view->has.networked) {
-        cached_doc_refresh(&mux->policy_doc, mux->timing.policy_cache_ms / 2);
-        mux_adapt_now_and_then(mux);
-    }
-    return true;
-}
-
-static void on_policy_read(struct call *call, actstore_error *error);
-
-static void read_policy(struct mux_load_policy *load_policy, int64_t since_ms)
-{
-    load_policy->wait = (struct cached_doc_wait){
-        .call = call_new(load_policy->call.job, on_policy_read, load_policy)};
-    cached_doc_wait(&load_policy->mux->policy_doc, since_ms, &load_policy->wait);
-}
-
-static void on_admit_rested(struct call *call, actstore_error *error)
-{
-    struct mux_load_policy *load_policy = call->user;
-    if (error) {
-        call_finish(&load_policy->call, error);
-    } else {
-        read_policy(load_policy, runtime_tick(load_policy->mux->runtime));
-    }
-}
-
-static void on_policy_read(struct call *call, actstore_error *error)
-{
-    struct mux_load_policy *load_policy = call->user;
-    const struct policy *policy = &load_policy->mux->policy;
-    if (error || policy->format != 0) {
-        call_finish(&load_policy->call, error ? error : policy_check_format(policy));
-    } else if (++load_policy->tries < ADMIT_TRIES) {
-        load_policy->wait.call = call_new(load_policy->call.job, on_admit_rested, load_policy);
-        call_sleep(&load_policy->wait.call, ADMIT_REST_MS);
-    } else {
-        call_finish(&load_policy->call,
-                    error_new(ACTSTORE_SETUP,
-                              "the store has not been initialised; run `actstore init`, or "
-                              "check the settings database and view.container"));
-    }
-}
-
-void mux_load_policy(struct mux *mux, struct mux_load_policy *load_policy)
-{
-    load_policy->mux = mux;
-    load_policy->tries = 0;
-    read_policy(load_policy,
-                load_policy->began_ms - (mux->policy.format ? mux->timing.policy_cache_ms : 0));
 }
 
 static void mux_close(struct store *store)

@@ -14,8 +14,8 @@ struct putting {
     struct coroutine co;
     struct mux *mux;
     struct store_put *request;
-    int64_t began_ms;
-    int64_t seen_ms; /* as in mux_copy */
+    int64_t began_tick;
+    int64_t seen_tick; /* as in mux_copy */
     int64_t tries;
     struct view_write copy;  /* for a primary that commits the view with it */
     struct store_get stored; /* holds a record if the primary had it already */
@@ -90,13 +90,13 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
 
     CO_BEGIN(co);
     for (;;) {
-        self->began_ms = runtime_tick(mux->runtime);
-        if (!mux_has_policy(mux, self->began_ms)) {
+        self->began_tick = runtime_tick(mux->runtime);
+        if (!mux_has_policy(mux, self->began_tick)) {
             self->step.load_policy =
-                (struct mux_load_policy){.call = co_call(co), .began_ms = self->began_ms};
+                (struct mux_load_policy){.call = co_call(co), .began_tick = self->began_tick};
             CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
         }
-        self->seen_ms = runtime_tick(mux->runtime);
+        self->seen_tick = runtime_tick(mux->runtime);
         CO_AWAIT(co, write_primary(self));
         if (!error_is(error, ACTSTORE_CONFLICT)) {
             break;
@@ -132,7 +132,7 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
                                         .record = self->stored.row.record ? self->stored.row.record
                                                                           : request->record,
                                         .written_ms = request->written_ms,
-                                        .seen_ms = self->seen_ms,
+                                        .seen_tick = self->seen_tick,
                                         .from_now = true};
     CO_AWAIT(co, mux_copy(mux, &self->step.copy));
 

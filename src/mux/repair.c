@@ -82,7 +82,7 @@ static void repair(struct repairing *repairing, enum mismatch mismatch)
         repairing->step.copy = (struct mux_copy){.call = step_call(repairing, on_repaired),
                                                  .record = original->record,
                                                  .written_ms = original->written_ms,
-                                                 .seen_ms = repairing->looked_ms,
+                                                 .seen_tick = repairing->looked_ms,
                                                  .from_now = true};
         mux_copy(mux, &repairing->step.copy);
     } else {

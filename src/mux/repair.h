@@ -3,14 +3,6 @@
 
 #include "mux/internal.h"
 
-enum mismatch {
-    MISMATCH_NONE,
-    MISMATCH_MISSING,   /* the view has no copy */
-    MISMATCH_DIFFERENT, /* it has another record, or a tombstone */
-    MISMATCH_EXTRA,     /* it has a copy of what the primary no longer has */
-    MISMATCH_COUNT
-};
-
 struct mux_repair {
     struct call call;
     const char *ns;

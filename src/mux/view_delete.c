@@ -15,7 +15,7 @@ struct deleting {
     struct mux *mux;
     const struct mux_view_delete *request;
     struct ns_cache *cache;
-    int64_t began_ms;
+    int64_t began_tick;
     size_t partitions_left;
     bool met_full;
     int64_t written_by_ms;
@@ -75,15 +75,15 @@ static actstore_error *view_delete(struct coroutine *co, actstore_error *error)
         return error_no_memory();
     }
     /* Any generation or route that a copy took is in control documents read after the delete. */
-    self->began_ms = runtime_tick(mux->runtime);
+    self->began_tick = runtime_tick(mux->runtime);
     cached_doc_refresh(&self->cache->doc, 0);
     self->step.wait = (struct cached_doc_wait){.call = co_call(co)};
-    CO_TRY(co, cached_doc_wait(&mux->policy_doc, self->began_ms, &self->step.wait));
+    CO_TRY(co, cached_doc_wait(&mux->policy_doc, self->began_tick, &self->step.wait));
     self->step.load_policy =
-        (struct mux_load_policy){.call = co_call(co), .began_ms = self->began_ms};
+        (struct mux_load_policy){.call = co_call(co), .began_tick = self->began_tick};
     CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
     self->step.wait = (struct cached_doc_wait){.call = co_call(co)};
-    CO_TRY(co, cached_doc_wait(&self->cache->doc, self->began_ms, &self->step.wait));
+    CO_TRY(co, cached_doc_wait(&self->cache->doc, self->began_tick, &self->step.wait));
 
     self->written_by_ms = request->written_ms ? request->written_ms : mux_latest_ms(mux);
     self->partitions_left = ns_partitions(self->cache, request->id, self->partitions);

@@ -39,7 +39,7 @@ static void on_batch(struct call *call, actstore_error *error)
                             &(struct item){.persister = persister,
                                            .deliver = auditing ? deliver_audit : deliver_to_view,
                                            .row = rows->items[i],
-                                           .seen_ms = backfill->asked_ms});
+                                           .seen_tick = backfill->asked_ms});
         rows->items[i] = (struct row){0};
     }
     rows_free(rows);

@@ -51,7 +51,7 @@ struct item {
     struct persister *persister;
     void (*deliver)(struct item *item); /* leads to one of the four endings below */
     struct row row;
-    int64_t seen_ms;       /* as in mux_copy */
+    int64_t seen_tick;     /* as in mux_copy */
     struct buffer message; /* as Kafka gave it; or the line that a spool is to write */
     int64_t offset;
     int64_t floor_ms; /* while it waits, the watermark of its namespace stays here */

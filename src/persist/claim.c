@@ -30,9 +30,9 @@ bool claim_is_free(struct claim *claim, struct mux *mux, struct span json)
     int64_t now_ms = runtime_tick(mux->runtime);
     if (note_number(json, "beat") != claim->seen_beat) {
         claim->seen_beat = note_number(json, "beat");
-        claim->seen_ms = now_ms;
+        claim->seen_tick = now_ms;
     }
-    return owner_of(json).length == 0 || now_ms - claim->seen_ms >= CLAIM_LIFE_MS ||
+    return owner_of(json).length == 0 || now_ms - claim->seen_tick >= CLAIM_LIFE_MS ||
            mux_now_ms(mux) - note_number(json, "renewed") >= CLAIM_LIFE_MS;
 }
 

@@ -11,7 +11,7 @@
 struct claim {
     char name[20];
     int64_t seen_beat;
-    int64_t seen_ms; /* on the loop's clock: since when the beat has not changed */
+    int64_t seen_tick; /* on the loop's clock: since when the beat has not changed */
 };
 
 void claim_init(struct claim *claim, struct runtime *runtime);

@@ -68,7 +68,7 @@ static void on_looked(struct call *call, actstore_error *error)
 void deliver_notice(struct item *item)
 {
     item->last_look = item->offset < item->strand->stored_below;
-    item->seen_ms = persister_tick(item->persister);
+    item->seen_tick = persister_tick(item->persister);
     item_look_up(item, on_looked);
 }
 

@@ -67,7 +67,7 @@ static void on_admitted(struct call *call, actstore_error *error)
 void deliver_to_primary(struct item *item)
 {
     item->attempt->step.admit = (struct mux_load_policy){
-        .call = item_call(item, on_admitted), .began_ms = persister_tick(item->persister)};
+        .call = item_call(item, on_admitted), .began_tick = persister_tick(item->persister)};
     mux_load_policy(item->persister->mux, &item->attempt->step.admit);
 }
 

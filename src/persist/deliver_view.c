@@ -51,7 +51,7 @@ void deliver_to_view(struct item *item)
     *copy = (struct mux_copy){.call = item_call(item, on_copied),
                               .record = item->row.record,
                               .written_ms = item->row.written_ms,
-                              .seen_ms = item->seen_ms};
+                              .seen_tick = item->seen_tick};
     mux_copy(item->persister->mux, copy);
 }
 

@@ -3,7 +3,6 @@
 #include "persist/feed.h"
 
 #include "base/timestamp.h"
-#include "mux/init.h"
 #include "persist/archive.h"
 #include "persist/backfill.h"
 #include "persist/claim.h"
@@ -152,7 +151,7 @@ static bool add_rows(struct feed *feed, struct rows *rows)
             &(struct item){.persister = persister,
                            .deliver = persister->archive ? deliver_to_archive : deliver_to_view,
                            .row = *row,
-                           .seen_ms = feed->asked_ms,
+                           .seen_tick = feed->asked_ms,
                            .offset = feed->read.offset,
                            .floor_ms = feed->read.at_ms});
         *row = (struct row){0};

@@ -33,14 +33,14 @@ static void on_admitted(struct call *call, actstore_error *error)
         return;
     }
     update->wait = (struct cached_doc_wait){.call = call_new(call->job, on_read, update)};
-    cached_doc_wait(update->lease, update->admit.began_ms, &update->wait);
+    cached_doc_wait(update->lease, update->admit.began_tick, &update->wait);
 }
 
 void note_update(struct mux *mux, struct note_update *update)
 {
     update->admit =
         (struct mux_load_policy){.call = call_new(update->change.call.job, on_admitted, update),
-                                 .began_ms = runtime_tick(mux->runtime)};
+                                 .began_tick = runtime_tick(mux->runtime)};
     mux_load_policy(mux, &update->admit);
 }
 

@@ -1,4 +1,5 @@
 #include "support/persisting.h"
+#include "mux/internal.h"
 
 #include "api/query.h"
 #include "mux/coverage/quiet_since.h"

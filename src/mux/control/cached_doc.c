@@ -7,7 +7,7 @@ struct cached_doc_read {
     struct job job;
     struct tier_doc stored;
     struct cached_doc *doc;
-    int64_t asked_ms;
+    int64_t asked_tick;
     uint64_t recreations;
     bool overtaken; /* by this handle's own change */
 };
@@ -28,7 +28,7 @@ void cached_doc_free(struct cached_doc *doc)
 
 /* Swaps `body` for the old one, on success. */
 static actstore_error *take_content(struct cached_doc *doc, struct buffer *body,
-                                    const struct tier_doc *stored, int64_t asked_ms)
+                                    const struct tier_doc *stored, int64_t asked_tick)
 {
     struct span json = {body->length ? body->data : NULL, body->length};
     actstore_error *error = doc->decode(doc, json, stored->modified_ms);
@@ -39,7 +39,7 @@ static actstore_error *take_content(struct cached_doc *doc, struct buffer *body,
     doc->body = *body;
     *body = old;
     memcpy(doc->version, stored->version, sizeof doc->version);
-    doc->asked_ms = max_i64(doc->asked_ms, asked_ms);
+    doc->asked_tick = max_i64(doc->asked_tick, asked_tick);
     doc->recreations = doc->tier->ops->recreations(doc->tier);
     return NULL;
 }
@@ -50,7 +50,7 @@ static void release_waiters(struct cached_doc *doc, actstore_error *error)
     struct cached_doc_wait *next = NULL;
     for (struct cached_doc_wait *wait = TAILQ_FIRST(&doc->waiters); wait; wait = next) {
         next = TAILQ_NEXT(wait, link);
-        bool satisfied = cached_doc_fresh(doc, wait->since_ms);
+        bool satisfied = cached_doc_fresh(doc, wait->since_tick);
         if (satisfied || error) {
             TAILQ_REMOVE(&doc->waiters, wait, link);
             call_finish(&wait->call, satisfied ? NULL : error_copy(error));
@@ -74,7 +74,7 @@ static void on_read(struct call *call, actstore_error *error)
         read->stored.version[0] = '\0';
     }
     if (!error && !read->overtaken) {
-        error = take_content(doc, &read->stored.found, &read->stored, read->asked_ms);
+        error = take_content(doc, &read->stored.found, &read->stored, read->asked_tick);
         doc->recreations = error ? doc->recreations : read->recreations;
     }
     buffer_free(&read->stored.found);
@@ -101,7 +101,7 @@ static actstore_error *start_read(struct cached_doc *doc)
     read->stored.call = call_new(&read->job, on_read, read);
     read->stored.id = doc->id;
     read->doc = doc;
-    read->asked_ms = doc->tried_ms = runtime_tick(runtime);
+    read->asked_tick = doc->tried_tick = runtime_tick(runtime);
     read->recreations = doc->tier->ops->recreations(doc->tier);
     doc->read = read;
     runtime->background++;
@@ -116,23 +116,23 @@ static void on_wait_interrupted(struct call *call, actstore_error *why)
     call_finish(call, error_context(why, "reading the view's control document %s", wait->doc->id));
 }
 
-void cached_doc_wait(struct cached_doc *doc, int64_t since_ms, struct cached_doc_wait *wait)
+void cached_doc_wait(struct cached_doc *doc, int64_t since_tick, struct cached_doc_wait *wait)
 {
-    bool fresh = cached_doc_fresh(doc, since_ms);
+    bool fresh = cached_doc_fresh(doc, since_tick);
     actstore_error *error = fresh ? NULL : start_read(doc);
     if (fresh || error) {
         call_finish(&wait->call, error);
         return;
     }
     wait->doc = doc;
-    wait->since_ms = since_ms;
+    wait->since_tick = since_tick;
     TAILQ_INSERT_TAIL(&doc->waiters, wait, link);
     call_wait(&wait->call, on_wait_interrupted);
 }
 
 void cached_doc_refresh(struct cached_doc *doc, int64_t age_ms)
 {
-    if (runtime_tick(doc->runtime) - max_i64(doc->tried_ms, doc->asked_ms) >= age_ms) {
+    if (runtime_tick(doc->runtime) - max_i64(doc->tried_tick, doc->asked_tick) >= age_ms) {
         actstore_error_free(start_read(doc));
     }
 }
@@ -183,11 +183,11 @@ static void attempt_change(struct call *call, actstore_error *error)
     doc->tier->ops->doc_write(doc->tier, &change->stored);
 }
 
-static void read_then_change(struct cached_doc_change *change, int64_t since_ms)
+static void read_then_change(struct cached_doc_change *change, int64_t since_tick)
 {
     change->wait =
         (struct cached_doc_wait){.call = call_new(change->call.job, attempt_change, change)};
-    cached_doc_wait(change->doc, since_ms, &change->wait);
+    cached_doc_wait(change->doc, since_tick, &change->wait);
 }
 
 static void on_change_rested(struct call *call, actstore_error *error)
@@ -214,10 +214,10 @@ static void on_change_written(struct call *call, actstore_error *error)
     }
     change->written = !error;
     /* A read that began after the write was sent may already have brought something newer. */
-    bool superseded = doc->asked_ms > change->sent_ms &&
+    bool superseded = doc->asked_tick > change->sent_ms &&
                       !span_equal(buffer_span(&doc->body), buffer_span(&change->body));
     if (!error && superseded) {
-        doc->asked_ms = 0;
+        doc->asked_tick = 0;
     } else if (!error) {
         change->stored.modified_ms = doc->tier->ops->now_ms(doc->tier);
         error = take_content(doc, &change->body, &change->stored, change->sent_ms);

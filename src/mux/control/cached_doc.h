@@ -25,21 +25,21 @@ struct cached_doc {
     bool dated; /* each change, which must be a JSON object with members, says when it was sent */
 
     /* On the loop's clock: the content was current at or after this. 0 until first read. */
-    int64_t asked_ms;
+    int64_t asked_tick;
     struct buffer body;
     char version[DOC_VERSION_SIZE];
 
     /* Private to lease.c. */
     struct cached_doc_read *read; /* in flight */
     uint64_t recreations;         /* of the tier, when the content came */
-    int64_t tried_ms;
+    int64_t tried_tick;
     TAILQ_HEAD(, cached_doc_wait) waiters;
 };
 
 struct cached_doc_wait {
     struct call call;
     struct cached_doc *doc;
-    int64_t since_ms;
+    int64_t since_tick;
     TAILQ_ENTRY(cached_doc_wait) link;
 };
 
@@ -69,9 +69,9 @@ static inline bool cached_doc_idle(const struct cached_doc *doc)
     return !doc->read;
 }
 
-static inline bool cached_doc_fresh(const struct cached_doc *doc, int64_t since_ms)
+static inline bool cached_doc_fresh(const struct cached_doc *doc, int64_t since_tick)
 {
-    return doc->asked_ms > 0 && doc->asked_ms >= since_ms &&
+    return doc->asked_tick > 0 && doc->asked_tick >= since_tick &&
            doc->recreations == doc->tier->ops->recreations(doc->tier);
 }
 
@@ -79,8 +79,8 @@ static inline bool cached_doc_fresh(const struct cached_doc *doc, int64_t since_
  * result. */
 struct delay cached_doc_delay(struct span json, int64_t modified_ms);
 
-/* Finishes once the content is as recent as `since_ms`. */
-void cached_doc_wait(struct cached_doc *doc, int64_t since_ms, struct cached_doc_wait *wait);
+/* Finishes once the content is as recent as `since_tick`. */
+void cached_doc_wait(struct cached_doc *doc, int64_t since_tick, struct cached_doc_wait *wait);
 /* Reads in the background, unless a read was tried within `age_ms`. */
 void cached_doc_refresh(struct cached_doc *doc, int64_t age_ms);
 void cached_doc_change(struct cached_doc *doc, struct cached_doc_change *change);

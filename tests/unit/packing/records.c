@@ -420,7 +420,7 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
     struct record *record = make_with_part(1);
     assert_ok(put(record));
     struct store_get stored = {.call = new_call(), .ns = record->ns, .id = record->id};
-    rig.store->mux->store.ops->get(&rig.store->mux->store, &stored);
+    mux_store(rig.store->mux)->ops->get(mux_store(rig.store->mux), &stored);
     assert_ok(await());
     assert_ok(erase(record));
 
@@ -477,7 +477,7 @@ static void a_lagging_replica_does_not_shorten_a_list(void **state)
     assert_ok(put(record));
     while (!stored.row.record) {
         stored.call = new_call();
-        rig.store->mux->store.ops->get(&rig.store->mux->store, &stored);
+        mux_store(rig.store->mux)->ops->get(mux_store(rig.store->mux), &stored);
         actstore_error_free(await());
     }
     /* One read in four is stale, so some of these meet neither the part nor the record. */

@@ -1,0 +1,98 @@
+/* The multiplexer: a store over two tiers that gives the primary's answer, from the view where it
+ * can. This is the only header of mux/ that other layers include, and all of it runs on the I/O
+ * thread. docs/internals/multiplexer.md follows a put and a list through it.
+ *
+ * Requests are as in backend/store.h: zeroed, given their inputs and a call, and left alone until
+ * that is done. Names that end in `_ms` are durations or times on the store's clock. */
+#pragma once
+
+#include "mux/control/cached_doc.h"
+#include "mux/coverage/coverage.h"
+
+struct mux;
+
+/* Borrows the tiers. Sends nothing. */
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out);
+/* Put, get, delete, list, count and close. */
+struct store *mux_store(struct mux *mux);
+
+/* ---- What it knows ---- */
+
+/* As last read. Nothing here is kept up to date while the handle is idle. */
+struct mux_facts {
+    struct policy policy;
+    struct timing timing;
+    int64_t watermark_ms;
+    size_t primary_ranges; /* 0 until something has needed them */
+    bool is_storing;       /* a change to a namespace's state is in flight */
+};
+
+struct mux_facts mux_facts(const struct mux *mux);
+
+/* The store's clock. */
+int64_t mux_now_ms(struct mux *mux);
+
+/* ---- The policy ---- */
+
+/* Finishes once a writer may rely on the policy: there is one, it is recent, and its format is
+ * known. */
+struct mux_load_policy {
+    struct call call;
+    int64_t began_tick; /* when the write began */
+};
+
+void mux_load_policy(struct mux *mux, struct mux_load_policy *request);
+/* Whether mux_load_policy would succeed without waiting. */
+bool mux_has_policy(struct mux *mux, int64_t began_tick);
+
+/* For readers of the primary alone: fails if the store's format is known to be too new. */
+struct mux_check_format {
+    struct call call;
+};
+
+void mux_check_format(struct mux *mux, struct mux_check_format *request);
+
+/* Creates a store, adopts a primary, or changes the policy of a live store. */
+struct mux_init {
+    struct call call;
+    bool only_if_new; /* leave an initialised store exactly as it is */
+};
+
+void mux_init(struct mux *mux, struct mux_init *request);
+
+/* Looks in the background at the primary's definition. If the primary was created anew or its TTL
+ * changed, starts a new generation of the view. Also finishes a catch-up that is due. Readers
+ * notice such changes for themselves, so no answer depends on this. */
+void mux_adapt(struct mux *mux);
+
+/* ---- Checking ---- */
+
+enum mismatch {
+    MISMATCH_NONE,
+    MISMATCH_MISSING,   /* the view has no copy */
+    MISMATCH_DIFFERENT, /* it has another record, or a tombstone */
+    MISMATCH_EXTRA,     /* it has a copy of what the primary no longer has */
+    MISMATCH_COUNT
+};
+
+/* Compares the whole view with the primary, wherever readers trust it. */
+struct mux_check {
+    struct call call;
+    bool repair;
+
+    /* Out. */
+    enum reason distrust; /* REASON_DIRECT, or why there was nothing to compare */
+    int64_t since_ms;     /* it compared the records that start from here on */
+    int64_t written_ms;   /* and those that were written from here on */
+    uint64_t records;     /* of the primary that were compared */
+    uint64_t paused;      /* left out, because their namespace is not, or was not, being copied */
+    uint64_t too_new;     /* left out, because no watermark covers them yet */
+    uint64_t mismatches[MISMATCH_COUNT];
+    struct buffer examples; /* the first mismatches, as JSON objects between commas */
+};
+
+void mux_check(struct mux *mux, struct mux_check *request);
+
+/* ---- For followers ---- */
+
+/* ---- For persisters ---- */
