@@ -1,5 +1,6 @@
-/* The embedded store against bare SQLite, and against itself at a larger size. docs/sqlite.md gives
- * the method. Each phase runs in a process of its own, so that it has its own peak memory. */
+/* The embedded store against bare SQLite, and against itself at a larger size.
+ * docs/reference/sqlite.md gives the method. Each phase runs in a process of its own, so that it
+ * has its own peak memory. */
 #include "backend/sqlite/database.h"
 #include "base/buffer.h"
 #include "base/timestamp.h"

@@ -1,5 +1,5 @@
 /* The hot-partition benchmark: one namespace outgrows its range while 100 others write normally.
- * It fails if a record is lost or an answer is wrong. docs/cost.md has the figures. */
+ * It fails if a record is lost or an answer is wrong. docs/reference/cost.md has the figures. */
 #include "draw.h"
 #include "support/world.h"
 

@@ -1,4 +1,4 @@
-/* The reference load of docs/cost.md, played against one way of storing and listing. */
+/* The reference load of docs/reference/cost.md, played against one way of storing and listing. */
 #pragma once
 
 #include "support/world.h"

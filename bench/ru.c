@@ -1,5 +1,5 @@
 /* The RU benchmark: the reference load under every strategy, then a grid of ranges and pollers.
- * docs/cost.md explains the load and the figures. */
+ * docs/reference/cost.md explains the load and the figures. */
 #include "load.h"
 
 #include <getopt.h>

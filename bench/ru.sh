@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the RU benchmark and its grid, and draws docs/ru.svg.
+# Runs the RU benchmark and its grid, and draws docs/reference/ru.svg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/common.sh
@@ -8,4 +8,4 @@ install_debian_packages tests/packages.txt <(echo gnuplot-nox)
 configure build
 build build bench_ru
 build/bench_ru -g build/ru.dat
-gnuplot -e "data = 'build/ru.dat'" bench/ru.gnuplot >docs/ru.svg
+gnuplot -e "data = 'build/ru.dat'" bench/ru.gnuplot >docs/reference/ru.svg

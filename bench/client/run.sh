@@ -1,6 +1,6 @@
 #!/bin/bash
 # Measures client CPU, memory and latency against @azure/cosmos and bare libcurl; see
-# docs/performance.md. Arguments name the works to run: bench/client/run.sh get view
+# docs/reference/performance.md. Arguments name the works to run: bench/client/run.sh get view
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tests/common.sh

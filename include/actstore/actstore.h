@@ -12,14 +12,15 @@
  * call fail.
  *
  * Forks. A child may open stores of its own. A store or stream that it inherited fails with
- * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/linking.md for the limits.
+ * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/reference/linking.md for the
+ * limits.
  *
  * Operations. Each has an _async form and a blocking twin. If the _async form returns
  * ACTSTORE_OK, its callback runs exactly once and never inside that call; otherwise it never
  * runs. A callback must not block. It may submit _async operations and cancel, but a blocking
  * call from it fails with ACTSTORE_MISUSE. With `queue.max` operations in flight, _async forms
  * fail with ACTSTORE_BUSY, and blocking forms first wait up to `timeout` for room. Once begun, an
- * operation on records ends within `timeout`. docs/settings.md lists the settings. */
+ * operation on records ends within `timeout`. docs/reference/settings.md lists the settings. */
 #ifndef ACTSTORE_ACTSTORE_H
 #define ACTSTORE_ACTSTORE_H
 
@@ -60,7 +61,7 @@ enum {
     ACTSTORE_UNAVAILABLE = 9, /* the service cannot be reached, or failed */
     ACTSTORE_DENIED = 10,     /* credentials, certificate, clock or permissions */
     ACTSTORE_SETUP = 11,      /* the store needs `init`, or is not one this version can use */
-    ACTSTORE_TOO_LARGE = 12,  /* past a limit of docs/limits.md */
+    ACTSTORE_TOO_LARGE = 12,  /* past a limit of docs/reference/limits.md */
     ACTSTORE_FULL = 13,       /* a disk or a partition has no room */
     ACTSTORE_CORRUPT = 14,    /* stored data, or the service's reply, is damaged */
     ACTSTORE_NO_MEMORY = 15,
@@ -136,7 +137,8 @@ int32_t actstore_result_more(const actstore_result *result);
 const char *actstore_result_cursor(const actstore_result *result);
 /* Who answered: ACTSTORE_VIEW, ACTSTORE_PRIMARY, or both bits. */
 int32_t actstore_result_source(const actstore_result *result);
-/* Why, as a stable word such as "view_complete" (docs/consistency.md), and as a sentence. */
+/* Why, as a stable word such as "view_complete", and as a sentence. docs/reference/guarantees.md
+ * lists the words. */
 const char *actstore_result_reason(const actstore_result *result);
 const char *actstore_result_explanation(const actstore_result *result);
 /* The request units that Cosmos DB charged. 0 on SQLite. */
@@ -193,9 +195,9 @@ enum {
     ACTSTORE_PUT_OPTED_OUT = 4      /* the namespace has storeActivations=false: never store */
 };
 
-/* Stores one record, in any form of docs/records.md. On success it is durable. The same record
- * again succeeds; another one under its key is ACTSTORE_CONFLICT. A record below the store level,
- * or a Kafka message that holds none, succeeds with a count of 0. */
+/* Stores one record, in any form of docs/reference/records.md. On success it is durable. The same
+ * record again succeeds; another one under its key is ACTSTORE_CONFLICT. A record below the store
+ * level, or a Kafka message that holds none, succeeds with a count of 0. */
 actstore_status actstore_put(actstore_store *store, const char *json, size_t length, uint32_t flags,
                              actstore_result **out, actstore_error **error);
 actstore_status actstore_put_async(actstore_store *store, const char *json, size_t length,
@@ -291,8 +293,8 @@ void actstore_stream_free(actstore_stream *stream);
 /* ---- Reading files ---- */
 
 /* Cuts a byte stream into records for actstore_put, holding one at a time. It takes JSON Lines,
- * arrays, and the dumps of docs/records.md. The parts of packed records in a backup wait in a
- * temporary file in TMPDIR. */
+ * arrays, and the dumps of docs/reference/records.md. The parts of packed records in a backup wait
+ * in a temporary file in TMPDIR. */
 actstore_status actstore_reader_new(actstore_reader **out, actstore_error **error);
 /* Adds input; a length of 0 marks its end. Drain actstore_reader_next between calls. */
 actstore_status actstore_reader_feed(actstore_reader *reader, const char *bytes, size_t length,
@@ -314,7 +316,7 @@ enum {
     ACTSTORE_PERSIST_UNTIL_IDLE = 1 /* finish once the source has nothing more */
 };
 
-/* Runs a persister (docs/operating.md) until it is stopped. `source` is "changes" or
+/* Runs a persister (docs/reference/persist.md) until it is stopped. `source` is "changes" or
  * "kafka://BROKERS/TOPIC"; `sink` is "view", "primary", "both" or "archive:DIR". It outlasts
  * outages and fails only on what needs an operator. The result's JSON counts its work, and as
  * "lost" the records that the source dropped before they were read. */
@@ -343,7 +345,7 @@ enum {
     ACTSTORE_METRICS_PROMETHEUS = 1 /* actstore_result_json then lends that text format */
 };
 
-/* This handle's counters since it was opened (docs/metrics.md). */
+/* This handle's counters since it was opened (docs/reference/metrics.md). */
 actstore_status actstore_metrics(actstore_store *store, int32_t format, actstore_result **out,
                                  actstore_error **error);
 actstore_status actstore_metrics_async(actstore_store *store, int32_t format,

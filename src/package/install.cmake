@@ -13,7 +13,8 @@ install(TARGETS actstore_shared actstore_static EXPORT actstore
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 if(ACTSTORE_BUILD_PROGRAM)
   install(TARGETS actstore_program)
-  install(FILES ${PROJECT_SOURCE_DIR}/docs/actstore.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${PROJECT_SOURCE_DIR}/docs/reference/actstore.1
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/actstore)

@@ -41,8 +41,8 @@ struct record {
     struct span packed, packed_bytes;
 };
 
-/* Checks a record that a user gave, in any form of docs/records.md. Succeeds with *out NULL for a
- * message of a known kind that carries no record, such as a Kafka completion. */
+/* Checks a record that a user gave, in any form of docs/reference/records.md. Succeeds with *out
+ * NULL for a message of a known kind that carries no record, such as a Kafka completion. */
 actstore_error *record_import(struct span json, struct record **out);
 
 /* Finds the traits of the stored form by the strict pass. ACTSTORE_TOO_LARGE past the limits. */

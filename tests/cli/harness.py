@@ -120,7 +120,7 @@ class Simulator:
                            f"AccountKey={SIM_KEY};")
 
     def control(self, path, **body):
-        """Calls /_sim/PATH, as docs/simulator.md describes."""
+        """Calls /_sim/PATH, as docs/reference/simulator.md describes."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         data = json.dumps(body).encode() if body else None
         with opener.open(f"{self.endpoint}_sim/{path}", data) as reply:

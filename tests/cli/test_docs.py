@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from harness import BUILD, PATIENCE_S, ROOT, SANITIZED
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
 
 
@@ -33,7 +33,7 @@ def test_links_resolve(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+    assert set(ROOT.glob("docs/**/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
 
 
 @pytest.mark.skipif(SANITIZED, reason="a plain program cannot load a sanitized library")

@@ -1,4 +1,4 @@
-/* Seeded fault runs; see docs/fault-runs.md. */
+/* Seeded fault runs; see docs/internals/fault-runs.md. */
 #include "base/timestamp.h"
 #include "faults/workload.h"
 

@@ -1,5 +1,5 @@
 /* What one handle has been asked and has answered. That decides which of its lists are polls, by
- * the definition in docs/consistency.md, and how late a poll may be. */
+ * the definition in docs/reference/guarantees.md, and how late a poll may be. */
 #pragma once
 
 #include "faults/question.h"

@@ -5,7 +5,7 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 
-/* A connection of the run's own, which reads the file as docs/sqlite.md describes it. */
+/* A connection of the run's own, which reads the file as docs/reference/sqlite.md describes it. */
 struct inspector {
     sqlite3 *connection;
     sqlite3_stmt *news;

@@ -1,4 +1,5 @@
-/* What each request costs, in request units. docs/simulator.md says how far to trust each. */
+/* What each request costs, in request units. docs/reference/simulator.md says how far to trust
+ * each. */
 #ifndef SIM_CHARGES_H
 #define SIM_CHARGES_H
 

@@ -1,4 +1,4 @@
-/* A strict stand-in for the Azure Cosmos DB gateway; see docs/simulator.md.
+/* A strict stand-in for the Azure Cosmos DB gateway; see docs/reference/simulator.md.
  *
  * It has no clock and no threads: the same seed and calls give the same answers. Use it from one
  * thread at a time. It is test code, and aborts when memory runs out. */

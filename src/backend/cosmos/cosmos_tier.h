@@ -1,4 +1,5 @@
-/* The primary and the view as Cosmos DB containers. docs/cosmos.md describes their documents. */
+/* The primary and the view as Cosmos DB containers. docs/reference/cosmos.md describes their
+ * documents. */
 #pragma once
 
 #include "backend/cosmos/rest/container.h"

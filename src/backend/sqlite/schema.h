@@ -1,4 +1,5 @@
-/* The file's tables, and every statement that runs against them. docs/sqlite.md explains them. */
+/* The file's tables, and every statement that runs against them. docs/reference/sqlite.md explains
+ * them. */
 #pragma once
 
 #include "base/metrics.h"

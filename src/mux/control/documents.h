@@ -1,5 +1,5 @@
 /* What all processes agree on, as kept in the view's control notes. Times are on the store's
- * clock. docs/consistency.md gives the reasoning. */
+ * clock. docs/internals/multiplexer.md gives the reasoning. */
 #pragma once
 
 #include "backend/tier.h"

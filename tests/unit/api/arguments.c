@@ -79,7 +79,7 @@ static void the_settings_page_lists_every_setting_with_its_default(void **state)
 {
     (void)state;
     static char page[32768];
-    FILE *file = fopen(TESTS_DIR "/../docs/settings.md", "r");
+    FILE *file = fopen(TESTS_DIR "/../docs/reference/settings.md", "r");
     assert_non_null(file);
     assert_in_range(fread(page, 1, sizeof page - 1, file), 1, sizeof page - 2);
     fclose(file);
