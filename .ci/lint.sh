@@ -20,10 +20,14 @@ lint '\.[ch]$' clang-format --dry-run --Werror
 lint '^src/.*\.[ch]$' awk -f .ci/includes.awk
 lint '\.sh$|^\.ci/run$' shellcheck --external-sources
 lint '\.py$' /usr/bin/python3 -m flake8
-lint '^examples/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
+lint '^(bindings|examples|tools)/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
+# The benchmarks borrow the tests' harness, which has no annotations.
+MYPYPATH=tests/integration/cli lint '^bench/.*\.py$' /usr/bin/python3 -m mypy \
+    --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
 lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
-lint '^examples/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --lib es2022 \
-    --target es2022 --module nodenext --typeRoots .ci/node_modules/@types --types node
+lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict \
+    --skipLibCheck --lib es2022 --target es2022 --module nodenext \
+    --typeRoots .ci/node_modules/@types --types node
 lint '\.java$' javac -Xlint:all -Werror -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
 lint '\.java$' checkstyle -c .ci/checkstyle.xml
 exit $status

@@ -16,7 +16,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/integration/cli"))
 from harness import Program, Simulator, json_lines, record  # noqa: E402
 from serving import LIST, Server, basic, make_certificate  # noqa: E402
 

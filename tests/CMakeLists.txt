@@ -8,11 +8,8 @@ set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest and 
 #   package, bindings  builds or loads the library from outside; left out under sanitizers
 #   threads            also runs under ThreadSanitizer
 
-add_subdirectory(bindings)
 add_subdirectory(fuzz)
-if(ACTSTORE_INSTALL)
-  add_subdirectory(package)
-endif()
+add_subdirectory(integration)
 
 # What several tests share. Being an archive, it costs a test only what that test uses.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
@@ -39,7 +36,6 @@ foreach(function malloc calloc realloc strdup strndup free sim_handle)
   target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-add_subdirectory(cli)
 add_subdirectory(faults)
 add_subdirectory(contract)
 

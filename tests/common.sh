@@ -8,8 +8,8 @@ done
 
 # project_files REGEX: those of our files whose path matches. Needs no git, so a tarball will do.
 project_files() {
-    find .ci bench examples include src tests tools -name node_modules -prune -o -type f -print |
-        grep -E "$1"
+    find .ci bench bindings examples include src tests tools -name node_modules -prune \
+        -o -type f -print | grep -E "$1"
 }
 
 # install_debian_packages LIST...: each file names one package a line.

@@ -1,6 +1,6 @@
 // Stores an activation, reads it back, and meets an error.
 import { randomBytes } from 'node:crypto';
-import { ActstoreError, Store } from './actstore.mjs';
+import { ActstoreError, Store } from '../../bindings/node/actstore.mjs';
 
 const activationId = randomBytes(16).toString('hex');
 const store = await Store.open(':memory:');

@@ -1,5 +1,4 @@
-pkg_check_modules(SIM_DEPS REQUIRED IMPORTED_TARGET
-    openssl libevent libevent_openssl libmurmurhash)
+pkg_check_modules(SIM_DEPS REQUIRED IMPORTED_TARGET ${simulator_modules})
 
 add_library(sim STATIC
     admin.c admission.c auth.c batch.c documents.c epk.c feed.c gateway.c http.c index.c
@@ -10,3 +9,6 @@ target_link_libraries(sim PRIVATE PkgConfig::SIM_DEPS Threads::Threads m)
 
 add_executable(cosmos-sim main.c)
 target_link_libraries(cosmos-sim PRIVATE sim)
+if(ACTSTORE_INSTALL)
+  install(TARGETS cosmos-sim)
+endif()

@@ -46,7 +46,7 @@ def test_wrong_usage(actstore, arguments, cause):
 
 
 def test_help_and_man_page_cover_every_command_and_option(actstore):
-    manual = (ROOT / "docs" / "actstore.1").read_text().replace("\\-", "-")
+    manual = (ROOT / "docs/reference/actstore.1").read_text().replace("\\-", "-")
     commands = re.findall(r"^  ([a-z]+) ", actstore("--help").stdout, re.M)
     assert {"init", "put", "get", "delete", "list", "count"} < set(commands)
     for command in commands:

@@ -5,9 +5,9 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Store } from '../../examples/node/actstore.mjs';
+import { Store } from '../../../bindings/node/actstore.mjs';
 
-const BINDING = new URL('../../examples/node/actstore.mjs', import.meta.url);
+const BINDING = new URL('../../../bindings/node/actstore.mjs', import.meta.url);
 const TEXT = readFileSync(new URL('record.json', import.meta.url), 'utf8');
 const RECORD = JSON.parse(TEXT);
 const ID = RECORD.activationId;

@@ -1,4 +1,4 @@
-foreach(check install exports cxx pkg_config find_package fetch_content deb)
+foreach(check install exports cxx pkg_config find_package fetch_content without_tests deb)
   add_test(NAME package_${check}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${check} ${PROJECT_BINARY_DIR}
                    ${PROJECT_VERSION})

@@ -7,7 +7,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 FIXTURES = ROOT / "tests" / "fixtures"
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 SANITIZED = bool(os.environ.get("SANITIZE"))

@@ -1,3 +1,4 @@
+set(bindings ${PROJECT_SOURCE_DIR}/bindings)
 set(examples ${PROJECT_SOURCE_DIR}/examples)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)
@@ -6,7 +7,7 @@ set(jna /usr/share/java/jna.jar)
 # The leak tests need malloc's per-thread caches off: what they hold counts as in use.
 function(add_binding_test name)
   add_test(NAME bindings_${name} COMMAND ${ARGN})
-  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore_shared> PYTHONPATH=${examples}/python
+  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore_shared> PYTHONPATH=${bindings}/python
                   PYTHONDONTWRITEBYTECODE=1 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
   set_tests_properties(bindings_${name} PROPERTIES LABELS bindings
                                                    ENVIRONMENT "${environment}")
@@ -20,7 +21,7 @@ add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.
 add_binding_test(node_example node ${examples}/node/example.mjs)
 
 # The default encoding is made ASCII, to prove that the binding does not depend on it.
-add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -sourcepath ${examples}/java -d ${classes}
+add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -sourcepath ${bindings}/java -d ${classes}
                  ${examples}/java/Example.java ${here}/JavaTest.java)
 add_binding_test(java java -Xint -XX:+UseSerialGC -Dfile.encoding=US-ASCII -cp ${jna}:${classes}
                  JavaTest ${here}/record.json)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # examples/install-packages.sh against stand-ins for the system's tools. It installs nothing.
 set -euo pipefail
-script=$(dirname "$0")/../../examples/install-packages.sh
+script=$(dirname "$0")/../../../examples/install-packages.sh
 tools=$(mktemp -d)
 trap 'rm -rf "$tools"' EXIT
 

@@ -2,12 +2,13 @@
 # Uses the built library as an outsider would: check.sh CHECK BUILD_FOLDER VERSION
 set -euo pipefail
 check=$1 build=$2 version=$3
-source=$(cd "$(dirname "$0")/../.." && pwd)
-app=$source/tests/package/app
-prefix=$build/tests/package/prefix
+source=$(cd "$(dirname "$0")/../../.." && pwd)
+app=$source/tests/integration/package/app
+prefix=$build/tests/integration/package/prefix
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+export COSMOS_SIM_KEY=cGFja2FnZS10ZXN0
 
 fail() {
     echo "$*" >&2
@@ -26,13 +27,23 @@ installed() {
 # expect_layout ROOT
 expect_layout() {
     local path
-    for path in bin/actstore include/actstore/actstore.h share/man/man1/actstore.1 \
+    for path in bin/{actstore,cosmos-sim} include/actstore/actstore.h share/man/man1/actstore.1 \
         'lib*/libactstore.'{a,so,"so.${version%%.*}","so.$version"} 'lib*/pkgconfig/actstore.pc' \
         'lib*/cmake/actstore/actstoreConfig'{,Version}.cmake; do
         [[ $(find "$1" -path "*/$path") ]] || fail "$path is missing"
     done
     [[ $("$1/bin/actstore" --version) == *"$version"* ]] || fail "the program has another version"
 }
+
+# expect_simulator ROOT: the installed program makes a store in the installed simulator.
+expect_simulator() (
+    coproc exec "$1/bin/cosmos-sim" --port 0
+    trap 'kill "$COPROC_PID"' EXIT
+    read -r -t 30 endpoint <&"${COPROC[0]}"
+    export ACTSTORE_CONNECTION="AccountEndpoint=$endpoint;AccountKey=$COSMOS_SIM_KEY"
+    "$1/bin/actstore" init -X writers=actstore
+    expect "$("$1/bin/actstore" count guest)" 0
+)
 
 # Runs ./app_shared and ./app_static, of which only the first may need the shared library.
 run_apps() {
@@ -48,6 +59,7 @@ check_install() {
     rm -rf "$prefix"
     mv first "$prefix"
     expect_layout "$prefix"
+    expect_simulator "$prefix"
 }
 
 # Each library defines exactly the functions that the header declares, and needs no librdkafka.
@@ -114,14 +126,22 @@ check_fetch_content() {
     [[ ! -e parent ]] || fail "install rules leak"
 }
 
+# The simulator is built by default, and does not depend on the tests being built.
+check_without_tests() {
+    cmake -S "$source" -B . -G Ninja -DACTSTORE_BUILD_TESTS=OFF
+    [[ $(ninja -t commands all) == *"-o cosmos-sim "* ]] || fail "cosmos-sim is not built"
+    grep -rq --include=cmake_install.cmake bin/cosmos-sim . || fail "cosmos-sim is not installed"
+}
+
 check_deb() {
     cpack --config "$build/CPackConfig.cmake" -B .
     local deb=(actstore_"$version"_*.deb) depends package
     dpkg-deb --raw-extract "${deb[0]}" root
     expect_layout root/usr
+    expect_simulator root/usr
     grep -q ldconfig root/DEBIAN/postinst || fail "ldconfig is not run"
     depends=$(dpkg-deb --field "${deb[0]}" Depends)
-    for package in libc6 libcurl libssl libsqlite3; do
+    for package in libc6 libcurl libmurmurhash libssl libsqlite3; do
         [[ $depends == *$package* ]] || fail "$package is not among: $depends"
     done
 }
