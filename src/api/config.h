@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/settings.h"
+#include "io/settings.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 #include "api/settings_table.h"
 
-#include "base/settings.h"
+#include "io/settings.h"
 
 #define SETTING(name, field, type, initial, text)                                                  \
     .key = (name), .offset = offsetof(struct settings, field), .kind = SETTING_##type,             \

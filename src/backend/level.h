@@ -1,7 +1,7 @@
 /* OpenWhisk's store levels. */
 #pragma once
 
-#include "base/settings.h"
+#include "io/settings.h"
 #include "record/record.h"
 
 /* Whether a record that is put with these ACTSTORE_PUT_* flags is to be stored. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/settings.h"
 #include "io/loop.h"
+#include "io/settings.h"
 
 /* Owned by the sender, and left alone from `send` until `done`. */
 struct exchange {

@@ -1,7 +1,7 @@
 /* How often each thing worth testing happened, over all seeds. */
 #pragma once
 
-#include "base/metrics.h"
+#include "io/metrics.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
  * them. */
 #pragma once
 
-#include "base/metrics.h"
+#include "io/metrics.h"
 
 /* "acts" */
 #define APPLICATION_ID 0x61637473

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "io/settings.h"
 
 #define TOKEN_SIZE 16384
 

@@ -1,4 +1,4 @@
-#include "base/metrics.h"
+#include "io/metrics.h"
 
 #include "base/util.h"
 
