@@ -30,6 +30,7 @@ static void start(struct operation *operation)
 {
     struct persist *persist = persist_of(operation);
     persist->call = operation_call(operation, on_persisted);
+    persist->tiers = operation->store->tiers;
     persist->mux = operation->store->mux;
     persist->front = operation->store->front;
     persist->threaded = operation->store->threaded;

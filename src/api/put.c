@@ -23,7 +23,8 @@ static void on_admitted(struct call *call, actstore_error *error)
 {
     struct put_operation *self = call->user;
     actstore_store *store = self->operation.store;
-    error = error ? error : invoker_check_store(store->mux, self->put.record);
+    error = error ? error
+                  : invoker_check_store(store->mux, store->tiers[TIER_PRIMARY], self->put.record);
     if (error) {
         call_finish(&self->put.call, error);
     } else {

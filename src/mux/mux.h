@@ -7,6 +7,7 @@
 #pragma once
 
 #include "mux/control/cached_doc.h"
+#include "mux/control/watermark_update.h"
 #include "mux/coverage/coverage.h"
 
 struct mux;
@@ -96,3 +97,56 @@ void mux_check(struct mux *mux, struct mux_check *request);
 /* ---- For followers ---- */
 
 /* ---- For persisters ---- */
+
+/* Brings the view in line with one change of the primary. Applying a change again is harmless.
+ * ACTSTORE_BUSY if the namespace has too many copies waiting on a throttled range. */
+struct mux_apply {
+    struct call call;
+    const struct row *row; /* a record or a tombstone, with its written_ms */
+    bool deleted;          /* the row is a record, but the primary has deleted it since */
+    int64_t seen_tick;     /* the primary had the record at or after this */
+    bool skipped;          /* out: it is too old or gone, or its namespace is paused */
+};
+
+void mux_apply(struct mux *mux, struct mux_apply *request);
+
+/* The watermark that is safe once all that the primary dated before `read_ms` has been applied. */
+int64_t mux_safe_watermark_ms(struct mux *mux, int64_t read_ms);
+/* The watermark from which lists show all that the primary holds now. */
+int64_t mux_goal_watermark_ms(struct mux *mux);
+
+/* The three requests below load the policy, and then change a control document by compare-and-swap.
+ * An `edit` gets the call's `user` and what is stored, which is empty at first. It runs again
+ * whenever another process came first or a reply was lost. */
+
+/* Stores a watermark and its source's state in one write. */
+struct mux_publish {
+    struct call call;
+    const char *source; /* WATERMARK_CHANGES or WATERMARK_KAFKA */
+    actstore_error *(*edit)(void *user, struct span state, struct watermark_update *update);
+    bool read_first; /* others are likely to have changed the document */
+    bool written;    /* out */
+};
+
+void mux_publish(struct mux *mux, struct mux_publish *request);
+/* The source's state as last read or written, lent until the loop turns. */
+struct span mux_published_state(const struct mux *mux, const char *source);
+
+/* Makes readers rely on a watermark, for a persister that is about to fill only the primary. */
+struct mux_allow_any_writer {
+    struct call call;
+    bool changed; /* out: the store had writers=actstore */
+};
+
+void mux_allow_any_writer(struct mux *mux, struct mux_allow_any_writer *request);
+
+/* Changes a document that only persisters read. */
+struct mux_edit_doc {
+    struct call call;
+    const char *id;
+    /* Appends the next body, or nothing to leave it. */
+    void (*edit)(void *user, struct span body, struct buffer *next);
+    struct buffer *body; /* out: as it stands afterwards; unchanged if it could not be read */
+};
+
+void mux_edit_doc(struct mux *mux, struct mux_edit_doc *request);

@@ -257,7 +257,7 @@ void archive_free(struct archive *archive)
 
 bool archive_has_expired(const struct archive *archive, int64_t written_ms, int64_t ttl_ms)
 {
-    struct tier *primary = archive->spool.persister->mux->primary;
+    struct tier *primary = archive->spool.persister->primary;
     return ttl_ms > 0 &&
            written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
 }

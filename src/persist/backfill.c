@@ -11,15 +11,19 @@ void backfill_init(struct backfill *backfill, struct persister *persister)
 void backfill_begin(struct backfill *backfill)
 {
     struct mux *mux = backfill->persister->mux;
+    struct tier *view = backfill->persister->view;
+    struct mux_facts facts = mux_facts(mux);
     int64_t now_ms = mux_now_ms(mux);
-    backfill->reach = (struct reach){.starts_from_ms = max_i64(now_ms - mux->policy.view_ttl_ms, 0),
-                                     .writes_from_ms = now_ms + mux->timing.clock_error_ms,
-                                     .generation = mux->policy.generation};
-    backfill->at_ms = watermark_settled_ms(mux, now_ms);
-    backfill->recreations = mux->view->ops->recreations(mux->view);
+    backfill->reach =
+        (struct filled_from){.starts_from_ms = max_i64(now_ms - facts.policy.view_ttl_ms, 0),
+                             .writes_from_ms = now_ms + facts.timing.clock_error_ms,
+                             .generation = facts.policy.generation};
+    backfill->at_ms = mux_safe_watermark_ms(mux, now_ms);
+    backfill->recreations = view->ops->recreations(view);
     backfill->pass = BACKFILL_AUDIT;
     buffer_clear(&backfill->position);
-    runtime_log(mux->runtime, ACTSTORE_LOG_INFO, "copying recent records to the view");
+    runtime_log(backfill->persister->runtime, ACTSTORE_LOG_INFO,
+                "copying recent records to the view");
 }
 
 static void on_batch(struct call *call, actstore_error *error)
@@ -68,8 +72,7 @@ static void read_batch(struct backfill *backfill)
     } else if (backfill->pass == BACKFILL_RECORDS) {
         backfill->query.since_ms = backfill->reach.starts_from_ms;
     }
-    struct tier *tier =
-        backfill->pass == BACKFILL_AUDIT ? persister->mux->view : persister->mux->primary;
+    struct tier *tier = backfill->pass == BACKFILL_AUDIT ? persister->view : persister->primary;
     tier->ops->walk(tier, &backfill->walk);
 }
 
@@ -96,5 +99,5 @@ void backfill_free(struct backfill *backfill)
 
 bool backfill_is_cheaper(struct mux *mux, int64_t position_ms)
 {
-    return position_ms < mux_now_ms(mux) - 2 * mux->policy.view_ttl_ms - MINUTE_MS;
+    return position_ms < mux_now_ms(mux) - 2 * mux_facts(mux).policy.view_ttl_ms - MINUTE_MS;
 }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "persist/persister.h"
-#include "persist/watermark.h"
 
 enum backfill_pass {
     BACKFILL_IDLE,
@@ -16,10 +15,10 @@ enum backfill_pass {
 };
 
 struct backfill {
-    struct strand strand; /* its items hold their namespaces' watermarks at 0 */
-    struct reach reach;   /* what the view holds once they are done */
-    int64_t at_ms;        /* and the watermark that it then deserves */
-    uint64_t recreations; /* of the view that it fills */
+    struct strand strand;     /* its items hold their namespaces' watermarks at 0 */
+    struct filled_from reach; /* what the view holds once they are done */
+    int64_t at_ms;            /* and the watermark that it then deserves */
+    uint64_t recreations;     /* of the view that it fills */
     struct activity reading;
 
     /* Private to backfill.c. */

@@ -247,6 +247,16 @@ int64_t strand_done_below(const struct strand *strand, int64_t next)
     return TAILQ_EMPTY(&strand->items) ? next : TAILQ_FIRST(&strand->items)->offset;
 }
 
+void strand_hold_watermark(const struct strand *strand, struct low_watermark *watermark)
+{
+    for (const struct item *item = TAILQ_FIRST(&strand->items); item;
+         item = TAILQ_NEXT(item, strand_link)) {
+        if (item_namespace(item)) {
+            low_watermark_hold(watermark, item_namespace(item), item->floor_ms);
+        }
+    }
+}
+
 void strand_abandon(struct strand *strand)
 {
     struct item *next = NULL;

@@ -1,8 +1,7 @@
 /* What a persister has read and not yet stored. Each item is tried until it is done. */
 #pragma once
 
-#include "mux/copy.h"
-#include "mux/repair.h"
+#include "mux/mux.h"
 #include "packing/packing.h"
 
 struct persister;
@@ -28,9 +27,7 @@ struct attempt {
     double deposit;
     union {
         struct mux_load_policy admit;
-        struct mux_copy copy;
-        struct mux_view_delete bury;
-        struct mux_repair mend;
+        struct mux_apply apply;
         struct store_put put;
         struct store_get get;
         struct unpack_step {
@@ -51,7 +48,7 @@ struct item {
     struct persister *persister;
     void (*deliver)(struct item *item); /* leads to one of the four endings below */
     struct row row;
-    int64_t seen_tick;     /* as in mux_copy */
+    int64_t seen_tick;     /* as in mux_apply */
     struct buffer message; /* as Kafka gave it; or the line that a spool is to write */
     int64_t offset;
     int64_t floor_ms; /* while it waits, the watermark of its namespace stays here */
@@ -115,6 +112,8 @@ void strand_init(struct strand *strand, int32_t partition);
 struct item *strand_add(struct strand *strand, struct item *draft);
 /* The offset of its oldest item, or `next` if it has none. */
 int64_t strand_done_below(const struct strand *strand, int64_t next);
+/* Holds back the namespace of each of its items. */
+void strand_hold_watermark(const struct strand *strand, struct low_watermark *watermark);
 /* Drops its items; those in flight as their attempts end. */
 void strand_abandon(struct strand *strand);
 

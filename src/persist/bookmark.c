@@ -54,7 +54,7 @@ static void on_rested(struct call *call, actstore_error *error)
 static void on_written(struct call *call, actstore_error *error)
 {
     struct bookmark *bookmark = call->user;
-    struct tier *view = bookmark->persister->mux->view;
+    struct tier *view = bookmark->persister->view;
     if (error_is(error, ACTSTORE_CONFLICT)) {
         actstore_error_free(error);
         bookmark->step.rest = call_new(call->job, on_rested, bookmark);
@@ -90,11 +90,11 @@ static void edit_and_write(struct bookmark *bookmark)
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
         struct span value = json_take(&cursor);
         if (!span_is(name, "format") && !span_is(name, bookmark->name)) {
-            note_append_member(name, value, &text);
+            doc_append_member(name, value, &text);
             buffer_append_text(&text, ",");
         }
     }
-    note_append_member(span_of(bookmark->name), buffer_span(&bookmark->next), &text);
+    doc_append_member(span_of(bookmark->name), buffer_span(&bookmark->next), &text);
     buffer_append_text(&text, "}\n");
     buffer_free(&bookmark->file.content);
     bookmark->file.content = text;
@@ -118,7 +118,7 @@ static actstore_error *inherit(struct bookmark *bookmark, struct span note)
     const char *topic = bookmark->persister->plan->topic;
     if (!topic) {
         bookmark->inherited = true;
-        return set_value(bookmark, note_member(note, "changes"));
+        return set_value(bookmark, json_member(note, "changes"));
     }
     buffer_clear(&bookmark->value);
     buffer_printf(&bookmark->value, "{\"group\":\"" GROUP_FORMAT "\"}", sink_name(SINK_ARCHIVE),
@@ -146,12 +146,12 @@ static void on_note_read(struct call *call, actstore_error *error)
 
 static void read_note(struct bookmark *bookmark)
 {
-    struct tier *view = bookmark->persister->mux->view;
+    struct tier *view = bookmark->persister->view;
     snprintf(bookmark->note_id, sizeof bookmark->note_id, NOTE_PREFIX "archive-%016" PRIx64,
              path_hash(bookmark));
-    bookmark->step.note = (struct tier_doc){
-        .call = store_call(bookmark, on_note_read),
-        .id = bookmark->persister->plan->topic ? NOTE_PREFIX IDENTITY_NOTE : bookmark->note_id};
+    bookmark->step.note =
+        (struct tier_doc){.call = store_call(bookmark, on_note_read),
+                          .id = bookmark->persister->plan->topic ? IDENTITY_ID : bookmark->note_id};
     view->ops->doc_read(view, &bookmark->step.note);
 }
 
@@ -167,7 +167,7 @@ static actstore_error *check_file(const struct bookmark *bookmark)
     if (error_is(damage, ACTSTORE_NO_MEMORY)) {
         return damage;
     }
-    int64_t format = damage ? 0 : note_number(text, "format");
+    int64_t format = damage ? 0 : doc_number(text, "format");
     actstore_error_free(damage);
     if (format == FILE_FORMAT) {
         return NULL;
@@ -186,7 +186,7 @@ static int64_t last_followed_ms(struct span text)
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
         struct span value = json_take(&cursor);
         if (span_starts_with(name, CHANGES_PREFIX)) {
-            int64_t at_ms = max_i64(note_number(value, "at"), note_number(value, "began"));
+            int64_t at_ms = max_i64(doc_number(value, "at"), doc_number(value, "began"));
             latest_ms = max_i64(latest_ms, max_i64(at_ms, 1));
         }
     }
@@ -199,7 +199,7 @@ static void on_read(struct call *call, actstore_error *error)
     struct bookmark *bookmark = call->user;
     struct span text = buffer_span(&bookmark->file.content);
     error = error ? error : check_file(bookmark);
-    struct span value = error ? span_of("") : note_member(text, bookmark->name);
+    struct span value = error ? span_of("") : json_member(text, bookmark->name);
     if (value.length > 0) {
         bookmark->seen = true;
         error = set_value(bookmark, value);
@@ -247,23 +247,23 @@ static void on_identified(struct call *call, actstore_error *error)
     if (error) {
         finish(bookmark, error);
     } else {
-        name_primary(bookmark, identity_of(buffer_span(&bookmark->identity->body)));
+        name_primary(bookmark, identity_of(buffer_span(&bookmark->identity)));
     }
+}
+
+static void edit_identity(void *user, struct span body, struct buffer *next)
+{
+    identity_edit(((struct bookmark *)user)->persister->runtime, body, next);
 }
 
 /* An incarnation does not tell SQLite files apart, but each has its view inside it, for good. */
 static void identify_file(struct bookmark *bookmark)
 {
-    struct mux *mux = bookmark->persister->mux;
-    bookmark->identity = bookmark->identity ? bookmark->identity : note_open(mux, IDENTITY_NOTE);
-    if (!bookmark->identity) {
-        finish(bookmark, error_no_memory());
-        return;
-    }
-    bookmark->step.update = (struct note_update){
-        .change = {.call = store_call(bookmark, on_identified), .edit = identity_edit},
-        .lease = bookmark->identity};
-    note_update(mux, &bookmark->step.update);
+    bookmark->step.update = (struct mux_edit_doc){.call = store_call(bookmark, on_identified),
+                                                  .id = IDENTITY_ID,
+                                                  .edit = edit_identity,
+                                                  .body = &bookmark->identity};
+    mux_edit_doc(bookmark->persister->mux, &bookmark->step.update);
 }
 
 static void on_described(struct call *call, actstore_error *error)
@@ -282,7 +282,7 @@ static void on_described(struct call *call, actstore_error *error)
         return;
     }
     bookmark->primary = bookmark->step.describe.definition;
-    if (persister->mux->primary->has.provisioned) {
+    if (persister->primary->has.provisioned) {
         name_primary(bookmark, (uint64_t)bookmark->primary.incarnation);
     } else {
         identify_file(bookmark);
@@ -292,7 +292,7 @@ static void on_described(struct call *call, actstore_error *error)
 static void on_greeted(struct call *call, actstore_error *error)
 {
     struct bookmark *bookmark = call->user;
-    struct tier *primary = bookmark->persister->mux->primary;
+    struct tier *primary = bookmark->persister->primary;
     if (error) {
         finish(bookmark, error);
         return;
@@ -327,5 +327,5 @@ void bookmark_free(struct bookmark *bookmark)
     buffer_free(&bookmark->value);
     buffer_free(&bookmark->next);
     buffer_free(&bookmark->file.content);
-    note_close(bookmark->identity);
+    buffer_free(&bookmark->identity);
 }

@@ -30,12 +30,12 @@ struct bookmark {
     struct buffer next;
     struct storage_file file;
     struct job store_job;
-    struct cached_doc *identity;
+    struct buffer identity;
     char note_id[64];
     union {
         struct mux_check_format greet;
         struct tier_describe describe;
-        struct note_update update;
+        struct mux_edit_doc update;
         struct tier_doc note;
         struct call rest;
     } step;

@@ -2,13 +2,14 @@
  * and the watermark, so one that has lost it can move neither. */
 #pragma once
 
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 /* The owner renews its claim at least this often, and a standby looks this often. */
 #define CLAIM_RENEW_MS 2500
 #define CLAIM_WATCH_MS 1000
 
 struct claim {
+    struct runtime *runtime;
     char name[20];
     int64_t seen_beat;
     int64_t seen_tick; /* on the loop's clock: since when the beat has not changed */

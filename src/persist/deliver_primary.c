@@ -49,12 +49,12 @@ static void on_admitted(struct call *call, actstore_error *error)
     struct record *record = item->row.record;
     bool primary_only = persister->plan->sink == SINK_PRIMARY;
     /* An init may have made readers trust the view again. */
-    if (error || (primary_only && persister->mux->policy.writers != WRITERS_ANY)) {
+    if (error || (primary_only && mux_facts(persister->mux).policy.writers != WRITERS_ANY)) {
         item_retry(item, error);
         return;
     }
     if (invoker_may_have_sent(record, persister->plan->topic) &&
-        (error = invoker_check_store(persister->mux, record))) {
+        (error = invoker_check_store(persister->mux, persister->primary, record))) {
         item_reject(item, error);
         return;
     }

@@ -12,8 +12,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define FEED_MEMBER "changes"
-
 enum stage {
     STAGE_STANDBY,
     STAGE_PINNING, /* finding where the feed ends now, to go on from there after the backfill */
@@ -39,7 +37,7 @@ struct feed {
 
     struct strand strand;
     struct backfill backfill;
-    struct reach reach;
+    struct filled_from reach;
     struct checkpoint read;    /* how far it has read */
     struct checkpoint awaited; /* the next to be committed */
     struct checkpoint stored;
@@ -54,7 +52,7 @@ struct feed {
 
     struct activity writing;
     union {
-        struct note_update note;
+        struct mux_publish publish;
         struct bookmark_change bookmark;
     } update;
     int64_t written_ms;
@@ -73,7 +71,7 @@ static struct span state_of(struct feed *feed)
     if (feed->bookmark) {
         return buffer_span(&feed->bookmark->value);
     }
-    return note_member(buffer_span(&feed->persister->mux->watermark_doc.body), FEED_MEMBER);
+    return mux_published_state(feed->persister->mux, WATERMARK_CHANGES);
 }
 
 static void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
@@ -109,12 +107,12 @@ static void take_over(struct feed *feed)
     struct persister *persister = feed->persister;
     struct span state = state_of(feed);
     persister_warm_up(persister);
-    feed->reach = reach_decode(state);
-    feed->stored.at_ms = note_number(state, "at");
-    feed->ttl_ms = note_number(state, "ttl");
-    feed->began_ms = note_number(state, "began");
+    feed->reach = filled_from_decode(state);
+    feed->stored.at_ms = doc_number(state, "at");
+    feed->ttl_ms = doc_number(state, "ttl");
+    feed->began_ms = doc_number(state, "began");
     buffer_clear(&feed->stored.position);
-    json_unquote(note_member(state, "position"), &feed->stored.position);
+    json_unquote(json_member(state, "position"), &feed->stored.position);
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
     bool refused = feed->bookmark && feed->refused_by == feed->bookmark->primary.incarnation;
     if (refused ||
@@ -198,7 +196,7 @@ static void log_loss(struct feed *feed)
 /* Keeps the primary's TTL current. False if the bookmark is for an earlier container. */
 static bool is_same_primary(struct feed *feed)
 {
-    struct tier *primary = feed->persister->mux->primary;
+    struct tier *primary = feed->persister->primary;
     struct tier_definition definition;
     if (!primary->ops->definition(primary, &definition)) {
         return true;
@@ -214,7 +212,7 @@ static void take_step(struct feed *feed)
     feed->read.position = feed->next_position;
     feed->next_position = previous;
     feed->read.offset++;
-    feed->read.at_ms = watermark_settled_ms(persister->mux, feed->walk.as_of_ms);
+    feed->read.at_ms = mux_safe_watermark_ms(persister->mux, feed->walk.as_of_ms);
     persister->established = true;
     if (feed->stage == STAGE_PINNING) {
         backfill_begin(&feed->backfill);
@@ -256,7 +254,7 @@ static void on_walked(struct call *call, actstore_error *error)
 static void read_step(struct feed *feed)
 {
     struct persister *persister = feed->persister;
-    struct tier *primary = persister->mux->primary;
+    struct tier *primary = persister->primary;
     buffer_clear(&feed->next_position);
     buffer_append_span(&feed->next_position, buffer_span(&feed->read.position));
     if (feed->next_position.failed || feed->read.position.failed) {
@@ -298,26 +296,26 @@ static void advance_stored(struct feed *feed)
 static void append_loss_state(struct feed *feed, struct span state, struct buffer *body)
 {
     bool standby = feed->stage == STAGE_STANDBY;
-    int64_t began_ms = standby ? note_number(state, "began") : feed->began_ms;
+    int64_t began_ms = standby ? doc_number(state, "began") : feed->began_ms;
     if (state.length == 0) {
         int64_t displaced_ms = feed->bookmark->displaced_ms;
         began_ms = displaced_ms ? displaced_ms : mux_now_ms(feed->persister->mux);
     }
     buffer_printf(body, ",\"began\":%" PRId64 ",\"ttl\":%" PRId64, began_ms,
-                  standby ? note_number(state, "ttl") : feed->ttl_ms);
+                  standby ? doc_number(state, "ttl") : feed->ttl_ms);
 }
 
 /* A standby that takes the claim leaves the position as it finds it. */
 static void append_position(struct feed *feed, struct span state, struct buffer *body)
 {
     bool standby = feed->stage == STAGE_STANDBY;
-    struct span found = note_member(state, "position");
-    reach_encode(standby ? reach_decode(state) : feed->reach, body);
+    struct span found = json_member(state, "position");
+    filled_from_encode(standby ? filled_from_decode(state) : feed->reach, body);
     if (feed->bookmark) {
         append_loss_state(feed, state, body);
     }
     buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
-                  standby ? note_number(state, "at") : feed->stored.at_ms);
+                  standby ? doc_number(state, "at") : feed->stored.at_ms);
     if (standby) {
         buffer_append_span(body, found.length ? found : span_of("\"\""));
     } else {
@@ -354,20 +352,21 @@ static void edit_bookmark(void *user, struct buffer *value)
     }
 }
 
-static actstore_error *edit_watermark(struct cached_doc_change *change, struct buffer *body)
+static actstore_error *edit_watermark(void *user, struct span state,
+                                      struct watermark_update *update)
 {
-    struct feed *feed = change->call.user;
+    (void)state;
+    struct feed *feed = user;
     if (!may_write(feed)) {
         return NULL;
     }
     advance_stored(feed);
-    struct frontier frontier = {.at_ms = feed->read.at_ms};
-    frontier_hold_strand(&frontier, &feed->backfill.strand);
-    frontier_hold_strand(&frontier, &feed->strand);
-    watermark_begin(feed->persister->mux, feed->stage == STAGE_FOLLOWING ? &frontier : NULL,
-                    feed->reach, FEED_MEMBER, body);
-    append_state(feed, body);
-    buffer_append_text(body, "}");
+    update->vouches = feed->stage == STAGE_FOLLOWING;
+    update->filled = feed->reach;
+    update->watermark.at_ms = feed->read.at_ms;
+    strand_hold_watermark(&feed->backfill.strand, &update->watermark);
+    strand_hold_watermark(&feed->strand, &update->watermark);
+    append_state(feed, &update->state);
     return NULL;
 }
 
@@ -405,9 +404,9 @@ static void on_note_written(struct call *call, actstore_error *error)
 
     if (persister->plan->until_idle) {
         /* Only now is the store's clock known. A standby waits for the owner to get there. */
-        feed->goal_ms = feed->goal_ms ? feed->goal_ms : watermark_goal_ms(persister->mux);
+        feed->goal_ms = feed->goal_ms ? feed->goal_ms : mux_goal_watermark_ms(persister->mux);
         int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
-        if (min_i64(at_ms, note_number(state_of(feed), "at")) >= feed->goal_ms) {
+        if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms) {
             persist_stop(persister->request);
         }
     }
@@ -429,10 +428,9 @@ static void write_note(struct feed *feed)
         bookmark_change(feed->bookmark, &feed->update.bookmark);
         return;
     }
-    feed->update.note = (struct note_update){.change = {.call = call, .edit = edit_watermark},
-                                             .lease = &persister->mux->watermark_doc,
-                                             .read_first = standby};
-    note_update(persister->mux, &feed->update.note);
+    feed->update.publish = (struct mux_publish){
+        .call = call, .source = WATERMARK_CHANGES, .edit = edit_watermark, .read_first = standby};
+    mux_publish(persister->mux, &feed->update.publish);
 }
 
 static bool is_reading(const struct feed *feed)
@@ -479,7 +477,7 @@ static bool advance(struct source *source)
         return advance_closing(feed);
     }
     bool fills_view = !feed->bookmark && feed->stage >= STAGE_BACKFILLING;
-    if (fills_view && feed->reach.generation != persister->mux->policy.generation &&
+    if (fills_view && feed->reach.generation != mux_facts(persister->mux).policy.generation &&
         !is_reading(feed)) {
         start_afresh(feed);
     }

@@ -27,11 +27,12 @@ bool invoker_may_have_sent(const struct record *record, const char *topic)
            (record->message == MESSAGE_COMBINED || !topic || is_invokers_topic(topic));
 }
 
-actstore_error *invoker_check_store(const struct mux *mux, const struct record *record)
+actstore_error *invoker_check_store(const struct mux *mux, const struct tier *primary,
+                                    const struct record *record)
 {
+    struct policy policy = mux_facts(mux).policy;
     /* OpenWhisk cannot write a SQLite file. */
-    if (!mux->primary->has.other_writers || mux->policy.writers == WRITERS_ACTSTORE ||
-        mux->policy.unshared) {
+    if (!primary->has.other_writers || policy.writers == WRITERS_ACTSTORE || policy.unshared) {
         return NULL;
     }
     return error_new(ACTSTORE_INVALID,

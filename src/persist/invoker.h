@@ -5,7 +5,7 @@
  * key by then, the invoker gets a conflict and the logs are lost. */
 #pragma once
 
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 /* Whether a record may have come in such a message. Other producers use the same envelope for whole
  * records, on topics of their own. `topic` is NULL if it is unknown, which leaves that open. */
@@ -13,4 +13,5 @@ bool invoker_may_have_sent(const struct record *record, const char *topic);
 
 /* For such a record, once mux_load_policy has succeeded: ACTSTORE_INVALID unless the store is known
  * to have no writer but actstore. */
-actstore_error *invoker_check_store(const struct mux *mux, const struct record *record);
+actstore_error *invoker_check_store(const struct mux *mux, const struct tier *primary,
+                                    const struct record *record);

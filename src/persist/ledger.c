@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#define LEDGER_MEMBER "kafka"
 /* An entry that nobody has served for this long belongs to a retired topic. */
 #define RETIRED_AFTER_MS (2 * MINUTE_MS)
 
@@ -14,7 +13,7 @@ struct entry {
     int64_t level;
     int64_t viewed; /* and likewise in the view */
     bool copied;    /* a persister has filled the view from it */
-    struct frontier frontier;
+    struct low_watermark frontier;
 };
 
 /* One pass over the ledger, which builds the next. */
@@ -24,25 +23,23 @@ struct pass {
     int64_t now_ms;
     bool vouching;
     bool fed; /* some persister has written the primary */
-    struct frontier lowest;
+    struct low_watermark lowest;
     struct buffer entries;
 };
 
 static void entry_decode(struct span json, struct entry *entry)
 {
-    entry->until_ms = note_number(json, "until");
-    entry->stored = note_number(json, "stored");
-    entry->level = note_number(json, "level");
-    entry->viewed = note_number(json, "viewed");
-    entry->copied = note_number(json, "copied");
-    entry->frontier.at_ms = FOREVER_MS;
-    entry->frontier.behind_count = 0;
-    frontier_hold_json(&entry->frontier, json);
+    entry->until_ms = doc_number(json, "until");
+    entry->stored = doc_number(json, "stored");
+    entry->level = doc_number(json, "level");
+    entry->viewed = doc_number(json, "viewed");
+    entry->copied = doc_number(json, "copied");
+    low_watermark_decode(json, &entry->frontier);
 }
 
 static bool is_covered(const struct entry *entry)
 {
-    return frontier_lowest_ms(&entry->frontier) >= entry->until_ms;
+    return low_watermark_lowest_ms(&entry->frontier) >= entry->until_ms;
 }
 
 static bool is_retired(const struct entry *entry, int64_t now_ms)
@@ -61,17 +58,6 @@ static bool is_own(const struct topic *topic, struct span key)
 }
 
 /* ---- Reading ---- */
-
-static actstore_error *import_primary_session(struct mux *mux, struct span ledger)
-{
-    struct buffer session = {0};
-    json_unquote(note_member(ledger, "primary_session"), &session);
-    bool imported =
-        !session.failed && (session.length == 0 ||
-                            mux->primary->ops->session_import(mux->primary, buffer_span(&session)));
-    buffer_free(&session);
-    return imported ? NULL : error_new(ACTSTORE_CORRUPT, "the primary's session cannot be read");
-}
 
 static void learn(struct pass *pass, struct partition *partition, const struct entry *entry)
 {
@@ -92,18 +78,18 @@ static void learn(struct pass *pass, struct partition *partition, const struct e
 static void learn_all(struct pass *pass, struct span ledger)
 {
     struct topic *topic = pass->topic;
-    struct span entries = note_member(ledger, "partitions");
+    struct span entries = json_member(ledger, "partitions");
     struct entry entry;
     for (size_t i = 0; i < topic->count; i++) {
-        entry_decode(note_member(entries, topic->partitions[i]->key), &entry);
+        entry_decode(json_member(entries, topic->partitions[i]->key), &entry);
         learn(pass, topic->partitions[i], &entry);
     }
     if (topic->backfilling != BACKFILL_NONE) {
         return;
     }
-    struct reach reach = reach_decode(ledger);
+    struct filled_from reach = filled_from_decode(ledger);
     topic->wants_backfill |=
-        reach.writes_from_ms == 0 || reach.generation < pass->mux->policy.generation;
+        reach.writes_from_ms == 0 || reach.generation < mux_facts(pass->mux).policy.generation;
     /* What a retired topic wrote and nobody copied is made up for, so that it can be forgotten. */
     struct json_cursor cursor = json_cursor_of(entries);
     struct span key;
@@ -120,23 +106,23 @@ static void add_entry(struct pass *pass, struct span key, struct entry *entry, b
 {
     const struct topic *topic = pass->topic;
     if (topic->backfill_noted && entry->frontier.at_ms < topic->backfill.at_ms) {
-        entry->frontier = (struct frontier){.at_ms = topic->backfill.at_ms};
+        entry->frontier = (struct low_watermark){.at_ms = topic->backfill.at_ms};
     }
     if (!own && is_retired(entry, pass->now_ms) && is_covered(entry)) {
         return;
     }
     pass->fed |= entry->until_ms > 0;
     if (own || !is_covered(entry)) {
-        frontier_hold_all(&pass->lowest, &entry->frontier);
+        low_watermark_merge(&pass->lowest, &entry->frontier);
     }
     struct buffer *out = &pass->entries;
     buffer_append_text(out, out->length ? "," : "");
-    note_append_member(key, span_of("{"), out);
+    doc_append_member(key, span_of("{"), out);
     buffer_printf(out,
                   "\"until\":%" PRId64 ",\"stored\":%" PRId64 ",\"level\":%" PRId64
                   ",\"viewed\":%" PRId64 ",\"copied\":%d,",
                   entry->until_ms, entry->stored, entry->level, entry->viewed, entry->copied);
-    frontier_encode(&entry->frontier, out);
+    low_watermark_encode(&entry->frontier, out);
     buffer_append_text(out, "}");
 }
 
@@ -146,11 +132,11 @@ static void enter_writing(struct pass *pass, struct partition *partition, struct
     /* Nothing can have come from a partition before its first licence. */
     if (entry->until_ms == 0) {
         entry->frontier.at_ms =
-            max_i64(entry->frontier.at_ms, watermark_settled_ms(pass->mux, pass->now_ms));
+            max_i64(entry->frontier.at_ms, mux_safe_watermark_ms(pass->mux, pass->now_ms));
     }
     bool done = topic->closed && TAILQ_EMPTY(&partition->strand.items);
-    entry->until_ms = watermark_goal_ms(pass->mux) + (done ? 0 : LEDGER_LICENCE_MS);
-    entry->level = pass->mux->runtime->settings->level_nonblocking;
+    entry->until_ms = mux_goal_watermark_ms(pass->mux) + (done ? 0 : LEDGER_LICENCE_MS);
+    entry->level = topic->persister->runtime->settings->level_nonblocking;
     partition->noted = partition_done_below(partition);
     entry->stored = partition->noted == OFFSET_UNKNOWN ? entry->stored : partition->noted;
 }
@@ -160,14 +146,14 @@ static void enter_copying(struct pass *pass, struct partition *partition, struct
     partition->noted = partition_done_below(partition);
     entry->copied = true;
     entry->viewed = max_i64(max_i64(entry->viewed, partition->viewed_below), partition->noted);
-    struct frontier frontier = {.at_ms = partition->at_ms};
-    frontier_hold_strand(&frontier, &partition->strand);
+    struct low_watermark frontier = {.at_ms = partition->at_ms};
+    strand_hold_watermark(&partition->strand, &frontier);
     if (frontier.at_ms >= entry->frontier.at_ms ||
-        entry->frontier.at_ms > watermark_goal_ms(pass->mux)) {
+        entry->frontier.at_ms > mux_goal_watermark_ms(pass->mux)) {
         entry->frontier = frontier;
     }
     pass->topic->noted_lowest_ms =
-        min_i64(pass->topic->noted_lowest_ms, frontier_lowest_ms(&frontier));
+        min_i64(pass->topic->noted_lowest_ms, low_watermark_lowest_ms(&frontier));
 }
 
 static void add_own_entry(struct pass *pass, struct partition *partition, struct span json)
@@ -192,7 +178,7 @@ static void add_entries(struct pass *pass, struct span entries)
 {
     struct topic *topic = pass->topic;
     for (size_t i = 0; i < topic->count; i++) {
-        add_own_entry(pass, topic->partitions[i], note_member(entries, topic->partitions[i]->key));
+        add_own_entry(pass, topic->partitions[i], json_member(entries, topic->partitions[i]->key));
     }
     struct json_cursor cursor = json_cursor_of(entries);
     struct span key;
@@ -205,9 +191,9 @@ static void add_entries(struct pass *pass, struct span entries)
     }
 }
 
-static struct reach next_reach(const struct topic *topic, struct span ledger)
+static struct filled_from next_reach(const struct topic *topic, struct span ledger)
 {
-    struct reach reach = reach_decode(ledger);
+    struct filled_from reach = filled_from_decode(ledger);
     if (topic->backfill_noted) {
         reach.starts_from_ms = max_i64(reach.starts_from_ms, topic->backfill.reach.starts_from_ms);
         reach.writes_from_ms = max_i64(reach.writes_from_ms, topic->backfill.reach.writes_from_ms);
@@ -216,37 +202,40 @@ static struct reach next_reach(const struct topic *topic, struct span ledger)
     return reach;
 }
 
-actstore_error *ledger_edit(struct cached_doc_change *change, struct buffer *body)
+actstore_error *ledger_edit(void *user, struct span ledger, struct watermark_update *update)
 {
-    struct topic *topic = change->call.user;
+    struct topic *topic = user;
     struct mux *mux = topic->persister->mux;
-    struct span ledger = note_member(buffer_span(&mux->watermark_doc.body), LEDGER_MEMBER);
+    struct tier *primary = topic->persister->primary;
     struct pass pass = {
         .topic = topic, .mux = mux, .now_ms = mux_now_ms(mux), .lowest.at_ms = FOREVER_MS};
     topic->noted_generation = topic->generation;
     topic_check_backfill(topic);
     topic->backfill_noted = topic->backfilling == BACKFILL_DONE;
     /* With that session, a read of the primary sees all that is below any entry's "stored". */
-    actstore_error *error = import_primary_session(mux, ledger);
-    if (error || !topic->joined || topic->count == 0) {
-        return error;
+    if (!doc_import_session(primary, json_member(ledger, "primary_session"))) {
+        return error_new(ACTSTORE_CORRUPT, "the primary's session cannot be read");
+    }
+    if (!topic->joined || topic->count == 0) {
+        return NULL;
     }
     if (topic_vouches(topic)) {
         learn_all(&pass, ledger);
         pass.vouching = !topic_needs_backfill(topic) && topic->backfilling != BACKFILL_RUNNING;
     }
     topic->noted_lowest_ms = pass.vouching ? FOREVER_MS : 0;
-    add_entries(&pass, note_member(ledger, "partitions"));
+    add_entries(&pass, json_member(ledger, "partitions"));
 
     /* If no persister writes the primary from Kafka, something else does, which no topic covers. */
-    struct reach reach = next_reach(topic, ledger);
-    watermark_begin(mux, pass.vouching && pass.fed ? &pass.lowest : NULL, reach, LEDGER_MEMBER,
-                    body);
+    update->vouches = pass.vouching && pass.fed;
+    update->watermark = pass.lowest;
+    update->filled = next_reach(topic, ledger);
+    struct buffer *body = &update->state;
     buffer_append_text(body, "{");
-    reach_encode(reach, body);
+    filled_from_encode(update->filled, body);
     buffer_append_text(body, ",\"primary_session\":");
-    note_append_session(mux->primary, body);
-    buffer_printf(body, ",\"partitions\":{%s}}}", buffer_text(&pass.entries));
+    doc_append_session(primary, body);
+    buffer_printf(body, ",\"partitions\":{%s}}", buffer_text(&pass.entries));
     body->failed |= pass.entries.failed;
     buffer_free(&pass.entries);
     return NULL;

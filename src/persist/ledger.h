@@ -10,5 +10,5 @@
 /* How long an entry lets a persister write the primary. */
 #define LEDGER_LICENCE_MS MINUTE_MS
 
-/* The `edit` of a change to the watermark note whose call's user is a topic. */
-actstore_error *ledger_edit(struct cached_doc_change *change, struct buffer *body);
+/* The `edit` of a mux_publish whose call's user is a topic. */
+actstore_error *ledger_edit(void *user, struct span ledger, struct watermark_update *update);

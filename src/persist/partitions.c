@@ -116,7 +116,7 @@ static void take_bounds(struct topic *topic, struct partition *partition, const 
     pass_sample(partition);
     if (partition->sample == OFFSET_UNKNOWN) {
         partition->sample = event->offset;
-        partition->sample_ms = watermark_settled_ms(topic->persister->mux, topic->bounds_asked_ms);
+        partition->sample_ms = mux_safe_watermark_ms(topic->persister->mux, topic->bounds_asked_ms);
         pass_sample(partition);
     }
     topic->sampled_ms = persister_tick(topic->persister);

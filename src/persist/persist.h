@@ -1,7 +1,7 @@
 /* Runs a persister: reads a source and writes a sink until it is stopped. */
 #pragma once
 
-#include "mux/internal.h"
+#include "mux/mux.h"
 #include "persist/plan.h"
 
 struct broker;
@@ -17,6 +17,7 @@ struct tally {
 struct persist {
     struct call call;
     struct plan plan;
+    struct tier *const *tiers; /* TIER_COUNT of them */
     struct mux *mux;
     struct store *front;
     bool threaded;         /* false in a simulation, which then writes files on the loop */

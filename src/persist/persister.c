@@ -59,7 +59,7 @@ int64_t persister_interval_ms(const struct persister *persister)
 int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms)
 {
     int64_t interval_ms = persister_interval_ms(persister);
-    bool aligns = persister->mux->primary->has.own_clock && interval_ms >= SECOND_MS;
+    bool aligns = persister->primary->has.own_clock && interval_ms >= SECOND_MS;
     return interval_ms - (aligns ? (began_ms + interval_ms) % SECOND_MS : 0);
 }
 
@@ -71,10 +71,9 @@ void persister_report_lag(struct persister *persister, int64_t at_ms)
 
 void persister_warm_up(struct persister *persister)
 {
-    struct mux *mux = persister->mux;
-    mux->primary->ops->range_count(mux->primary);
+    persister->primary->ops->range_count(persister->primary);
     if (!persister->archive) {
-        mux->view->ops->range_count(mux->view);
+        persister->view->ops->range_count(persister->view);
     }
 }
 
@@ -270,6 +269,8 @@ void persist_start(struct persist *persist)
     persister->request = persist;
     persister->plan = &persist->plan;
     persister->mux = persist->mux;
+    persister->primary = persist->tiers[TIER_PRIMARY];
+    persister->view = persist->tiers[TIER_VIEW];
     persister->job = job_child(persist->call.job, FOREVER_MS);
     persister->runtime = persister->job.runtime;
     persister->work = job_child(&persister->job, FOREVER_MS);

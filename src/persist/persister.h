@@ -31,6 +31,8 @@ struct persister {
     const struct plan *plan;
     struct runtime *runtime;
     struct mux *mux;
+    struct tier *primary;
+    struct tier *view;
     struct job job;  /* pays for everything, and ends when a stop has taken too long. Positions are
                       * written under it directly. */
     struct job work; /* reading and storing, which the ceiling holds back and a stop cuts short */

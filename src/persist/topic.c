@@ -25,9 +25,10 @@ static bool knows_bounds(const struct topic *topic)
 static bool may_begin_backfill(const struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
+    struct mux_facts facts = mux_facts(mux);
     bool may = knows_bounds(topic) && !topic->backfill.reading.busy &&
                mux_has_policy(mux, persister_tick(topic->persister)) &&
-               generation_is_known(&mux->policy, &mux->timing, mux_now_ms(mux));
+               generation_is_known(&facts.policy, &facts.timing, mux_now_ms(mux));
     for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
         may =
@@ -38,7 +39,7 @@ static bool may_begin_backfill(const struct topic *topic)
 
 void topic_check_backfill(struct topic *topic)
 {
-    struct tier *view = topic->persister->mux->view;
+    struct tier *view = topic->persister->view;
     if (topic->backfilling != BACKFILL_NONE &&
         topic->backfill.recreations != view->ops->recreations(view)) {
         backfill_abandon(&topic->backfill);
@@ -175,7 +176,7 @@ static void finish_if_idle(struct topic *topic)
     }
     persister->finishing = read;
     if (stored && !topic->goal_ms) {
-        topic->goal_ms = watermark_goal_ms(persister->mux);
+        topic->goal_ms = mux_goal_watermark_ms(persister->mux);
     }
     if (stored &&
         (!topic_vouches(topic) || topic->count == 0 || topic->stored_lowest_ms >= topic->goal_ms)) {
@@ -243,8 +244,8 @@ static void free_topic(struct source *source)
     topic_drop_partitions(topic);
     backfill_free(&topic->backfill);
     buffer_free(&topic->exchange.commits);
-    note_close(topic->identity);
-    note_close(topic->offsets);
+    buffer_free(&topic->identity);
+    buffer_free(&topic->offsets);
     if (topic->broker) {
         topic->broker->free(topic->broker);
     }
@@ -263,9 +264,9 @@ actstore_error *topic_open(struct persister *persister, struct source **out)
     topic->generation = 1;
     backfill_init(&topic->backfill, persister);
     topic->broker = persister->request->broker;
-    actstore_error *error = topic_open_offsets(topic);
-    if (error || topic->broker) {
-        return error;
+    topic_open_offsets(topic);
+    if (topic->broker) {
+        return NULL;
     }
 #ifdef ACTSTORE_KAFKA
     return kafka_open(persister->runtime->settings, persister->plan->brokers,

@@ -48,14 +48,15 @@ struct topic {
     struct broker *broker;
     char group[KAFKA_NAME_SIZE]; /* empty until it is known */
 
-    /* For topic_offsets.c. An archive has neither lease. */
-    struct cached_doc *identity;
-    struct cached_doc *offsets;
+    /* For topic_offsets.c. An archive has neither document. */
+    struct buffer identity;
+    struct buffer offsets;
+    char offsets_id[64];
     bool identified;
     bool recorded; /* for the last time */
     struct activity recording;
     union {
-        struct note_update note;
+        struct mux_edit_doc note;
         struct bookmark_change bookmark;
     } record;
 
@@ -74,7 +75,10 @@ struct topic {
     int64_t sampled_ms;      /* 0 once that has been published */
 
     struct activity writing;
-    struct note_update update;
+    union {
+        struct mux_publish publish;
+        struct mux_allow_any_writer allow;
+    } update;
     bool closed;
     int64_t written_ms;
     uint64_t noted_generation; /* of the note that is being written */
@@ -101,7 +105,8 @@ static inline bool topic_fills(const struct topic *topic, enum sink sink)
 static inline bool topic_vouches(const struct topic *topic)
 {
     return topic_fills(topic, SINK_VIEW) ||
-           (topic_fills(topic, SINK_BOTH) && topic->persister->mux->policy.writers == WRITERS_ANY);
+           (topic_fills(topic, SINK_BOTH) &&
+            mux_facts(topic->persister->mux).policy.writers == WRITERS_ANY);
 }
 
 static inline bool topic_keeps_ledger(const struct topic *topic)
@@ -131,7 +136,7 @@ static inline int64_t partition_done_below(const struct partition *partition)
 void topic_take_events(struct topic *topic, struct buffer *events);
 void topic_drop_partitions(struct topic *topic);
 
-actstore_error *topic_open_offsets(struct topic *topic);
+void topic_open_offsets(struct topic *topic);
 /* Finds the group at first, and later records the offsets every so often. */
 void topic_advance_offsets(struct topic *topic);
 /* Only while `recording` is not busy. */

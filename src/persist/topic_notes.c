@@ -1,35 +1,16 @@
 /* What a Kafka persister tells the store's readers, and when it writes it. */
-#include "mux/coverage/policy_change.h"
 #include "persist/ledger.h"
 
-static void update_note(struct topic *topic, struct cached_doc *lease,
-                        actstore_error *(*edit)(struct cached_doc_change *, struct buffer *),
-                        void (*done)(struct call *, actstore_error *))
+static struct call begin_writing(struct topic *topic, void (*done)(struct call *, actstore_error *))
 {
-    struct job *job = activity_begin(&topic->writing, &topic->persister->job, NOTE_TIMEOUT_MS);
-    topic->update =
-        (struct note_update){.change = {.call = call_new(job, done, topic), .edit = edit},
-                             .lease = lease,
-                             .read_first = true};
-    note_update(topic->persister->mux, &topic->update);
-}
-
-static actstore_error *edit_policy(struct cached_doc_change *change, struct buffer *body)
-{
-    struct mux *mux = ((struct topic *)change->call.user)->persister->mux;
-    struct policy next = mux->policy;
-    if (policy_is_usable(&next) && next.writers != WRITERS_ANY) {
-        policy_allow_any_writer(&next, &mux->timing, mux_now_ms(mux));
-        next.unshared = 1;
-        policy_encode(&next, body);
-    }
-    return NULL;
+    return call_new(activity_begin(&topic->writing, &topic->persister->job, NOTE_TIMEOUT_MS), done,
+                    topic);
 }
 
 static void on_policy_changed(struct call *call, actstore_error *error)
 {
     struct topic *topic = call->user;
-    if (activity_end(topic->persister, &topic->writing, error) && topic->update.change.written) {
+    if (activity_end(topic->persister, &topic->writing, error) && topic->update.allow.changed) {
         runtime_log(topic->persister->runtime, ACTSTORE_LOG_WARNING,
                     "this persister fills only the primary, so the store now has writers=any: "
                     "lists use the view only while another persister fills it");
@@ -42,7 +23,7 @@ static void on_ledger_written(struct call *call, actstore_error *error)
     struct persister *persister = topic->persister;
     if (!activity_end(persister, &topic->writing,
                       error_context(error, "cannot store the persister's position")) ||
-        topic->noted_generation != topic->generation || !topic->update.change.written) {
+        topic->noted_generation != topic->generation || !topic->update.publish.written) {
         return;
     }
     topic->stored_generation = topic->generation;
@@ -64,7 +45,12 @@ void topic_store_position(struct topic *topic)
     topic->written_ms = persister_tick(topic->persister);
     topic->sampled_ms = 0;
     if (topic_keeps_ledger(topic)) {
-        update_note(topic, &topic->persister->mux->watermark_doc, ledger_edit, on_ledger_written);
+        topic->update.publish =
+            (struct mux_publish){.call = begin_writing(topic, on_ledger_written),
+                                 .source = WATERMARK_KAFKA,
+                                 .edit = ledger_edit,
+                                 .read_first = true};
+        mux_publish(topic->persister->mux, &topic->update.publish);
         return;
     }
     for (size_t i = 0; i < topic->count; i++) {
@@ -104,8 +90,10 @@ void topic_advance_notes(struct topic *topic)
     if (topic->count == 0 || !activity_due(topic->persister, &topic->writing)) {
         return;
     }
-    if (topic_fills(topic, SINK_PRIMARY) && mux->policy.writers != WRITERS_ANY) {
-        update_note(topic, &mux->policy_doc, edit_policy, on_policy_changed);
+    if (topic_fills(topic, SINK_PRIMARY) && mux_facts(mux).policy.writers != WRITERS_ANY) {
+        topic->update.allow =
+            (struct mux_allow_any_writer){.call = begin_writing(topic, on_policy_changed)};
+        mux_allow_any_writer(mux, &topic->update.allow);
     } else if (position_is_due(topic)) {
         topic_store_position(topic);
     }
@@ -119,8 +107,8 @@ int64_t topic_open_until_ms(struct topic *topic)
     if (!topic_keeps_ledger(topic) || topic_fills(topic, SINK_VIEW)) {
         return FOREVER_MS;
     }
-    bool trusted_still =
-        mux->policy.writers != WRITERS_ANY ||
-        (mux->view->has.replicated && mux_now_ms(mux) < mux->policy.writes_from_ms);
+    struct policy policy = mux_facts(mux).policy;
+    bool trusted_still = policy.writers != WRITERS_ANY || (topic->persister->view->has.replicated &&
+                                                           mux_now_ms(mux) < policy.writes_from_ms);
     return topic_fills(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->licensed_until_ms;
 }

@@ -22,13 +22,13 @@ static struct span record_of(const struct topic *topic)
     if (archive) {
         return buffer_span(&archive->bookmark.value);
     }
-    return topic->offsets ? buffer_span(&topic->offsets->body) : span_of("");
+    return buffer_span(&topic->offsets);
 }
 
 int64_t topic_recorded_offset(const struct topic *topic, const struct partition *partition)
 {
-    struct span offsets = note_member(record_of(topic), "offsets");
-    return note_member(offsets, partition->key).length ? note_number(offsets, partition->key)
+    struct span offsets = json_member(record_of(topic), "offsets");
+    return json_member(offsets, partition->key).length ? doc_number(offsets, partition->key)
                                                        : OFFSET_UNKNOWN;
 }
 
@@ -45,13 +45,13 @@ static bool is_known_here(const struct topic *topic, struct span key)
 static void append_offsets(const struct topic *topic, struct buffer *out)
 {
     const char *separator = "";
-    struct json_cursor cursor = json_cursor_of(note_member(record_of(topic), "offsets"));
+    struct json_cursor cursor = json_cursor_of(json_member(record_of(topic), "offsets"));
     struct span key;
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &key);) {
         struct span value = json_take(&cursor);
         if (!is_known_here(topic, key)) {
             buffer_append_text(out, separator);
-            note_append_member(key, value, out);
+            doc_append_member(key, value, out);
             separator = ",";
         }
     }
@@ -93,7 +93,7 @@ static void edit_record(void *user, struct buffer *out)
     }
     buffer_append_text(out, "{");
     if (topic->persister->archive) {
-        struct span group = json_inside(note_member(record_of(topic), "group"));
+        struct span group = json_inside(json_member(record_of(topic), "group"));
         char name[KAFKA_NAME_SIZE];
         name_group(topic, runtime_random(topic->persister->runtime), name);
         buffer_append_text(out, "\"group\":\"");
@@ -105,20 +105,28 @@ static void edit_record(void *user, struct buffer *out)
     buffer_append_text(out, "}}");
 }
 
-static actstore_error *edit_note(struct cached_doc_change *change, struct buffer *body)
+static void edit_note(void *user, struct span body, struct buffer *next)
 {
-    edit_record(change->call.user, body);
-    return NULL;
+    struct topic *topic = user;
+    buffer_clear(&topic->offsets);
+    buffer_append_span(&topic->offsets, body);
+    next->failed |= topic->offsets.failed;
+    edit_record(topic, next);
+}
+
+static void edit_identity(void *user, struct span body, struct buffer *next)
+{
+    identity_edit(((struct topic *)user)->persister->runtime, body, next);
 }
 
 static void take_group(struct topic *topic)
 {
     if (topic->persister->archive) {
-        struct span name = json_inside(note_member(record_of(topic), "group"));
+        struct span name = json_inside(json_member(record_of(topic), "group"));
         snprintf(topic->group, sizeof topic->group, "%.*s", (int)name.length, name.data);
     } else {
         /* 0.1.0 mixed in the hash of an archive's path, which is empty for the other sinks. */
-        name_group(topic, identity_of(buffer_span(&topic->identity->body)) ^ hash_bytes("", 0),
+        name_group(topic, identity_of(buffer_span(&topic->identity)) ^ hash_bytes("", 0),
                    topic->group);
         persister_warm_up(topic->persister);
     }
@@ -148,9 +156,9 @@ void topic_record_offsets(struct topic *topic)
         bookmark_change(&persister->archive->bookmark, &topic->record.bookmark);
         return;
     }
-    topic->record.note = (struct note_update){
-        .change = {.call = call, .edit = edit_note}, .lease = topic->offsets, .read_first = true};
-    note_update(persister->mux, &topic->record.note);
+    topic->record.note = (struct mux_edit_doc){
+        .call = call, .id = topic->offsets_id, .edit = edit_note, .body = &topic->offsets};
+    mux_edit_doc(persister->mux, &topic->record.note);
 }
 
 static void on_identified(struct call *call, actstore_error *error)
@@ -170,27 +178,20 @@ void topic_advance_offsets(struct topic *topic)
     }
     if (!persister->archive && !topic->identified) {
         struct job *job = activity_begin(&topic->recording, &persister->job, NOTE_TIMEOUT_MS);
-        topic->record.note = (struct note_update){
-            .change = {.call = call_new(job, on_identified, topic), .edit = identity_edit},
-            .lease = topic->identity,
-            .read_first = true};
-        note_update(persister->mux, &topic->record.note);
+        topic->record.note = (struct mux_edit_doc){.call = call_new(job, on_identified, topic),
+                                                   .id = IDENTITY_ID,
+                                                   .edit = edit_identity,
+                                                   .body = &topic->identity};
+        mux_edit_doc(persister->mux, &topic->record.note);
     } else if (topic_can_lose(topic)) {
         topic_record_offsets(topic);
     }
 }
 
-actstore_error *topic_open_offsets(struct topic *topic)
+void topic_open_offsets(struct topic *topic)
 {
     const struct plan *plan = topic->persister->plan;
-    if (plan->sink == SINK_ARCHIVE) {
-        return NULL;
-    }
     /* "primary" and "both" have a group each, and so a record each. */
-    char name[48];
-    snprintf(name, sizeof name, "offsets-%s-%016" PRIx64, sink_name(plan->sink),
-             hash_bytes(plan->topic, strlen(plan->topic)));
-    topic->offsets = note_open(topic->persister->mux, name);
-    topic->identity = note_open(topic->persister->mux, IDENTITY_NOTE);
-    return topic->offsets && topic->identity ? NULL : error_no_memory();
+    snprintf(topic->offsets_id, sizeof topic->offsets_id, NOTE_PREFIX "offsets-%s-%016" PRIx64,
+             sink_name(plan->sink), hash_bytes(plan->topic, strlen(plan->topic)));
 }

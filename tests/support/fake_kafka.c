@@ -169,6 +169,7 @@ void member_start_on(struct member *member, actstore_store *store)
     member->broker = (struct broker){start_exchange, free_broker};
     member->persist = (struct persist){.call = call_new(&member->job, on_finished, member),
                                        .plan.until_idle = member->until_idle,
+                                       .tiers = member->store->tiers,
                                        .mux = member->store->mux,
                                        .front = member->store->front,
                                        .broker = &member->broker};

@@ -1,5 +1,4 @@
 /* The change feed to the view, on the simulator. */
-#include "persist/watermark.h"
 #include "support/persisting.h"
 #include "support/sample.h"
 
@@ -261,7 +260,7 @@ static void too_many_namespaces_behind_lower_the_watermark(void **state)
     (void)state;
     uint64_t seed = 1;
     for (int round = 0; round < 200; round++) {
-        struct frontier frontier = {.at_ms = 1000};
+        struct low_watermark frontier = {.at_ms = 1000};
         struct buffer json = {0};
         int64_t floors[2 * BEHIND_MAX] = {0};
         char ns[16];
@@ -270,10 +269,10 @@ static void too_many_namespaces_behind_lower_the_watermark(void **state)
             int64_t floor_ms = 1 + (int64_t)random_below(&seed, 1000);
             floors[which] = floors[which] ? min_i64(floors[which], floor_ms) : floor_ms;
             snprintf(ns, sizeof ns, "n %zu", which);
-            frontier_hold(&frontier, ns, floor_ms);
+            low_watermark_hold(&frontier, ns, floor_ms);
         }
         buffer_append_text(&json, "{\"starts_from\":0,\"writes_from\":0,");
-        frontier_encode(&frontier, &json);
+        low_watermark_encode(&frontier, &json);
         buffer_append_text(&json, "}");
         struct watermark watermark;
         assert_ok(watermark_decode(buffer_span(&json), &watermark));
@@ -414,8 +413,7 @@ static void a_record_that_the_view_refuses_is_seldom_tried(void **state)
     assert_contains(buffer_text(&world_handle_of(persister.store)->log),
                     "picky/00000000000000000000000000000001 is refused: it does not fit");
     assert_numbers(poll_of(store, "picky"), "1");
-    assert_true(watermark_of(&persister.store->mux->watermark, "guest") >
-                world_now_ms(world) - MINUTE_MS);
+    assert_true(mux_facts(persister.store->mux).watermark_ms > world_now_ms(world) - MINUTE_MS);
     world_run(world, HOUR_MS); /* by when it is too old for the view */
     persisting_stop(world, &persister);
     assert_in_range(refusals, 10, 22);

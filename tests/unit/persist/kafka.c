@@ -455,7 +455,9 @@ static void a_topic_that_nobody_copies_stops_the_watermark_until_it_retires(void
     world_run(world, 3 * MINUTE_MS + 15 * SECOND_MS);
     assert_answer(poll_afresh(), "2 1", "view_complete");
     world_run(world, 3 * MINUTE_MS);
-    assert_null(strstr(buffer_text(&both.store->mux->watermark_doc.body), other_topic.name));
+    struct span progress = mux_published_state(both.store->mux, WATERMARK_KAFKA);
+    assert_non_null(memmem(progress.data, progress.length, topic.name, strlen(topic.name)));
+    assert_null(memmem(progress.data, progress.length, other_topic.name, strlen(other_topic.name)));
     member_stop(&both);
 }
 
