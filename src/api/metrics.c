@@ -280,7 +280,7 @@ static void start_metrics(struct operation *operation)
     const struct runtime *runtime = &operation->store->runtime;
     struct mux_facts facts = mux_facts(operation->store->mux);
     struct snapshot snapshot = {.counters = runtime->metrics,
-                                .uptime_ms = runtime_tick(runtime) - runtime->metrics.opened_ms,
+                                .uptime_ms = runtime_tick(runtime) - runtime->metrics.opened_tick,
                                 .view_ttl_ms = facts.policy.view_ttl_ms,
                                 .primary_ttl_ms = facts.policy.primary_ttl_ms,
                                 .primary_ranges = facts.primary_ranges};

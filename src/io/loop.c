@@ -19,7 +19,7 @@ enum {
 struct loop {
     int epoll_fd; /* -1 in a virtual loop */
     struct watch waker;
-    int64_t virtual_now_ms;
+    int64_t virtual_tick;
     uint64_t last_sequence;
     struct timer *timers; /* a pairing heap */
     struct epoll_event ready[EVENTS_PER_TURN];
@@ -103,7 +103,7 @@ void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
 int64_t loop_tick(const struct loop *loop)
 {
     if (is_virtual(loop)) {
-        return loop->virtual_now_ms;
+        return loop->virtual_tick;
     }
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
@@ -160,7 +160,7 @@ int64_t loop_next_due_tick(const struct loop *loop)
 
 void loop_advance(struct loop *loop, int64_t tick)
 {
-    loop->virtual_now_ms = max_i64(loop->virtual_now_ms, tick);
+    loop->virtual_tick = max_i64(loop->virtual_tick, tick);
 }
 
 void loop_fire_next(struct loop *loop)
@@ -172,11 +172,11 @@ void loop_fire_next(struct loop *loop)
 
 void loop_turn(struct loop *loop, int64_t until_tick)
 {
-    int64_t wake_ms = min_i64(loop_next_due_tick(loop), until_tick);
+    int64_t wake_tick = min_i64(loop_next_due_tick(loop), until_tick);
     if (is_virtual(loop)) {
-        loop_advance(loop, wake_ms);
+        loop_advance(loop, wake_tick);
     } else {
-        poll_descriptors(loop, max_i64(wake_ms - loop_tick(loop), 0));
+        poll_descriptors(loop, max_i64(wake_tick - loop_tick(loop), 0));
     }
     int64_t tick = loop_tick(loop);
     for (int i = 0; i < TIMERS_PER_TURN && loop->timers && loop->timers->due_tick <= tick; i++) {
@@ -206,7 +206,7 @@ actstore_error *loop_new_virtual(struct loop **out)
     }
     (*out)->epoll_fd = -1;
     (*out)->waker.fd = -1;
-    (*out)->virtual_now_ms = DAY_MS;
+    (*out)->virtual_tick = DAY_MS;
     return NULL;
 }
 

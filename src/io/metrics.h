@@ -55,7 +55,7 @@ struct tier_metrics {
 };
 
 struct metrics {
-    int64_t opened_ms; /* on the loop's clock */
+    int64_t opened_tick;
     struct tier_metrics tiers[TIER_COUNT];
 
     uint64_t answers[REASON_COUNT];

@@ -21,7 +21,7 @@ void runtime_init(struct runtime *runtime, struct loop *loop, const struct setti
                                 .settings = settings,
                                 .wall_ms = system_wall_ms,
                                 .random_state = seed,
-                                .metrics.opened_ms = loop_tick(loop)};
+                                .metrics.opened_tick = loop_tick(loop)};
     atomic_init(&runtime->stopped_clock_ms, settings->clock_now_ms);
     TAILQ_INIT(&runtime->waiting);
 }

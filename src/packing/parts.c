@@ -30,23 +30,23 @@ static void change_next(struct call *call, actstore_error *error)
         call_finish(&change->call, error);
         return;
     }
-    part_id(&change->manifest, change->index++, change->note_id);
-    change->note = (struct tier_doc){.call = call_new(change->call.job, change_next, change),
-                                     .id = change->note_id,
+    part_id(&change->manifest, change->index++, change->id);
+    change->part = (struct tier_doc){.call = call_new(change->call.job, change_next, change),
+                                     .id = change->id,
                                      .body = buffer_span(&change->body),
                                      .overwrite = true};
     if (change->bytes.data) {
-        primary->ops->doc_write(primary, &change->note);
+        primary->ops->doc_write(primary, &change->part);
     } else {
-        primary->ops->doc_delete(primary, &change->note);
+        primary->ops->doc_delete(primary, &change->part);
     }
 }
 
 void parts_change(struct packing *packing, struct parts_change *change)
 {
     change->primary = packing->primary;
-    change->note.call.user = change;
-    change_next(&change->note.call, NULL);
+    change->part.call.user = change;
+    change_next(&change->part.call, NULL);
 }
 
 /* ---- Reading ---- */
@@ -149,8 +149,8 @@ static void read_record(struct restore *restore)
 static void on_part_read(struct call *call, actstore_error *error)
 {
     struct restore *restore = call->user;
-    error = error ? error : take_bytes(restore, buffer_span(&restore->note.found));
-    buffer_free(&restore->note.found);
+    error = error ? error : take_bytes(restore, buffer_span(&restore->part.found));
+    buffer_free(&restore->part.found);
     if (error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
         read_record(restore);
@@ -164,10 +164,10 @@ static void on_part_read(struct call *call, actstore_error *error)
 static void read_part(struct restore *restore)
 {
     struct tier *primary = restore->packing->primary;
-    part_id(&restore->manifest, restore->index, restore->note_id);
-    restore->note = (struct tier_doc){.call = call_new(restore->call.job, on_part_read, restore),
-                                      .id = restore->note_id};
-    primary->ops->doc_read(primary, &restore->note);
+    part_id(&restore->manifest, restore->index, restore->id);
+    restore->part = (struct tier_doc){.call = call_new(restore->call.job, on_part_read, restore),
+                                      .id = restore->id};
+    primary->ops->doc_read(primary, &restore->part);
 }
 
 static void read_bytes(struct call *call, actstore_error *error)

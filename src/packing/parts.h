@@ -22,8 +22,8 @@ struct parts_change {
     /* Private. */
     struct tier *primary;
     size_t index;
-    struct tier_doc note;
-    char note_id[PART_ID_SIZE];
+    struct tier_doc part;
+    char id[PART_ID_SIZE];
     struct buffer body;
 };
 
@@ -41,8 +41,8 @@ struct restore {
     struct manifest manifest;
     size_t index;
     int retries;
-    char note_id[PART_ID_SIZE];
-    struct tier_doc note;
+    char id[PART_ID_SIZE];
+    struct tier_doc part;
     struct store_get get;
     struct tier_setup setup;
     struct call pause;

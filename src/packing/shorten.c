@@ -70,7 +70,7 @@ struct cutter {
 };
 
 /* Takes the value and a separator from the budget, if the service can hold it and it fits. */
-static bool admit(struct cutter *cutter, struct span value, size_t *budget)
+static bool try_keep(struct cutter *cutter, struct span value, size_t *budget)
 {
     size_t weight = value.length < *budget ? value.length + growth_of(value) + 1 : SIZE_MAX;
     if (weight > *budget) {
@@ -87,7 +87,7 @@ static bool admit(struct cutter *cutter, struct span value, size_t *budget)
 
 static bool fits_in(struct cutter *cutter, struct span value, size_t budget)
 {
-    return !value.data || admit(cutter, value, &budget);
+    return !value.data || try_keep(cutter, value, &budget);
 }
 
 static void append_item(struct buffer *out, struct span item)
@@ -116,7 +116,7 @@ static struct span cut_annotations(struct cutter *cutter, struct span annotation
         struct span annotation = json_take(&cursor);
         bool vital = encloses(annotation, path) || encloses(annotation, kind);
         if (annotation_is_readable(annotation) && (vital ? fits_in(cutter, annotation, FIELD_BUDGET)
-                                                         : admit(cutter, annotation, &budget))) {
+                                                         : try_keep(cutter, annotation, &budget))) {
             append_item(&cutter->annotations, annotation);
         } else {
             manifest->summary_kept = false;
@@ -138,7 +138,7 @@ static struct span cut_logs(struct cutter *cutter, struct span logs)
     buffer_append_text(&cutter->logs, "[");
     while (json_next_element(&cursor)) {
         struct span line = json_take(&cursor);
-        if (omitted == 0 && admit(cutter, line, &budget)) {
+        if (omitted == 0 && try_keep(cutter, line, &budget)) {
             append_item(&cutter->logs, line);
         } else {
             omitted++;
@@ -152,11 +152,11 @@ static struct span cut_logs(struct cutter *cutter, struct span logs)
 /* Keeps those members of an object that can be kept. */
 static struct span cut_result(struct cutter *cutter, struct span result)
 {
-    static const char note[] = "{\"_shortened\":\"The result was shortened; " ADVICE ".\"}";
+    static const char notice[] = "{\"_shortened\":\"The result was shortened; " ADVICE ".\"}";
     if (fits_in(cutter, result, RESULT_BUDGET)) {
         return result;
     }
-    size_t budget = RESULT_BUDGET - sizeof note - 1;
+    size_t budget = RESULT_BUDGET - sizeof notice - 1;
     struct json_cursor cursor = json_cursor_of(result);
     json_enter(&cursor, '{');
     buffer_append_text(&cutter->result, "{");
@@ -164,17 +164,17 @@ static struct span cut_result(struct cutter *cutter, struct span result)
         struct span quoted = {name.data - 1, name.length + 2};
         struct span value = json_take(&cursor);
         size_t left = budget;
-        if (admit(cutter, quoted, &left) && admit(cutter, value, &left)) {
+        if (try_keep(cutter, quoted, &left) && try_keep(cutter, value, &left)) {
             buffer_append_span(&cutter->result, quoted);
             buffer_append_text(&cutter->result, ":");
             append_item(&cutter->result, value);
             budget = left;
         }
     }
-    buffer_append_text(&cutter->result, note + 1);
+    buffer_append_text(&cutter->result, notice + 1);
     /* Members that are sound one by one may still share a name. */
     struct span kept = buffer_span(&cutter->result);
-    return fits_in(cutter, kept, RESULT_BUDGET) ? kept : span_of(note);
+    return fits_in(cutter, kept, RESULT_BUDGET) ? kept : span_of(notice);
 }
 
 static struct span cut_field(struct cutter *cutter, struct span value, bool readable,

@@ -234,9 +234,9 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
     return settle(embedded, &list->call);
 }
 
-actstore_error *embedded_note(struct embedded *embedded, enum tier_id tier,
-                              void (*operation)(struct tier *, struct tier_doc *),
-                              struct tier_doc *note)
+actstore_error *embedded_doc(struct embedded *embedded, enum tier_id tier,
+                             void (*operation)(struct tier *, struct tier_doc *),
+                             struct tier_doc *note)
 {
     struct ending ending;
     note->call = embedded_call(embedded, &ending);

@@ -72,9 +72,9 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
                                struct store_list *list);
 /* How many records "ns" has. */
 uint64_t embedded_total(struct embedded *embedded, enum tier_id tier);
-actstore_error *embedded_note(struct embedded *embedded, enum tier_id tier,
-                              void (*operation)(struct tier *, struct tier_doc *),
-                              struct tier_doc *note);
+actstore_error *embedded_doc(struct embedded *embedded, enum tier_id tier,
+                             void (*operation)(struct tier *, struct tier_doc *),
+                             struct tier_doc *note);
 actstore_error *embedded_walk(struct embedded *embedded, enum tier_id tier, struct tier_walk *walk);
 actstore_error *embedded_setup(struct embedded *embedded, enum tier_id tier,
                                struct tier_setup *setup);

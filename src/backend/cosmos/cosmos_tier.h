@@ -8,7 +8,7 @@
 struct cosmos_tier {
     struct tier tier;
     struct container container;
-    int64_t composite_from_ms; /* no list relies on the composite index before this */
+    int64_t composite_from_tick; /* no list relies on the composite index before this */
 };
 
 static inline struct container *container_of_store(struct store *store)
@@ -32,10 +32,10 @@ void cosmos_put(struct store *store, struct store_put *put);
 void cosmos_get(struct store *store, struct store_get *get);
 void cosmos_delete(struct store *store, struct store_delete *del);
 
-/* notes.c */
-void cosmos_doc_read(struct tier *tier, struct tier_doc *note);
-void cosmos_doc_write(struct tier *tier, struct tier_doc *note);
-void cosmos_doc_delete(struct tier *tier, struct tier_doc *note);
+/* docs.c */
+void cosmos_doc_read(struct tier *tier, struct tier_doc *doc);
+void cosmos_doc_write(struct tier *tier, struct tier_doc *doc);
+void cosmos_doc_delete(struct tier *tier, struct tier_doc *doc);
 
 /* list.c */
 void cosmos_list(struct store *store, struct store_list *list);

@@ -2,21 +2,21 @@
  * primary, until the merge has its answer. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/merge.h"
-#include "backend/cosmos/rest/round.h"
+#include "backend/cosmos/rest/fanout.h"
 #include "backend/cosmos/sql.h"
 
 #include <stdlib.h>
 
 /* How long lists do without a composite index that the service refused to use. */
-#define COMPOSITE_REST_MS (5 * MINUTE_MS)
+#define COMPOSITE_COOLDOWN_MS (5 * MINUTE_MS)
 
 struct listing {
     struct store_list *list;
     struct cosmos_tier *tier;
     struct container *container;
     struct container_wait wait;
-    uint64_t generation; /* the container's, when the list began */
-    struct round round;
+    uint64_t recreations; /* the container's, when the list began */
+    struct fanout fanout;
     struct merge merge;
     struct buffer sql;
     bool by_composite; /* the statement sorts in a way that needs the composite index */
@@ -53,7 +53,7 @@ static actstore_error *check_view(const struct container *view)
 static void on_view_defined(struct call *call, actstore_error *error)
 {
     struct listing *listing = call->user;
-    if (!error && listing->generation != listing->container->generation) {
+    if (!error && listing->recreations != listing->container->recreations) {
         start(listing);
     } else {
         finish(listing, error ? error : check_view(listing->container));
@@ -79,7 +79,7 @@ static void ask(struct listing *listing, size_t index)
 {
     const struct source *source = &listing->merge.sources[index];
     struct request *request =
-        round_add(&listing->round, listing->container, QUERY_DOCUMENTS, index);
+        fanout_add(&listing->fanout, listing->container, QUERY_DOCUMENTS, index);
     if (!request) {
         return;
     }
@@ -105,34 +105,35 @@ static void advance(struct listing *listing, actstore_error *error)
         conclude(listing);
         return;
     }
-    round_begin(&listing->round);
+    fanout_begin(&listing->fanout);
     for (size_t i = 0; i < listing->merge.source_count; i++) {
         if (listing->merge.sources[i].wanted > 0) {
             ask(listing, i);
         }
     }
-    round_end(&listing->round);
+    fanout_end(&listing->fanout);
 }
 
-static actstore_error *on_page(struct round *round, size_t index, const struct reply *reply)
+static actstore_error *on_page(struct fanout *fanout, size_t index, const struct reply *reply)
 {
-    struct listing *listing = round->call.user;
+    struct listing *listing = fanout->call.user;
     return merge_add_page(&listing->merge, index, reply);
 }
 
-static void on_round(struct call *call, actstore_error *error)
+static void on_fanout(struct call *call, actstore_error *error)
 {
     struct listing *listing = call->user;
     if (error_is(error, ACTSTORE_INVALID) && listing->by_composite) {
         /* A definition shows an index before it is built, and ours may show one that is gone. */
         actstore_error_free(error);
-        listing->tier->composite_from_ms = runtime_tick(call->job->runtime) + COMPOSITE_REST_MS;
+        listing->tier->composite_from_tick =
+            runtime_tick(call->job->runtime) + COMPOSITE_COOLDOWN_MS;
         start(listing);
     } else if (error_is(error, ACTSTORE_INVALID) && is_view(listing->container)) {
         finish(listing,
                error_context(error, "if the view's indexes were changed, run `actstore init`"));
-    } else if (!error && (listing->round.range_gone ||
-                          listing->generation != listing->container->generation)) {
+    } else if (!error && (listing->fanout.range_gone ||
+                          listing->recreations != listing->container->recreations)) {
         start(listing);
     } else {
         advance(listing, error);
@@ -148,7 +149,7 @@ static void on_layout(struct call *call, actstore_error *error)
         start(listing);
         return;
     }
-    listing->generation = container->generation;
+    listing->recreations = container->recreations;
     if (!error) {
         error = merge_reset(merge, container->ranges.count);
     }
@@ -157,7 +158,7 @@ static void on_layout(struct call *call, actstore_error *error)
     }
     listing->by_composite = container->definition.has_composite && !merge->counting &&
                             merge->limit > 0 &&
-                            runtime_tick(call->job->runtime) >= listing->tier->composite_from_ms;
+                            runtime_tick(call->job->runtime) >= listing->tier->composite_from_tick;
     sql_primary(&listing->sql, &listing->list->query, merge->counting, listing->by_composite);
     advance(listing, error);
 }
@@ -168,7 +169,7 @@ static void start(struct listing *listing)
     buffer_clear(&listing->sql);
     if (is_view(listing->container)) {
         container_defined(listing->container); /* starts reading one that is missing or old */
-        listing->generation = listing->container->generation;
+        listing->recreations = listing->container->recreations;
         sql_view(&listing->sql, &list->query, listing->merge.counting, list->partition);
         advance(listing, merge_reset(&listing->merge, 1));
     } else {
@@ -189,7 +190,7 @@ static void run(struct store *store, struct store_list *list, bool counting)
         .list = list,
         .tier = CONTAINER_OF(store, struct cosmos_tier, tier.store),
         .container = container,
-        .round = {.call = call_new(list->call.job, on_round, listing), .on_page = on_page},
+        .fanout = {.call = call_new(list->call.job, on_fanout, listing), .on_page = on_page},
         .merge = {.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
                   .detail = list->query.detail,
                   .counting = counting,

@@ -1,4 +1,4 @@
-/* Put, get and erase: one request each. */
+/* Put, get and delete: one request each. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
 #include "backend/excerpt.h"

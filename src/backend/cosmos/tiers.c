@@ -98,7 +98,7 @@ static void cosmos_describe(struct tier *tier, struct tier_describe *describe)
 
 static uint64_t cosmos_recreations(struct tier *tier)
 {
-    return container_of_tier(tier)->generation;
+    return container_of_tier(tier)->recreations;
 }
 
 static int64_t cosmos_now_ms(struct tier *tier)
@@ -109,7 +109,7 @@ static int64_t cosmos_now_ms(struct tier *tier)
 static int64_t cosmos_latest_ms(struct tier *tier)
 {
     const struct client *client = container_of_tier(tier)->client;
-    return client_now_ms(client) + clocks_doubt_ms(&client->clocks);
+    return client_now_ms(client) + clocks_uncertainty_ms(&client->clocks);
 }
 
 static size_t cosmos_range_count(struct tier *tier)

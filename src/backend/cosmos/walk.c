@@ -1,9 +1,9 @@
-/* One step through a container, by query or by change feed. A stretch's progress is, for changes,
+/* One step through a container, by query or by change feed. A segment's progress is, for changes,
  * the time up to which it has been read, and for records FOREVER_MS once it is done. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
+#include "backend/cosmos/rest/fanout.h"
 #include "backend/cosmos/rest/position.h"
-#include "backend/cosmos/rest/round.h"
 #include "backend/cosmos/sql.h"
 
 #include <stdlib.h>
@@ -19,7 +19,7 @@ struct step {
     struct tier_walk *walk;
     struct container *container;
     struct container_wait wait;
-    struct round round;
+    struct fanout fanout;
     struct position position;
     int64_t asked_ms;
     int64_t documents; /* in the page that is being read */
@@ -149,10 +149,10 @@ static int64_t passed_between(struct span before, struct span after, int64_t doc
     return comparable ? max_i64(to - from - documents, 0) : 1;
 }
 
-static actstore_error *on_page(struct round *round, size_t index, const struct reply *reply)
+static actstore_error *on_page(struct fanout *fanout, size_t index, const struct reply *reply)
 {
-    struct step *step = round->call.user;
-    struct stretch *stretch = &step->position.items[index];
+    struct step *step = fanout->call.user;
+    struct segment *segment = &step->position.items[index];
     struct span token = reads_changes(step->walk) ? reply->etag : reply->continuation;
     struct span last = {0};
     step->documents = 0;
@@ -161,48 +161,48 @@ static actstore_error *on_page(struct round *round, size_t index, const struct r
         return error;
     }
     if (!reads_changes(step->walk)) {
-        stretch->progress = token.length > 0 ? 0 : FOREVER_MS;
+        segment->progress = token.length > 0 ? 0 : FOREVER_MS;
     } else if (token.length == 0 || span_is(token, FROM_NOW)) {
         return reply_damaged("the change feed's etag");
     } else {
         int64_t reached_ms =
             reply->status == 304 ? step->asked_ms : document_time_ms(json_member(last, "_ts"));
-        stretch->progress = max_i64(stretch->progress, reached_ms);
-        step->passed_over += passed_between(buffer_span(&stretch->token), token, step->documents);
+        segment->progress = max_i64(segment->progress, reached_ms);
+        step->passed_over += passed_between(buffer_span(&segment->token), token, step->documents);
     }
-    buffer_clear(&stretch->token);
-    buffer_append_span(&stretch->token, token);
-    return stretch->token.failed ? error_no_memory() : NULL;
+    buffer_clear(&segment->token);
+    buffer_append_span(&segment->token, token);
+    return segment->token.failed ? error_no_memory() : NULL;
 }
 
 static void ask(struct step *step, size_t index)
 {
-    const struct stretch *stretch = &step->position.items[index];
+    const struct segment *segment = &step->position.items[index];
     bool changes = reads_changes(step->walk);
     struct request *request =
-        round_add(&step->round, step->container, changes ? READ_CHANGES : QUERY_DOCUMENTS, index);
+        fanout_add(&step->fanout, step->container, changes ? READ_CHANGES : QUERY_DOCUMENTS, index);
     if (!request) {
         return;
     }
-    memcpy(request->range_id, stretch->range_id, RANGE_ID_SIZE);
-    request_page(request, ROWS_PER_RANGE, changes ? span_of("") : buffer_span(&stretch->token));
+    memcpy(request->range_id, segment->range_id, RANGE_ID_SIZE);
+    request_page(request, ROWS_PER_RANGE, changes ? span_of("") : buffer_span(&segment->token));
     if (!changes) {
         sql_walk(&request->body, step->walk);
-    } else if (stretch->token.length > 0) {
-        append_header(&request->headers, "if-none-match", buffer_span(&stretch->token));
+    } else if (segment->token.length > 0) {
+        append_header(&request->headers, "if-none-match", buffer_span(&segment->token));
     }
-    if (stretch->partial) {
+    if (segment->partial) {
         const char *min = position_min(&step->position, index);
         /* A header cannot be empty; "00" is below every hash as well. */
         buffer_printf(&request->headers,
                       "x-ms-read-key-type: EffectivePartitionKeyRange\r\n"
                       "x-ms-start-epk: %s\r\nx-ms-end-epk: %s\r\n",
-                      *min ? min : "00", stretch->max);
+                      *min ? min : "00", segment->max);
     }
     request_send(request);
 }
 
-/* Takes the stretches in turn. Those that start from now are all pinned at once, as a later step
+/* Takes the segments in turn. Those that start from now are all pinned at once, as a later step
  * would have another now. */
 static void ask_next(struct step *step)
 {
@@ -212,18 +212,18 @@ static void ask_next(struct step *step)
     bool one_namespace = step->walk->kind == WALK_RECORDS && step->walk->query->ns;
     size_t most = one_namespace ? RANGES_PER_NAMESPACE_STEP : RANGES_PER_STEP;
     step->asked_ms = client_now_ms(step->container->client);
-    round_begin(&step->round);
+    fanout_begin(&step->fanout);
     for (size_t i = 0; i < position->count; i++) {
         size_t index = (first + i) % position->count;
-        const struct stretch *stretch = &position->items[index];
-        if (span_is(buffer_span(&stretch->token), FROM_NOW) ||
-            (asked < most && stretch->progress < goal_of(step->walk))) {
+        const struct segment *segment = &position->items[index];
+        if (span_is(buffer_span(&segment->token), FROM_NOW) ||
+            (asked < most && segment->progress < goal_of(step->walk))) {
             ask(step, index);
             asked++;
             position->turn = index + 1;
         }
     }
-    round_end(&step->round);
+    fanout_end(&step->fanout);
 }
 
 /* The etags and continuations of one incarnation mean nothing to the next, which may still accept
@@ -272,10 +272,10 @@ static void start(struct step *step)
     container_await(step->container, &step->wait, NEED_LAYOUT | NEED_RECENT);
 }
 
-static void on_round(struct call *call, actstore_error *error)
+static void on_fanout(struct call *call, actstore_error *error)
 {
     struct step *step = call->user;
-    if (error || !(step->round.range_gone || container_changed(&step->wait))) {
+    if (error || !(step->fanout.range_gone || container_changed(&step->wait))) {
         finish(step, error);
         return;
     }
@@ -295,6 +295,6 @@ void cosmos_walk(struct tier *tier, struct tier_walk *walk)
     *step = (struct step){
         .walk = walk,
         .container = container_of_store(&tier->store),
-        .round = {.call = call_new(walk->call.job, on_round, step), .on_page = on_page}};
+        .fanout = {.call = call_new(walk->call.job, on_fanout, step), .on_page = on_page}};
     start(step);
 }

@@ -48,7 +48,7 @@ struct database {
     TAILQ_HEAD(, task) writes;
     struct timer commit_timer;
     int64_t held_ms; /* how long the write lock was held since others last had a fair chance */
-    int64_t released_ms;
+    int64_t released_tick;
 };
 
 static inline struct sqlite_tier *sqlite_tier_of(struct store *store)

@@ -1,4 +1,5 @@
-/* Reads and writes by key. Records, tombstones and notes are rows of one table, and expire alike.
+/* Reads and writes by key. Records, tombstones and tier_docs are rows of one table, and expire
+ * alike.
  */
 #include "backend/sqlite/cursor.h"
 #include "backend/sqlite/expiry.h"
@@ -15,7 +16,7 @@ struct key {
 
 struct document {
     struct key key;
-    const struct record *record; /* NULL in a tombstone or a note */
+    const struct record *record; /* NULL in a tombstone or a tier_doc */
     struct span body;
     int64_t written_ms;
     int64_t ttl_ms;   /* in the view */
@@ -35,9 +36,9 @@ static struct key record_key(const struct sqlite_tier *tier, const char *ns, con
     return (struct key){tier->id == TIER_VIEW ? partition : ns, id};
 }
 
-static struct key note_key(const struct tier_doc *note)
+static struct key doc_key(const struct tier_doc *doc)
 {
-    return (struct key){NOTES_PARTITION, note->id};
+    return (struct key){DOCS_PARTITION, doc->id};
 }
 
 /* The cursor is left on the key's row, if it has one. */
@@ -123,7 +124,7 @@ static actstore_error *create(struct sqlite_tier *tier, const struct document *d
     return error ? error : overwrite(tier, document);
 }
 
-/* A note's version is its sequence number, which no later write has. */
+/* A tier_doc's version is its sequence number, which no later write has. */
 static void format_version(int64_t sequence, char version[DOC_VERSION_SIZE])
 {
     snprintf(version, DOC_VERSION_SIZE, "%" PRId64, sequence);
@@ -132,13 +133,13 @@ static void format_version(int64_t sequence, char version[DOC_VERSION_SIZE])
 static actstore_error *check_version(struct sqlite_tier *tier, const char *id, const char *expected)
 {
     struct holder holder;
-    actstore_error *error = find_holder(tier, (struct key){NOTES_PARTITION, id}, &holder);
+    actstore_error *error = find_holder(tier, (struct key){DOCS_PARTITION, id}, &holder);
     char version[DOC_VERSION_SIZE] = "";
     if (holder.live) {
         format_version(holder.sequence, version);
     }
     if (!error && strcmp(version, expected) != 0) {
-        error = error_new(ACTSTORE_CONFLICT, "the note %s has changed", id);
+        error = error_new(ACTSTORE_CONFLICT, "document %s has changed", id);
     }
     return error;
 }
@@ -204,7 +205,7 @@ static actstore_error *get_step(struct task *task)
     return error;
 }
 
-static actstore_error *erase_step(struct task *task)
+static actstore_error *delete_step(struct task *task)
 {
     struct store_delete *del = CONTAINER_OF(task->request, struct store_delete, call);
     struct sqlite_tier *tier = task->tier;
@@ -215,19 +216,19 @@ static actstore_error *erase_step(struct task *task)
     return write_both(tier, &tombstone, overwrite, del->with_view);
 }
 
-static actstore_error *note_read_step(struct task *task)
+static actstore_error *doc_read_step(struct task *task)
 {
-    struct tier_doc *note = CONTAINER_OF(task->request, struct tier_doc, call);
+    struct tier_doc *doc = CONTAINER_OF(task->request, struct tier_doc, call);
     struct holder holder;
-    struct cursor cursor = find(task->tier, note_key(note), true, &holder);
-    note->version[0] = '\0';
+    struct cursor cursor = find(task->tier, doc_key(doc), true, &holder);
+    doc->version[0] = '\0';
     if (holder.live) {
-        format_version(holder.sequence, note->version);
-        note->modified_ms = cursor_integer(&cursor, COLUMN_WRITTEN);
-        copy_body(&cursor, &note->found);
+        format_version(holder.sequence, doc->version);
+        doc->modified_ms = cursor_integer(&cursor, COLUMN_WRITTEN);
+        copy_body(&cursor, &doc->found);
     }
     actstore_error *error = cursor_close(&cursor);
-    return error || holder.live ? error : error_new(ACTSTORE_NOT_FOUND, "no note %s", note->id);
+    return error || holder.live ? error : error_new(ACTSTORE_NOT_FOUND, "no document %s", doc->id);
 }
 
 /* Only after the commit: a number that was rolled back is given out again. */
@@ -237,26 +238,26 @@ static void report_version(struct task *task)
     task_finish(task, NULL);
 }
 
-static actstore_error *note_write_step(struct task *task)
+static actstore_error *doc_write_step(struct task *task)
 {
-    struct tier_doc *note = CONTAINER_OF(task->request, struct tier_doc, call);
+    struct tier_doc *doc = CONTAINER_OF(task->request, struct tier_doc, call);
     struct sqlite_tier *tier = task->tier;
-    struct document document = {.key = note_key(note),
-                                .body = note->body,
+    struct document document = {.key = doc_key(doc),
+                                .body = doc->body,
                                 .written_ms = tier->database->now_ms,
                                 .ttl_ms = FOREVER_MS};
-    actstore_error *error = note->overwrite ? NULL : check_version(tier, note->id, note->version);
+    actstore_error *error = doc->overwrite ? NULL : check_version(tier, doc->id, doc->version);
     error = error ? error : overwrite(tier, &document);
     task->carried = tier->state.last_sequence;
     task->then = report_version;
     return error;
 }
 
-static actstore_error *note_delete_step(struct task *task)
+static actstore_error *doc_delete_step(struct task *task)
 {
-    struct tier_doc *note = CONTAINER_OF(task->request, struct tier_doc, call);
+    struct tier_doc *doc = CONTAINER_OF(task->request, struct tier_doc, call);
     struct holder holder;
-    actstore_error *error = find_holder(task->tier, note_key(note), &holder);
+    actstore_error *error = find_holder(task->tier, doc_key(doc), &holder);
     return error ? error
                  : statement_run(task->tier, SQL_REMOVE, VALUES(integer_value(holder.sequence)));
 }
@@ -273,20 +274,20 @@ void sqlite_get(struct store *store, struct store_get *get)
 
 void sqlite_delete(struct store *store, struct store_delete *del)
 {
-    task_start_write(store, &del->call, erase_step);
+    task_start_write(store, &del->call, delete_step);
 }
 
-void sqlite_doc_read(struct tier *tier, struct tier_doc *note)
+void sqlite_doc_read(struct tier *tier, struct tier_doc *doc)
 {
-    task_start_read(&tier->store, &note->call, note_read_step);
+    task_start_read(&tier->store, &doc->call, doc_read_step);
 }
 
-void sqlite_doc_write(struct tier *tier, struct tier_doc *note)
+void sqlite_doc_write(struct tier *tier, struct tier_doc *doc)
 {
-    task_start_write(&tier->store, &note->call, note_write_step);
+    task_start_write(&tier->store, &doc->call, doc_write_step);
 }
 
-void sqlite_doc_delete(struct tier *tier, struct tier_doc *note)
+void sqlite_doc_delete(struct tier *tier, struct tier_doc *doc)
 {
-    task_start_write(&tier->store, &note->call, note_delete_step);
+    task_start_write(&tier->store, &doc->call, doc_delete_step);
 }

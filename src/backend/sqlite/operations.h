@@ -7,9 +7,9 @@
 void sqlite_put(struct store *store, struct store_put *put);
 void sqlite_get(struct store *store, struct store_get *get);
 void sqlite_delete(struct store *store, struct store_delete *del);
-void sqlite_doc_read(struct tier *tier, struct tier_doc *note);
-void sqlite_doc_write(struct tier *tier, struct tier_doc *note);
-void sqlite_doc_delete(struct tier *tier, struct tier_doc *note);
+void sqlite_doc_read(struct tier *tier, struct tier_doc *doc);
+void sqlite_doc_write(struct tier *tier, struct tier_doc *doc);
+void sqlite_doc_delete(struct tier *tier, struct tier_doc *doc);
 
 /* queries.c */
 void sqlite_list(struct store *store, struct store_list *list);

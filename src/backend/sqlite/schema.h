@@ -10,8 +10,8 @@
 /* The file's user_version. A newer one is refused. */
 #define SCHEMA_VERSION 1
 
-/* The partition of notes. No namespace is empty. */
-#define NOTES_PARTITION ""
+/* The partition of tier_docs. No namespace is empty. */
+#define DOCS_PARTITION ""
 
 /* Each is prepared once for each tier. */
 enum statement {

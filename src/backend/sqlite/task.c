@@ -10,9 +10,9 @@ enum {
     GROUP_WRITES = 1024,
     GROUP_BYTES = 4 << 20,
     /* SQLite's lock has no queue. A writer that has kept it for TURN_MS therefore leaves it alone
-     * for REST_MS, which is longer than the others wait between their tries. */
+     * for YIELD_MS, which is longer than the others wait between their tries. */
     RETRY_MS = 2,
-    REST_MS = 3,
+    YIELD_MS = 3,
     TURN_MS = 100
 };
 
@@ -34,7 +34,7 @@ static void on_finished(struct call *wait, actstore_error *error)
     metrics->requests++;
     metrics->failures +=
         error && !error_is(error, ACTSTORE_NOT_FOUND) && !error_is(error, ACTSTORE_CONFLICT);
-    histogram_add(&metrics->latency, latency_bounds_ms, runtime_tick(runtime) - task->started_ms);
+    histogram_add(&metrics->latency, latency_bounds_ms, runtime_tick(runtime) - task->started_tick);
     struct call *request = task->request;
     free(task);
     request->done(request, error);
@@ -129,13 +129,13 @@ static void conclude_group(struct database *database, size_t count, const actsto
     }
 }
 
-static void count_time_held(struct database *database, int64_t locked_ms)
+static void count_time_held(struct database *database, int64_t locked_tick)
 {
-    if (locked_ms - database->released_ms >= REST_MS) {
+    if (locked_tick - database->released_tick >= YIELD_MS) {
         database->held_ms = 0;
     }
-    database->released_ms = runtime_tick(database->runtime);
-    database->held_ms += database->released_ms - locked_ms;
+    database->released_tick = runtime_tick(database->runtime);
+    database->held_ms += database->released_tick - locked_tick;
 }
 
 static void on_commit_due(struct timer *timer);
@@ -145,7 +145,7 @@ static void schedule_commit(struct database *database)
     if (!TAILQ_EMPTY(&database->writes) && !timer_running(&database->commit_timer)) {
         int64_t delay_ms = 0;
         if (database->held_ms >= TURN_MS) {
-            delay_ms = database->released_ms + REST_MS - runtime_tick(database->runtime);
+            delay_ms = database->released_tick + YIELD_MS - runtime_tick(database->runtime);
         }
         timer_start(database->runtime->loop, &database->commit_timer, delay_ms, on_commit_due);
     }
@@ -158,7 +158,7 @@ static void on_commit_due(struct timer *timer)
     if (TAILQ_EMPTY(&database->writes)) {
         return;
     }
-    int64_t locked_ms = runtime_tick(runtime);
+    int64_t locked_tick = runtime_tick(runtime);
     actstore_error *error = transaction_begin_write(database);
     bool locked_out = error_is(error, ACTSTORE_BUSY);
     size_t count = error ? SIZE_MAX : 0;
@@ -167,7 +167,7 @@ static void on_commit_due(struct timer *timer)
     if (locked_out) {
         timer_start(runtime->loop, timer, retry_delay_ms(runtime), on_commit_due);
     } else {
-        count_time_held(database, locked_ms);
+        count_time_held(database, locked_tick);
         conclude_group(database, count, error);
         schedule_commit(database);
     }
@@ -196,7 +196,7 @@ static void start(struct store *store, struct call *request, task_step *step,
                           .request = request,
                           .asked_ms = runtime_wall_ms(request->job->runtime),
                           .wait = call_new(request->job, on_finished, task),
-                          .started_ms = runtime_tick(request->job->runtime)};
+                          .started_tick = runtime_tick(request->job->runtime)};
     run(task, step);
 }
 

@@ -26,7 +26,7 @@ struct task {
     struct call wait; /* stands in for `request`, so that an interruption can find the task */
     struct timer retry;
     actstore_error *outcome;
-    int64_t started_ms;
+    int64_t started_tick;
     bool queued;
     TAILQ_ENTRY(task) link;
 };

@@ -94,8 +94,8 @@ static void work_over_few_connections(struct rig *rig, bool tls)
     embedded_put_many(&live.base, TIER_PRIMARY, (struct sample){0}, 200);
     assert_ok(
         embedded_put(&live.base, TIER_PRIMARY, (struct sample){.number = 200, .padding = 1500000}));
-    assert_ok(embedded_note(&live.base, TIER_PRIMARY, live.base.tiers[0]->ops->doc_delete,
-                            &(struct tier_doc){.id = "|a b"}));
+    assert_ok(embedded_doc(&live.base, TIER_PRIMARY, live.base.tiers[0]->ops->doc_delete,
+                           &(struct tier_doc){.id = "|a b"}));
     struct store_list list = embedded_new_list();
     assert_ok(embedded_list(&live.base, TIER_PRIMARY, &list));
     assert_true(list.rows.count == 201 && list.rows.bytes > 1500000);

@@ -135,7 +135,7 @@ static actstore_error *get(const struct record *record)
     return error;
 }
 
-static actstore_error *erase(const struct record *record)
+static actstore_error *delete_record(const struct record *record)
 {
     struct store_delete request = {.call = new_call(), .ns = record->ns, .id = record->id};
     rig.packing->ops->del(rig.packing, &request);
@@ -174,9 +174,9 @@ static void spoil_part(const struct record *record, const char *body)
     part_id(&manifest, 0, id);
     assert_in_range(strlen(id), 1, LONGEST_HASH_V1_KEY);
     struct tier *primary = rig.store->tiers[TIER_PRIMARY];
-    struct tier_doc note = {
+    struct tier_doc doc = {
         .call = new_call(), .id = id, .body = span_of(body ? body : ""), .overwrite = true};
-    (body ? primary->ops->doc_write : primary->ops->doc_delete)(primary, &note);
+    (body ? primary->ops->doc_write : primary->ops->doc_delete)(primary, &doc);
     assert_ok(await());
 }
 
@@ -371,14 +371,14 @@ static void parts_are_deleted_with_their_record(void **state)
     (void)state;
     struct record *record = make_with_part(1);
     assert_ok(put(record));
-    assert_ok(erase(record));
+    assert_ok(delete_record(record));
     assert_int_equal(document_count(), 1);
     assert_fails(get(record), ACTSTORE_NOT_FOUND, "");
     assert_fails(put(record), ACTSTORE_CONFLICT, "deleted");
     assert_int_equal(document_count(), 1);
 
     spoil_part(record, "\"as a delete that stopped half-way leaves it\"");
-    assert_fails(erase(record), ACTSTORE_NOT_FOUND, "");
+    assert_fails(delete_record(record), ACTSTORE_NOT_FOUND, "");
     assert_int_equal(document_count(), 1);
 }
 
@@ -422,16 +422,16 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
     struct store_get stored = {.call = new_call(), .ns = record->ns, .id = record->id};
     mux_store(rig.store->mux)->ops->get(mux_store(rig.store->mux), &stored);
     assert_ok(await());
-    assert_ok(erase(record));
+    assert_ok(delete_record(record));
 
     struct rows rows = {0};
     struct record *shortened = stored.row.record;
-    struct record *claim = NULL;
+    struct record *oversized = NULL;
     struct record draft = *shortened;
     draft.logs = span_of("[]");
-    assert_ok(record_copy(&draft, &claim));
+    assert_ok(record_copy(&draft, &oversized));
     while (rows.count * record->size <= ROWS_MAX_BYTES) {
-        assert_ok(rows_add(&rows, row_of(record_retain(claim), 0)));
+        assert_ok(rows_add(&rows, row_of(record_retain(oversized), 0)));
     }
     struct unpack unpack = {.call = new_call(), .rows = &rows, .detail = DETAIL_FULL};
     packing_unpack(rig.packing, &unpack);
@@ -443,7 +443,7 @@ static void unpacking_drops_what_was_deleted_and_refuses_too_much(void **state)
     assert_ok(await());
     assert_int_equal(rows.count + rows.bytes, 0);
     rows_free(&rows);
-    record_release(claim);
+    record_release(oversized);
     store_get_free(&stored);
 }
 

@@ -6,7 +6,7 @@
 #define FRESH_MS (5 * MINUTE_MS)
 #define RETRY_MS (10 * SECOND_MS)
 /* Short enough that a request to a region that cannot be reached is still there to come back. */
-#define REST_MS 200
+#define COOLDOWN_MS 200
 
 /* ---- What the account allows ---- */
 
@@ -55,7 +55,7 @@ static void move(struct client *client, const struct endpoint *region, const cha
 {
     if (strcmp(region->url, client->region.url) != 0) {
         client->region = *region;
-        client->moved_ms = runtime_tick(client->runtime);
+        client->moved_tick = runtime_tick(client->runtime);
         runtime_log(client->runtime, ACTSTORE_LOG_INFO, "%s %s", why, region->url);
     }
 }
@@ -71,8 +71,8 @@ static actstore_error *choose_region(struct client *client, struct span url)
     }
     bool away = strcmp(client->region.url, client->account.url) != 0;
     bool must_follow =
-        client->trouble == TROUBLE_REFUSED ||
-        (client->trouble == TROUBLE_LOST && !away && hash != client->first_write_region);
+        client->region_fault == REGION_READ_ONLY ||
+        (client->region_fault == REGION_UNREACHABLE && !away && hash != client->first_write_region);
     if (!must_follow && !away) {
         return NULL;
     }
@@ -83,7 +83,7 @@ static actstore_error *choose_region(struct client *client, struct span url)
     }
     if (must_follow && !error) {
         move(client, &named, "following the write region to");
-    } else if (error || client->trouble == TROUBLE_LOST ||
+    } else if (error || client->region_fault == REGION_UNREACHABLE ||
                strcmp(named.url, client->region.url) != 0) {
         move(client, &client->account, "returning to");
     }
@@ -116,14 +116,14 @@ static void on_account(struct call *call, actstore_error *error)
     struct request *request = request_of(call);
     error = error ? error : take_account(client, &request->reply);
     /* Whatever else stops this read stops the requests beside it too, and they say why. */
-    if (error && client->trouble != TROUBLE_NONE && !client->runtime->stopping) {
+    if (error && client->region_fault != REGION_HEALTHY && !client->runtime->stopping) {
         runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
                     "cannot follow the account's write region: %s", error->message);
     }
-    int64_t now_ms = runtime_tick(client->runtime);
-    client->account_due_ms = now_ms + (error ? RETRY_MS : FRESH_MS);
-    client->account_rest_until_ms = now_ms + (error ? SECOND_MS : REST_MS);
-    client->trouble = TROUBLE_NONE;
+    int64_t tick = runtime_tick(client->runtime);
+    client->account_due_tick = tick + (error ? RETRY_MS : FRESH_MS);
+    client->account_cooldown_tick = tick + (error ? SECOND_MS : COOLDOWN_MS);
+    client->region_fault = REGION_HEALTHY;
     client->reading_account = false;
     client->runtime->background--;
     actstore_error_free(error);
@@ -149,17 +149,18 @@ static void start_read(struct container *container)
 
 void account_keep_current(struct container *container)
 {
-    if (runtime_tick(container->client->runtime) >= container->client->account_due_ms) {
+    if (runtime_tick(container->client->runtime) >= container->client->account_due_tick) {
         start_read(container);
     }
 }
 
-void account_report(struct container *container, enum trouble trouble, int64_t sent_ms)
+void account_report(struct container *container, enum region_fault region_fault, int64_t sent_tick)
 {
     struct client *client = container->client;
-    if (sent_ms > client->moved_ms &&
-        runtime_tick(client->runtime) >= client->account_rest_until_ms) {
-        client->trouble = trouble > client->trouble ? trouble : client->trouble;
+    if (sent_tick > client->moved_tick &&
+        runtime_tick(client->runtime) >= client->account_cooldown_tick) {
+        client->region_fault =
+            region_fault > client->region_fault ? region_fault : client->region_fault;
         start_read(container);
     }
 }

@@ -6,5 +6,5 @@
 
 /* Starts a read if there has been none for a few minutes. */
 void account_keep_current(struct container *container);
-/* Starts a read that may end in another region, on behalf of a request sent at `sent_ms`. */
-void account_report(struct container *container, enum trouble trouble, int64_t sent_ms);
+/* Starts a read that may end in another region, on behalf of a request sent at `sent_tick`. */
+void account_report(struct container *container, enum region_fault region_fault, int64_t sent_tick);

@@ -9,7 +9,7 @@ actstore_error *client_open(struct client *client, struct runtime *runtime)
     *client = (struct client){.runtime = runtime,
                               .account = connection.endpoint,
                               .region = connection.endpoint,
-                              .moved_ms = -FOREVER_MS};
+                              .moved_tick = -FOREVER_MS};
     return error ? error : credentials_open(runtime, connection.key, &client->credentials);
 }
 

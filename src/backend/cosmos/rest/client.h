@@ -12,10 +12,10 @@
 struct request;
 
 /* Why the account is being read out of turn. A later one outweighs an earlier one. */
-enum trouble {
-    TROUBLE_NONE,
-    TROUBLE_LOST,   /* connections to `region` keep failing */
-    TROUBLE_REFUSED /* `region` says that it takes no writes */
+enum region_fault {
+    REGION_HEALTHY,
+    REGION_UNREACHABLE, /* connections to `region` keep failing */
+    REGION_READ_ONLY    /* `region` says that it takes no writes */
 };
 
 /* What the account says of itself. Zero-initialised has not been read. */
@@ -30,7 +30,7 @@ struct client {
     struct clocks clocks;
     struct endpoint account;
     struct endpoint region; /* where requests go: `account` until a failover */
-    int64_t moved_ms;       /* when `region` last changed */
+    int64_t moved_tick;     /* when `region` last changed */
 
     struct account_facts facts;
     void (*on_facts)(struct client *client); /* NULL, or called after each read of the account */
@@ -39,10 +39,10 @@ struct client {
     struct job account_job;
     bool reading_account;
     bool has_read_account;
-    enum trouble trouble;
+    enum region_fault region_fault;
     uint64_t first_write_region; /* a hash of its URL */
-    int64_t account_due_ms;
-    int64_t account_rest_until_ms;
+    int64_t account_due_tick;
+    int64_t account_cooldown_tick;
 
     struct request *spare; /* finished requests, kept for their buffers */
     size_t spare_count;
@@ -82,8 +82,8 @@ enum metadata_kind {
 
 struct metadata {
     bool known;            /* it has been read, and nothing has contradicted it since */
-    int64_t asked_ms;      /* when the request that brought it was sent */
-    int64_t rest_until_ms; /* no read that nobody waits for starts before this */
+    int64_t asked_tick;    /* when the request that brought it was sent */
+    int64_t cooldown_tick; /* no read that nobody waits for starts before this */
     struct metadata_read *read;
 };
 
@@ -101,17 +101,17 @@ struct container_wait {
     /* Set by container_await. */
     struct container *container;
     unsigned needs;
-    uint64_t generation; /* the container's, when the wait ended */
+    uint64_t recreations; /* the container's, when the wait ended */
     TAILQ_ENTRY(container_wait) link;
 };
 
 #define INCARNATION_UNKNOWN INT64_C(-1)
 
 /* Whether replies name the same resource id as the definition does. An emulator's may not. */
-enum hints {
-    HINTS_UNTESTED,
-    HINTS_SOUND,
-    HINTS_USELESS
+enum reply_ids {
+    REPLY_IDS_UNTESTED,
+    REPLY_IDS_RELIABLE,
+    REPLY_IDS_UNRELIABLE
 };
 
 struct container {
@@ -121,25 +121,25 @@ struct container {
 
     /* As the latest reply showed it; 0 while there is no container. The session, the definition
      * and the ranges belong to this incarnation. When another shows up, they are dropped and
-     * `generation` grows. All of them change between turns. */
+     * `recreations` grows. All of them change between turns. */
     int64_t incarnation;
-    uint64_t generation;
+    uint64_t recreations;
     struct session session;
-    bool session_unsure; /* it took in tokens that did not name their incarnation */
+    bool session_unverified; /* it took in tokens that did not name their incarnation */
     struct definition definition;
     struct range_map ranges;
     char retired_id[RANGE_ID_SIZE]; /* a range that is known to be gone */
 
     struct metadata metadata[METADATA_KINDS];
     TAILQ_HEAD(, container_wait) waiting;
-    int64_t forgotten_ms;  /* when `generation` last grew */
-    int64_t reads_from_ms; /* spaces the reads while replies keep contradicting them */
+    int64_t forgotten_tick;  /* when `recreations` last grew */
+    int64_t reads_from_tick; /* spaces the reads while replies keep contradicting them */
 
     /* What this server's replies have proved to be worth. */
     int64_t last_defined; /* the incarnation of the last definition, which outlives it */
-    enum hints hints;
-    bool doubted;      /* a 404 named no range, and the definition is being read to learn why */
-    bool terse_misses; /* such a 404 has turned out to mean only that a document is missing */
+    enum reply_ids reply_ids;
+    bool checking_miss; /* a 404 named no range, and the definition is being read to learn why */
+    bool misses_omit_range; /* such a 404 has turned out to mean only that a document is missing */
 };
 
 /* Reads the connection string and the credentials, and sends nothing. */

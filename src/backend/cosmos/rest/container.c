@@ -10,7 +10,7 @@
 /* Leads an exported session. It has the form of a range's token, which 0.1.0 reads and ignores. */
 #define SESSION_LABEL "incarnation:0#"
 
-static int64_t now_ms(const struct container *container)
+static int64_t current_tick(const struct container *container)
 {
     return runtime_tick(container->client->runtime);
 }
@@ -20,7 +20,7 @@ static int64_t now_ms(const struct container *container)
 void container_refresh(struct container *container, enum metadata_kind kind)
 {
     if (!container->client->runtime->stopping &&
-        now_ms(container) >= container->metadata[kind].rest_until_ms) {
+        current_tick(container) >= container->metadata[kind].cooldown_tick) {
         metadata_start(container, kind);
     }
 }
@@ -28,7 +28,7 @@ void container_refresh(struct container *container, enum metadata_kind kind)
 static void refresh_if_older(struct container *container, enum metadata_kind kind, int64_t age_ms)
 {
     const struct metadata *metadata = &container->metadata[kind];
-    if (!metadata->known || now_ms(container) - metadata->asked_ms > age_ms) {
+    if (!metadata->known || current_tick(container) - metadata->asked_tick > age_ms) {
         container_refresh(container, kind);
     }
 }
@@ -57,7 +57,7 @@ const struct range *container_range_of(struct container *container, struct span 
 
 void container_suspect_ranges(struct container *container)
 {
-    container->metadata[METADATA_RANGES].asked_ms = -FOREVER_MS;
+    container->metadata[METADATA_RANGES].asked_tick = -FOREVER_MS;
     container_refresh(container, METADATA_RANGES);
 }
 
@@ -75,19 +75,19 @@ void container_retire(struct container *container, const char *range_id)
 void container_forget(struct container *container)
 {
     container->incarnation = INCARNATION_UNKNOWN;
-    container->generation++;
+    container->recreations++;
     session_clear(&container->session);
-    container->session_unsure = false;
+    container->session_unverified = false;
     container->definition = (struct definition){0};
     range_map_free(&container->ranges);
     container->retired_id[0] = '\0';
     for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
         container->metadata[kind].known = false;
-        container->metadata[kind].rest_until_ms = 0;
+        container->metadata[kind].cooldown_tick = 0;
         metadata_supersede(container, kind);
     }
-    container->reads_from_ms = container->forgotten_ms + FORGET_SPACING_MS;
-    container->forgotten_ms = now_ms(container);
+    container->reads_from_tick = container->forgotten_tick + FORGET_SPACING_MS;
+    container->forgotten_tick = current_tick(container);
 }
 
 static void learn(struct container *container, int64_t incarnation)
@@ -99,27 +99,27 @@ static void learn(struct container *container, int64_t incarnation)
 }
 
 void container_define(struct container *container, const struct definition *definition,
-                      int64_t asked_ms)
+                      int64_t asked_tick)
 {
     struct metadata *metadata = &container->metadata[METADATA_DEFINITION];
-    if (metadata->known && asked_ms < metadata->asked_ms) {
+    if (metadata->known && asked_tick < metadata->asked_tick) {
         return;
     }
     /* If the container is still the same, whichever reply made us ask was a false alarm. */
     if (definition->incarnation > 0 && definition->incarnation == container->last_defined) {
         bool misnamed =
             container->incarnation > 0 && container->incarnation != definition->incarnation;
-        if (misnamed && container->hints == HINTS_UNTESTED) {
-            container->hints = HINTS_USELESS;
+        if (misnamed && container->reply_ids == REPLY_IDS_UNTESTED) {
+            container->reply_ids = REPLY_IDS_UNRELIABLE;
         }
-        container->terse_misses |= container->doubted;
+        container->misses_omit_range |= container->checking_miss;
     }
-    container->doubted = false;
+    container->checking_miss = false;
     container->last_defined = definition->incarnation;
     learn(container, definition->incarnation);
     container->definition = *definition;
     metadata->known = true;
-    metadata->asked_ms = asked_ms;
+    metadata->asked_tick = asked_tick;
     metadata_supersede(container, METADATA_DEFINITION);
 }
 
@@ -130,21 +130,22 @@ void container_saw_missing(struct container *container)
 
 void container_saw(struct container *container, struct span resource_id)
 {
-    if (resource_id.length == 0 || container->hints == HINTS_USELESS) {
+    if (resource_id.length == 0 || container->reply_ids == REPLY_IDS_UNRELIABLE) {
         if (container->incarnation == 0) {
             container_forget(container);
         }
     } else if (span_is(resource_id, container->definition.resource_id)) {
-        container->hints = HINTS_SOUND;
+        container->reply_ids = REPLY_IDS_RELIABLE;
     } else {
         learn(container, incarnation_of(resource_id));
     }
 }
 
-void container_doubt(struct container *container)
+void container_saw_ambiguous_miss(struct container *container)
 {
-    if (container->definition.incarnation > 0 && !container->terse_misses && !container->doubted) {
-        container->doubted = true;
+    if (container->definition.incarnation > 0 && !container->misses_omit_range &&
+        !container->checking_miss) {
+        container->checking_miss = true;
         container->metadata[METADATA_DEFINITION].known = false;
         metadata_supersede(container, METADATA_DEFINITION);
     }
@@ -175,20 +176,20 @@ actstore_error *container_import_session(struct container *container, struct spa
             return NULL;
         }
     } else {
-        container->session_unsure |= text.length > 0;
+        container->session_unverified |= text.length > 0;
     }
     return session_merge(&container->session, text);
 }
 
-void container_drop_unsure_session(struct container *container)
+void container_drop_unverified_session(struct container *container)
 {
-    if (container->session_unsure) {
+    if (container->session_unverified) {
         runtime_log(container->client->runtime, ACTSTORE_LOG_WARNING,
                     "dropping a session that no replica of container %s has reached; it is "
                     "probably from before the container was created anew",
                     container->plan.name);
         session_clear(&container->session);
-        container->session_unsure = false;
+        container->session_unverified = false;
     }
 }
 
@@ -197,7 +198,7 @@ void container_init(struct container *container, struct client *client, struct c
     *container = (struct container){.client = client,
                                     .plan = plan,
                                     .incarnation = INCARNATION_UNKNOWN,
-                                    .forgotten_ms = -FOREVER_MS};
+                                    .forgotten_tick = -FOREVER_MS};
     TAILQ_INIT(&container->waiting);
 }
 

@@ -24,9 +24,9 @@ void container_refresh(struct container *container, enum metadata_kind kind);
 void container_suspect_ranges(struct container *container);
 /* The service says that this range is gone. */
 void container_retire(struct container *container, const char *range_id);
-/* Takes a definition that was asked for at `asked_ms`, in place of any that is being read. */
+/* Takes a definition that was asked for at `asked_tick`, in place of any that is being read. */
 void container_define(struct container *container, const struct definition *definition,
-                      int64_t asked_ms);
+                      int64_t asked_tick);
 
 /* What replies show of the incarnation. */
 
@@ -36,14 +36,14 @@ void container_saw_missing(struct container *container);
 /* The container served a request. `resource_id` is what the reply called it, and may be empty. */
 void container_saw(struct container *container, struct span resource_id);
 /* A 404 left open whether the document or the container is missing. Await NEED_RECENT next. */
-void container_doubt(struct container *container);
+void container_saw_ambiguous_miss(struct container *container);
 
 /* The session as text that names its incarnation, and back. Another incarnation's is ignored. */
 void container_export_session(const struct container *container, struct buffer *out);
 actstore_error *container_import_session(struct container *container, struct span text);
 /* For when no replica catches up with the session. One that 0.1.0 stored names no incarnation, and
  * neither may a first reply. */
-void container_drop_unsure_session(struct container *container);
+void container_drop_unverified_session(struct container *container);
 
 static inline bool container_has_layout(const struct container *container)
 {
@@ -53,7 +53,7 @@ static inline bool container_has_layout(const struct container *container)
 /* Whether what was known when the wait ended has since been dropped. */
 static inline bool container_changed(const struct container_wait *wait)
 {
-    return wait->generation != wait->container->generation;
+    return wait->recreations != wait->container->recreations;
 }
 
 /* From 1 to below FOREVER_MS. It is stored in positions and control documents: never change it. */

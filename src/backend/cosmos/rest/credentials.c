@@ -23,9 +23,8 @@ struct credentials {
     struct buffer secret; /* the token, or the text of key.file */
     struct token_thread *thread;
     bool fetch_failed;
-    /* On the loop's clock. */
-    int64_t refresh_at_ms;
-    int64_t expires_at_ms;
+    int64_t refresh_tick;
+    int64_t expires_tick;
 };
 
 static void wipe(struct buffer *secret)
@@ -106,7 +105,7 @@ static actstore_error *load_file(struct credentials *credentials)
     struct buffer text = {0};
     actstore_error *error =
         read_secret(is_token ? settings->token_file : settings->key_file, &text);
-    credentials->refresh_at_ms = runtime_tick(credentials->runtime) + TOKEN_FILE_CHECK_MS;
+    credentials->refresh_tick = runtime_tick(credentials->runtime) + TOKEN_FILE_CHECK_MS;
     return error_context(error ? error : adopt(credentials, &text), "%s",
                          is_token ? "token.file" : "key.file");
 }
@@ -120,7 +119,7 @@ static void warn(const struct credentials *credentials, actstore_error *error)
     }
 }
 
-static void poll_callback(struct credentials *credentials, int64_t now_ms)
+static void poll_callback(struct credentials *credentials, int64_t tick)
 {
     struct buffer token = {0};
     int64_t expires_ms = 0;
@@ -132,9 +131,9 @@ static void poll_callback(struct credentials *credentials, int64_t now_ms)
     int64_t life_ms =
         min_i64(max_i64(expires_ms, 0), FOREVER_MS) - runtime_wall_ms(credentials->runtime);
     bool usable = fetch == TOKEN_FETCHED && life_ms > 0;
-    if (!usable && credentials->expires_at_ms != 0 && now_ms >= credentials->expires_at_ms) {
+    if (!usable && credentials->expires_tick != 0 && tick >= credentials->expires_tick) {
         /* This fetch began ahead of time and may have ended long ago, so it deserves another. */
-        credentials->expires_at_ms = 0;
+        credentials->expires_tick = 0;
         wipe(&token);
         return;
     }
@@ -146,25 +145,25 @@ static void poll_callback(struct credentials *credentials, int64_t now_ms)
         error = adopt(credentials, &token);
     }
     credentials->fetch_failed = error != NULL;
-    credentials->refresh_at_ms = now_ms + TOKEN_RETRY_MS;
+    credentials->refresh_tick = tick + TOKEN_RETRY_MS;
     if (!error) {
-        credentials->expires_at_ms = now_ms + life_ms;
-        credentials->refresh_at_ms = now_ms + life_ms - min_i64(life_ms / 2, TOKEN_EARLY_MS);
+        credentials->expires_tick = tick + life_ms;
+        credentials->refresh_tick = tick + life_ms - min_i64(life_ms / 2, TOKEN_EARLY_MS);
     }
     warn(credentials, error);
 }
 
 static actstore_error *refresh_token(struct credentials *credentials)
 {
-    int64_t now_ms = runtime_tick(credentials->runtime);
-    if (now_ms >= credentials->refresh_at_ms) {
+    int64_t tick = runtime_tick(credentials->runtime);
+    if (tick >= credentials->refresh_tick) {
         if (credentials->thread) {
-            poll_callback(credentials, now_ms);
+            poll_callback(credentials, tick);
         } else {
             warn(credentials, load_file(credentials));
         }
     }
-    if (!credentials->thread || now_ms < credentials->expires_at_ms) {
+    if (!credentials->thread || tick < credentials->expires_tick) {
         return NULL;
     }
     return credentials->fetch_failed
@@ -217,8 +216,8 @@ bool credentials_renew(struct credentials *credentials, uint64_t generation)
         return true;
     }
     if (credentials->thread) {
-        credentials->expires_at_ms = 0;
-        credentials->refresh_at_ms = 0;
+        credentials->expires_tick = 0;
+        credentials->refresh_tick = 0;
         return true;
     }
     if (*settings->token_file || *settings->key_file) {

@@ -22,7 +22,7 @@ actstore_error *credentials_open(struct runtime *runtime, struct span account_ke
 actstore_error *credentials_authorize(struct credentials *credentials,
                                       const struct signed_parts *parts, struct signature_memo *memo,
                                       struct buffer *out, uint64_t *generation);
-/* Notes that the service refused `generation`. True if another try would use something newer. */
+/* Records that the service refused `generation`. True if another try would use something newer. */
 bool credentials_renew(struct credentials *credentials, uint64_t generation);
 actstore_error *credentials_set_key(struct credentials *credentials, const char *key);
 /* Accepts NULL. */

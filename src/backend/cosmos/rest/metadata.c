@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#define REST_MS SECOND_MS
+#define COOLDOWN_MS SECOND_MS
 /* The listing of ranges may trail a split. */
 #define LISTING_TRIES 6
 #define LISTING_PAUSE_MS INT64_C(25)
@@ -27,7 +27,7 @@ bool metadata_lacks(const struct container *container, enum metadata_kind kind, 
     if (kind == METADATA_RANGES) {
         return (needs & NEED_LAYOUT) && !metadata->known;
     }
-    int64_t age_ms = runtime_tick(container->client->runtime) - metadata->asked_ms;
+    int64_t age_ms = runtime_tick(container->client->runtime) - metadata->asked_tick;
     return !metadata->known || ((needs & NEED_RECENT) && age_ms > container->plan.cache_ms) ||
            ((needs & NEED_LAYOUT) && container->definition.incarnation == 0);
 }
@@ -37,12 +37,12 @@ bool metadata_lacks(const struct container *container, enum metadata_kind kind, 
 static void release(struct container_wait *wait, actstore_error *error)
 {
     TAILQ_REMOVE(&wait->container->waiting, wait, link);
-    wait->generation = wait->container->generation;
+    wait->recreations = wait->container->recreations;
     call_finish(&wait->call, error);
 }
 
 /* Ends the wait, or starts reading what it lacks. */
-static void attend(struct container_wait *wait)
+static void release_or_load(struct container_wait *wait)
 {
     bool lacking = false;
     for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
@@ -82,7 +82,7 @@ void container_await(struct container *container, struct container_wait *wait, u
     wait->needs = needs;
     TAILQ_INSERT_TAIL(&container->waiting, wait, link);
     call_wait(&wait->call, on_interrupted);
-    attend(wait);
+    release_or_load(wait);
 }
 
 /* ---- Reading ---- */
@@ -93,14 +93,14 @@ static void end_read(struct metadata_read *read, actstore_error *error)
     struct container *container = read->container;
     struct runtime *runtime = container->client->runtime;
     container->metadata[read->kind].read = NULL;
-    container->metadata[read->kind].rest_until_ms = runtime_tick(runtime) + REST_MS;
+    container->metadata[read->kind].cooldown_tick = runtime_tick(runtime) + COOLDOWN_MS;
     struct container_wait *next = NULL;
     for (struct container_wait *wait = TAILQ_FIRST(&container->waiting); wait; wait = next) {
         next = TAILQ_NEXT(wait, link);
         if (error && metadata_lacks(container, read->kind, wait->needs)) {
             release(wait, error_copy(error));
         } else {
-            attend(wait);
+            release_or_load(wait);
         }
     }
     runtime->background--;
@@ -133,8 +133,8 @@ static void on_paused(struct call *call, actstore_error *error)
 
 static void send_after(struct metadata_read *read, int64_t delay_ms)
 {
-    int64_t now_ms = runtime_tick(read->job.runtime);
-    delay_ms = max_i64(delay_ms, read->container->reads_from_ms - now_ms);
+    int64_t tick = runtime_tick(read->job.runtime);
+    delay_ms = max_i64(delay_ms, read->container->reads_from_tick - tick);
     if (delay_ms == 0) {
         send_now(read);
         return;
@@ -172,7 +172,7 @@ static void take_definition(struct metadata_read *read, actstore_error *error)
         error = definition_read(request->reply.body, &read->container->plan, &definition);
     }
     if (!error || failure_is_missing_container(request)) {
-        container_define(read->container, &definition, request->attempts.sent_ms);
+        container_define(read->container, &definition, request->attempts.sent_tick);
     }
     end_read(read, error);
 }
@@ -185,7 +185,7 @@ static void install_ranges(struct metadata_read *read)
     read->ranges = (struct range_map){0};
     container->retired_id[0] = '\0';
     container->metadata[METADATA_RANGES].known = true;
-    container->metadata[METADATA_RANGES].asked_ms = read->request->attempts.sent_ms;
+    container->metadata[METADATA_RANGES].asked_tick = read->request->attempts.sent_tick;
 }
 
 static void take_ranges(struct metadata_read *read, actstore_error *error)

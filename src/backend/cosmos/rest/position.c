@@ -4,38 +4,38 @@
 
 #include <stdlib.h>
 
-/* Merged ranges leave more stretches than there are ranges. */
-#define STRETCHES_MAX ((size_t)4 * RANGES_MAX)
+/* Merged ranges leave more segments than there are ranges. */
+#define SEGMENTS_MAX ((size_t)4 * RANGES_MAX)
 
 static actstore_error *damaged(void)
 {
     return error_new(ACTSTORE_CORRUPT, "the stored position is damaged, or is another kind's");
 }
 
-/* Adds `stretch` with copies of `max`, which must lie above the bound before it, and `token`. */
+/* Adds `segment` with copies of `max`, which must lie above the bound before it, and `token`. */
 static actstore_error *add(struct position *position, struct span max, struct span token,
-                           struct stretch stretch)
+                           struct segment segment)
 {
-    if (position->count == STRETCHES_MAX || !text_copy(max, stretch.max, EPK_SIZE) ||
-        strpbrk(stretch.max, "\"\\") || !text_is_printable(token) ||
-        strcmp(stretch.max, position_min(position, position->count)) <= 0) {
+    if (position->count == SEGMENTS_MAX || !text_copy(max, segment.max, EPK_SIZE) ||
+        strpbrk(segment.max, "\"\\") || !text_is_printable(token) ||
+        strcmp(segment.max, position_min(position, position->count)) <= 0) {
         return damaged();
     }
     if (position->count == position->capacity) {
         size_t capacity = position->capacity ? 2 * position->capacity : 4;
-        struct stretch *items = realloc(position->items, capacity * sizeof *items);
+        struct segment *items = realloc(position->items, capacity * sizeof *items);
         if (!items) {
             return error_no_memory();
         }
         position->items = items;
         position->capacity = capacity;
     }
-    buffer_append_span(&stretch.token, token);
-    position->items[position->count++] = stretch;
-    return stretch.token.failed ? error_no_memory() : NULL;
+    buffer_append_span(&segment.token, token);
+    position->items[position->count++] = segment;
+    return segment.token.failed ? error_no_memory() : NULL;
 }
 
-static actstore_error *read_stretch(struct position *position, struct span object)
+static actstore_error *read_segment(struct position *position, struct span object)
 {
     struct buffer token = {0};
     int64_t progress = 0;
@@ -45,7 +45,7 @@ static actstore_error *read_stretch(struct position *position, struct span objec
     actstore_error *error = token.failed ? error_no_memory() : sound ? NULL : damaged();
     if (!error) {
         error = add(position, text_unwrap(json_member(object, "max")), buffer_span(&token),
-                    (struct stretch){.progress = progress});
+                    (struct segment){.progress = progress});
     }
     buffer_free(&token);
     return error;
@@ -56,7 +56,7 @@ actstore_error *position_read(struct span text, const char *label, const char *f
 {
     *out = (struct position){0};
     if (text.length == 0) {
-        return add(out, span_of(EPK_END), span_of(first_token), (struct stretch){0});
+        return add(out, span_of(EPK_END), span_of(first_token), (struct segment){0});
     }
     int64_t turn = 0;
     struct json_cursor cursor = json_cursor_of(json_member(text, label));
@@ -68,7 +68,7 @@ actstore_error *position_read(struct span text, const char *label, const char *f
         return damaged();
     }
     while (json_next_element(&cursor)) {
-        actstore_error *error = read_stretch(out, json_take(&cursor));
+        actstore_error *error = read_segment(out, json_take(&cursor));
         if (error) {
             return error;
         }
@@ -82,10 +82,10 @@ void position_write(const struct position *position, const char *label, struct b
     buffer_printf(out, "{\"incarnation\":%lld,\"turn\":%zu,\"%s\":[",
                   (long long)position->incarnation, position->turn, label);
     for (size_t i = 0; i < position->count; i++) {
-        const struct stretch *stretch = &position->items[i];
+        const struct segment *segment = &position->items[i];
         buffer_printf(out, "%s{\"max\":\"%s\",\"progress\":%lld,\"token\":", i ? "," : "",
-                      stretch->max, (long long)stretch->progress);
-        buffer_append_quoted(out, buffer_span(&stretch->token));
+                      segment->max, (long long)segment->progress);
+        buffer_append_quoted(out, buffer_span(&segment->token));
         buffer_append_text(out, "}");
     }
     buffer_append_text(out, "]}");
@@ -95,14 +95,14 @@ actstore_error *position_fit(struct position *position, const struct range_map *
 {
     struct position fitted = {.incarnation = position->incarnation, .turn = position->turn};
     for (size_t s = 0, r = 0; s < position->count && r < map->count;) {
-        const struct stretch *stretch = &position->items[s];
+        const struct segment *segment = &position->items[s];
         const struct range *range = &map->items[r];
-        int order = strcmp(stretch->max, range->max);
-        struct stretch piece = {.progress = stretch->progress};
+        int order = strcmp(segment->max, range->max);
+        struct segment piece = {.progress = segment->progress};
         piece.partial = order < 0 || strcmp(position_min(&fitted, fitted.count), range->min) != 0;
         memcpy(piece.range_id, range->id, RANGE_ID_SIZE);
-        actstore_error *error = add(&fitted, span_of(order < 0 ? stretch->max : range->max),
-                                    buffer_span(&stretch->token), piece);
+        actstore_error *error = add(&fitted, span_of(order < 0 ? segment->max : range->max),
+                                    buffer_span(&segment->token), piece);
         if (error) {
             position_free(&fitted);
             return error;

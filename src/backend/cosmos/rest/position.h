@@ -4,8 +4,8 @@
 
 #include "backend/cosmos/rest/ranges.h"
 
-/* The keys from the previous stretch's `max` up to this one's. */
-struct stretch {
+/* The keys from the previous segment's `max` up to this one's. */
+struct segment {
     char max[EPK_SIZE];
     struct buffer token; /* a continuation or an etag; empty before the first page */
     int64_t progress;    /* its user's measure */
@@ -16,19 +16,19 @@ struct stretch {
 
 /* Zero-initialised is empty. */
 struct position {
-    struct stretch *items;
+    struct segment *items;
     size_t count;
     size_t capacity;
     int64_t incarnation; /* of the container; 0 in a new position, and in one that 0.1.0 stored */
-    size_t turn;         /* the stretch to ask first next time */
+    size_t turn;         /* the segment to ask first next time */
 };
 
-/* Reads what position_write made with the same `label`. Empty text gives one stretch of all keys,
+/* Reads what position_write made with the same `label`. Empty text gives one segment of all keys,
  * with `first_token`. */
 actstore_error *position_read(struct span text, const char *label, const char *first_token,
                               struct position *out);
 void position_write(const struct position *position, const char *label, struct buffer *out);
-/* Cuts the stretches at the bounds of a sealed map. Each piece goes on where its stretch was. */
+/* Cuts the segments at the bounds of a sealed map. Each piece goes on where its segment was. */
 actstore_error *position_fit(struct position *position, const struct range_map *map);
 void position_free(struct position *position);
 

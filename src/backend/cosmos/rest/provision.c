@@ -54,7 +54,7 @@ static actstore_error *take_definition(struct request *request, struct definitio
     actstore_error *error =
         definition_read(request->reply.body, &request->container->plan, definition);
     if (!error) {
-        container_define(request->container, definition, request->attempts.sent_ms);
+        container_define(request->container, definition, request->attempts.sent_tick);
     }
     return error;
 }
@@ -176,7 +176,7 @@ static void on_looked(struct call *call, actstore_error *error)
     }
     actstore_error_free(error);
     if (!provision->create) {
-        container_define(request->container, &(struct definition){0}, request->attempts.sent_ms);
+        container_define(request->container, &(struct definition){0}, request->attempts.sent_tick);
         provision->ttl_s = 0;
         finish(request, NULL);
         return;

@@ -7,7 +7,7 @@
 #include "backend/cosmos/rest/wire.h"
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
-#define UNREACHABLE_PATIENCE_MS SECOND_MS
+#define UNREACHABLE_TIMEOUT_MS SECOND_MS
 #define FIRST_BACKOFF_MS INT64_C(10)
 #define LONGEST_BACKOFF_MS SECOND_MS
 #define TOKEN_POLL_MS 5
@@ -16,7 +16,7 @@ enum {
     SERVER_FAULT_RETRIES = 3,
     CREDENTIAL_RENEWALS = 2,
     LOSSES_BEFORE_FAILOVER = 2,
-    REFUSALS_BEFORE_DOUBTING_SESSION = 16 /* some 8 s */
+    REFUSALS_BEFORE_DROPPING_SESSION = 16 /* some 8 s */
 };
 
 static void attempt(struct request *request);
@@ -105,7 +105,7 @@ static void wait_out_throttling(struct request *request, actstore_error *cause)
 }
 
 /* Mends what it can, and tells whether the same request is worth sending again. */
-static bool mend(struct request *request, enum remedy remedy)
+static bool apply_remedy(struct request *request, enum remedy remedy)
 {
     struct container *container = request->container;
     struct attempts *attempts = &request->attempts;
@@ -118,15 +118,15 @@ static bool mend(struct request *request, enum remedy remedy)
         return attempts->renewals++ < CREDENTIAL_RENEWALS &&
                credentials_renew(container->client->credentials, attempts->credentials);
     case REMEDY_NEW_REGION:
-        account_report(container, TROUBLE_REFUSED, attempts->sent_ms);
+        account_report(container, REGION_READ_ONLY, attempts->sent_tick);
         return true;
     case REMEDY_OTHER_REPLICA:
         /* One lagging replica is routine. If it goes on, the container may be another one. */
         if (attempts->failures >= SERVER_FAULT_RETRIES) {
             container_refresh(container, METADATA_DEFINITION);
         }
-        if (attempts->failures >= REFUSALS_BEFORE_DOUBTING_SESSION) {
-            container_drop_unsure_session(container);
+        if (attempts->failures >= REFUSALS_BEFORE_DROPPING_SESSION) {
+            container_drop_unverified_session(container);
         }
         return true;
     case REMEDY_NEW_RANGES:
@@ -137,7 +137,7 @@ static bool mend(struct request *request, enum remedy remedy)
         request->range_gone = *request->range_id;
         return !request->range_gone;
     case REMEDY_NEW_CONTAINER:
-        if (attempts->generation == container->generation) {
+        if (attempts->recreations == container->recreations) {
             container_forget(container);
         }
         request->range_gone = *request->range_id;
@@ -153,7 +153,7 @@ static void on_refused(struct request *request)
     actstore_error *cause = failure_describe(request);
     if (remedy == REMEDY_WAIT) {
         wait_out_throttling(request, cause);
-    } else if (mend(request, remedy)) {
+    } else if (apply_remedy(request, remedy)) {
         back_off(request, cause);
     } else {
         finish(request, cause);
@@ -163,13 +163,13 @@ static void on_refused(struct request *request)
 static void on_lost(struct request *request, actstore_error *cause)
 {
     struct attempts *attempts = &request->attempts;
-    int64_t now_ms = runtime_tick(runtime_of(request));
+    int64_t tick = runtime_tick(runtime_of(request));
     bool transient = cause->status == ACTSTORE_UNAVAILABLE || cause->status == ACTSTORE_TIMEOUT;
     if (!request->exchange.unreachable) {
-        attempts->unreachable_since_ms = 0;
-    } else if (attempts->unreachable_since_ms == 0) {
-        attempts->unreachable_since_ms = now_ms;
-    } else if (now_ms - attempts->unreachable_since_ms >= UNREACHABLE_PATIENCE_MS) {
+        attempts->unreachable_since_tick = 0;
+    } else if (attempts->unreachable_since_tick == 0) {
+        attempts->unreachable_since_tick = tick;
+    } else if (tick - attempts->unreachable_since_tick >= UNREACHABLE_TIMEOUT_MS) {
         transient = false;
     }
     cause = error_context(cause, "%s", request->container->client->region.url);
@@ -178,7 +178,7 @@ static void on_lost(struct request *request, actstore_error *cause)
         return;
     }
     if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
-        account_report(request->container, TROUBLE_LOST, attempts->sent_ms);
+        account_report(request->container, REGION_UNREACHABLE, attempts->sent_tick);
     }
     back_off(request, cause);
 }
@@ -204,16 +204,16 @@ static void account_for(struct request *request, bool replied)
     struct tier_metrics *metrics = &runtime->metrics.tiers[tier];
     struct reply *reply = &request->reply;
     bool is_query = request->kind == QUERY_DOCUMENTS;
-    int64_t now_ms = runtime_tick(runtime);
+    int64_t tick = runtime_tick(runtime);
     metrics->requests++;
     metrics->queries += is_query;
     metrics->throttled += reply->status == 429;
     metrics->failures += !replied || !(is_answer(request) || reply->status == 429);
     metrics->charge += reply->charge;
-    histogram_add(&metrics->latency, latency_bounds_ms, now_ms - request->attempts.sent_ms);
+    histogram_add(&metrics->latency, latency_bounds_ms, tick - request->attempts.sent_tick);
     job_pay(request->call.job, tier, reply->charge, is_query);
-    reply->date_ms = clocks_hear(&request->container->client->clocks, reply->date,
-                                 request->attempts.sent_ms, now_ms);
+    reply->date_ms = clocks_observe(&request->container->client->clocks, reply->date,
+                                    request->attempts.sent_tick, tick);
 }
 
 /* The gateway follows a key through a split, but ignores a token that names the old range. True if
@@ -257,7 +257,7 @@ static void on_miss_explained(struct call *call, actstore_error *error)
  * range only for the document. An emulator may name none for either, so the definition decides. */
 static void explain_miss(struct request *request)
 {
-    container_doubt(request->container);
+    container_saw_ambiguous_miss(request->container);
     request->step.call = call_new(request->call.job, on_miss_explained, request);
     container_await(request->container, &request->step, NEED_RECENT);
 }
@@ -278,10 +278,10 @@ static void on_answer(struct request *request)
     const struct reply *reply = &request->reply;
     /* Unless the reply names its container, its token may be that of one since forgotten. */
     bool current =
-        reply->owner_id.length > 0 || request->attempts.generation == container->generation;
+        reply->owner_id.length > 0 || request->attempts.recreations == container->recreations;
     container_saw(container, reply->owner_id);
     if (met_lagging_replica(request)) {
-        mend(request, REMEDY_OTHER_REPLICA);
+        apply_remedy(request, REMEDY_OTHER_REPLICA);
         back_off(request,
                  error_new(ACTSTORE_UNAVAILABLE, "container %s: the replica has not caught up",
                            container->plan.name));
@@ -295,7 +295,7 @@ static void on_answer(struct request *request)
      * that the token is an earlier container's, which no replica will ever reach. */
     bool anonymous = container->incarnation == INCARNATION_UNKNOWN;
     current &= !anonymous || reply->status != 404;
-    container->session_unsure |= current && anonymous;
+    container->session_unverified |= current && anonymous;
     actstore_error *error = current ? session_merge(&container->session, reply->session) : NULL;
     finish(request, error || is_success(request) ? error : failure_describe(request));
 }
@@ -305,7 +305,7 @@ static void on_reply(struct request *request)
     const struct reply *reply = &request->reply;
     bool is_inside = is_document_request(request->kind) || request->kind == READ_RANGES;
     request->attempts.lost_in_a_row = 0;
-    request->attempts.unreachable_since_ms = 0;
+    request->attempts.unreachable_since_tick = 0;
     if (failure_is_missing_container(request)) {
         if (is_inside) {
             container_saw_missing(request->container);
@@ -385,8 +385,8 @@ static actstore_error *transmit(struct request *request)
     }
     request->exchange.timeout_ms = ATTEMPT_TIMEOUT_MS;
     request->exchange.done = on_transport_done;
-    request->attempts.sent_ms = runtime_tick(runtime);
-    request->attempts.generation = request->container->generation;
+    request->attempts.sent_tick = runtime_tick(runtime);
+    request->attempts.recreations = request->container->recreations;
     error = runtime->transport->send(runtime->transport, &request->exchange);
     if (!error) {
         request->step.call = call_new(request->call.job, on_exchanged, request);
@@ -402,8 +402,8 @@ static bool is_for_earlier_view(const struct request *request)
 {
     const struct container *container = request->container;
     return container->plan.owned && is_document_request(request->kind) &&
-           !is_document_read(request->kind) && request->attempts.sent_ms &&
-           request->attempts.generation != container->generation;
+           !is_document_read(request->kind) && request->attempts.sent_tick &&
+           request->attempts.recreations != container->recreations;
 }
 
 static void attempt(struct request *request)

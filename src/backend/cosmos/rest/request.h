@@ -30,16 +30,16 @@ struct attempts {
     int lost_in_a_row;
     int server_faults;
     int renewals;
-    int64_t unreachable_since_ms;
+    int64_t unreachable_since_tick;
     actstore_error *last_cause;
     /* Where a key's range turned out to be, if not where the layout said. */
     char moved_to[RANGE_ID_SIZE];
 
     /* Of the latest. */
-    int64_t sent_ms;
+    int64_t sent_tick;
     uint64_t credentials;
-    uint64_t generation; /* the container's */
-    size_t token_offset; /* of the session token's line in `wire_headers`; 0 if there is none */
+    uint64_t recreations; /* the container's */
+    size_t token_offset;  /* of the session token's line in `wire_headers`; 0 if there is none */
     char token_range[RANGE_ID_SIZE]; /* whose session token a read by key was meant to carry */
 };
 

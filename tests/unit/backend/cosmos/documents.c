@@ -1,4 +1,5 @@
-/* Single documents in both containers: records, tombstones, notes, and reading one's own writes. */
+/* Single documents in both containers: records, tombstones, tier_docs, and reading one's own
+ * writes. */
 #include "support/cosmos_rig.h"
 
 #include <stdio.h>
@@ -117,33 +118,29 @@ static void notes_change_only_from_the_version_seen(void **state)
     rig_start(rig, 2);
     for (enum tier_id tier = 0; tier < TIER_COUNT; tier++) {
         const struct tier_ops *ops = rig_tier(rig, tier)->ops;
-        struct tier_doc note = {.id = "|route|a b@c&d.e-f_",
-                                .body = span_of("{\"namespace\":\"ns\",\"start\":1}")};
-        struct tier_doc rival = note;
-        assert_fails(embedded_note(&rig->base, tier, ops->doc_read, &note), ACTSTORE_NOT_FOUND, "");
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_write, &note));
-        assert_fails(embedded_note(&rig->base, tier, ops->doc_write, &rival), ACTSTORE_CONFLICT,
-                     "");
+        struct tier_doc doc = {.id = "|route|a b@c&d.e-f_",
+                               .body = span_of("{\"namespace\":\"ns\",\"start\":1}")};
+        struct tier_doc rival = doc;
+        assert_fails(embedded_doc(&rig->base, tier, ops->doc_read, &doc), ACTSTORE_NOT_FOUND, "");
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_write, &doc));
+        assert_fails(embedded_doc(&rig->base, tier, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
         assert_int_equal(embedded_total(&rig->base, tier), 0);
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_read, &rival));
-        assert_string_equal(rival.found.data, note.body.data);
-        assert_string_equal(rival.version, note.version);
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_read, &rival));
+        assert_string_equal(rival.found.data, doc.body.data);
+        assert_string_equal(rival.version, doc.version);
         assert_in_range(rig_now_ms(rig) - rival.modified_ms, 0, 2 * SECOND_MS);
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_write, &rival));
-        assert_fails(embedded_note(&rig->base, tier, ops->doc_write, &note), ACTSTORE_CONFLICT, "");
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_delete, &note));
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_delete, &note));
-        assert_fails(embedded_note(&rig->base, tier, ops->doc_write, &rival), ACTSTORE_CONFLICT,
-                     "");
-        note.overwrite = true;
-        assert_ok(embedded_note(&rig->base, tier, ops->doc_write, &note));
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_write, &rival));
+        assert_fails(embedded_doc(&rig->base, tier, ops->doc_write, &doc), ACTSTORE_CONFLICT, "");
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_delete, &doc));
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_delete, &doc));
+        assert_fails(embedded_doc(&rig->base, tier, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
+        doc.overwrite = true;
+        assert_ok(embedded_doc(&rig->base, tier, ops->doc_write, &doc));
         rig_pass(rig, 2 * DAY_MS);
-        assert_int_equal(
-            *stored(rig, tier == TIER_VIEW ? VIEW_NAME : PRIMARY_NAME, note.id, note.id),
-            tier == TIER_VIEW ? '{' : '\0');
-        note.id = "|a/b";
-        assert_fails(embedded_note(&rig->base, tier, ops->doc_write, &note), ACTSTORE_INVALID,
-                     "id");
+        assert_int_equal(*stored(rig, tier == TIER_VIEW ? VIEW_NAME : PRIMARY_NAME, doc.id, doc.id),
+                         tier == TIER_VIEW ? '{' : '\0');
+        doc.id = "|a/b";
+        assert_fails(embedded_doc(&rig->base, tier, ops->doc_write, &doc), ACTSTORE_INVALID, "id");
         buffer_free(&rival.found);
     }
 }

@@ -195,7 +195,7 @@ static void carries_a_position_through_splits_and_merges(void **state)
     assert_true(load(&map, LISTING(RANGE("7", "", "10", "") "," RANGE("8", "10", "FF", ""))));
     assert_ok(position_fit(&position, &map));
     for (size_t i = 0; i < position.count; i++) {
-        const struct stretch *piece = &position.items[i];
+        const struct segment *piece = &position.items[i];
         buffer_printf(&out, "%s<%s=%s%s ", piece->range_id, piece->max, piece->token.data,
                       piece->partial ? "?" : "");
     }

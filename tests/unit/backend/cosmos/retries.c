@@ -125,7 +125,7 @@ static void waits_out_throttling_until_the_deadline(void **state)
     assert_int_equal(rig->base.runtime.metrics.tiers[TIER_PRIMARY].throttled,
                      meters->throttled.requests);
 
-    /* An impatient job does not wait, not even for the layout that others share. */
+    /* A job with no_throttle_retry does not wait, not even for the layout that others share. */
     rig_pass(rig, SECOND_MS);
     rig->base.job.no_throttle_retry = true;
     struct store_list list = embedded_new_list();

@@ -42,8 +42,8 @@ static void catch_up(struct rig *rig, struct walker *walker)
 
 static void add_noise(struct rig *rig, enum tier_id tier)
 {
-    struct tier_doc note = {.id = "|part|1", .body = span_of("{\"start\":999999}")};
-    assert_ok(embedded_note(&rig->base, tier, rig_tier(rig, tier)->ops->doc_write, &note));
+    struct tier_doc doc = {.id = "|part|1", .body = span_of("{\"start\":999999}")};
+    assert_ok(embedded_doc(&rig->base, tier, rig_tier(rig, tier)->ops->doc_write, &doc));
     assert_ok(embedded_erase(&rig->base, tier, 700, (struct span){0}));
     if (tier == TIER_PRIMARY) {
         rig_plant(rig, "ns|action", "\"entityType\":\"action\",\"start\":999999");

@@ -50,8 +50,8 @@ static void expired_rows_vanish_at_once_and_free_their_keys(void **state)
     open_with_hour_ttl();
     for (enum tier_id tier = 0; tier < TIER_COUNT; tier++) {
         const struct tier_ops *ops = db.tiers[tier]->ops;
-        struct tier_doc note = {.id = "|note", .body = span_of("1")};
-        assert_ok(embedded_note(&db, tier, ops->doc_write, &note));
+        struct tier_doc doc = {.id = "|note", .body = span_of("1")};
+        assert_ok(embedded_doc(&db, tier, ops->doc_write, &doc));
         embedded_put_many(&db, tier, (struct sample){0}, 500);
         assert_ok(embedded_erase(&db, tier, 499, (struct span){0}));
         db.runtime.stopped_clock_ms += HOUR_MS - 1;
@@ -63,9 +63,9 @@ static void expired_rows_vanish_at_once_and_free_their_keys(void **state)
         assert_fails(embedded_get(&db, tier, 0, &get), ACTSTORE_NOT_FOUND, "");
         assert_fails(embedded_get(&db, tier, 499, &get), ACTSTORE_NOT_FOUND, "");
         assert_false(get.deleted);
-        assert_fails(embedded_note(&db, tier, ops->doc_read, &note),
+        assert_fails(embedded_doc(&db, tier, ops->doc_read, &doc),
                      tier == TIER_VIEW ? ACTSTORE_OK : ACTSTORE_NOT_FOUND, "");
-        buffer_free(&note.found);
+        buffer_free(&doc.found);
         struct buffer position = {0};
         struct tier_walk walk = {.kind = WALK_CHANGES, .position = &position};
         assert_ok(embedded_walk(&db, tier, &walk));

@@ -1,4 +1,4 @@
-/* What the SQLite tiers answer: keys, notes, queries and walks. */
+/* What the SQLite tiers answer: keys, tier_docs, queries and walks. */
 #include "support/embedded.h"
 
 #include <stdlib.h>
@@ -90,29 +90,29 @@ static void a_note_is_written_only_at_its_version(void **state)
 {
     (void)state;
     const struct tier_ops *ops = db.tiers[TIER_VIEW]->ops;
-    struct tier_doc note = {.id = "|control", .body = span_of("1")};
-    assert_fails(embedded_note(&db, TIER_VIEW, ops->doc_read, &note), ACTSTORE_NOT_FOUND, "");
-    struct tier_doc rival = note;
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_write, &note));
-    assert_fails(embedded_note(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
+    struct tier_doc doc = {.id = "|control", .body = span_of("1")};
+    assert_fails(embedded_doc(&db, TIER_VIEW, ops->doc_read, &doc), ACTSTORE_NOT_FOUND, "");
+    struct tier_doc rival = doc;
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_write, &doc));
+    assert_fails(embedded_doc(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
 
-    rival = note;
-    note.body = span_of("2");
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_write, &note));
-    assert_fails(embedded_note(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_read, &rival));
+    rival = doc;
+    doc.body = span_of("2");
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_write, &doc));
+    assert_fails(embedded_doc(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_read, &rival));
     assert_string_equal(buffer_text(&rival.found), "2");
-    assert_string_equal(rival.version, note.version);
+    assert_string_equal(rival.version, doc.version);
     assert_int_equal(rival.modified_ms, EMBEDDED_EPOCH_MS);
     buffer_free(&rival.found);
 
-    /* A note that is made anew must not get an old version back. */
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_delete, &note));
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_delete, &note));
-    assert_fails(embedded_note(&db, TIER_VIEW, ops->doc_write, &note), ACTSTORE_CONFLICT, "");
-    note.overwrite = true;
-    assert_ok(embedded_note(&db, TIER_VIEW, ops->doc_write, &note));
-    assert_fails(embedded_note(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
+    /* A tier_doc that is made anew must not get an old version back. */
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_delete, &doc));
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_delete, &doc));
+    assert_fails(embedded_doc(&db, TIER_VIEW, ops->doc_write, &doc), ACTSTORE_CONFLICT, "");
+    doc.overwrite = true;
+    assert_ok(embedded_doc(&db, TIER_VIEW, ops->doc_write, &doc));
+    assert_fails(embedded_doc(&db, TIER_VIEW, ops->doc_write, &rival), ACTSTORE_CONFLICT, "");
 }
 
 enum {
@@ -249,8 +249,8 @@ static void changes_come_in_bounded_batches_with_tombstones(void **state)
 {
     (void)state;
     embedded_put_many(&db, TIER_PRIMARY, (struct sample){.padding = 1 << 20}, 9);
-    struct tier_doc note = {.id = "|part", .body = span_of("{}")};
-    assert_ok(embedded_note(&db, TIER_PRIMARY, db.tiers[TIER_PRIMARY]->ops->doc_write, &note));
+    struct tier_doc doc = {.id = "|part", .body = span_of("{}")};
+    assert_ok(embedded_doc(&db, TIER_PRIMARY, db.tiers[TIER_PRIMARY]->ops->doc_write, &doc));
     struct buffer positions[2] = {{0}};
     struct tier_walk walks[] = {
         {.kind = WALK_CHANGES, .target_ms = EMBEDDED_EPOCH_MS, .position = &positions[0]},

@@ -3,11 +3,11 @@
 
 #include "backend/cosmos/rest/request.h"
 
-struct round {
-    /* Finishes when every request has. Its user fills it, and `on_page`, before round_begin. */
+struct fanout {
+    /* Finishes when every request has. Its user fills it, and `on_page`, before fanout_begin. */
     struct call call;
     /* Called for each success, with the request's `index`. */
-    actstore_error *(*on_page)(struct round *round, size_t index, const struct reply *reply);
+    actstore_error *(*on_page)(struct fanout *fanout, size_t index, const struct reply *reply);
     bool range_gone; /* out, with no error: some pages are missing, as the layout has changed */
 
     /* Private. */
@@ -16,9 +16,9 @@ struct round {
     actstore_error *error;
 };
 
-void round_begin(struct round *round);
+void fanout_begin(struct fanout *fanout);
 /* A request for the caller to fill and send. NULL if the round has failed, for want of memory. */
-struct request *round_add(struct round *round, struct container *container, enum request_kind kind,
-                          size_t index);
+struct request *fanout_add(struct fanout *fanout, struct container *container,
+                           enum request_kind kind, size_t index);
 /* No more will be added. */
-void round_end(struct round *round);
+void fanout_end(struct fanout *fanout);
