@@ -16,26 +16,6 @@ static actstore_error *refuse(const char *key, const char *value, const char *ru
     return error_new(ACTSTORE_INVALID, "%s '%.*s' is not %s", key, SHOWN_BYTES, value, rule);
 }
 
-static actstore_error *set_name(actstore_query *query, const char *value)
-{
-    if (value[strspn(value, " ")] == '\0') {
-        query->nspath[0] = '\0';
-        return NULL;
-    }
-    const char *slash = strchr(value, '/');
-    if (slash && strchr(slash + 1, '/')) {
-        return refuse("name", value, "'action' or 'package/action', without the namespace");
-    }
-    actstore_error *error =
-        slash ? check_entity_name("package", (struct span){value, (size_t)(slash - value)}) : NULL;
-    error = error ? error : check_entity_name("name", span_of(slash ? slash + 1 : value));
-    if (!error) {
-        snprintf(query->nspath, sizeof query->nspath, "%s/%.*s", query->ns, 2 * NAME_SIZE - 1,
-                 value);
-    }
-    return error;
-}
-
 static actstore_error *set_moment(struct moment *moment, const char *key, const char *value)
 {
     struct span text = span_of(value);
@@ -67,39 +47,6 @@ static actstore_error *set_count(int64_t *count, const char *key, const char *va
     }
     *count = parsed;
     return NULL;
-}
-
-static actstore_error *set_status(actstore_query *query, const char *value)
-{
-    static const struct {
-        const char *name;
-        unsigned codes;
-    } statuses[] = {
-        {"", STATUS_ANY},
-        {"failure", 0xe},
-        {"success", 1},
-        {"0", 1},
-        {"application_error", 2},
-        {"1", 2},
-        {"developer_error", 4},
-        {"2", 4},
-        {"internal_error", 8},
-        {"3", 8},
-        /* As tables and records show them. */
-        {"application error", 2},
-        {"developer error", 4},
-        {"action developer error", 4},
-        {"internal error", 8},
-        {"whisk internal error", 8},
-    };
-    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
-        if (strcmp(value, statuses[i].name) == 0) {
-            query->status_codes = statuses[i].codes;
-            return NULL;
-        }
-    }
-    return refuse("status", value,
-                  "success, failure, application_error, developer_error, internal_error or 0 to 3");
 }
 
 void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE])
@@ -134,19 +81,28 @@ static actstore_error *set_docs(actstore_query *query, const char *value)
     return NULL;
 }
 
+static actstore_error *refuse_key(const char *key)
+{
+    struct buffer keys = {0};
+    filter_list_keys(&keys);
+    buffer_append_text(&keys, "since, upto, skip, limit, docs or cursor");
+    actstore_error *error = refuse("key", key, buffer_text(&keys));
+    buffer_free(&keys);
+    return error;
+}
+
 static actstore_error *query_set(actstore_query *query, const char *key, const char *value)
 {
     struct span name = span_of(key);
-    return span_is(name, "name")     ? set_name(query, value)
+    enum term term = filter_term_named(key);
+    return term != TERM_COUNT        ? filter_set(&query->filter, query->ns, term, value)
            : span_is(name, "since")  ? set_moment(&query->since, key, value)
            : span_is(name, "upto")   ? set_moment(&query->upto, key, value)
            : span_is(name, "skip")   ? set_count(&query->skip, key, value, QUERY_MAX_SKIP)
            : span_is(name, "limit")  ? set_count(&query->limit, key, value, FOREVER_MS)
            : span_is(name, "docs")   ? set_docs(query, value)
-           : span_is(name, "status") ? set_status(query, value)
-           : span_is(name, "cursor")
-               ? set_cursor(query, value)
-               : refuse("key", key, "name, since, upto, skip, limit, docs, status or cursor");
+           : span_is(name, "cursor") ? set_cursor(query, value)
+                                     : refuse_key(key);
 }
 
 actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
@@ -168,7 +124,6 @@ static actstore_error *query_new(const char *ns, actstore_query **out)
     }
     snprintf(query->ns, sizeof query->ns, "%s", ns);
     query->limit = SETTING_UNSET;
-    query->status_codes = STATUS_ANY;
     return NULL;
 }
 
@@ -208,8 +163,7 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
     int64_t limit =
         query->limit == SETTING_UNSET ? min_i64(DEFAULT_LIMIT, limit_max) : query->limit;
     return (struct query){.ns = query->ns,
-                          .nspath = query->nspath[0] ? query->nspath : NULL,
-                          .status_codes = query->status_codes,
+                          .filter = &query->filter,
                           .since_ms = resolve(query->since, now_ms, 0),
                           .upto_ms = resolve(query->upto, now_ms, FOREVER_MS),
                           .after = query->after.id[0] ? &query->after : NULL,

@@ -17,12 +17,11 @@ struct moment {
 /* Plain data, so it is copied by assignment. */
 struct actstore_query {
     char ns[NAME_SIZE];
-    char nspath[NSPATH_SIZE]; /* "" for every action */
+    struct filter filter;
     struct moment since;
     struct moment upto;
     int64_t skip;
     int64_t limit; /* or SETTING_UNSET */
-    unsigned status_codes;
     bool docs;
     struct sort_key after; /* none while its id is "" */
 };

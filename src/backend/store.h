@@ -5,6 +5,7 @@
  * until the call is done. Outputs are then the caller's to free, also after a failure. */
 #pragma once
 
+#include "backend/filter.h"
 #include "backend/rows.h"
 #include "io/call.h"
 
@@ -16,8 +17,6 @@
 /* The generation of the view that a partition belongs to. No namespace holds a bar. */
 int64_t partition_generation(struct span partition);
 
-#define STATUS_ANY 0xfU
-
 #define DOC_VERSION_SIZE 96
 
 /* How much of each record a list needs. A store may return more. */
@@ -28,10 +27,9 @@ enum detail {
 };
 
 struct query {
-    const char *ns;        /* only a walk, or a count of the primary, may leave it NULL for all */
-    const char *nspath;    /* NULL for every action */
-    unsigned status_codes; /* bit N selects code N; STATUS_ANY, 0xe for failures, or one bit */
-    int64_t since_ms;      /* inclusive bounds on start; 0 and FOREVER_MS leave them open */
+    const char *ns; /* only a walk, or a count of the primary, may leave it NULL for all */
+    const struct filter *filter; /* NULL for every record */
+    int64_t since_ms;            /* inclusive bounds on start; 0 and FOREVER_MS leave them open */
     int64_t upto_ms;
     const struct sort_key *after; /* NULL, or only rows listed after this one */
     int64_t written_before_ms;    /* 0, or only rows that the primary stored before this */
@@ -52,17 +50,10 @@ static inline bool query_is_open_ended(const struct query *query)
     return query->upto_ms == FOREVER_MS && !query->after;
 }
 
-/* Stands for the namespace, name and status. Resume tokens hold it: never change it. */
-static inline uint64_t query_filter_hash(const struct query *query)
-{
-    const char *path = query->nspath ? query->nspath : query->ns;
-    return hash_bytes(path, strlen(path)) ^ query->status_codes;
-}
-
 /* Every record of a namespace, as keys, with no limit. */
 static inline struct query query_all(const char *ns)
 {
-    return (struct query){.ns = ns, .status_codes = STATUS_ANY, .upto_ms = FOREVER_MS};
+    return (struct query){.ns = ns, .upto_ms = FOREVER_MS};
 }
 
 /* Who answered a list or count, and why. Only the multiplexer fills it. */

@@ -38,7 +38,7 @@ struct follow_cursor {
 bool follow_cursor_copy(struct follow_cursor *to, const struct follow_cursor *from);
 void follow_cursor_free(struct follow_cursor *cursor);
 
-/* `filter` is the follower's query_filter_hash, so that a token fits no other. */
+/* `filter` is the follower's filter_hash, so that a token fits no other. */
 void follow_cursor_encode(const struct follow_cursor *cursor, const struct seen *seen,
                           uint64_t filter, struct buffer *token);
 /* Fills a zeroed place and set, which need freeing also after a failure. A token of format 1 knows

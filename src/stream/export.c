@@ -102,7 +102,7 @@ static void read_page(struct exporter *exporter)
     rows_free(&exporter->page);
     exporter->delivered = 0;
     if (!exporter->ns[0]) {
-        static const struct query everything = {.status_codes = STATUS_ANY, .upto_ms = FOREVER_MS};
+        static const struct query everything = {.upto_ms = FOREVER_MS};
         exporter->step.walk = (struct tier_walk){.call = step_call(exporter, on_walked),
                                                  .kind = WALK_RECORDS,
                                                  .query = &everything,

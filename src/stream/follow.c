@@ -107,8 +107,8 @@ static void follower_free(struct stream *stream)
 
 void follower_token(const struct follower *follower, struct buffer *token)
 {
-    follow_cursor_encode(&follower->cursor, &follower->seen, query_filter_hash(&follower->filter),
-                         token);
+    follow_cursor_encode(&follower->cursor, &follower->seen,
+                         filter_hash(&follower->filter, follower->ns), token);
 }
 
 actstore_error *follower_new(const struct query *query, const struct runtime *runtime,
@@ -120,16 +120,15 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
     }
     follower->stream = (struct stream){.next = follower_next, .free = follower_free};
     snprintf(follower->ns, sizeof follower->ns, "%s", query->ns);
-    snprintf(follower->nspath, sizeof follower->nspath, "%s", query->nspath ? query->nspath : "");
-    follower->filter = query_all(follower->ns);
-    follower->filter.nspath = query->nspath ? follower->nspath : NULL;
-    follower->filter.status_codes = query->status_codes;
-    follower->filter.detail = DETAIL_FULL;
+    follower->filter = *query->filter;
+    follower->query = query_all(follower->ns);
+    follower->query.filter = &follower->filter;
+    follower->query.detail = DETAIL_FULL;
 
     actstore_error *error = NULL;
     if (token) {
-        error = follow_cursor_decode(&follower->cursor, &follower->seen, query_filter_hash(query),
-                                     token);
+        error = follow_cursor_decode(&follower->cursor, &follower->seen,
+                                     filter_hash(query->filter, query->ns), token);
     } else {
         follower->created_ms = runtime_tick(runtime);
         follower->cursor = (struct follow_cursor){.since_ms = query->since_ms,

@@ -12,7 +12,7 @@
 
 struct follower {
     struct stream stream;
-    struct query filter; /* points into the two arrays at the end */
+    struct query query; /* points to the two members at the end */
     struct follow_cursor cursor;
     struct seen seen;
     int64_t created_ms; /* on the loop's clock; 0 if it was resumed from a token */
@@ -24,7 +24,7 @@ struct follower {
     bool ends_round;
 
     char ns[NAME_SIZE];
-    char nspath[NSPATH_SIZE];
+    struct filter filter;
 };
 
 /* Follows the query's filter: records that start from its since_ms (FOREVER_MS for none), then all

@@ -234,7 +234,7 @@ static void ask_view(struct slicing *self)
 {
     struct store_list *list = &self->step.list;
     *list = (struct store_list){.call = co_call_in(&self->co, &self->view_job),
-                                .query = self->follower->filter};
+                                .query = self->follower->query};
     list->query.limit = SLICE_ROWS + 1;
     if (in_history(self)) {
         list->query.since_ms = self->cursor->history_from_ms;
@@ -312,7 +312,7 @@ static void walk_window(struct slicing *self)
         window->settled = self->settled;
         self->walk_is_fresh = true;
     }
-    self->query = self->follower->filter;
+    self->query = self->follower->query;
     if (in_history(self)) {
         self->query.since_ms = cursor->history_from_ms;
         self->query.upto_ms = window->end - (window->end != FOREVER_MS);

@@ -134,12 +134,9 @@ struct store_put embedded_new_put(struct embedded *embedded, struct sample sampl
 
 struct store_list embedded_new_list(void)
 {
-    return (struct store_list){.partition = "ns",
-                               .query = {.ns = "ns",
-                                         .status_codes = STATUS_ANY,
-                                         .upto_ms = FOREVER_MS,
-                                         .limit = 1000,
-                                         .detail = DETAIL_FULL}};
+    return (struct store_list){
+        .partition = "ns",
+        .query = {.ns = "ns", .upto_ms = FOREVER_MS, .limit = 1000, .detail = DETAIL_FULL}};
 }
 
 actstore_error *embedded_send_put(struct embedded *embedded, enum tier_id tier,

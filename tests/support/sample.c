@@ -61,3 +61,20 @@ size_t random_below(uint64_t *state, size_t bound)
 {
     return (size_t)(random_next(state) % bound);
 }
+
+struct filter sample_filter(struct runtime *runtime)
+{
+    static const char *const values[][4] = {
+        [TERM_NAME] = {"a", "a", "a 0", "a 00"},
+        [TERM_STATUS] = {"success", "failure", "application_error", "internal_error"},
+    };
+    _Static_assert(COUNT_OF(values) == TERM_COUNT, "each term needs values to be tested with");
+    struct filter filter = {0};
+    for (enum term term = 0; term < TERM_COUNT; term++) {
+        if (runtime_random(runtime) % 2) {
+            const char *value = values[term][runtime_random(runtime) % COUNT_OF(values[term])];
+            assert_ok(filter_set(&filter, "ns", term, value));
+        }
+    }
+    return filter;
+}

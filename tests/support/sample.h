@@ -1,6 +1,8 @@
 /* Made-up records as text, for the tests of what reads and writes them. */
 #pragma once
 
+#include "backend/filter.h"
+#include "io/runtime.h"
 #include "record/record.h"
 
 #define SAMPLE_ID "0123456789abcdef0123456789abcdef"
@@ -15,3 +17,7 @@ struct record *sample_import(struct span text);
 void append_repeated(struct buffer *out, const char *piece, size_t count);
 /* A seeded generator; the result is below `bound`. */
 size_t random_below(uint64_t *state, size_t bound);
+
+/* Draws a filter for the namespace "ns", with each term set half of the time. Its names are "a",
+ * "a 0" and "a 00". */
+struct filter sample_filter(struct runtime *runtime);

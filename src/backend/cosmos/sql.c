@@ -93,18 +93,44 @@ static void select_sorted_from(struct sql *sql, enum detail detail, bool has_com
     say(sql, " AS payload FROM c WHERE ");
 }
 
-/* Every selection of codes that a query may hold is one unbroken run. */
-static void filter_status(struct sql *sql, unsigned codes, const char *column)
+/* The codes are one unbroken run. A copy has "_f" only if it failed. */
+static void filter_status(struct sql *sql, unsigned codes, enum tier_id tier)
 {
+    if (tier == TIER_VIEW && codes == 1) {
+        say(sql, " AND NOT IS_DEFINED(c._f)");
+        return;
+    }
+    const char *column = tier == TIER_VIEW ? "c._f" : "c.response.statusCode";
     buffer_printf(sql->out, " AND %s", column);
     buffer_append_int(with(sql, " >= @lowest", "@lowest"), __builtin_ctz(codes));
     buffer_printf(sql->out, " AND %s", column);
     buffer_append_int(with(sql, " <= @highest", "@highest"), 31 - __builtin_clz(codes));
 }
 
-static bool selects_status(const struct query *query)
+/* A filter in SQL. This is the one place in the Cosmos DB backend that a new term changes. Without
+ * a `default`, the compiler refuses a term that has no case. */
+static void filter_terms(struct sql *sql, const struct filter *filter, enum tier_id tier)
 {
-    return query->status_codes != 0 && query->status_codes != STATUS_ANY;
+    for (enum term term = 0; term < TERM_COUNT; term++) {
+        const char *value = filter_term(filter, term);
+        if (!value) {
+            continue;
+        }
+        switch (term) {
+        case TERM_NAME:
+            /* In the view, the name is part of the sort key. */
+            if (tier == TIER_PRIMARY) {
+                buffer_append_quoted(with(sql, " AND c._c.nspath = @nspath", "@nspath"),
+                                     span_of(value));
+            }
+            break;
+        case TERM_STATUS:
+            filter_status(sql, filter_status_codes(filter), tier);
+            break;
+        case TERM_COUNT:
+            break;
+        }
+    }
 }
 
 /* Rounded down, since "_ts" is: a row too many is better than one lost. */
@@ -116,7 +142,7 @@ static void filter_arrival(struct sql *sql, const struct query *query)
     }
 }
 
-static void filter_primary_place(struct sql *sql, const struct query *query)
+static void filter_primary_range(struct sql *sql, const struct query *query)
 {
     const struct sort_key *after = query->after;
     int64_t upto_ms = after ? min_i64(query->upto_ms, after->start_ms) : query->upto_ms;
@@ -138,15 +164,9 @@ static void filter_primary(struct sql *sql, const struct query *query)
         buffer_append_quoted(with(sql, "c.namespace = @ns", "@ns"), span_of(query->ns));
         say(sql, " AND ");
     }
-    if (query->nspath) {
-        buffer_append_quoted(with(sql, "c._c.nspath = @nspath", "@nspath"), span_of(query->nspath));
-        say(sql, " AND ");
-    }
-    filter_primary_place(sql, query);
+    filter_primary_range(sql, query);
     say(sql, " AND " NOT_DELETED);
-    if (selects_status(query)) {
-        filter_status(sql, query->status_codes, "c.response.statusCode");
-    }
+    filter_terms(sql, query->filter, TIER_PRIMARY);
     if (query->written_before_ms > 0) {
         buffer_append_int(with(sql, " AND c._ts < @written", "@written"),
                           (query->written_before_ms + SECOND_MS - 1) / SECOND_MS);
@@ -174,25 +194,26 @@ void sql_primary(struct buffer *out, const struct query *query, bool counting, b
     end(&sql);
 }
 
-static void filter_view_place(struct sql *sql, const struct query *query, const char *partition,
+static void filter_view_range(struct sql *sql, const struct query *query, const char *partition,
                               const char *column)
 {
     const struct sort_key *after = query->after;
+    const char *nspath = filter_term(query->filter, TERM_NAME);
     struct sort_key below = {.start_ms = min_i64(query->upto_ms, FOREVER_MS) + 1};
     if (after && after->start_ms < below.start_ms) {
         below = *after;
     }
     buffer_printf(sql->out, " AND %s", column);
-    document_append_sort_key(with(sql, " >= @from", "@from"), partition, query->nspath,
-                             query->since_ms, "");
+    document_append_sort_key(with(sql, " >= @from", "@from"), partition, nspath, query->since_ms,
+                             "");
     buffer_printf(sql->out, " AND %s", column);
-    document_append_sort_key(with(sql, " < @below", "@below"), partition, query->nspath,
-                             below.start_ms, below.id);
+    document_append_sort_key(with(sql, " < @below", "@below"), partition, nspath, below.start_ms,
+                             below.id);
 }
 
 void sql_view(struct buffer *out, const struct query *query, bool counting, const char *partition)
 {
-    const char *column = query->nspath ? "c._n" : "c._k";
+    const char *column = filter_term(query->filter, TERM_NAME) ? "c._n" : "c._k";
     bool ordered = !counting && query->limit > 0;
     struct sql sql = begin(out);
     if (ordered) {
@@ -200,12 +221,8 @@ void sql_view(struct buffer *out, const struct query *query, bool counting, cons
     }
     select_from(&sql, query->detail, counting, VIEW_COLUMNS);
     buffer_append_quoted(with(&sql, "c._pk = @pk", "@pk"), span_of(partition));
-    filter_view_place(&sql, query, partition, column);
-    if (query->status_codes == 1) {
-        say(&sql, " AND NOT IS_DEFINED(c._f)");
-    } else if (selects_status(query)) {
-        filter_status(&sql, query->status_codes, "c._f");
-    }
+    filter_view_range(&sql, query, partition, column);
+    filter_terms(&sql, query->filter, TIER_VIEW);
     if (query->written_before_ms > 0) {
         buffer_append_int(with(&sql, " AND (NOT IS_DEFINED(c._s) OR c._s < @w)", "@w"),
                           query->written_before_ms);

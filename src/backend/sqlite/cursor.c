@@ -1,6 +1,7 @@
 #include "backend/sqlite/cursor.h"
 
 #include "backend/sqlite/failure.h"
+#include "backend/sqlite/filter.h"
 
 #include <errno.h>
 
@@ -30,6 +31,15 @@ struct cursor cursor_open(struct sqlite_tier *tier, enum statement statement,
     }
     cursor.error = failure_of_sqlite(cursor.database, code);
     return cursor;
+}
+
+void cursor_bind_filter(struct cursor *cursor, const struct filter *filter)
+{
+    for (enum term term = 0; term < TERM_COUNT && !cursor->error; term++) {
+        struct value value = text_value(filter_term(filter, term));
+        int code = bind(cursor->statement, FIRST_TERM_PARAMETER + (int)term, &value);
+        cursor->error = failure_of_sqlite(cursor->database, code);
+    }
 }
 
 bool cursor_next(struct cursor *cursor)

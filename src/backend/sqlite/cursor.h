@@ -36,6 +36,8 @@ static inline struct value blob_value(struct span bytes)
 
 struct cursor cursor_open(struct sqlite_tier *tier, enum statement statement,
                           const struct value *values, size_t count);
+/* For a statement that has FILTER_SQL. The filter is borrowed until the cursor is closed. */
+void cursor_bind_filter(struct cursor *cursor, const struct filter *filter);
 bool cursor_next(struct cursor *cursor);
 actstore_error *cursor_close(struct cursor *cursor);
 

@@ -19,7 +19,7 @@ static enum statement choose(const struct query *query, struct plans plans)
     if (query->arrived_from_ms != 0) {
         return plans.by_arrival;
     }
-    return query->nspath ? plans.by_action : plans.by_namespace;
+    return filter_term(query->filter, TERM_NAME) ? plans.by_action : plans.by_namespace;
 }
 
 /* `upto` and `after` as one key, at which the index scan starts. It is itself left out. */
@@ -40,12 +40,13 @@ static struct cursor open_matches(struct task *task, const struct store_list *li
     struct cursor cursor = cursor_open(
         tier, choose(query, plans),
         VALUES(text_value(tier->id == TIER_VIEW ? list->partition : query->ns),
-               text_value(query->nspath), integer_value(query->since_ms),
-               integer_value(bound->start_ms), text_value(bound->id),
-               integer_value(query->status_codes), integer_value(query->arrived_from_ms),
-               integer_value(query->detail != DETAIL_KEYS), integer_value(expiry_cutoff_ms(tier)),
                integer_value(query->written_before_ms ? query->written_before_ms : INT64_MAX),
-               integer_value(query->written_after_ms ? query->written_after_ms : INT64_MIN)));
+               integer_value(query->since_ms), integer_value(bound->start_ms),
+               text_value(bound->id),
+               integer_value(query->written_after_ms ? query->written_after_ms : INT64_MIN),
+               integer_value(query->arrived_from_ms), integer_value(query->detail != DETAIL_KEYS),
+               integer_value(expiry_cutoff_ms(tier))));
+    cursor_bind_filter(&cursor, query->filter);
     cursor.error = cursor.error ? cursor.error : expiry_check_clock(tier);
     return cursor;
 }

@@ -1,5 +1,7 @@
 #include "backend/sqlite/schema.h"
 
+#include "backend/sqlite/filter.h"
+
 /* The tiers differ in their table T, and in the columns that date a row's ARRIVAL and decide its
  * EXPIRY: in the primary, written_ms does both. */
 
@@ -38,8 +40,8 @@ const char schema_sql[] =
  * can end after so many, but their bodies are not loaded. A tombstone has no start or status. */
 #define WALKED(EXPIRY, ARRIVAL) \
     "(" EXPIRY " > ?2 AND part <> '' AND (?3 IS NULL OR part = ?3) AND " ARRIVAL " >= ?4 " \
-    "AND written_ms < ?5 AND sequence < ?6 AND iif(status IS NULL, ?7, (?8 >> status) & 1 " \
-    "AND start_ms BETWEEN ?9 AND ?10 AND (?11 IS NULL OR nspath = ?11)))"
+    "AND written_ms < ?5 AND sequence < ?6 AND iif(status IS NULL, ?7, ?8 " \
+    "AND start_ms BETWEEN ?9 AND ?10 AND " FILTER_SQL "))"
 #define SELECT_WALKED(T, EXPIRY, ARRIVAL) \
     SELECT_ROW(EXPIRY, "CASE WHEN " WALKED(EXPIRY, ARRIVAL) " THEN body END") ", " \
     WALKED(EXPIRY, ARRIVAL) " FROM " T
@@ -48,12 +50,12 @@ const char schema_sql[] =
 #define MATCHES(T, EXPIRY, INDEX) \
     " FROM " T " INDEXED BY " T INDEX " WHERE part = ?1 AND status IS NOT NULL " \
     "AND start_ms >= ?3 AND (start_ms, id) < (?4, ?5) AND " EXPIRY " > ?9 " \
-    "AND written_ms < ?10 AND written_ms > ?11 AND (?6 >> status) & 1"
+    "AND written_ms < ?2 AND written_ms > ?6 AND " FILTER_SQL
 #define OF_NAMESPACE(T, EXPIRY) MATCHES(T, EXPIRY, "_by_namespace")
-#define OF_ACTION(T, EXPIRY) MATCHES(T, EXPIRY, "_by_action") " AND nspath = ?2"
+#define OF_ACTION(T, EXPIRY) MATCHES(T, EXPIRY, "_by_action") " AND nspath = " NAME_PARAMETER
 /* The "+" keeps the planner from starting the primary's scan at the expiry bound instead. */
 #define ARRIVED(T, EXPIRY, ARRIVAL) \
-    MATCHES(T, "+" EXPIRY, "_by_arrival") " AND " ARRIVAL " >= ?7 AND (?2 IS NULL OR nspath = ?2)"
+    MATCHES(T, "+" EXPIRY, "_by_arrival") " AND " ARRIVAL " >= ?7"
 
 #define LIST "SELECT start_ms, id, written_ms, CASE WHEN ?8 THEN body END"
 #define IN_ORDER " ORDER BY start_ms DESC, id DESC"
@@ -85,7 +87,7 @@ const char schema_sql[] =
         "ORDER BY sequence", \
     [SQL_WALK_BY_START] = \
         SELECT_WALKED(T, EXPIRY, ARRIVAL) " INDEXED BY " T "_by_namespace WHERE part = ?3 " \
-        "AND status IS NOT NULL AND (start_ms, id) > (?1, ?12) AND start_ms <= ?10 " \
+        "AND status IS NOT NULL AND (start_ms, id) > (?1, ?11) AND start_ms <= ?10 " \
         "ORDER BY start_ms, id", \
     [SQL_WRITTEN] = "SELECT written_ms FROM " T " WHERE sequence = ?1", \
     [SQL_LOCATE] = \
@@ -99,7 +101,7 @@ const char schema_sql[] =
     [SQL_COUNT_ARRIVED] = "SELECT count(*)" ARRIVED(T, EXPIRY, ARRIVAL), \
     [SQL_COUNT_WRITTEN] = \
         "SELECT count(*) FROM " T " WHERE status IS NOT NULL AND " EXPIRY " > ?9 " \
-        "AND written_ms < ?10 AND written_ms > ?11", \
+        "AND written_ms < ?2 AND written_ms > ?6 AND " FILTER_SQL, \
 }
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out

@@ -116,7 +116,7 @@ static struct cursor open_walk(struct sqlite_tier *tier, const struct tier_walk 
     const struct query *query = reads_changes(walk) ? &everything : walk->query;
     bool by_start = goes_by_start(walk);
     /* Only actstore writes the file. */
-    unsigned codes = walk->kind == WALK_TOMBSTONES || query->by_others ? 0 : query->status_codes;
+    bool wants_records = walk->kind != WALK_TOMBSTONES && !query->by_others;
     struct value values[] = {
         integer_value(by_start ? from->key.start_ms : from->sequence),
         integer_value(expiry_cutoff_ms(tier)),
@@ -125,13 +125,14 @@ static struct cursor open_walk(struct sqlite_tier *tier, const struct tier_walk 
         integer_value(query->written_before_ms ? query->written_before_ms : INT64_MAX),
         integer_value(query->sequence_before ? query->sequence_before : INT64_MAX),
         integer_value(walk->kind != WALK_RECORDS),
-        integer_value(codes),
+        integer_value(wants_records),
         integer_value(query->since_ms),
         integer_value(query->upto_ms),
-        text_value(query->nspath),
         text_value(from->key.id)};
-    return cursor_open(tier, by_start ? SQL_WALK_BY_START : SQL_WALK, values,
-                       COUNT_OF(values) - !by_start);
+    struct cursor cursor =
+        cursor_open(tier, by_start ? SQL_WALK_BY_START : SQL_WALK, values, COUNT_OF(values));
+    cursor_bind_filter(&cursor, query->filter);
+    return cursor;
 }
 
 static void take_row(struct sqlite_tier *tier, struct tier_walk *walk, struct cursor *cursor)

@@ -22,7 +22,7 @@ void shown_keep(struct shown *shown, uint64_t answers_then, const struct query *
     /* An answer that ended meanwhile may have shown a record that this one came too early for. */
     if (shown->answers == answers_then + 1 && query_is_open_ended(query)) {
         shown->has_last = true;
-        shown->filter = query_filter_hash(query);
+        shown->filter = filter_hash(query->filter, query->ns);
         shown->asked_ms = asked_ms;
         shown->quiet_from_ms = quiet_from_ms(query, rows);
     }
@@ -30,6 +30,6 @@ void shown_keep(struct shown *shown, uint64_t answers_then, const struct query *
 
 bool shown_has_no_news(const struct shown *shown, const struct query *query, int64_t usable_from_ms)
 {
-    return shown->has_last && shown->filter == query_filter_hash(query) &&
+    return shown->has_last && shown->filter == filter_hash(query->filter, query->ns) &&
            shown->asked_ms >= usable_from_ms && query->since_ms >= shown->quiet_from_ms;
 }

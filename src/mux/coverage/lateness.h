@@ -25,7 +25,7 @@ struct shown {
 
     /* The last answer, if it came from the primary alone and no other ended while it was made. */
     bool has_last;
-    uint64_t filter; /* its query_filter_hash */
+    uint64_t filter; /* its filter_hash */
     int64_t asked_ms;
     int64_t quiet_from_ms; /* it found no match that starts at or after this */
 };

@@ -17,11 +17,10 @@ struct filter_entry {
     char key[];
 };
 
-#define KEY_SIZE (NSPATH_SIZE + 2)
-
-static struct filter_entry *find(struct table *quiet, const struct query *query, char key[KEY_SIZE])
+static struct filter_entry *find(struct table *quiet, const struct query *query,
+                                 char key[FILTER_KEY_SIZE])
 {
-    snprintf(key, KEY_SIZE, "%x%s", query->status_codes, query->nspath ? query->nspath : query->ns);
+    filter_key(query->filter, query->ns, key);
     struct table_entry *entry = table_find(quiet, key);
     return entry ? CONTAINER_OF(entry, struct filter_entry, entry) : NULL;
 }
@@ -56,7 +55,7 @@ static struct filter_entry *add(struct table *quiet, const char *key)
 /* NULL without memory, which costs requests but no answer. */
 static struct filter_entry *find_or_add(struct table *quiet, const struct query *query)
 {
-    char key[KEY_SIZE];
+    char key[FILTER_KEY_SIZE];
     struct filter_entry *known = find(quiet, query, key);
     return known ? known : add(quiet, key);
 }
@@ -68,7 +67,7 @@ static int64_t proves(const struct quiet_since *quiet_since, int64_t usable_from
 
 int64_t quiet_lookup(struct table *quiet, const struct query *query, int64_t usable_from_ms)
 {
-    char key[KEY_SIZE];
+    char key[FILTER_KEY_SIZE];
     const struct filter_entry *known = find(quiet, query, key);
     return known ? min_i64(proves(&known->deepest, usable_from_ms),
                            proves(&known->latest, usable_from_ms))
@@ -98,7 +97,7 @@ void quiet_learn(struct table *quiet, const struct query *query, const struct ro
 
 struct filter_history quiet_history(struct table *quiet, const struct query *query)
 {
-    char key[KEY_SIZE];
+    char key[FILTER_KEY_SIZE];
     const struct filter_entry *known = find(quiet, query, key);
     return known ? (struct filter_history){known->answered_ms, known->latest.quiet_from_ms == 0}
                  : (struct filter_history){0};

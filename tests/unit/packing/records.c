@@ -148,7 +148,8 @@ static actstore_error *delete_record(const struct record *record)
 static actstore_error *list(enum detail detail, struct record *const expected[], size_t count)
 {
     struct store_list request = {.call = new_call(), .query = query_all("orchard")};
-    request.query.nspath = "orchard/trees/prune";
+    static const struct filter prune = {.terms[TERM_NAME] = "orchard/trees/prune"};
+    request.query.filter = &prune;
     request.query.limit = count;
     request.query.detail = detail;
     rig.packing->ops->list(rig.packing, &request);

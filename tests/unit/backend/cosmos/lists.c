@@ -1,5 +1,8 @@
 /* Lists and counts: the view's one query, and the primary's fan-out. */
 #include "support/cosmos_rig.h"
+#include "support/sample.h"
+
+#include <stdio.h>
 
 #define SAMPLES 240
 
@@ -67,12 +70,15 @@ static unsigned draw(struct rig *rig, unsigned bound)
     return (unsigned)(runtime_random(&rig->base.runtime) % bound);
 }
 
-static bool matches(const struct sample *sample, const struct query *query, struct sort_key *key)
+static bool matches(struct rig *rig, const struct sample *sample, const struct query *query,
+                    struct sort_key *key)
 {
+    struct record *record = embedded_new_put(&rig->base, *sample, NULL).record;
+    bool passes = filter_matches(query->filter, record);
+    record_release(record);
     key->start_ms = sample->start_ms;
     activation_id(sample->number, key->id);
-    return !sample->ns && (!query->nspath || strcmp(query->nspath + 3, sample->name) == 0) &&
-           (query->status_codes >> sample->status_code & 1) && key->start_ms >= query->since_ms &&
+    return !sample->ns && passes && key->start_ms >= query->since_ms &&
            key->start_ms <= query->upto_ms &&
            (!query->after || sort_key_compare(query->after, key) < 0);
 }
@@ -82,7 +88,7 @@ static void check_query(struct rig *rig, const struct sample *samples, struct st
     struct rows expected = {0};
     for (size_t i = 0; i < SAMPLES; i++) {
         struct row row = {0};
-        if (matches(&samples[i], &list.query, &row.key)) {
+        if (matches(rig, &samples[i], &list.query, &row.key)) {
             assert_ok(rows_add(&expected, row));
         }
     }
@@ -111,12 +117,11 @@ static void check_query(struct rig *rig, const struct sample *samples, struct st
 /* Few distinct starts make ties everywhere, and each name begins with the one before it. */
 static void check_random_queries(struct rig *rig)
 {
-    static const char *const paths[] = {"ns/a", "ns/a 0", "ns/a 00", NULL, NULL, NULL};
-    static const unsigned statuses[] = {STATUS_ANY, STATUS_ANY, STATUS_ANY, 0xe, 1, 2, 8};
+    static const char *const names[] = {"a", "a 0", "a 00"};
     struct sample samples[SAMPLES];
     for (unsigned i = 0; i < SAMPLES; i++) {
         samples[i] = (struct sample){.ns = i % 10 ? NULL : "ns2", .number = i};
-        samples[i].name = paths[draw(rig, 3)] + 3;
+        samples[i].name = names[draw(rig, COUNT_OF(names))];
         samples[i].start_ms = 90 + draw(rig, 20);
         samples[i].status_code = (int)draw(rig, 4);
         struct store_put copy = embedded_new_put(&rig->base, samples[i], NULL);
@@ -127,7 +132,7 @@ static void check_random_queries(struct rig *rig)
     sim_faults faults = {.empty_page_rate = 0.15,
                          .short_page_rate = 0.3,
                          .partial_count_rate = 0.3,
-                         .split_rate = 0.02,
+                         .split_rate = 0.04,
                          .throttle_rate = 0.03,
                          .unavailable_rate = 0.03};
     sim_controls_of(rig->sim, VIEW_NAME)->faults = faults;
@@ -140,8 +145,8 @@ static void check_random_queries(struct rig *rig)
         struct sort_key after = {.start_ms = 90 + draw(rig, 22)};
         activation_id(draw(rig, SAMPLES), after.id);
         query->after = draw(rig, 3) ? NULL : &after;
-        query->nspath = paths[draw(rig, COUNT_OF(paths))];
-        query->status_codes = statuses[draw(rig, COUNT_OF(statuses))];
+        struct filter filter = sample_filter(&rig->base.runtime);
+        query->filter = &filter;
         query->since_ms = draw(rig, 2) ? 0 : 85 + draw(rig, 20);
         query->upto_ms = draw(rig, 2) ? FOREVER_MS : 95 + draw(rig, 20);
         query->detail = draw(rig, 3);
@@ -316,7 +321,9 @@ static void pages_through_the_longest_keys(void **state)
     sim_controls_of(rig->sim, VIEW_NAME)->faults.short_page_rate = 1;
     struct store_list list = newest(8);
     list.partition = list.query.ns = name;
-    list.query.nspath = nspath.data;
+    struct filter filter = {0};
+    snprintf(filter.terms[TERM_NAME], TERM_SIZE, "%s", nspath.data);
+    list.query.filter = &filter;
     for (int i = 0; i < 5; i++) {
         rig_expect(rig, TIER_VIEW, list, "8 7 6 5 4 3 2 1");
     }

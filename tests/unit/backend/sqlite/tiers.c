@@ -1,5 +1,6 @@
 /* What the SQLite tiers answer: keys, tier_docs, queries and walks. */
 #include "support/embedded.h"
+#include "support/sample.h"
 
 #include <stdlib.h>
 
@@ -128,9 +129,7 @@ static unsigned below(unsigned bound)
 static bool model_matches(const struct query *query, const struct row *row)
 {
     const struct record *record = row->record;
-    return strcmp(record->ns, query->ns) == 0 &&
-           (!query->nspath || strcmp(record->nspath, query->nspath) == 0) &&
-           (query->status_codes >> record->status_code & 1) &&
+    return strcmp(record->ns, query->ns) == 0 && filter_matches(query->filter, record) &&
            record->start_ms >= query->since_ms && record->start_ms <= query->upto_ms &&
            (!query->after || sort_key_compare(&row->key, query->after) > 0) &&
            (!query->written_before_ms || row->written_ms < query->written_before_ms) &&
@@ -166,7 +165,7 @@ static void queries_agree_with_a_plain_filter(void **state)
     struct rows model = {0};
     for (unsigned i = 0; i < MODEL_RECORDS; i++) {
         struct sample sample = {.ns = below(4) ? "ns" : "other",
-                                .name = below(2) ? "a" : "b",
+                                .name = below(2) ? "a" : "a 0",
                                 .number = i * 7919 % 1009,
                                 .start_ms = below(MODEL_STARTS),
                                 .status_code = (int)below(4)};
@@ -180,8 +179,8 @@ static void queries_agree_with_a_plain_filter(void **state)
     for (unsigned i = 0; i < 1000; i++) {
         struct store_list list = embedded_new_list();
         struct query *query = &list.query;
-        query->nspath = below(2) ? NULL : "ns/a";
-        query->status_codes = below(2) ? STATUS_ANY : below(16);
+        struct filter filter = sample_filter(&db.runtime);
+        query->filter = &filter;
         query->since_ms = below(2) ? 0 : below(MODEL_STARTS);
         query->upto_ms = below(2) ? FOREVER_MS : below(MODEL_STARTS);
         query->after = below(2) ? NULL : &model.items[below(MODEL_RECORDS)].key;

@@ -1,0 +1,14 @@
+/* A filter in SQL. This is the one place in the SQLite backend that a new term changes. */
+#pragma once
+
+#include "backend/filter.h"
+
+/* Term N is bound to parameter FIRST_TERM_PARAMETER + N, as text, or NULL if it is not set. */
+#define FIRST_TERM_PARAMETER 12
+#define NAME_PARAMETER "?12"
+
+#define FILTER_SQL                                                                                 \
+    "(?12 IS NULL OR nspath = ?12) "                                                               \
+    "AND (?13 IS NULL OR (?13 >> status) & 1)"
+
+_Static_assert(TERM_COUNT == 2, "FILTER_SQL needs a condition for each term");
