@@ -19,7 +19,7 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_PAUSED] = "copying this namespace to the view is paused",
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
     [REASON_PRIMARY_CHANGED] =
-        ("the primary was created anew or its TTL was changed, so the view is starting over"),
+        ("the primary was created anew or altered, so the view is starting over"),
     [REASON_VIEW_FAILED] = "the view failed, was throttled or was slow",
     [REASON_MULTI_REGION] = ("other programs may write the primary in other regions, whose records "
                              "can arrive after any watermark"),

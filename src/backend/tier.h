@@ -64,7 +64,8 @@ struct tier_definition {
     /* From 1 to below FOREVER_MS, and another number once the tier has been deleted and created
      * anew. 0 if it does not exist. */
     int64_t incarnation;
-    int64_t ttl_ms; /* 0 if nothing expires by default */
+    int64_t ttl_ms;      /* 0 if nothing expires by default */
+    int64_t modified_ms; /* when it was created or last altered; 0 if only `init` can do that */
 };
 
 struct tier_describe {

@@ -54,7 +54,7 @@ static bool policy_is_current(struct adapting *self)
 {
     struct mux *mux = self->mux;
     return !policy_is_usable(&mux->policy) || !self->primary.incarnation ||
-           (mux_fits(mux, &self->primary) && mux->policy.incarnation);
+           mux_fits(mux, &self->primary);
 }
 
 static actstore_error *edit_policy(struct cached_doc_change *change, struct buffer *body)
@@ -64,12 +64,9 @@ static actstore_error *edit_policy(struct cached_doc_change *change, struct buff
     if (policy_is_current(self)) {
         return NULL;
     }
-    self->changed = !mux_fits(mux, &self->primary);
-    struct policy_change facts = {.old = &mux->policy,
-                                  .view = mux->view,
-                                  .primary_existed = true,
-                                  .primary = self->primary,
-                                  .view_fits = !self->changed};
+    self->changed = true;
+    struct policy_change facts = {
+        .old = &mux->policy, .view = mux->view, .primary_existed = true, .primary = self->primary};
     struct policy next;
     actstore_error *error = policy_next(&facts, mux_latest_ms(mux), &next);
     if (!error) {
@@ -98,7 +95,7 @@ static actstore_error *adapt(struct coroutine *co, actstore_error *error)
         CO_AWAIT(co, cached_doc_change(&mux->policy_doc, &self->step.change));
         if (self->changed && (error || self->step.change.written)) {
             runtime_log(mux->runtime, ACTSTORE_LOG_WARNING,
-                        "the primary was created anew, or its TTL was changed; the view %s%s",
+                        "the primary was created anew or altered; the view %s%s",
                         error ? "cannot start over: " : "starts over", error ? error->message : "");
         }
         if (error) {

@@ -18,7 +18,6 @@ struct guarding {
     int64_t primary_ttl_ms;
     struct job step_job;
     struct store_list count;
-    struct cached_doc_wait wait;
     struct scan scan;
 };
 
@@ -63,13 +62,6 @@ static bool declares_sole_writer(const struct guarding *self)
            (!mux->policy.format || mux->policy.writers == WRITERS_ANY);
 }
 
-/* Someone who has stopped the other writers and then drained the change feed need not wait. */
-static int64_t suspect_from_ms(struct mux *mux)
-{
-    int64_t drained_ms = mux->watermark.has_persister ? 0 : mux->watermark.at_ms;
-    return max_i64(mux_now_ms(mux) - RECENT_MS, drained_ms);
-}
-
 static actstore_error *refuse_declaration(const struct row *row)
 {
     char time[TIMESTAMP_SIZE];
@@ -95,12 +87,8 @@ static actstore_error *guard(struct coroutine *co, actstore_error *error)
     if (!declares_sole_writer(self)) {
         return NULL;
     }
-    if (mux->policy.format) {
-        self->wait = (struct cached_doc_wait){.call = step_call(self)};
-        CO_TRY(co, cached_doc_wait(&mux->watermark_doc, runtime_tick(mux->runtime), &self->wait));
-    }
     self->scan = (struct scan){.tier = mux->primary, .query = query_all(NULL)};
-    self->scan.query.arrived_from_ms = suspect_from_ms(mux);
+    self->scan.query.arrived_from_ms = mux_now_ms(mux) - RECENT_MS;
     self->scan.query.by_others = true;
     CO_TRY(co, scan_next(&self->scan, co_call(co)));
     return self->scan.row ? refuse_declaration(self->scan.row) : NULL;

@@ -72,9 +72,7 @@ static actstore_error *edit_policy(struct cached_doc_change *change, struct buff
     if (old->format && self->only_if_new) {
         return NULL;
     }
-    /* A policy without an incarnation cannot show that this init has made the primary anew. */
-    self->change.view_fits = mux_fits(mux, &self->change.primary) && !self->met_other_ttl &&
-                             (self->change.primary_existed || old->incarnation);
+    self->change.view_fits = mux_fits(mux, &self->change.primary) && !self->met_other_ttl;
 
     struct policy next;
     actstore_error *error = policy_next(&self->change, mux_latest_ms(mux), &next);

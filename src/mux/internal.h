@@ -29,7 +29,6 @@ struct mux {
     /* What assess.c knows of the primary's definition. */
     struct tier_definition primary_definition;
     int64_t primary_silent_ms; /* when a wait for its definition last failed */
-    int64_t first_incarnation; /* of the primary, when this handle first looked */
 
     bool adapting; /* see mux_adapt */
     int64_t adapted_ms;

@@ -132,7 +132,7 @@ static void advance(struct mux_load_coverage *load)
         return;
     }
     bool fits = mux_fits(mux, &mux->primary_definition);
-    if (!fits || !mux->policy.incarnation || policy_awaits_catch_up(&mux->policy)) {
+    if (!fits || policy_awaits_catch_up(&mux->policy)) {
         mux_adapt(mux);
     }
     if (!fits) {

@@ -55,10 +55,7 @@ size_t mux_primary_ranges(struct mux *mux)
 
 bool mux_fits(struct mux *mux, const struct tier_definition *primary)
 {
-    if (!mux->first_incarnation) {
-        mux->first_incarnation = primary->incarnation;
-    }
-    return policy_fits(&mux->policy, primary, mux->first_incarnation, mux_now_ms(mux));
+    return policy_fits(&mux->policy, primary, mux_now_ms(mux));
 }
 
 /* Such a view is never paused or rerouted, since nothing throttles it. */
@@ -92,7 +89,7 @@ static actstore_error *decode_policy(struct cached_doc *doc, struct span json, i
         return NULL;
     }
     struct policy policy;
-    actstore_error *error = policy_decode(json, &policy);
+    actstore_error *error = policy_decode(json, modified_ms, &policy);
     error = error ? error : check_primary(mux, &policy);
     if (error) {
         return error;

@@ -4,7 +4,7 @@
 
 #include "base/table.h"
 #include "mux/control/cached_doc.h"
-#include "mux/control/documents.h"
+#include "mux/control/ns_state.h"
 #include "mux/coverage/lateness.h"
 
 /* Beyond this many, those used longest ago are forgotten unless they are held. */

@@ -22,6 +22,7 @@
 enum {
     SLICE_ROWS = 10000,
     SLICE_BYTES = 32 << 20,
+    SLICE_MS = 2000,
 
     /* A sweep is due after this long, or once it would let the follower forget this many ids. */
     SWEEP_AFTER_MS = 600000,
@@ -364,7 +365,9 @@ static bool narrow_window(struct slicing *self)
 {
     struct window *window = &self->cursor->window;
     struct rows *found = &self->found;
-    if (!self->walk_is_fresh || found->count == 0) {
+    /* Each narrowing throws rows away. A primary that is merely slow would never get further. */
+    bool is_full = found->count >= SLICE_ROWS || found->bytes >= SLICE_BYTES;
+    if (!self->walk_is_fresh || found->count == 0 || (!is_full && window->narrowings > 0)) {
         return false;
     }
     int64_t start = *window_start(self);
@@ -516,7 +519,8 @@ void follower_read_slice(struct follower *follower, struct mux *mux, struct call
         self->follower = follower;
         self->mux = mux;
         self->cursor = &follower->next;
-        self->stop_at_ms = runtime_tick(mux->runtime) + job_remaining_ms(call->job) / 3;
+        self->stop_at_ms =
+            runtime_tick(mux->runtime) + min_i64(job_remaining_ms(call->job) / 3, SLICE_MS);
         self->load.cache = ns_hold(mux, follower->ns);
         co_run(&self->co);
     }

@@ -55,9 +55,8 @@ struct version {
     int64_t erased_ms;    /* and deleted */
     int64_t date_ms;
     int64_t expiry_date_ms;
-    int64_t linger_date_ms; /* 0, or its copy may show until then; see model_set_ttl */
-    bool expired_unseen;    /* under a TTL that was shortened, and lengthened again afterwards */
-    bool may_be_purged;     /* the clock passed its expiry, and was then set back */
+    bool expired_unseen; /* under a TTL that was shortened, and lengthened again afterwards */
+    bool may_be_purged;  /* the clock passed its expiry, and was then set back */
 
     /* The first acknowledgements of a record. */
     int64_t put_ms;

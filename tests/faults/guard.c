@@ -11,16 +11,6 @@ enum objection {
     MUST_OBJECT
 };
 
-/* A persister that has ended lately shows that the other writers were stopped and drained. */
-static bool may_be_drained(const struct run *run, const struct version *version)
-{
-    bool ending = false;
-    for (size_t i = FIRST_PERSISTER; i < OPERATOR; i++) {
-        ending |= run->clients[i].closing;
-    }
-    return run->scenario.intake != NO_KAFKA || ending || run->feed_released_ms >= version->date_ms;
-}
-
 /* How surely the version stands in the change's way. */
 static enum objection objection_of(const struct op *op, const struct version *version)
 {
@@ -41,7 +31,7 @@ static enum objection objection_of(const struct op *op, const struct version *ve
                     version->expiry_date_ms >= vantage->lowest_date_ms;
     if (is_there && ((shortens && least_age_ms > state->primary_ttl_ms) ||
                      (contradicts && state->was_fed && most_age_ms < RECENT_MS &&
-                      most_age_ms < run->model.ttl_ms && !may_be_drained(run, version)))) {
+                      most_age_ms < run->model.ttl_ms))) {
         return MUST_OBJECT;
     }
     return (shortens && most_age_ms > state->primary_ttl_ms) ||

@@ -27,7 +27,6 @@ struct entry *model_add(struct model *model, struct entry draft)
 
 void model_free(struct model *model)
 {
-    buffer_free(&model->earlier_ttls);
     for (size_t i = 0; i < model->count; i++) {
         buffer_free(&model->entries[i]->history);
         free(model->entries[i]->versions);
@@ -70,18 +69,7 @@ void model_write(struct model *model, struct entry *entry, struct version draft)
     entry_note(entry, draft.written_ms, OUTSIDER, "the primary stores", contents[draft.content]);
 }
 
-static bool has_had_ttl(const struct model *model, int64_t ttl_ms)
-{
-    const int64_t *ttls = (const void *)model->earlier_ttls.data;
-    bool found = false;
-    for (size_t i = 0; i < model->earlier_ttls.length / sizeof *ttls; i++) {
-        found |= ttls[i] == ttl_ms;
-    }
-    return found;
-}
-
-/* What has expired stays gone. But a TTL that is shortened and then restored in the portal leaves
- * no trace, unless somebody looked in between. */
+/* What has expired stays gone. */
 void model_set_ttl(struct model *model, int64_t ttl_ms, int64_t now_ms)
 {
     int64_t date_ms = now_ms + model->clock_offset_ms;
@@ -93,8 +81,6 @@ void model_set_ttl(struct model *model, int64_t ttl_ms, int64_t now_ms)
     model->longest_ttl_ms = max_i64(model->longest_ttl_ms, ttl_ms);
     bool hides_expiry = model->ttl_was_shortened && ttl_ms > model->ttl_ms;
     model->ttl_was_shortened |= ttl_ms < model->ttl_ms;
-    bool restores = hides_expiry && has_had_ttl(model, ttl_ms);
-    buffer_append(&model->earlier_ttls, &model->ttl_ms, sizeof model->ttl_ms);
     model->ttl_ms = ttl_ms;
     for (size_t i = 0; i < model->count; i++) {
         for (size_t k = 0; k < model->entries[i]->version_count; k++) {
@@ -103,9 +89,6 @@ void model_set_ttl(struct model *model, int64_t ttl_ms, int64_t now_ms)
                 version->expiry_date_ms = max_i64(version->date_ms + ttl_ms, date_ms);
             } else {
                 version->expired_unseen |= hides_expiry;
-                version->linger_date_ms =
-                    max_i64(version->linger_date_ms,
-                            restores && !model->scenario->sqlite ? version->date_ms + ttl_ms : 0);
             }
         }
     }
@@ -205,7 +188,7 @@ static bool may_use_old_ttl(const struct model *model, const struct vantage *van
 static bool has_vanished(const struct model *model, const struct version *version,
                          const struct vantage *vantage)
 {
-    int64_t expiry_ms = max_i64(version->expiry_date_ms, version->linger_date_ms);
+    int64_t expiry_ms = version->expiry_date_ms;
     if (may_use_old_ttl(model, vantage)) {
         expiry_ms = max_i64(expiry_ms, version->date_ms + model->longest_ttl_ms);
     }

@@ -23,7 +23,6 @@ struct model {
     int64_t created_ms; /* 0 for the first */
     int64_t ttl_ms;
     int64_t ttl_changed_ms;
-    struct buffer earlier_ttls; /* int64_t each */
     bool ttl_was_shortened;
     int64_t shortest_ttl_ms; /* that it has ever had */
     int64_t longest_ttl_ms;

@@ -83,9 +83,6 @@ void persisters_leave(const struct client *client)
     if (client->role != ROLE_OPERATOR) {
         run->lost[client->role] += client->store->runtime.metrics.persist_lost;
     }
-    if (client->role == ROLE_VIEW_PERSISTER) {
-        run->feed_released_ms = run_now_ms(run);
-    }
 }
 
 uint64_t persisters_lost(const struct run *run, enum role role)

@@ -113,7 +113,6 @@ struct run {
     struct kafka_state kafka;
     uint64_t lost[ROLE_OPERATOR]; /* as counted by each role's persisters that have ended */
     int64_t archive_began_ms;
-    int64_t feed_released_ms; /* when a persister of the change feed last ended */
     LIST_HEAD(, late_request) late_requests;
     struct inspector *inspector; /* on SQLite */
 

@@ -1,16 +1,18 @@
 /* The view's control notes: what is accepted means the same once written and read again. */
 #include "fuzz.h"
 
-#include "mux/control/documents.h"
+#include "mux/control/ns_state.h"
+#include "mux/control/policy.h"
+#include "mux/control/watermark.h"
 
 static void check_policy(struct span json)
 {
     struct policy policy;
     struct policy again;
     struct buffer text = {0};
-    if (succeeded(policy_decode(json, &policy)) && succeeded(policy_check_format(&policy))) {
+    if (succeeded(policy_decode(json, 0, &policy)) && succeeded(policy_check_format(&policy))) {
         policy_encode(&policy, &text);
-        require(succeeded(policy_decode(buffer_span(&text), &again)));
+        require(succeeded(policy_decode(buffer_span(&text), 0, &again)));
         require(memcmp(&policy, &again, sizeof policy) == 0);
     }
     buffer_free(&text);

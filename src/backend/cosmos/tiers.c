@@ -60,7 +60,8 @@ static void cosmos_setup(struct tier *tier, struct tier_setup *setup)
 static struct tier_definition definition_of(const struct container *container)
 {
     return (struct tier_definition){.incarnation = container->definition.incarnation,
-                                    .ttl_ms = container->definition.ttl_s * SECOND_MS};
+                                    .ttl_ms = container->definition.ttl_s * SECOND_MS,
+                                    .modified_ms = container->definition.modified_s * SECOND_MS};
 }
 
 static bool cosmos_definition(struct tier *tier, struct tier_definition *out)

@@ -90,9 +90,13 @@ const char schema_sql[] =
         "AND status IS NOT NULL AND (start_ms, id) > (?1, ?11) AND start_ms <= ?10 " \
         "ORDER BY start_ms, id", \
     [SQL_WRITTEN] = "SELECT written_ms FROM " T " WHERE sequence = ?1", \
+    /* The first row that is dated from then to now, and the first after all that are dated earlier. */ \
     [SQL_LOCATE] = \
         "SELECT (SELECT min(sequence) FROM " T " INDEXED BY " T "_by_arrival " \
-        "WHERE " ARRIVAL " > ?1), (SELECT max(" ARRIVAL ") FROM " T ")", \
+        "WHERE " ARRIVAL " > ?1 AND " ARRIVAL " <= ?2), " \
+        "(SELECT min(sequence) FROM " T " WHERE sequence > ifnull((SELECT sequence FROM " T " " \
+        "NOT INDEXED WHERE " ARRIVAL " <= ?1 ORDER BY sequence DESC LIMIT 1), 0)), " \
+        "(SELECT max(" ARRIVAL ") FROM " T ")", \
     [SQL_LIST_NAMESPACE] = LIST OF_NAMESPACE(T, EXPIRY) IN_ORDER, \
     [SQL_LIST_ACTION] = LIST OF_ACTION(T, EXPIRY) IN_ORDER, \
     [SQL_LIST_ARRIVED] = LIST ARRIVED(T, EXPIRY, ARRIVAL), \

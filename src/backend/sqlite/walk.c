@@ -220,16 +220,21 @@ void sqlite_walk(struct tier *tier, struct tier_walk *walk)
     }
 }
 
+/* A row that is dated in the future was written before the clock was set back, and its date does
+ * not say when. It counts as new only if no old row was committed after it. */
 static actstore_error *locate_step(struct task *task)
 {
     struct tier_locate *locate = CONTAINER_OF(task->request, struct tier_locate, call);
-    struct cursor cursor =
-        cursor_open(task->tier, SQL_LOCATE, VALUES(integer_value(locate->after_ms)));
+    int64_t now_ms = task->tier->database->now_ms;
+    struct cursor cursor = cursor_open(
+        task->tier, SQL_LOCATE, VALUES(integer_value(locate->after_ms), integer_value(now_ms)));
     if (cursor_next(&cursor)) {
-        int64_t first = cursor_integer(&cursor, 0);
-        locate->end = task->tier->state.last_sequence + 1;
-        locate->first = first ? first : locate->end;
-        locate->latest_ms = max_i64(task->tier->database->now_ms, cursor_integer(&cursor, 1));
+        locate->first = locate->end = task->tier->state.last_sequence + 1;
+        for (int column = 0; column < 2; column++) {
+            int64_t first = cursor_integer(&cursor, column);
+            locate->first = first ? min_i64(first, locate->first) : locate->first;
+        }
+        locate->latest_ms = max_i64(now_ms, cursor_integer(&cursor, 2));
     }
     return cursor_close(&cursor);
 }

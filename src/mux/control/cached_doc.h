@@ -2,7 +2,7 @@
  * waits for them; changes go by compare-and-swap. */
 #pragma once
 
-#include "mux/control/documents.h"
+#include "backend/tier.h"
 
 /* How long one attempt to store a change may take. Times inside a note allow for it. A stalled
  * process or network can still make a change land later; see cached_doc_delay. */
@@ -75,8 +75,20 @@ static inline bool cached_doc_fresh(const struct cached_doc *doc, int64_t since_
            doc->recreations == doc->tier->ops->recreations(doc->tier);
 }
 
-/* For a cached_doc_decode_fn of a dated lease. Everyone who reads the note comes to the same
- * result. */
+/* How much later than its writer had reckoned with a change was stored. */
+struct delay {
+    int64_t sent_ms;
+    int64_t by_ms;
+};
+
+/* A change names times by which everyone will know of it. This puts off such a time, if it was
+ * still to come when the change was sent. The next change stores the result. */
+static inline int64_t delay_put_off(int64_t time_ms, struct delay delay)
+{
+    return time_ms > delay.sent_ms ? min_i64(time_ms + delay.by_ms, FOREVER_MS) : time_ms;
+}
+
+/* For the decoder of a dated document. Everyone who reads it comes to the same result. */
 struct delay cached_doc_delay(struct span json, int64_t modified_ms);
 
 /* Finishes once the content is as recent as `since_tick`. */

@@ -1,7 +1,9 @@
 /* How far the view can be trusted. Pure reasoning: no I/O, and time is handed in. */
 #pragma once
 
-#include "mux/control/documents.h"
+#include "mux/control/ns_state.h"
+#include "mux/control/policy.h"
+#include "mux/control/watermark.h"
 
 /* The longest that a put is taken to spend between its two writes. */
 #define PUT_WINDOW_MS MINUTE_MS

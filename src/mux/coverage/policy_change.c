@@ -102,6 +102,8 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
         return error;
     }
     next->incarnation = change->primary.incarnation;
+    next->defined_ms =
+        max_i64(change->primary.modified_ms, change->view_fits ? old->defined_ms : 0);
     next->primary_ttl_ms = change->primary.ttl_ms;
     date_view_ttl(old, next, now_ms, known_ms);
 

@@ -106,6 +106,41 @@ static void a_ttl_that_is_shortened_in_the_portal_is_noticed(void **state)
     assert_answer(ask_list(store, "guest", "since=1m"), "2", "view_complete");
 }
 
+static void a_ttl_that_was_shortened_and_restored_unseen_is_noticed(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    world_put(world, writer, 1, -HOUR_MS);
+    world_close(world, writer);
+    world_run(world, 5 * MINUTE_MS);
+    sim_set_ttl(world->sim, PRIMARY, 60, world_now_ms(world));
+    world_run(world, 10 * SECOND_MS);
+    sim_set_ttl(world->sim, PRIMARY, 7 * DAY_MS / SECOND_MS, world_now_ms(world));
+
+    actstore_store *reader = world_open(world, "");
+    assert_fails(try_get(reader, "guest", 1), ACTSTORE_NOT_FOUND, "");
+    assert_answer(ask_list(reader, "guest", "since=30m"), "", "primary_changed");
+}
+
+static void a_policy_of_format_1_does_not_fit_a_younger_primary(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_init(world, DIRECT);
+    struct policy policy = mux_facts(writer->mux).policy;
+    policy.incarnation = policy.defined_ms = 0;
+    struct buffer json = {0};
+    policy_encode(&policy, &json);
+    write_view_note(world, writer, POLICY_ID, buffer_text(&json));
+    buffer_free(&json);
+    world_put(world, writer, 1, 0);
+    world_close(world, writer);
+    assert_answer(ask_list(world_open(world, ""), "guest", "since=30m"), "1", "view_complete");
+
+    world_run(world, MINUTE_MS);
+    sim_recreate_container(world->sim, PRIMARY, world_now_ms(world));
+    assert_answer(ask_list(world_open(world, ""), "guest", "since=30m"), "", "primary_changed");
+}
+
 static void a_longer_ttl_keeps_a_future_record_listed(void **state)
 {
     struct world *world = *state;
@@ -303,6 +338,8 @@ int main(void)
         world_test(a_new_view_is_never_taken_for_an_empty_one),
         world_test(a_writer_does_not_keep_an_old_views_generation),
         world_test(a_ttl_that_is_shortened_in_the_portal_is_noticed),
+        world_test(a_ttl_that_was_shortened_and_restored_unseen_is_noticed),
+        world_test(a_policy_of_format_1_does_not_fit_a_younger_primary),
         world_test(a_longer_ttl_keeps_a_future_record_listed),
         world_test(no_watermark_vouches_for_writes_in_other_regions),
         scratch_test(the_same_holds_on_sqlite),

@@ -272,7 +272,10 @@ static void init_does_not_declare_what_the_store_contradicts(void **state)
     assert_fails(try_init(world_open(world, DIRECT)), ACTSTORE_INVALID,
                  "wrote guest/00000000000000000000000000000001");
 
+    /* That the persister has caught up and stopped says nothing of OpenWhisk. */
     persisting_stop(world, &persister);
+    assert_fails(try_init(world_open(world, DIRECT)), ACTSTORE_INVALID, "--yes");
+    world_run(world, 6 * MINUTE_MS);
     assert_ok(try_init(world_open(world, DIRECT)));
 }
 

@@ -100,6 +100,51 @@ static void a_harness_may_set_the_clock_back(void **state)
     actstore_close(store);
 }
 
+static void a_row_dated_in_the_future_does_not_replay_those_after_it(void **state)
+{
+    (void)state;
+    actstore_store *store = open_store(":memory:", "");
+    static const int64_t clocks_ms[] = {SIM_EPOCH_MS + HOUR_MS, SIM_EPOCH_MS, SIM_EPOCH_MS + 1};
+    for (uint64_t i = 0; i < COUNT_OF(clocks_ms); i++) {
+        actstore_set_clock(store, clocks_ms[i], NULL);
+        assert_ok(try_put(store, (struct activation){.number = i, .start_ms = SIM_EPOCH_MS}));
+    }
+    actstore_set_clock(store, SIM_EPOCH_MS + MINUTE_MS, NULL);
+    actstore_stream *stream = follow(store, "");
+    assert_ok(try_put(store, (struct activation){.number = 9, .start_ms = SIM_EPOCH_MS}));
+    assert_numbers(ask_stream(stream), "9");
+    actstore_stream_free(stream);
+    actstore_close(store);
+}
+
+/* `poll --exit 0` gives a batch five seconds. */
+static void a_slow_primary_still_gives_a_batch_every_few_seconds(void **state)
+{
+    struct world *world = *state;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    actstore_store *store = world_open(world, "");
+    actstore_stream *stream = follow(store, "");
+    assert_numbers(ask_stream(stream), "");
+    for (uint64_t number = 1; number <= 3000; number++) {
+        openwhisk_put(world, (struct activation){
+                                 .ns = "guest", .number = number, .start_ms = world_now_ms(world)});
+        world_run(world, 100);
+    }
+    world_run(world, MINUTE_MS);
+    sim_controls_of(world->sim, PRIMARY)->faults.short_page_rate = 1;
+    world_handle_of(store)->transport->latency_ms = 900;
+
+    uint64_t delivered = 0;
+    for (int batch = 0; batch < 3; batch++) {
+        int64_t asked_ms = world_now_ms(world);
+        delivered += ask_stream(stream).count;
+        assert_in_range(world_now_ms(world) - asked_ms, 0, 5 * SECOND_MS);
+        resume(store, &stream);
+    }
+    assert_true(delivered > 0);
+    actstore_stream_free(stream);
+}
+
 static void a_put_that_is_finished_much_later_is_delivered_once(void **state)
 {
     struct world *world = *state;
@@ -296,6 +341,8 @@ int main(void)
         world_test(a_burst_comes_in_order_even_across_resumes),
         world_test(outages_and_long_absences_lose_and_repeat_nothing),
         world_test(a_token_fits_only_its_own_filter),
+        cmocka_unit_test(a_row_dated_in_the_future_does_not_replay_those_after_it),
+        world_test(a_slow_primary_still_gives_a_batch_every_few_seconds),
         world_test(a_put_that_is_finished_much_later_is_delivered_once),
         world_test(a_follower_far_behind_a_slow_primary_catches_up),
         cmocka_unit_test(a_harness_may_set_the_clock_back),

@@ -53,7 +53,8 @@ struct definition {
     char resource_id[RESOURCE_ID_SIZE]; /* changes if the container is created anew */
     int64_t incarnation;                /* the same as a number: see incarnation_of */
     int hash_version;
-    int64_t ttl_s; /* 0 if nothing expires by default */
+    int64_t ttl_s;      /* 0 if nothing expires by default */
+    int64_t modified_s; /* when it was created or last replaced; 0 if the service does not say */
     bool has_composite;
     bool expires;            /* TTL is on, be it only for documents that have their own */
     bool indexes_at_once;    /* so a query sees every document that has been written */

@@ -140,6 +140,9 @@ actstore_error *definition_read(struct span json, const struct container_plan *p
     int64_t ttl_s = 0;
     out->expires = json_integer(json_member(json, "defaultTtl"), &ttl_s);
     out->ttl_s = min_i64(max_i64(ttl_s, 0), INT32_MAX);
+    int64_t modified_s = 0;
+    json_integer(json_member(json, "_ts"), &modified_s);
+    out->modified_s = min_i64(max_i64(modified_s, 0), FOREVER_MS / SECOND_MS);
     read_indexes(json, plan, out);
     return NULL;
 }
