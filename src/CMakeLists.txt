@@ -7,7 +7,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      api/*.c backend/*.c base/*.c io/*.c mux/*.c packing/*.c persist/*.c record/*.c stream/*.c)
 
 if(NOT ACTSTORE_KAFKA)
-  list(FILTER library_sources EXCLUDE REGEX "/persist/kafka/[^/]*$")
+  list(FILTER library_sources EXCLUDE REGEX "/persist/sources/kafka/librdkafka/[^/]*$")
 endif()
 
 # Compiled once, for all three libraries. Only what the public header declares is visible.

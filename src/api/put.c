@@ -7,7 +7,7 @@
 struct put_operation {
     struct operation operation;
     struct store_put put; /* without a record if there is nothing to store */
-    struct mux_load_policy admit;
+    struct mux_load_policy load_policy;
 };
 
 static void on_put(struct call *call, actstore_error *error)
@@ -19,7 +19,7 @@ static void on_put(struct call *call, actstore_error *error)
     operation_complete(&self->operation, error);
 }
 
-static void on_admitted(struct call *call, actstore_error *error)
+static void on_policy_loaded(struct call *call, actstore_error *error)
 {
     struct put_operation *self = call->user;
     actstore_store *store = self->operation.store;
@@ -38,9 +38,10 @@ static void start_put(struct operation *operation)
     struct store_put *put = &self->put;
     put->call = operation_call(operation, on_put);
     if (put->record && invoker_may_have_sent(put->record, NULL)) {
-        self->admit = (struct mux_load_policy){.call = operation_call(operation, on_admitted),
-                                               .began_tick = runtime_tick(operation->job.runtime)};
-        mux_load_policy(operation->store->mux, &self->admit);
+        self->load_policy =
+            (struct mux_load_policy){.call = operation_call(operation, on_policy_loaded),
+                                     .began_tick = runtime_tick(operation->job.runtime)};
+        mux_load_policy(operation->store->mux, &self->load_policy);
     } else if (put->record) {
         operation->store->front->ops->put(operation->store->front, put);
     } else {

@@ -7,13 +7,13 @@
 #define LEAST_WINDOW 512
 /* An item is taken to be refused for good after this many refusals in a row. */
 #define LASTING_REFUSALS 3
-#define LONGEST_REFUSED_REST_MS (5 * MINUTE_MS)
+#define LONGEST_REFUSED_SLEEP_MS (5 * MINUTE_MS)
 
 void backlog_init(struct backlog *backlog, struct persister *persister)
 {
     *backlog = (struct backlog){.persister = persister,
-                                .progress_ms = persister_tick(persister),
-                                .open_until_ms = FOREVER_MS};
+                                .progress_tick = persister_tick(persister),
+                                .open_until_tick = FOREVER_MS};
     TAILQ_INIT(&backlog->ready);
 }
 
@@ -34,7 +34,7 @@ void backlog_count(struct backlog *backlog, enum outcome outcome)
     metrics->persist_stored += outcome == OUTCOME_STORED;
     metrics->persist_skipped += outcome == OUTCOME_SKIPPED;
     metrics->persist_set_aside += outcome == OUTCOME_SET_ASIDE;
-    backlog->progress_ms = persister_tick(backlog->persister);
+    backlog->progress_tick = persister_tick(backlog->persister);
 }
 
 static void set_parked(struct item *item, bool parked)
@@ -48,7 +48,7 @@ static void end_attempt(struct item *item)
 {
     struct attempt *attempt = item->attempt;
     if (attempt) {
-        ceiling_settle(&item->persister->ceiling, attempt->deposit, attempt->job.cost.charge);
+        ru_limiter_settle(&item->persister->limiter, attempt->deposit, attempt->job.cost.charge);
         free(attempt);
         item->attempt = NULL;
     }
@@ -59,18 +59,18 @@ static void leave_state(struct item *item)
     struct backlog *backlog = &item->persister->backlog;
     switch (item->state) {
     case ITEM_READY:
-        TAILQ_REMOVE(&backlog->ready, item, queue_link);
+        TAILQ_REMOVE(&backlog->ready, item, state_link);
         break;
     case ITEM_RUNNING:
         end_attempt(item);
         backlog->running--;
         break;
-    case ITEM_RESTING:
+    case ITEM_SLEEPING:
         timer_stop(item->persister->runtime->loop, &item->timer);
         backlog->refused -= item->refusals >= LASTING_REFUSALS;
         break;
     case ITEM_STALLED:
-        TAILQ_REMOVE(&item->strand->stalled, item, queue_link);
+        TAILQ_REMOVE(&item->queue->stalled, item, state_link);
         backlog->stalled--;
         break;
     }
@@ -81,15 +81,15 @@ static void leave_state(struct item *item)
 static void make_ready(struct item *item)
 {
     item->state = ITEM_READY;
-    TAILQ_INSERT_TAIL(&item->persister->backlog.ready, item, queue_link);
+    TAILQ_INSERT_TAIL(&item->persister->backlog.ready, item, state_link);
 }
 
 static void free_item(struct item *item)
 {
     struct backlog *backlog = &item->persister->backlog;
     leave_state(item);
-    if (item->strand) {
-        TAILQ_REMOVE(&item->strand->items, item, strand_link);
+    if (item->queue) {
+        TAILQ_REMOVE(&item->queue->items, item, queue_link);
     }
     backlog->count--;
     backlog->bytes -= item->bytes;
@@ -110,7 +110,7 @@ void item_resume(struct item *item)
     make_ready(item);
 }
 
-static void on_rested(struct timer *timer)
+static void on_slept(struct timer *timer)
 {
     item_resume(CONTAINER_OF(timer, struct item, timer));
 }
@@ -120,26 +120,26 @@ void item_retry(struct item *item, actstore_error *error)
     struct persister *persister = item->persister;
     bool backed_up = error_is(error, ACTSTORE_BUSY);
     bool refused = error_is(error, ACTSTORE_INVALID) || error_is(error, ACTSTORE_TOO_LARGE);
-    int64_t rest_ms = max_i64(persister_backoff_ms(persister, item->failures++),
-                              error ? error->retry_after_ms : 0);
+    int64_t sleep_ms = max_i64(persister_backoff_ms(persister, item->failures++),
+                               error ? error->retry_after_ms : 0);
     item->refusals = refused ? item->refusals + 1 : 0;
     if (refused) {
-        rest_ms = min_i64(SECOND_MS << min_i64(item->refusals - 1, 16), LONGEST_REFUSED_REST_MS);
+        sleep_ms = min_i64(SECOND_MS << min_i64(item->refusals - 1, 16), LONGEST_REFUSED_SLEEP_MS);
         error = error_context(error, "activation %s/%s is refused", item_namespace(item),
                               item->row.key.id);
     }
     if (error) {
-        persister_trouble(persister, error_context(error, "records wait to be stored"));
+        persister_report_error(persister, error_context(error, "records wait to be stored"));
     }
-    if (!item->strand) {
+    if (!item->queue) {
         free_item(item);
         return;
     }
     leave_state(item);
     set_parked(item, backed_up || refused);
     persister->backlog.refused += item->refusals >= LASTING_REFUSALS;
-    item->state = ITEM_RESTING;
-    timer_start(persister->runtime->loop, &item->timer, rest_ms, on_rested);
+    item->state = ITEM_SLEEPING;
+    timer_start(persister->runtime->loop, &item->timer, sleep_ms, on_slept);
 }
 
 void item_stall(struct item *item)
@@ -149,9 +149,9 @@ void item_stall(struct item *item)
     item->state = ITEM_STALLED;
     item->persister->backlog.stalled++;
     if (tried) {
-        TAILQ_INSERT_HEAD(&item->strand->stalled, item, queue_link);
+        TAILQ_INSERT_HEAD(&item->queue->stalled, item, state_link);
     } else {
-        TAILQ_INSERT_TAIL(&item->strand->stalled, item, queue_link);
+        TAILQ_INSERT_TAIL(&item->queue->stalled, item, state_link);
     }
 }
 
@@ -188,7 +188,7 @@ static bool begin_attempt(struct item *item, int64_t timeout_ms)
     item->state = ITEM_RUNNING;
     persister->backlog.running++;
     item->attempt->job = job_child(&persister->work, timeout_ms);
-    item->attempt->deposit = ceiling_deposit(&persister->ceiling);
+    item->attempt->deposit = ru_limiter_deposit(&persister->limiter);
     item->deliver(item);
     return true;
 }
@@ -204,23 +204,23 @@ void backlog_advance(struct backlog *backlog)
                                             backlog->refused, backlog->refused == 1 ? "" : "s"));
     }
     int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
-                                 backlog->open_until_ms - persister_tick(persister));
+                                 backlog->open_until_tick - persister_tick(persister));
     while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
-           persister_reached(persister, ceiling_opens_ms(&persister->ceiling))) {
+           persister_is_due(persister, ru_limiter_opens_tick(&persister->limiter))) {
         if (!begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms)) {
             return;
         }
     }
 }
 
-void strand_init(struct strand *strand, int32_t partition)
+void queue_init(struct partition_queue *queue, int32_t partition)
 {
-    *strand = (struct strand){.partition = partition};
-    TAILQ_INIT(&strand->items);
-    TAILQ_INIT(&strand->stalled);
+    *queue = (struct partition_queue){.partition = partition};
+    TAILQ_INIT(&queue->items);
+    TAILQ_INIT(&queue->stalled);
 }
 
-struct item *strand_add(struct strand *strand, struct item *draft)
+struct item *queue_add(struct partition_queue *queue, struct item *draft)
 {
     struct persister *persister = draft->persister;
     struct item *item = draft->message.failed ? NULL : malloc(sizeof *item);
@@ -231,10 +231,10 @@ struct item *strand_add(struct strand *strand, struct item *draft)
         return NULL;
     }
     *item = *draft;
-    item->strand = strand;
-    TAILQ_INSERT_TAIL(&strand->items, item, strand_link);
+    item->queue = queue;
+    TAILQ_INSERT_TAIL(&queue->items, item, queue_link);
     if (persister->backlog.count++ == 0) {
-        persister->backlog.progress_ms = persister_tick(persister);
+        persister->backlog.progress_tick = persister_tick(persister);
     }
     item_weigh(item);
     make_ready(item);
@@ -242,31 +242,31 @@ struct item *strand_add(struct strand *strand, struct item *draft)
     return item;
 }
 
-int64_t strand_done_below(const struct strand *strand, int64_t next)
+int64_t queue_done_below(const struct partition_queue *queue, int64_t next)
 {
-    return TAILQ_EMPTY(&strand->items) ? next : TAILQ_FIRST(&strand->items)->offset;
+    return TAILQ_EMPTY(&queue->items) ? next : TAILQ_FIRST(&queue->items)->offset;
 }
 
-void strand_hold_watermark(const struct strand *strand, struct low_watermark *watermark)
+void queue_hold_watermark(const struct partition_queue *queue, struct low_watermark *watermark)
 {
-    for (const struct item *item = TAILQ_FIRST(&strand->items); item;
-         item = TAILQ_NEXT(item, strand_link)) {
+    for (const struct item *item = TAILQ_FIRST(&queue->items); item;
+         item = TAILQ_NEXT(item, queue_link)) {
         if (item_namespace(item)) {
-            low_watermark_hold(watermark, item_namespace(item), item->floor_ms);
+            low_watermark_hold(watermark, item_namespace(item), item->hold_ms);
         }
     }
 }
 
-void strand_abandon(struct strand *strand)
+void queue_abandon(struct partition_queue *queue)
 {
     struct item *next = NULL;
-    for (struct item *item = TAILQ_FIRST(&strand->items); item; item = next) {
-        next = TAILQ_NEXT(item, strand_link);
+    for (struct item *item = TAILQ_FIRST(&queue->items); item; item = next) {
+        next = TAILQ_NEXT(item, queue_link);
         if (item->state == ITEM_RUNNING) {
-            item->strand = NULL;
+            item->queue = NULL;
         } else {
             free_item(item);
         }
     }
-    strand_init(strand, strand->partition);
+    queue_init(queue, queue->partition);
 }

@@ -10,7 +10,7 @@ struct item;
 TAILQ_HEAD(items, item);
 
 /* The unfinished items of one ordered part of a source, oldest first. */
-struct strand {
+struct partition_queue {
     struct items items;
     int32_t partition; /* of a Kafka topic */
 
@@ -26,7 +26,7 @@ struct attempt {
     struct job job;
     double deposit;
     union {
-        struct mux_load_policy admit;
+        struct mux_load_policy load_policy;
         struct mux_apply apply;
         struct store_put put;
         struct store_get get;
@@ -40,7 +40,7 @@ struct attempt {
 enum item_state {
     ITEM_READY,
     ITEM_RUNNING,
-    ITEM_RESTING,
+    ITEM_SLEEPING,
     ITEM_STALLED
 };
 
@@ -51,13 +51,13 @@ struct item {
     int64_t seen_tick;     /* as in mux_apply */
     struct buffer message; /* as Kafka gave it; or the line that a spool is to write */
     int64_t offset;
-    int64_t floor_ms; /* while it waits, the watermark of its namespace stays here */
-    bool last_look;   /* a notice: if the primary lacks the record now, it always will */
+    int64_t hold_ms; /* while it waits, the watermark of its namespace stays here */
+    bool last_read;  /* a notice: if the primary lacks the record now, it always will */
 
-    struct strand *strand; /* NULL once the source has let go of it */
+    struct partition_queue *queue; /* NULL once the source has let go of it */
     struct attempt *attempt;
-    TAILQ_ENTRY(item) queue_link; /* among the ready, the stalled or the spooled */
-    TAILQ_ENTRY(item) strand_link;
+    TAILQ_ENTRY(item) state_link; /* among the ready, the stalled or the spooled */
+    TAILQ_ENTRY(item) queue_link;
 
     size_t bytes;
 
@@ -78,8 +78,8 @@ struct backlog {
     size_t stalled;
     size_t refused; /* the sink keeps saying that it cannot take them; they are parked */
     size_t bytes;
-    int64_t progress_ms;   /* when an item last finished, or the first arrived */
-    int64_t open_until_ms; /* on the loop's clock: no attempt lasts longer */
+    int64_t progress_tick;   /* when an item last finished, or the first arrived */
+    int64_t open_until_tick; /* on the loop's clock: no attempt lasts longer */
 };
 
 enum outcome {
@@ -106,16 +106,16 @@ static inline bool backlog_drained(const struct backlog *backlog)
     return backlog->count == backlog->stalled + backlog->refused;
 }
 
-void strand_init(struct strand *strand, int32_t partition);
+void queue_init(struct partition_queue *queue, int32_t partition);
 /* Copies the members before `strand`, and takes over the row and the message. NULL without memory,
  * which ends the persister: its position has not moved, so a restart loses nothing. */
-struct item *strand_add(struct strand *strand, struct item *draft);
+struct item *queue_add(struct partition_queue *queue, struct item *draft);
 /* The offset of its oldest item, or `next` if it has none. */
-int64_t strand_done_below(const struct strand *strand, int64_t next);
+int64_t queue_done_below(const struct partition_queue *queue, int64_t next);
 /* Holds back the namespace of each of its items. */
-void strand_hold_watermark(const struct strand *strand, struct low_watermark *watermark);
+void queue_hold_watermark(const struct partition_queue *queue, struct low_watermark *watermark);
 /* Drops its items; those in flight as their attempts end. */
-void strand_abandon(struct strand *strand);
+void queue_abandon(struct partition_queue *queue);
 
 /* The namespace whose lists lack the item, or NULL. */
 const char *item_namespace(const struct item *item);

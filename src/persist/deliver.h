@@ -19,7 +19,7 @@ void deliver_to_rejects(struct item *item);
 void deliver_notice(struct item *item);
 void notice_added(struct item *item);
 /* The primary's persister has come this far. */
-void notices_release(struct strand *strand, int64_t stored_below);
+void notices_release(struct partition_queue *queue, int64_t stored_below);
 
 /* For the files that implement them. */
 static inline struct call item_call(struct item *item,
@@ -29,4 +29,4 @@ static inline struct call item_call(struct item *item,
 }
 
 /* Reads the item's key from the primary, into attempt->step.get. */
-void item_look_up(struct item *item, void (*done)(struct call *, actstore_error *));
+void item_read_primary(struct item *item, void (*done)(struct call *, actstore_error *));

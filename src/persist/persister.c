@@ -1,9 +1,9 @@
 #include "persist/persister.h"
 
-#include "persist/archive.h"
-#include "persist/feed.h"
 #include "persist/rejects.h"
-#include "persist/topic.h"
+#include "persist/sinks/archive/archive.h"
+#include "persist/sources/changes/feed.h"
+#include "persist/sources/kafka/topic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,11 +21,11 @@ enum {
 
 static void on_wake(struct timer *timer);
 
-static void wake_at(struct persister *persister, int64_t due_ms)
+static void wake_at(struct persister *persister, int64_t due_tick)
 {
-    if (!timer_running(&persister->timer) || due_ms < persister->timer.due_tick) {
+    if (!timer_running(&persister->timer) || due_tick < persister->timer.due_tick) {
         timer_start(persister->runtime->loop, &persister->timer,
-                    max_i64(due_ms - persister_tick(persister), 0), on_wake);
+                    max_i64(due_tick - persister_tick(persister), 0), on_wake);
     }
 }
 
@@ -34,11 +34,11 @@ void persister_wake(struct persister *persister)
     wake_at(persister, persister_tick(persister));
 }
 
-bool persister_reached(struct persister *persister, int64_t due_ms)
+bool persister_is_due(struct persister *persister, int64_t due_tick)
 {
-    bool reached = persister_tick(persister) >= due_ms;
+    bool reached = persister_tick(persister) >= due_tick;
     if (!reached) {
-        wake_at(persister, due_ms);
+        wake_at(persister, due_tick);
     }
     return reached;
 }
@@ -46,7 +46,7 @@ bool persister_reached(struct persister *persister, int64_t due_ms)
 bool persister_wants_more(struct persister *persister)
 {
     return persister->phase == PHASE_RUNNING && backlog_has_room(&persister->backlog) &&
-           persister_reached(persister, ceiling_opens_ms(&persister->ceiling));
+           persister_is_due(persister, ru_limiter_opens_tick(&persister->limiter));
 }
 
 int64_t persister_interval_ms(const struct persister *persister)
@@ -79,10 +79,10 @@ void persister_warm_up(struct persister *persister)
 
 static void drain(struct persister *persister, int64_t for_ms)
 {
-    persister->drain_until_ms =
-        min_i64(persister->drain_until_ms, persister_tick(persister) + for_ms);
+    persister->drain_until_tick =
+        min_i64(persister->drain_until_tick, persister_tick(persister) + for_ms);
     if (persister->phase == PHASE_RUNNING) {
-        persister->stop_until_ms = persister_tick(persister) + STOP_MS;
+        persister->stop_until_tick = persister_tick(persister) + STOP_MS;
         persister->phase = PHASE_DRAINING;
     }
     persister_wake(persister);
@@ -105,7 +105,7 @@ void persister_fail(struct persister *persister, actstore_error *error)
     drain(persister, 0);
 }
 
-void persister_lose(struct persister *persister, int64_t count)
+void persister_count_lost(struct persister *persister, int64_t count)
 {
     persister->request->tally.lost += (uint64_t)count;
     persister->runtime->metrics.persist_lost += (uint64_t)count;
@@ -113,7 +113,7 @@ void persister_lose(struct persister *persister, int64_t count)
 
 void persister_warn(struct persister *persister, const char *message)
 {
-    if (persister_tick(persister) < persister->quiet_until_ms) {
+    if (persister_tick(persister) < persister->quiet_until_tick) {
         persister->unreported++;
         return;
     }
@@ -125,10 +125,10 @@ void persister_warn(struct persister *persister, const char *message)
         runtime_log(persister->runtime, ACTSTORE_LOG_WARNING, "%s", message);
     }
     persister->unreported = 0;
-    persister->quiet_until_ms = persister_tick(persister) + WARN_EVERY_MS;
+    persister->quiet_until_tick = persister_tick(persister) + WARN_EVERY_MS;
 }
 
-void persister_trouble(struct persister *persister, actstore_error *error)
+void persister_report_error(struct persister *persister, actstore_error *error)
 {
     bool refused = error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_SETUP);
     if (error_is(error, ACTSTORE_NO_MEMORY) ||
@@ -151,7 +151,7 @@ int64_t persister_backoff_ms(struct persister *persister, unsigned failures)
 
 bool activity_due(struct persister *persister, struct activity *activity)
 {
-    return !activity->busy && persister_reached(persister, activity->due_ms);
+    return !activity->busy && persister_is_due(persister, activity->due_tick);
 }
 
 struct job *activity_begin(struct activity *activity, struct job *parent, int64_t timeout_ms)
@@ -169,10 +169,10 @@ bool activity_end(struct persister *persister, struct activity *activity, actsto
         activity->failures = 0;
         return true;
     }
-    activity->due_ms =
+    activity->due_tick =
         persister_tick(persister) +
         max_i64(persister_backoff_ms(persister, activity->failures++), error->retry_after_ms);
-    persister_trouble(persister, error);
+    persister_report_error(persister, error);
     return false;
 }
 
@@ -206,7 +206,7 @@ static void advance_phase(struct persister *persister)
 {
     if (persister->phase == PHASE_DRAINING &&
         (backlog_drained(&persister->backlog) ||
-         persister_reached(persister, persister->drain_until_ms))) {
+         persister_is_due(persister, persister->drain_until_tick))) {
         persister->phase = PHASE_HALTING;
         job_cancel(&persister->work);
     }
@@ -214,7 +214,7 @@ static void advance_phase(struct persister *persister)
         persister->phase = PHASE_CLOSING;
     }
     if (persister->phase != PHASE_RUNNING && !persister->job.cancelled &&
-        persister_reached(persister, persister->stop_until_ms)) {
+        persister_is_due(persister, persister->stop_until_tick)) {
         runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
                     "stopping without an answer to the last commit; the next run may repeat some "
                     "work");
@@ -274,8 +274,8 @@ void persist_start(struct persist *persist)
     persister->job = job_child(persist->call.job, FOREVER_MS);
     persister->runtime = persister->job.runtime;
     persister->work = job_child(&persister->job, FOREVER_MS);
-    persister->drain_until_ms = FOREVER_MS;
-    ceiling_init(&persister->ceiling, &persister->work);
+    persister->drain_until_tick = FOREVER_MS;
+    ru_limiter_init(&persister->limiter, &persister->work);
     backlog_init(&persister->backlog, persister);
     persister->error = open_parts(persister);
     if (persister->error) {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "persist/backlog.h"
-#include "persist/ceiling.h"
 #include "persist/persist.h"
+#include "persist/ru_limiter.h"
 
 /* How long a source that has read all there is waits for its items, before it publishes a
  * watermark that leaves their namespaces behind. */
@@ -42,16 +42,16 @@ struct persister {
     bool finishing;   /* the source has read all that it was asked to */
     struct source *source;
     struct backlog backlog;
-    struct ceiling ceiling;
+    struct ru_limiter limiter;
     struct archive *archive; /* NULL for another sink */
     struct rejects *rejects;
 
     /* Private to persister.c. */
     struct timer timer;
     struct call life; /* waits all along, to hear of a cancellation */
-    int64_t drain_until_ms;
-    int64_t stop_until_ms;
-    int64_t quiet_until_ms;
+    int64_t drain_until_tick;
+    int64_t stop_until_tick;
+    int64_t quiet_until_tick;
     uint64_t unreported;
     actstore_error *error;
 };
@@ -63,7 +63,7 @@ static inline int64_t persister_tick(const struct persister *persister)
 
 void persister_wake(struct persister *persister);
 /* Whether that time has come, on the loop's clock. If not, the persister wakes then. */
-bool persister_reached(struct persister *persister, int64_t due_ms);
+bool persister_is_due(struct persister *persister, int64_t due_tick);
 /* Whether a source may read another batch. */
 bool persister_wants_more(struct persister *persister);
 /* How often a source asks for news and publishes. */
@@ -79,9 +79,9 @@ void persister_warm_up(struct persister *persister);
 /* Both consume the error. The first ends the persister; the second is for what will be tried
  * again, and warns, unless the error shows that the persister was never going to work. */
 void persister_fail(struct persister *persister, actstore_error *error);
-void persister_trouble(struct persister *persister, actstore_error *error);
+void persister_report_error(struct persister *persister, actstore_error *error);
 /* Counts records that will never reach the sink. The caller logs why. */
-void persister_lose(struct persister *persister, int64_t count);
+void persister_count_lost(struct persister *persister, int64_t count);
 /* Logs a warning, unless there was one lately. */
 void persister_warn(struct persister *persister, const char *message);
 int64_t persister_backoff_ms(struct persister *persister, unsigned failures);
@@ -90,7 +90,7 @@ int64_t persister_backoff_ms(struct persister *persister, unsigned failures);
 struct activity {
     struct job job;
     bool busy;
-    int64_t due_ms;
+    int64_t due_tick;
     unsigned failures;
 };
 

@@ -80,17 +80,18 @@ static void write_rejects(struct spool *spool)
              folder_of(spool->persister),
              format_iso_time(runtime_wall_ms(spool->persister->runtime), day), batch->writer);
     for (struct item *item = TAILQ_FIRST(&batch->items); item;
-         item = TAILQ_NEXT(item, queue_link)) {
+         item = TAILQ_NEXT(item, state_link)) {
         buffer_append_span(&appending->lines, buffer_span(&item->message));
     }
-    rejects->appending = (struct offload){.call = call_new(batch->call.job, on_appended, rejects),
-                                          .run = append_lines,
-                                          .discard = discard_appending,
-                                          .state = appending};
+    rejects->appending =
+        (struct blocking_call){.call = call_new(batch->call.job, on_appended, rejects),
+                               .run = append_lines,
+                               .discard = discard_appending,
+                               .state = appending};
     if (appending->lines.failed) {
         call_finish(&rejects->appending.call, error_no_memory());
     } else {
-        offload_start(&rejects->appending, spool->persister->request->threaded);
+        run_blocking(&rejects->appending, spool->persister->request->threaded);
     }
 }
 
@@ -138,7 +139,7 @@ static void append_message(struct span bytes, struct buffer *line)
 void item_reject(struct item *item, actstore_error *why)
 {
     struct persister *persister = item->persister;
-    if (!item->strand) {
+    if (!item->queue) {
         actstore_error_free(why);
         item_finish(item, OUTCOME_NONE); /* whoever reads it again will set it aside */
         return;
@@ -150,7 +151,7 @@ void item_reject(struct item *item, actstore_error *why)
                   sink_name(persister->plan->sink));
     if (persister->plan->topic) {
         buffer_printf(&line, "\"topic\":\"%s\",\"partition\":%" PRId32 ",\"offset\":%" PRId64 ",",
-                      persister->plan->topic, item->strand->partition, item->offset);
+                      persister->plan->topic, item->queue->partition, item->offset);
     }
     buffer_printf(&line, "\"status\":\"%s\",\"reason\":", actstore_status_name(why->status));
     buffer_append_quoted(&line, span_of(why->message));

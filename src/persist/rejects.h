@@ -1,12 +1,12 @@
 /* What can never be stored is kept in persist.rejects, with the reason. */
 #pragma once
 
-#include "persist/offload.h"
+#include "io/worker.h"
 #include "persist/spool.h"
 
 struct rejects {
     struct spool spool;
-    struct offload appending; /* private */
+    struct blocking_call appending; /* private */
 };
 
 /* Sets persister->rejects, for free(). The folder is made when it is first needed. */

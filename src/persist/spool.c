@@ -28,16 +28,16 @@ void spool_add(struct spool *spool, struct item *item, struct buffer *line)
     item_weigh(item);
     item_park(item);
     if (spool->count++ == 0) {
-        spool->since_ms = persister_tick(spool->persister);
+        spool->since_tick = persister_tick(spool->persister);
     }
     spool->bytes += item->bytes;
-    TAILQ_INSERT_TAIL(&spool->gathered, item, queue_link);
+    TAILQ_INSERT_TAIL(&spool->gathered, item, state_link);
 }
 
 static void end_items(struct spool *spool, struct items *items, bool written)
 {
     for (struct item *item; (item = TAILQ_FIRST(items));) {
-        TAILQ_REMOVE(items, item, queue_link);
+        TAILQ_REMOVE(items, item, state_link);
         if (written) {
             item_finish(item, spool->outcome);
         } else {
@@ -63,7 +63,7 @@ static bool should_roll(struct spool *spool)
     return spool->count > 0 &&
            (spool->bytes >= BATCH_BYTES ||
             ((stopping || persister->finishing) && backlog_settled(&persister->backlog)) ||
-            persister_reached(persister, spool->since_ms + roll_ms));
+            persister_is_due(persister, spool->since_tick + roll_ms));
 }
 
 void spool_advance(struct spool *spool)
@@ -83,7 +83,7 @@ void spool_advance(struct spool *spool)
         if (!should_roll(spool)) {
             return;
         }
-        TAILQ_CONCAT(&spool->batch.items, &spool->gathered, queue_link);
+        TAILQ_CONCAT(&spool->batch.items, &spool->gathered, state_link);
         spool->batch.count = spool->count;
         spool->batch.serial++;
         spool->count = spool->bytes = 0;

@@ -25,7 +25,7 @@ struct spool {
     struct items gathered;
     size_t count;
     size_t bytes;
-    int64_t since_ms;
+    int64_t since_tick;
     struct activity writing;
 };
 

@@ -181,9 +181,9 @@ void member_start_on(struct member *member, actstore_store *store)
 
 void member_await(struct member *member)
 {
-    int64_t until_ms = loop_tick(member->world->loop) + 5 * MINUTE_MS;
-    while (!member->finished && loop_tick(member->world->loop) < until_ms) {
-        loop_turn(member->world->loop, until_ms);
+    int64_t until_tick = loop_tick(member->world->loop) + 5 * MINUTE_MS;
+    while (!member->finished && loop_tick(member->world->loop) < until_tick) {
+        loop_turn(member->world->loop, until_tick);
     }
     assert_true(member->finished);
 }

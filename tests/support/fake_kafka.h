@@ -1,8 +1,8 @@
 /* A Kafka topic in the simulated world, and persisters that read it. */
 #pragma once
 
-#include "persist/broker.h"
 #include "persist/persist.h"
+#include "persist/sources/kafka/broker.h"
 #include "support/world.h"
 
 #define FAKE_PARTITIONS 2

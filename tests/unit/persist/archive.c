@@ -219,7 +219,7 @@ static void a_file_restored_from_a_backup_is_not_skipped_over(void **state)
     actstore_close(store);
 }
 
-/* As 0.1.0 would have left it: the bookmark's value is in the view, under the folder's path. */
+/* As 0.1.0 would have left it: the source's state is in the view, under the folder's path. */
 static void move_position_to_view(actstore_store *store)
 {
     char text[4096] = "";

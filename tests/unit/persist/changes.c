@@ -260,7 +260,7 @@ static void too_many_namespaces_behind_lower_the_watermark(void **state)
     (void)state;
     uint64_t seed = 1;
     for (int round = 0; round < 200; round++) {
-        struct low_watermark frontier = {.at_ms = 1000};
+        struct low_watermark low = {.at_ms = 1000};
         struct buffer json = {0};
         int64_t floors[2 * BEHIND_MAX] = {0};
         char ns[16];
@@ -269,10 +269,10 @@ static void too_many_namespaces_behind_lower_the_watermark(void **state)
             int64_t floor_ms = 1 + (int64_t)random_below(&seed, 1000);
             floors[which] = floors[which] ? min_i64(floors[which], floor_ms) : floor_ms;
             snprintf(ns, sizeof ns, "n %zu", which);
-            low_watermark_hold(&frontier, ns, floor_ms);
+            low_watermark_hold(&low, ns, floor_ms);
         }
         buffer_append_text(&json, "{\"starts_from\":0,\"writes_from\":0,");
-        low_watermark_encode(&frontier, &json);
+        low_watermark_encode(&low, &json);
         buffer_append_text(&json, "}");
         struct watermark watermark;
         assert_ok(watermark_decode(buffer_span(&json), &watermark));
@@ -280,7 +280,7 @@ static void too_many_namespaces_behind_lower_the_watermark(void **state)
             snprintf(ns, sizeof ns, "n %zu", i);
             assert_in_range(watermark_of(&watermark, ns), 1, floors[i] ? floors[i] : 1000);
         }
-        assert_true(frontier.at_ms == 1000 || frontier.behind_count == BEHIND_MAX);
+        assert_true(low.at_ms == 1000 || low.behind_count == BEHIND_MAX);
         buffer_free(&json);
     }
 }
@@ -290,7 +290,7 @@ static double spent(const struct world *world)
     return sim_meters_of(world->sim, PRIMARY)->total.ru + sim_meters_of(world->sim, VIEW)->total.ru;
 }
 
-static void the_ceiling_holds_and_the_claim_is_kept(void **state)
+static void the_ru_limit_holds_and_the_lease_is_kept(void **state)
 {
     struct world *world = *state;
     actstore_store *store = world_init(world, FED);
@@ -454,7 +454,7 @@ int main(void)
         world_test(a_first_start_reads_only_what_the_view_needs),
         world_test(after_a_long_stop_it_skips_the_feed_but_not_its_deletes),
         world_test(a_stuck_namespace_holds_back_only_itself),
-        world_test(the_ceiling_holds_and_the_claim_is_kept),
+        world_test(the_ru_limit_holds_and_the_lease_is_kept),
         world_test(a_huge_record_stalls_nothing),
         world_test(an_outage_is_outlasted_with_few_warnings),
         world_test(a_record_that_the_view_refuses_is_seldom_tried),

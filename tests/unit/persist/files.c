@@ -69,7 +69,7 @@ static void a_stopped_clock_hides_nothing(void **state)
     actstore_close(store);
 }
 
-static void closing_stops_a_persister_and_frees_its_claim(void **state)
+static void closing_stops_a_persister_and_frees_its_lease(void **state)
 {
     (void)state;
     struct persisting persister;
@@ -158,7 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(a_watermark_vouches_for_sqlite_too),
         scratch_test(a_stopped_clock_hides_nothing),
-        scratch_test(closing_stops_a_persister_and_frees_its_claim),
+        scratch_test(closing_stops_a_persister_and_frees_its_lease),
         scratch_test(the_archive_is_laid_out_by_start_and_goes_on_where_it_stopped),
         scratch_test(only_abandoned_temporaries_are_removed),
         scratch_test(the_position_waits_for_whole_records_to_be_on_disk),

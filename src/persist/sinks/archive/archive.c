@@ -1,0 +1,318 @@
+/* A batch becomes one file for each hour in it. One file at a time is compressed, off the loop,
+ * and written, so a batch that fails goes on with the file at which it stopped. */
+#include "persist/sinks/archive/archive.h"
+
+#include "persist/deliver.h"
+#include "persist/rejects.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define GZIP_MEMORY_LEVEL 8
+#define GZIP_CHUNK_BYTES ((size_t)64 << 10)
+
+/* The lines of one file, taken out of their items. */
+struct compression {
+    struct buffer gzipped;
+    size_t count;
+    struct line {
+        struct sort_key key;
+        struct buffer text;
+    } lines[];
+};
+
+/* ---- Compressing ---- */
+
+static bool deflate_into(z_stream *stream, struct span text, int flush, struct buffer *out)
+{
+    stream->next_in = (const Bytef *)text.data;
+    stream->avail_in = (uInt)text.length;
+    do {
+        if (!buffer_reserve(out, GZIP_CHUNK_BYTES)) {
+            return false;
+        }
+        stream->next_out = (Bytef *)out->data + out->length;
+        stream->avail_out = GZIP_CHUNK_BYTES;
+        deflate(stream, flush);
+        out->length += GZIP_CHUNK_BYTES - stream->avail_out;
+    } while (stream->avail_out == 0);
+    return true;
+}
+
+static int compare_oldest_first(const void *a, const void *b)
+{
+    return sort_key_compare(&((const struct line *)b)->key, &((const struct line *)a)->key);
+}
+
+static actstore_error *compress_lines(void *state)
+{
+    struct compression *compression = state;
+    struct buffer *out = &compression->gzipped;
+    qsort(compression->lines, compression->count, sizeof(struct line), compare_oldest_first);
+    z_stream stream = {0};
+    bool sound = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
+    for (size_t i = 0; sound && i < compression->count; i++) {
+        sound = deflate_into(&stream, buffer_span(&compression->lines[i].text), Z_NO_FLUSH, out);
+        buffer_free(&compression->lines[i].text);
+    }
+    sound = sound && deflate_into(&stream, span_of(""), Z_FINISH, out);
+    deflateEnd(&stream);
+    return sound ? NULL : error_no_memory();
+}
+
+static void *discard_compression(void *state)
+{
+    struct compression *compression = state;
+    for (size_t i = 0; i < compression->count; i++) {
+        buffer_free(&compression->lines[i].text);
+    }
+    buffer_free(&compression->gzipped);
+    free(compression);
+    return NULL;
+}
+
+/* ---- Writing a batch ---- */
+
+static void write_next(struct spool *spool);
+
+static void on_file_written(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    if (error) {
+        call_finish(&archive->spool.batch.call, error);
+        return;
+    }
+    buffer_free(&archive->file.content);
+    write_next(&archive->spool);
+}
+
+static void on_compressed(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    struct compression *compression = archive->compressing.state;
+    if (error) {
+        call_finish(&archive->spool.batch.call, error);
+        return;
+    }
+    archive->file.content = compression->gzipped;
+    compression->gzipped = (struct buffer){0};
+    discard_compression(compression);
+    archive->compressing.state = NULL;
+    write_next(&archive->spool);
+}
+
+static int64_t hour_of(const struct item *item)
+{
+    return item->row.key.start_ms / HOUR_MS;
+}
+
+static int compare_hours(const void *a, const void *b)
+{
+    int64_t first = hour_of(*(struct item *const *)a);
+    int64_t second = hour_of(*(struct item *const *)b);
+    return (first > second) - (first < second);
+}
+
+static bool sort_by_hour(struct archive *archive)
+{
+    const struct batch *batch = &archive->spool.batch;
+    archive->sorted = calloc(batch->count, sizeof *archive->sorted);
+    if (!archive->sorted) {
+        return false;
+    }
+    size_t count = 0;
+    for (struct item *item = TAILQ_FIRST(&batch->items); item;
+         item = TAILQ_NEXT(item, state_link)) {
+        archive->sorted[count++] = item;
+    }
+    qsort(archive->sorted, count, sizeof *archive->sorted, compare_hours);
+    archive->taken = 0;
+    return true;
+}
+
+/* Names the next file, and takes its lines out of their items. NULL without memory. */
+static struct compression *take_hour(struct archive *archive)
+{
+    const struct batch *batch = &archive->spool.batch;
+    struct item **items = archive->sorted + archive->taken;
+    size_t count = 1;
+    while (archive->taken + count < batch->count && hour_of(items[count]) == hour_of(items[0])) {
+        count++;
+    }
+    struct compression *compression = calloc(1, sizeof *compression + count * sizeof(struct line));
+    if (!compression) {
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        compression->lines[i] = (struct line){items[i]->row.key, items[i]->message};
+        items[i]->message = (struct buffer){0};
+    }
+    compression->count = count;
+    archive->taken += count;
+
+    time_t start_s = hour_of(items[0]) * (HOUR_MS / SECOND_MS);
+    struct tm utc;
+    char *name = archive->file_name;
+    size_t length =
+        strftime(name, ARCHIVE_NAME_SIZE, "date=%Y-%m-%d/hour=%H", gmtime_r(&start_s, &utc));
+    snprintf(name + length, ARCHIVE_NAME_SIZE - length,
+             "/part-%016" PRIx64 "-%06" PRIu64 ".jsonl.gz", batch->writer, batch->serial);
+    return compression;
+}
+
+static void write_next(struct spool *spool)
+{
+    struct archive *archive = CONTAINER_OF(spool, struct archive, spool);
+    struct call *call = &spool->batch.call;
+    struct blocking_call *compressing = &archive->compressing;
+    if (archive->file.content.length > 0) {
+        archive->file.call = call_new(call->job, on_file_written, archive);
+        archive->storage->ops->write(archive->storage, &archive->file);
+        return;
+    }
+    if (!archive->sorted && !sort_by_hour(archive)) {
+        call_finish(call, error_no_memory());
+        return;
+    }
+    if (!compressing->state && archive->taken == spool->batch.count) {
+        free(archive->sorted);
+        archive->sorted = NULL;
+        call_finish(call, NULL);
+        return;
+    }
+    compressing->state = compressing->state ? compressing->state : take_hour(archive);
+    if (!compressing->state) {
+        call_finish(call, error_no_memory());
+        return;
+    }
+    compressing->call = call_new(call->job, on_compressed, archive);
+    run_blocking(compressing, spool->persister->request->threaded);
+}
+
+/* ---- The sink ---- */
+
+static void on_opened(struct call *call, actstore_error *error)
+{
+    struct archive *archive = call->user;
+    archive->opening = false;
+    if (error_is(error, ACTSTORE_CANCELLED)) {
+        actstore_error_free(error);
+    } else if (error) {
+        persister_fail(archive->spool.persister, error);
+    } else {
+        archive->open = true;
+    }
+    persister_wake(archive->spool.persister);
+}
+
+actstore_error *archive_new(struct persister *persister)
+{
+    struct archive *archive = persister->archive = malloc(sizeof *archive);
+    if (!archive) {
+        return error_no_memory();
+    }
+    *archive =
+        (struct archive){.spool = {.persister = persister,
+                                   .write = write_next,
+                                   .outcome = OUTCOME_STORED,
+                                   .roll_ms = persister->runtime->settings->archive_roll_ms},
+                         .compressing = {.run = compress_lines, .discard = discard_compression},
+                         .file.name = archive->file_name};
+    spool_init(&archive->spool);
+    actstore_error *error = folder_storage_new(persister->plan->folder,
+                                               persister->request->threaded, &archive->storage);
+    bookmark_init(&archive->bookmark, persister, archive->storage);
+    return error;
+}
+
+void archive_open(struct archive *archive)
+{
+    archive->opening = true;
+    archive->open_call = call_new(&archive->spool.persister->work, on_opened, archive);
+    archive->storage->ops->open(archive->storage, &archive->open_call);
+}
+
+void archive_free(struct archive *archive)
+{
+    if (!archive) {
+        return;
+    }
+    if (archive->storage) {
+        archive->storage->ops->close(archive->storage);
+    }
+    if (archive->compressing.state) {
+        discard_compression(archive->compressing.state);
+    }
+    buffer_free(&archive->file.content);
+    bookmark_free(&archive->bookmark);
+    free(archive->sorted);
+    free(archive);
+}
+
+bool archive_has_expired(const struct archive *archive, int64_t written_ms, int64_t ttl_ms)
+{
+    struct tier *primary = archive->spool.persister->primary;
+    return ttl_ms > 0 &&
+           written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
+}
+
+/* A packed record whose parts were gone has been deleted, or has expired. */
+static void pass_over_vanished(struct item *item)
+{
+    struct persister *persister = item->persister;
+    const struct archive *archive = persister->archive;
+    bool lost =
+        archive_has_expired(archive, item->row.written_ms, archive->bookmark.primary.ttl_ms);
+    if (lost) {
+        persister_count_lost(persister, 1);
+        runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
+                    "activation %s/%s expired before it was archived", item->row.record->ns,
+                    item->row.record->id);
+    }
+    item_finish(item, lost ? OUTCOME_NONE : OUTCOME_SKIPPED);
+}
+
+static void on_unpacked(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    struct rows rows = item->attempt->step.unpack.rows;
+    if (error_is(error, ACTSTORE_CORRUPT)) {
+        buffer_clear(&item->message);
+        record_render(item->row.record, FORM_STORED, &item->message);
+        item_reject(item, error);
+    } else if (error) {
+        item_retry(item, error);
+    } else if (rows.count == 0) {
+        pass_over_vanished(item);
+    } else {
+        struct buffer line = {0};
+        record_render(rows.items[0].record, FORM_STORED, &line);
+        spool_add(&item->persister->archive->spool, item, &line);
+    }
+    rows_free(&rows);
+}
+
+void deliver_to_archive(struct item *item)
+{
+    if (!item->row.record) {
+        item_finish(item, OUTCOME_SKIPPED);
+        return;
+    }
+    struct unpack_step *step = &item->attempt->step.unpack;
+    *step = (struct unpack_step){.unpack = {.call = item_call(item, on_unpacked),
+                                            .rows = &step->rows,
+                                            .detail = DETAIL_FULL}};
+    actstore_error *error =
+        rows_add(&step->rows, row_of(record_retain(item->row.record), item->row.written_ms));
+    if (error) {
+        call_finish(&step->unpack.call, error);
+    } else {
+        packing_unpack(item->persister->request->front, &step->unpack);
+    }
+}

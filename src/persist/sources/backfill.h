@@ -1,0 +1,42 @@
+/* Brings the view up to date without a position, in three passes:
+ *
+ * 1. It buries the copies of records that have been deleted.
+ * 2. It buries the records that were deleted lately, since a writer's copy may still be on its way.
+ * 3. It copies the records that start within the view's TTL. */
+#pragma once
+
+#include "persist/persister.h"
+
+enum backfill_pass {
+    BACKFILL_IDLE,
+    BACKFILL_AUDIT,
+    BACKFILL_TOMBSTONES,
+    BACKFILL_RECORDS
+};
+
+struct backfill {
+    struct partition_queue queue; /* its items hold their namespaces' watermarks at 0 */
+    struct filled_from filled;    /* what the view holds once they are done */
+    int64_t at_ms;                /* and the watermark that it then deserves */
+    uint64_t recreations;         /* of the view that it fills */
+    struct activity reading;
+
+    /* Private to backfill.c. */
+    struct persister *persister;
+    enum backfill_pass pass;
+    struct query query;
+    struct tier_walk walk;
+    struct buffer position;
+    int64_t asked_tick;
+};
+
+void backfill_init(struct backfill *backfill, struct persister *persister);
+/* Only while `reading` is not busy. */
+void backfill_begin(struct backfill *backfill);
+/* True once it has read everything. */
+bool backfill_advance(struct backfill *backfill);
+void backfill_abandon(struct backfill *backfill);
+void backfill_free(struct backfill *backfill);
+
+/* Whether a backfill costs less than catching up from a position of that time. */
+bool backfill_is_cheaper(struct mux *mux, int64_t position_ms);

@@ -1,0 +1,525 @@
+/* Reads in rounds, each up to the time at which it began. Renewing the claim, committing the
+ * position and publishing the watermark are one write, which never waits for the reading. */
+#include "persist/sources/changes/feed.h"
+
+#include "base/timestamp.h"
+#include "persist/deliver.h"
+#include "persist/identity.h"
+#include "persist/sinks/archive/archive.h"
+#include "persist/sources/backfill.h"
+#include "persist/sources/changes/leader_lease.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum stage {
+    STAGE_STANDBY,
+    STAGE_PINNING, /* finding where the feed ends now, to go on from there after the backfill */
+    STAGE_BACKFILLING,
+    STAGE_FOLLOWING
+};
+
+struct checkpoint {
+    struct buffer position; /* empty before the first */
+    int64_t at_ms;          /* all that the primary stored before this comes before the position */
+    int64_t offset;         /* and so do the items with a lower offset */
+};
+
+struct feed {
+    struct source source;
+    struct persister *persister;
+    struct state_file *bookmark; /* an archive's; the view's state is in the watermark note */
+    struct leader_lease lease;
+    enum stage stage;
+    bool announced;
+    bool closed;
+    int64_t goal_ms; /* with until_idle */
+
+    struct partition_queue queue;
+    struct backfill backfill;
+    struct filled_from filled;
+    struct checkpoint read;    /* how far it has read */
+    struct checkpoint awaited; /* the next to be committed */
+    struct checkpoint stored;
+
+    struct activity reading;
+    struct tier_walk walk;
+    struct buffer next_position;
+    int64_t asked_tick;
+    int64_t round_began_tick;
+    int64_t round_target_ms;  /* 0 between rounds */
+    int64_t round_ended_tick; /* 0 once that has been published */
+
+    struct activity writing;
+    union {
+        struct mux_publish publish;
+        struct bookmark_change bookmark;
+    } update;
+    int64_t published_tick;
+
+    /* For an archive. */
+    int64_t refused_by;    /* the incarnation in which the position meant nothing, or 0 */
+    int64_t began_ms;      /* it answers for all that the primary stored from then on */
+    int64_t ttl_ms;        /* the primary's shortest since the last round that ended; 0 for ever */
+    int64_t lost;          /* and not logged yet */
+    int64_t lost_since_ms; /* the time of the position at which that loss began */
+    int64_t lost_ttl_ms;
+};
+
+static struct span state_of(struct feed *feed)
+{
+    if (feed->bookmark) {
+        return buffer_span(&feed->bookmark->value);
+    }
+    return mux_published_state(feed->persister->mux, WATERMARK_CHANGES);
+}
+
+static void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
+{
+    buffer_clear(&to->position);
+    buffer_append_span(&to->position, buffer_span(&from->position));
+    to->position.failed |= from->position.failed;
+    to->at_ms = from->at_ms;
+    to->offset = from->offset;
+}
+
+/* Goes on from the stored checkpoint. */
+static void rewind_to_stored(struct feed *feed, enum stage stage)
+{
+    queue_abandon(&feed->queue);
+    backfill_abandon(&feed->backfill);
+    checkpoint_copy(&feed->read, &feed->stored);
+    checkpoint_copy(&feed->awaited, &feed->stored);
+    feed->round_target_ms = feed->round_ended_tick = feed->reading.due_tick = 0;
+    feed->stage = stage;
+}
+
+/* An archive then wants all that the primary holds; the view, only what is recent. */
+static void start_afresh(struct feed *feed)
+{
+    buffer_clear(&feed->stored.position);
+    feed->stored.at_ms = 0;
+    rewind_to_stored(feed, feed->bookmark ? STAGE_FOLLOWING : STAGE_PINNING);
+}
+
+static void take_over(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct span state = state_of(feed);
+    persister_warm_up(persister);
+    feed->filled = filled_from_decode(state);
+    feed->stored.at_ms = doc_number(state, "at");
+    feed->ttl_ms = doc_number(state, "ttl");
+    feed->began_ms = doc_number(state, "began");
+    buffer_clear(&feed->stored.position);
+    json_unquote(json_member(state, "position"), &feed->stored.position);
+    runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
+    bool refused = feed->bookmark && feed->refused_by == feed->bookmark->primary.incarnation;
+    if (refused ||
+        (feed->bookmark && feed->bookmark->displaced_ms && !feed->stored.position.length)) {
+        runtime_log(
+            persister->runtime, ACTSTORE_LOG_WARNING,
+            "the primary is not the one that this archive has followed: it was created anew "
+            "or restored, or is another store's. Archiving it from its oldest record");
+    }
+    if (refused) {
+        feed->began_ms = mux_now_ms(persister->mux);
+    }
+    if (refused || feed->stored.position.length == 0 ||
+        (!feed->bookmark && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
+        start_afresh(feed);
+    } else {
+        rewind_to_stored(feed, STAGE_FOLLOWING);
+    }
+}
+
+/* ---- Reading ---- */
+
+static bool add_rows(struct feed *feed, struct rows *rows)
+{
+    struct persister *persister = feed->persister;
+    struct metrics *metrics = &persister->runtime->metrics;
+    bool added = true;
+    for (size_t i = 0; added && i < rows->count; i++) {
+        struct row *row = &rows->items[i];
+        metrics->records_written += row->record != NULL;
+        metrics->record_bytes += row->record ? row->record->size : 0;
+        added = queue_add(
+            &feed->queue,
+            &(struct item){.persister = persister,
+                           .deliver = persister->archive ? deliver_to_archive : deliver_to_view,
+                           .row = *row,
+                           .seen_tick = feed->asked_tick,
+                           .offset = feed->read.offset,
+                           .hold_ms = feed->read.at_ms});
+        *row = (struct row){0};
+    }
+    return added;
+}
+
+/* The feed says nothing of what has expired. But a step that passes over writes from a position
+ * older than the TTL may have passed records. Those that were about to expire when an archive first
+ * began are not held against it. A TTL that has been raised since brings nothing back. */
+static void count_loss(struct feed *feed)
+{
+    int64_t since_ms = max_i64(feed->read.at_ms, feed->began_ms);
+    int64_t ttl_ms = feed->bookmark->primary.ttl_ms;
+    if (feed->ttl_ms == 0 || (ttl_ms && ttl_ms < feed->ttl_ms)) {
+        feed->ttl_ms = ttl_ms;
+    }
+    if (feed->walk.passed_over > 0 && since_ms > 0 &&
+        archive_has_expired(feed->persister->archive, since_ms, feed->ttl_ms)) {
+        persister_count_lost(feed->persister, feed->walk.passed_over);
+        feed->lost_since_ms = feed->lost ? feed->lost_since_ms : since_ms;
+        feed->lost += feed->walk.passed_over;
+        feed->lost_ttl_ms = feed->ttl_ms;
+    }
+    feed->ttl_ms = feed->walk.finished ? ttl_ms : feed->ttl_ms;
+}
+
+/* Before each commit, so that no position gets past a loss that nobody was told of. */
+static void log_loss(struct feed *feed)
+{
+    char since[TIMESTAMP_SIZE];
+    char ttl[TIMESTAMP_SIZE];
+    if (feed->lost) {
+        runtime_log(feed->persister->runtime, ACTSTORE_LOG_ERROR,
+                    "up to %" PRId64 " record%s stored since %s expired before being archived; the "
+                    "primary keeps records for %s",
+                    feed->lost, feed->lost == 1 ? "" : "s",
+                    format_iso_time(feed->lost_since_ms, since),
+                    format_duration(feed->lost_ttl_ms, ttl));
+    }
+    feed->lost = 0;
+}
+
+/* Keeps the primary's TTL current. False if the bookmark is for an earlier container. */
+static bool is_same_primary(struct feed *feed)
+{
+    struct tier *primary = feed->persister->primary;
+    struct tier_definition definition;
+    if (!primary->ops->definition(primary, &definition)) {
+        return true;
+    }
+    feed->bookmark->primary.ttl_ms = definition.ttl_ms;
+    return definition.incarnation == feed->bookmark->primary.incarnation;
+}
+
+static void take_step(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct buffer previous = feed->read.position;
+    feed->read.position = feed->next_position;
+    feed->next_position = previous;
+    feed->read.offset++;
+    feed->read.at_ms = mux_safe_watermark_ms(persister->mux, feed->walk.as_of_ms);
+    persister->established = true;
+    if (feed->stage == STAGE_PINNING) {
+        backfill_begin(&feed->backfill);
+        feed->filled = feed->backfill.filled;
+        feed->stage = STAGE_BACKFILLING;
+        feed->round_target_ms = 0;
+    } else if (feed->walk.finished) {
+        feed->reading.due_tick =
+            feed->round_began_tick + persister_gap_ms(persister, feed->round_target_ms);
+        feed->round_target_ms = 0;
+        feed->round_ended_tick =
+            feed->round_ended_tick ? feed->round_ended_tick : persister_tick(persister);
+    }
+}
+
+static void on_walked(struct call *call, actstore_error *error)
+{
+    struct feed *feed = call->user;
+    bool wanted = feed->stage != STAGE_STANDBY && feed->persister->phase == PHASE_RUNNING;
+    bool foreign = error_is(error, ACTSTORE_INVALID) && feed->read.position.length > 0;
+    bool walked = activity_end(feed->persister, &feed->reading,
+                               error_context(error, "cannot read the change feed"));
+    if (wanted && feed->bookmark && (foreign || !is_same_primary(feed))) {
+        /* As a standby it finds out which primary this is, and claims that one's bookmark. */
+        feed->refused_by = foreign ? feed->bookmark->primary.incarnation : 0;
+        rewind_to_stored(feed, STAGE_STANDBY);
+    } else if (wanted && foreign) {
+        mux_adapt(feed->persister->mux);
+        start_afresh(feed);
+    } else if (wanted && walked && add_rows(feed, &feed->walk.rows)) {
+        if (feed->bookmark) {
+            count_loss(feed);
+        }
+        take_step(feed);
+    }
+    rows_free(&feed->walk.rows);
+}
+
+static void read_step(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct tier *primary = persister->primary;
+    buffer_clear(&feed->next_position);
+    buffer_append_span(&feed->next_position, buffer_span(&feed->read.position));
+    if (feed->next_position.failed || feed->read.position.failed) {
+        persister_fail(persister, error_no_memory());
+        return;
+    }
+    feed->asked_tick = persister_tick(persister);
+    if (!feed->round_target_ms) {
+        feed->round_began_tick = feed->asked_tick;
+        feed->round_target_ms = primary->ops->now_ms(primary);
+    }
+    struct job *job =
+        activity_begin(&feed->reading, &persister->work, persister->runtime->settings->timeout_ms);
+    feed->walk = (struct tier_walk){.call = call_new(job, on_walked, feed),
+                                    .kind = feed->stage == STAGE_PINNING ? WALK_CHANGES_FROM_NOW
+                                                                         : WALK_CHANGES,
+                                    .target_ms = feed->round_target_ms,
+                                    .position = &feed->next_position};
+    primary->ops->walk(primary, &feed->walk);
+}
+
+/* ---- The note ---- */
+
+static void advance_stored(struct feed *feed)
+{
+    if (feed->stage != STAGE_FOLLOWING || !TAILQ_EMPTY(&feed->backfill.queue.items)) {
+        return;
+    }
+    int64_t done_below = queue_done_below(&feed->queue, feed->read.offset);
+    if (done_below >= feed->awaited.offset) {
+        checkpoint_copy(&feed->stored,
+                        done_below >= feed->read.offset ? &feed->read : &feed->awaited);
+        checkpoint_copy(&feed->awaited, &feed->read);
+    }
+}
+
+/* What an archive needs in order to tell a loss. One that followed an earlier primary answers for
+ * the new one from its first record on. */
+static void append_loss_state(struct feed *feed, struct span state, struct buffer *body)
+{
+    bool standby = feed->stage == STAGE_STANDBY;
+    int64_t began_ms = standby ? doc_number(state, "began") : feed->began_ms;
+    if (state.length == 0) {
+        int64_t displaced_ms = feed->bookmark->displaced_ms;
+        began_ms = displaced_ms ? displaced_ms : mux_now_ms(feed->persister->mux);
+    }
+    buffer_printf(body, ",\"began\":%" PRId64 ",\"ttl\":%" PRId64, began_ms,
+                  standby ? doc_number(state, "ttl") : feed->ttl_ms);
+}
+
+/* A standby that takes the claim leaves the position as it finds it. */
+static void append_position(struct feed *feed, struct span state, struct buffer *body)
+{
+    bool standby = feed->stage == STAGE_STANDBY;
+    struct span found = json_member(state, "position");
+    filled_from_encode(standby ? filled_from_decode(state) : feed->filled, body);
+    if (feed->bookmark) {
+        append_loss_state(feed, state, body);
+    }
+    buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
+                  standby ? doc_number(state, "at") : feed->stored.at_ms);
+    if (standby) {
+        buffer_append_span(body, found.length ? found : span_of("\"\""));
+    } else {
+        buffer_append_quoted(body, buffer_span(&feed->stored.position));
+        body->failed |= feed->stored.position.failed;
+    }
+}
+
+static bool may_write(struct feed *feed)
+{
+    struct span state = state_of(feed);
+    return leader_lease_is_ours(&feed->lease, state) ||
+           (feed->stage == STAGE_STANDBY &&
+            leader_lease_is_free(&feed->lease, feed->persister->mux, state));
+}
+
+static void append_state(struct feed *feed, struct buffer *body)
+{
+    struct span state = state_of(feed);
+    buffer_append_text(body, "{");
+    leader_lease_encode(&feed->lease, feed->persister->mux, state, !feed->closed, body);
+    buffer_append_text(body, ",");
+    append_position(feed, state, body);
+    buffer_append_text(body, "}");
+}
+
+static void edit_bookmark(void *user, struct buffer *value)
+{
+    struct feed *feed = user;
+    log_loss(feed);
+    if (may_write(feed)) {
+        advance_stored(feed);
+        append_state(feed, value);
+    }
+}
+
+static actstore_error *edit_watermark(void *user, struct span state,
+                                      struct watermark_update *update)
+{
+    (void)state;
+    struct feed *feed = user;
+    if (!may_write(feed)) {
+        return NULL;
+    }
+    advance_stored(feed);
+    update->vouches = feed->stage == STAGE_FOLLOWING;
+    update->filled = feed->filled;
+    update->watermark.at_ms = feed->read.at_ms;
+    queue_hold_watermark(&feed->backfill.queue, &update->watermark);
+    queue_hold_watermark(&feed->queue, &update->watermark);
+    append_state(feed, &update->state);
+    return NULL;
+}
+
+static void follow_lease(struct feed *feed)
+{
+    struct runtime *runtime = feed->persister->runtime;
+    bool ours = leader_lease_is_ours(&feed->lease, state_of(feed));
+    if (ours && feed->stage == STAGE_STANDBY) {
+        take_over(feed);
+    } else if (!ours && feed->stage != STAGE_STANDBY) {
+        runtime_log(runtime, ACTSTORE_LOG_WARNING,
+                    "another persister has taken over the change feed; standing by");
+        rewind_to_stored(feed, STAGE_STANDBY);
+    } else if (!ours && !feed->announced) {
+        runtime_log(runtime, ACTSTORE_LOG_INFO,
+                    "another persister follows the change feed; standing by");
+    }
+    feed->announced = true;
+    feed->refused_by = 0;
+}
+
+static void on_published(struct call *call, actstore_error *error)
+{
+    struct feed *feed = call->user;
+    struct persister *persister = feed->persister;
+    if (!activity_end(persister, &feed->writing,
+                      error_context(error, "cannot store the persister's position")) ||
+        feed->closed) {
+        return;
+    }
+    if (feed->bookmark && feed->stage == STAGE_STANDBY && !feed->update.bookmark.identify) {
+        return; /* the primary was found to have changed while this was being written */
+    }
+    follow_lease(feed);
+
+    if (persister->plan->until_idle) {
+        /* Only now is the store's clock known. A standby waits for the owner to get there. */
+        feed->goal_ms = feed->goal_ms ? feed->goal_ms : mux_goal_watermark_ms(persister->mux);
+        int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
+        if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms) {
+            persist_stop(persister->request);
+        }
+    }
+}
+
+static void publish(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    bool standby = feed->stage == STAGE_STANDBY;
+    /* A slow disk is waited for: giving up on it would leave a thread behind each time. */
+    struct job *job = activity_begin(&feed->writing, &persister->job,
+                                     feed->bookmark ? FOREVER_MS : DOC_TIMEOUT_MS);
+    struct call call = call_new(job, on_published, feed);
+    feed->published_tick = persister_tick(persister);
+    feed->round_ended_tick = 0;
+    if (feed->bookmark) {
+        feed->update.bookmark =
+            (struct bookmark_change){.call = call, .edit = edit_bookmark, .identify = standby};
+        bookmark_change(feed->bookmark, &feed->update.bookmark);
+        return;
+    }
+    feed->update.publish = (struct mux_publish){
+        .call = call, .source = WATERMARK_CHANGES, .edit = edit_watermark, .read_first = standby};
+    mux_publish(persister->mux, &feed->update.publish);
+}
+
+static bool is_reading(const struct feed *feed)
+{
+    return feed->reading.busy || feed->backfill.reading.busy;
+}
+
+static bool publish_is_due(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    if (!activity_due(persister, &feed->writing)) {
+        return false;
+    }
+    if (feed->stage == STAGE_STANDBY) {
+        return persister->phase == PHASE_RUNNING && !is_reading(feed) &&
+               (!feed->announced ||
+                persister_is_due(persister, feed->published_tick + LEASE_WATCH_MS));
+    }
+    bool awaited =
+        !feed->bookmark || persister->plan->until_idle; /* readers wait for a watermark */
+    return feed->writing.failures > 0 ||
+           persister_is_due(persister, feed->published_tick + LEASE_RENEW_MS) ||
+           (awaited && feed->round_ended_tick &&
+            (backlog_settled(&persister->backlog) ||
+             persister_is_due(persister, feed->round_ended_tick + SETTLING_PATIENCE_MS)));
+}
+
+/* ---- The source ---- */
+
+static bool advance_closing(struct feed *feed)
+{
+    if (!feed->closed && !feed->writing.busy && feed->stage != STAGE_STANDBY) {
+        feed->closed = true;
+        publish(feed);
+    }
+    return !feed->writing.busy && !is_reading(feed);
+}
+
+static bool advance(struct source *source)
+{
+    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    struct persister *persister = feed->persister;
+    if (persister->phase == PHASE_CLOSING) {
+        return advance_closing(feed);
+    }
+    bool fills_view = !feed->bookmark && feed->stage >= STAGE_BACKFILLING;
+    if (fills_view && feed->filled.generation != mux_facts(persister->mux).policy.generation &&
+        !is_reading(feed)) {
+        start_afresh(feed);
+    }
+    if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
+        feed->stage = STAGE_FOLLOWING;
+    }
+    if ((feed->stage == STAGE_PINNING || feed->stage == STAGE_FOLLOWING) && !is_reading(feed) &&
+        activity_due(persister, &feed->reading) && persister_wants_more(persister)) {
+        read_step(feed);
+    }
+    if (publish_is_due(feed)) {
+        publish(feed);
+    }
+    persister_report_lag(persister, feed->stage == STAGE_STANDBY ? 0 : feed->stored.at_ms);
+    persister->finishing = feed->goal_ms && feed->read.at_ms >= feed->goal_ms;
+    return false;
+}
+
+static void free_feed(struct source *source)
+{
+    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    queue_abandon(&feed->queue);
+    backfill_free(&feed->backfill);
+    buffer_free(&feed->read.position);
+    buffer_free(&feed->awaited.position);
+    buffer_free(&feed->stored.position);
+    buffer_free(&feed->next_position);
+    free(feed);
+}
+
+actstore_error *feed_open(struct persister *persister, struct source **out)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (!feed) {
+        return error_no_memory();
+    }
+    feed->source = (struct source){.advance = advance, .free = free_feed};
+    feed->persister = persister;
+    feed->bookmark = persister->archive ? &persister->archive->bookmark : NULL;
+    leader_lease_init(&feed->lease, persister->runtime);
+    queue_init(&feed->queue, 0);
+    backfill_init(&feed->backfill, persister);
+    *out = &feed->source;
+    return NULL;
+}

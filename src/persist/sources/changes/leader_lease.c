@@ -1,0 +1,44 @@
+#include "persist/sources/changes/leader_lease.h"
+
+#include "persist/identity.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define LEASE_LIFE_MS (8 * SECOND_MS)
+
+void leader_lease_init(struct leader_lease *lease, struct runtime *runtime)
+{
+    *lease = (struct leader_lease){.runtime = runtime, .seen_beat = -1};
+    snprintf(lease->name, sizeof lease->name, "%016" PRIx64, runtime_random(runtime));
+}
+
+static struct span owner_of(struct span json)
+{
+    return json_inside(json_member(json, "owner"));
+}
+
+bool leader_lease_is_ours(const struct leader_lease *lease, struct span json)
+{
+    return span_is(owner_of(json), lease->name);
+}
+
+/* The store's clock lets a newcomer take a claim that lapsed long ago. Watching the beat works
+ * even when that clock has been stopped or set back. */
+bool leader_lease_is_free(struct leader_lease *lease, struct mux *mux, struct span json)
+{
+    int64_t now_tick = runtime_tick(lease->runtime);
+    if (doc_number(json, "beat") != lease->seen_beat) {
+        lease->seen_beat = doc_number(json, "beat");
+        lease->seen_tick = now_tick;
+    }
+    return owner_of(json).length == 0 || now_tick - lease->seen_tick >= LEASE_LIFE_MS ||
+           mux_now_ms(mux) - doc_number(json, "renewed") >= LEASE_LIFE_MS;
+}
+
+void leader_lease_encode(const struct leader_lease *lease, struct mux *mux, struct span json,
+                         bool keep, struct buffer *out)
+{
+    buffer_printf(out, "\"owner\":\"%s\",\"beat\":%" PRId64 ",\"renewed\":%" PRId64,
+                  keep ? lease->name : "", doc_number(json, "beat") + 1, mux_now_ms(mux));
+}
