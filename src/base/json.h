@@ -55,6 +55,9 @@ bool json_unquote(struct span value, struct buffer *out);
 /* Decodes what stands between a string's quotes, such as a member's name, into `out`, with a NUL.
  * Absent if that takes more than `size` bytes. */
 struct span json_decode(struct span quoted, char *out, size_t size);
+/* Reads the escape that starts at `at`, and both halves of a surrogate pair. Returns its length,
+ * or 0 if it is malformed. */
+size_t json_read_escape(const char *at, const char *end, uint32_t *code);
 /* Copies `value` without the white space between tokens, and returns the new length. */
 size_t json_compact(struct span value, char *out);
 /* Undoes what a service that keeps doubles did to their spelling: 0.33333333333333331 becomes

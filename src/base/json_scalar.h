@@ -3,9 +3,6 @@
 
 #include "base/json.h"
 
-/* Reads the escape that starts at `at`, and both halves of a surrogate pair. Returns its length,
- * or 0 if it is malformed. */
-size_t json_read_escape(const char *at, const char *end, uint32_t *code);
 /* Appends the decoded inside of a string. Lone surrogates stay distinct, so it may not be UTF-8. */
 void json_append_exact(struct span quoted, struct buffer *out);
 

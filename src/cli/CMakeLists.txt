@@ -1,9 +1,9 @@
 pkg_check_modules(ACTSTORE_PROGRAM_DEPS REQUIRED IMPORTED_TARGET
-                  libcjson libcurl libevent libevent_openssl libevent_pthreads openssl zlib)
+                  libcurl libevent libevent_openssl libevent_pthreads openssl zlib)
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS *.c ../serve/*.c)
 add_executable(actstore_program ${program_sources})
 set_target_properties(actstore_program PROPERTIES OUTPUT_NAME actstore)
-target_include_directories(actstore_program PRIVATE . ..)
-target_link_libraries(actstore_program PRIVATE actstore_static PkgConfig::ACTSTORE_PROGRAM_DEPS
-                                               Threads::Threads m)
+# The library's objects, because the program also calls src/base, which the libraries hide.
+# .ci/includes.awk keeps it from using anything else but the public header.
+target_link_libraries(actstore_program PRIVATE actstore_objects PkgConfig::ACTSTORE_PROGRAM_DEPS m)

@@ -1,6 +1,6 @@
 /* actstore advise: what each view.ttl would answer and store, and which to choose. */
-#include "advise_metrics.h"
-#include "cli.h"
+#include "cli/advise_metrics.h"
+#include "cli/cli.h"
 
 #include <math.h>
 #include <stdio.h>

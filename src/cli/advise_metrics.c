@@ -1,8 +1,9 @@
-#include "advise_metrics.h"
+#include "cli/advise_metrics.h"
 
-#include "cli.h"
+#include "base/json.h"
+#include "base/utf8.h"
+#include "cli/cli.h"
 
-#include <cjson/cJSON.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +11,6 @@
 
 #define PREFIX "actstore_"
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     MAX_INPUT_BYTES = 16 << 20,
@@ -103,45 +103,75 @@ static const char *add_report(struct observations *total, struct report *report)
 
 /* ---- JSON ---- */
 
-static const char *read_object(const cJSON *object, struct report *report)
+/* NaN unless `value` is a number. The text goes on to a NUL, so strtod stays within it. */
+static double number_of(struct span value)
 {
-    const cJSON *source = NULL;
-    const cJSON *item = NULL;
-    for (size_t i = 0; i < SCALAR_COUNT; i++) {
-        double value = cJSON_GetNumberValue(cJSON_GetObjectItem(object, scalar_names[i]));
-        report->has_scalar[i] = is_amount(value);
-        report->scalars[i] = is_amount(value) ? value : 0;
+    char *end = NULL;
+    double number = value.data ? strtod(value.data, &end) : NAN;
+    return end == value.data ? NAN : number;
+}
+
+/* Moves to the next member of an object of counts. A label that is too long comes back empty. */
+static bool next_count(struct json_cursor *counts, char label[LABEL_SIZE], double *count)
+{
+    struct span name;
+    if (!json_next_member(counts, &name)) {
+        return false;
     }
-    cJSON_ArrayForEach(source, cJSON_GetObjectItem(object, "answers_total"))
-    {
-        cJSON_ArrayForEach(item, source)
-        {
-            if (!item->string || !is_amount(cJSON_GetNumberValue(item))) {
+    json_decode(name, label, LABEL_SIZE);
+    *count = number_of(json_take(counts));
+    return true;
+}
+
+static const char *read_answers(struct span by_source, struct report *report)
+{
+    char reason[LABEL_SIZE];
+    struct json_cursor sources = json_cursor_of(by_source);
+    json_enter(&sources, '{');
+    for (struct span source; json_next_member(&sources, &source);) {
+        struct json_cursor counts = json_cursor_of(json_take(&sources));
+        json_enter(&counts, '{');
+        for (double count = 0; next_count(&counts, reason, &count);) {
+            if (!is_amount(count)) {
                 return "answers_total holds something other than counts";
             }
-            add_answers(report, item->string, item->valuedouble);
-        }
-    }
-    const cJSON *reach = cJSON_GetObjectItem(object, "reach_seconds");
-    cJSON_ArrayForEach(item, cJSON_GetObjectItem(reach, "buckets"))
-    {
-        const char *flaw = item->string && is_amount(cJSON_GetNumberValue(item))
-                               ? add_bucket(report, item->string, item->valuedouble)
-                               : "reach_seconds holds something other than counts";
-        if (flaw) {
-            return flaw;
+            add_answers(report, reason, count);
         }
     }
     return NULL;
 }
 
+static const char *read_buckets(struct span buckets, struct report *report)
+{
+    char bound[LABEL_SIZE];
+    const char *problem = NULL;
+    struct json_cursor counts = json_cursor_of(buckets);
+    json_enter(&counts, '{');
+    for (double count = 0; !problem && next_count(&counts, bound, &count);) {
+        problem = is_amount(count) ? add_bucket(report, bound, count)
+                                   : "reach_seconds holds something other than counts";
+    }
+    return problem;
+}
+
 static const char *read_json(struct observations *total, const char **at, const char *end)
 {
+    struct json_cursor cursor = json_cursor_of((struct span){*at, (size_t)(end - *at)});
+    struct span object = json_take(&cursor);
+    if (!object.data || error_deliver(json_validate(object, NULL), NULL) != ACTSTORE_OK) {
+        return "this is not valid JSON";
+    }
+    *at = cursor.at;
     struct report report = {0};
-    cJSON *object = cJSON_ParseWithLengthOpts(*at, (size_t)(end - *at), at, false);
-    const char *flaw = object ? read_object(object, &report) : "this is not valid JSON";
-    cJSON_Delete(object);
-    return flaw ? flaw : add_report(total, &report);
+    for (size_t i = 0; i < SCALAR_COUNT; i++) {
+        double value = number_of(json_member(object, scalar_names[i]));
+        report.has_scalar[i] = is_amount(value);
+        report.scalars[i] = is_amount(value) ? value : 0;
+    }
+    struct span buckets = json_member(json_member(object, "reach_seconds"), "buckets");
+    const char *problem = read_answers(json_member(object, "answers_total"), &report);
+    problem = problem ? problem : read_buckets(buckets, &report);
+    return problem ? problem : add_report(total, &report);
 }
 
 /* ---- Prometheus text ---- */
@@ -192,10 +222,10 @@ static const char *read_sample(struct observations *total, const char *line, str
         return "expected a metric's name and a number";
     }
     /* Each process's report begins with its uptime. */
-    const char *flaw =
+    const char *problem =
         report->begun && is_named(&sample, scalar_names[UPTIME]) ? add_report(total, report) : NULL;
-    if (flaw) {
-        return flaw;
+    if (problem) {
+        return problem;
     }
     report->begun = true;
     for (size_t i = 0; i < SCALAR_COUNT; i++) {
@@ -221,12 +251,12 @@ static const char *read_reports(struct observations *total, const char **at, con
     size_t processes_before = total->processes;
     while (*(*at += strspn(*at, BLANKS))) {
         bool is_json = **at == '{';
-        const char *flaw = is_json ? read_json(total, at, end)
-                           : strncmp(*at, PREFIX, strlen(PREFIX)) == 0
-                               ? read_sample(total, *at + strlen(PREFIX), &report)
-                               : NULL;
-        if (flaw) {
-            return flaw;
+        const char *problem = is_json ? read_json(total, at, end)
+                              : strncmp(*at, PREFIX, strlen(PREFIX)) == 0
+                                  ? read_sample(total, *at + strlen(PREFIX), &report)
+                                  : NULL;
+        if (problem) {
+            return problem;
         }
         *at += is_json ? 0 : strcspn(*at, "\n");
     }
@@ -241,15 +271,15 @@ static const char *read_reports(struct observations *total, const char **at, con
 static int read_text(struct observations *total, const char *name, const char *text, size_t length)
 {
     const char *at = text;
-    if (strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-        at += strlen(BYTE_ORDER_MARK);
+    if (strncmp(at, UTF8_MARK, strlen(UTF8_MARK)) == 0) {
+        at += strlen(UTF8_MARK);
     }
-    const char *flaw = read_reports(total, &at, text + length);
+    const char *problem = read_reports(total, &at, text + length);
     size_t line = 1;
-    for (; flaw && text < at; text++) {
+    for (; problem && text < at; text++) {
         line += text[0] == '\n' && text[1];
     }
-    return flaw ? cli_fail("%s:%zu: %s", name, line, flaw) : EXIT_SUCCESS;
+    return problem ? cli_fail("%s:%zu: %s", name, line, problem) : EXIT_SUCCESS;
 }
 
 int observations_read(struct observations *total, const char *path)

@@ -1,5 +1,5 @@
 /* Reading the command line: `actstore [OPTION]... COMMAND [OPTION | OPERAND]...`. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,32 +1,32 @@
 /* actstore check. */
-#include "cli.h"
-#include "output.h"
-#include "peek.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/values.h"
 
 #include <inttypes.h>
 
-static int64_t figure(const char *report, const char *name)
+static int64_t figure(struct span report, const char *name)
 {
-    return peek_integer(peek_member(report, name), 0);
+    return value_integer(json_member(report, name), 0);
 }
 
-static void print_examples(const char *report)
+static void print_examples(struct span report)
 {
-    const char *example = peek_first(peek_member(report, "examples"));
-    for (; example; example = peek_next(example)) {
-        peek_print(peek_member(example, "flaw"));
+    struct json_cursor examples = json_cursor_of(json_member(report, "examples"));
+    for (json_enter(&examples, '['); json_next_element(&examples);) {
+        struct span example = json_take(&examples);
+        value_print(json_member(example, "flaw"));
         fputs(": ", stdout);
-        peek_print(peek_member(example, "namespace"));
+        value_print(json_member(example, "namespace"));
         putchar(' ');
-        peek_print(peek_member(example, "activationId"));
+        value_print(json_member(example, "activationId"));
         putchar('\n');
     }
 }
 
-static void print_report(const actstore_result *result)
+static void print_report(const actstore_result *result, struct span report)
 {
-    const char *report = actstore_result_json(result, NULL);
-    if (*peek_member(report, "trusted") != 't') {
+    if (!json_begins(json_member(report, "trusted"), 't')) {
         printf("Nothing was compared, because readers do not trust the view: %s.\n",
                actstore_result_explanation(result));
         return;
@@ -48,19 +48,20 @@ static void print_report(const actstore_result *result)
 
 static int present(const struct invocation *invocation, const actstore_result *result)
 {
-    size_t length = 0;
-    const char *report = actstore_result_json(result, &length);
+    struct span report = {0};
+    report.data = actstore_result_json(result, &report.length);
     if (cli_option(invocation, "json")) {
-        output_json(report, length);
+        output_json(report.data, report.length);
     } else {
-        print_report(result);
+        print_report(result, report);
     }
     output_flush();
     if (actstore_result_count(result) > (uint64_t)figure(report, "repaired")) {
         return cli_fail("the view differs from the primary; 'actstore check --repair' mends it");
     }
     bool left_out = figure(report, "paused") || figure(report, "too_new");
-    if (*peek_member(report, "trusted") != 't' || (left_out && figure(report, "records") == 0)) {
+    if (!json_begins(json_member(report, "trusted"), 't') ||
+        (left_out && figure(report, "records") == 0)) {
         return cli_fail("no record could be compared");
     }
     return EXIT_SUCCESS;

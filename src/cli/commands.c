@@ -1,4 +1,4 @@
-#include "cli.h"
+#include "cli/cli.h"
 
 const struct command *const commands[] = {
     &init_command,  &put_command,     &get_command,   &delete_command,

@@ -1,6 +1,6 @@
 /* actstore export. */
-#include "cli.h"
-#include "output.h"
+#include "cli/cli.h"
+#include "cli/output.h"
 
 #include <unistd.h>
 

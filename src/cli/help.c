@@ -1,5 +1,5 @@
 /* --help and --settings. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <stdio.h>
 

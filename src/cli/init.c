@@ -1,5 +1,5 @@
 /* actstore init. */
-#include "cli.h"
+#include "cli/cli.h"
 
 static int run_init(const struct invocation *invocation)
 {

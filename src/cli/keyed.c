@@ -1,5 +1,5 @@
 /* actstore get and actstore delete. */
-#include "cli.h"
+#include "cli/cli.h"
 
 static int run_get(const struct invocation *invocation)
 {

@@ -1,7 +1,7 @@
 /* actstore list and actstore count. */
-#include "cli.h"
-#include "output.h"
-#include "table.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/table.h"
 
 #include <inttypes.h>
 

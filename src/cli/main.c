@@ -1,6 +1,6 @@
 /* The actstore program. */
-#include "cli.h"
-#include "output.h"
+#include "cli/cli.h"
+#include "cli/output.h"
 
 #include <fcntl.h>
 #include <signal.h>

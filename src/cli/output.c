@@ -1,7 +1,7 @@
-#include "output.h"
+#include "cli/output.h"
 
-#include "cli.h"
-#include "peek.h"
+#include "base/json.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -105,7 +105,8 @@ void output_json_for_reading(const char *json, size_t length)
     int depth = 0;
     for (const char *at = json, *end = json + length; at < end;) {
         const char *token = at;
-        at = *at == '"' ? peek_end(at) : at + 1;
+        struct json_cursor cursor = json_cursor_of((struct span){at, (size_t)(end - at)});
+        at = *at == '"' && json_take(&cursor).data ? cursor.at : at + 1;
         if (strchr("[{", *token) && strchr("]}", *at)) {
             at++;
         } else if (strchr("]}", *token)) {

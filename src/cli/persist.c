@@ -1,6 +1,6 @@
 /* actstore persist. */
-#include "cli.h"
-#include "peek.h"
+#include "cli/cli.h"
+#include "cli/values.h"
 #include "serve/metrics_endpoint.h"
 
 #include <openssl/crypto.h>
@@ -31,8 +31,9 @@ static int persist(const struct invocation *invocation, actstore_store *store)
         return cli_report_arguments(refusal);
     }
     await_end(store, &outcome);
-    const char *counts = outcome.result ? actstore_result_json(outcome.result, NULL) : NULL;
-    bool failed = flags && peek_integer(peek_member(counts, "lost"), 0) > 0;
+    struct span counts = {0};
+    counts.data = outcome.result ? actstore_result_json(outcome.result, &counts.length) : NULL;
+    bool failed = flags && value_integer(json_member(counts, "lost"), 0) > 0;
     int status = cli_print_outcome(outcome.result, outcome.error);
     return failed ? cli_fail("records were lost before this run could read them") : status;
 }

@@ -1,8 +1,8 @@
 /* actstore poll. */
-#include "cli.h"
-#include "output.h"
-#include "resume.h"
-#include "table.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/resume.h"
+#include "cli/table.h"
 
 #include <unistd.h>
 
@@ -70,7 +70,7 @@ static void print_batch(struct poller *poller, const actstore_result *batch)
         if (poller->as_json) {
             output_json(record, length);
         } else {
-            table_print_with_logs(record);
+            table_print_with_logs((struct span){record, length});
         }
     }
     poller->output_closed = !output_flush();

@@ -1,6 +1,6 @@
 /* From options to a query. Beyond what the library takes, people may type what a table printed. */
-#include "cli.h"
-#include "peek.h"
+#include "cli/cli.h"
+#include "cli/values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -125,16 +125,16 @@ static const char *last_part(const char *name)
 }
 
 /* What --name must be to match the record. */
-static void name_of_summary(const char *summary, char name[VALUE_SIZE])
+static void name_of_summary(struct span summary, char name[VALUE_SIZE])
 {
     char path[VALUE_SIZE];
-    peek_cell(peek_annotation(summary, "path"), "", path, sizeof path);
+    value_cell(value_of_annotation(summary, "path"), "", path, sizeof path);
     const char *package = strchr(path, '/');
     size_t length = package ? (size_t)(last_part(path) - package - 1) : 0;
     length = length > 0 && strcspn(package + 1, "/") + 1 == length ? length : 0;
     length = length < VALUE_SIZE / 2 ? length : 0;
     memcpy(name, package ? package + 1 : "", length);
-    peek_cell(peek_member(summary, "name"), "", name + length, VALUE_SIZE - length);
+    value_cell(json_member(summary, "name"), "", name + length, VALUE_SIZE - length);
 }
 
 char *cli_suggest_name(const struct invocation *invocation, actstore_store *store,
@@ -154,8 +154,9 @@ char *cli_suggest_name(const struct invocation *invocation, actstore_store *stor
         return NULL;
     }
     char *suggestion = NULL;
-    const char *summary = NULL;
-    for (size_t i = 0; !suggestion && (summary = actstore_result_item(others, i, NULL)); i++) {
+    struct span summary = {0};
+    for (size_t i = 0;
+         !suggestion && (summary.data = actstore_result_item(others, i, &summary.length)); i++) {
         char name[VALUE_SIZE];
         name_of_summary(summary, name);
         if (strcmp(name, asked) != 0 && strcmp(last_part(name), last_part(asked)) == 0) {

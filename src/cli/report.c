@@ -1,6 +1,6 @@
 /* Messages on standard error. */
-#include "cli.h"
-#include "output.h"
+#include "cli/cli.h"
+#include "cli/output.h"
 
 #include <stdarg.h>
 #include <string.h>

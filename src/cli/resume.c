@@ -1,6 +1,6 @@
-#include "resume.h"
+#include "cli/resume.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <stdio.h>

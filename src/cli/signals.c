@@ -1,5 +1,5 @@
 /* Waiting for whichever comes first: a signal, a callback, a descriptor or a time. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <poll.h>

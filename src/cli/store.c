@@ -1,6 +1,6 @@
 /* Opening the store, and printing what it answers. */
-#include "cli.h"
-#include "output.h"
+#include "cli/cli.h"
+#include "cli/output.h"
 
 int cli_open(const struct invocation *invocation, actstore_store **out)
 {

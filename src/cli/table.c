@@ -1,7 +1,7 @@
-#include "table.h"
+#include "cli/table.h"
 
-#include "output.h"
-#include "peek.h"
+#include "cli/output.h"
+#include "cli/values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -51,37 +51,39 @@ static const char *status_name(int64_t code)
     return code >= 0 && code <= 3 ? names[code] : "-";
 }
 
-static void format_entity(const char *record, char *cell)
+static void format_entity(struct span record, char *cell)
 {
     char ns[NAME_SIZE];
     char name[NAME_SIZE];
     char plain_path[PATH_SIZE];
-    peek_cell(peek_member(record, "namespace"), "-", ns, sizeof ns);
-    peek_cell(peek_member(record, "name"), "-", name, sizeof name);
+    value_cell(json_member(record, "namespace"), "-", ns, sizeof ns);
+    value_cell(json_member(record, "name"), "-", name, sizeof name);
     snprintf(plain_path, sizeof plain_path, "%s/%s", ns, name);
-    peek_cell(peek_annotation(record, "path"), plain_path, cell, PATH_SIZE);
+    value_cell(value_of_annotation(record, "path"), plain_path, cell, PATH_SIZE);
     char *end = cell + strlen(cell);
     *end = ':';
-    peek_cell(peek_member(record, "version"), "-", end + 1, VERSION_SIZE);
+    value_cell(json_member(record, "version"), "-", end + 1, VERSION_SIZE);
 }
 
 /* Triggers and rules run no code, so they have no kind, start or duration. */
-static void fill_row(const char *summary, struct row *row)
+static void fill_row(struct span summary, struct row *row)
 {
-    const char *duration = peek_member(summary, "duration");
-    const char *kind = peek_annotation(summary, "kind");
-    const char *start = peek_annotation(summary, "initTime") ? "cold" : kind ? "warm" : "-";
-    format_local_time(peek_integer(peek_member(summary, "start"), 0), row->cells[DATETIME]);
-    peek_cell(peek_member(summary, "activationId"), "-", row->cells[ID], CELL_SIZE);
-    peek_cell(kind, "-", row->cells[KIND], KIND_SIZE);
+    struct span duration = json_member(summary, "duration");
+    struct span kind = value_of_annotation(summary, "kind");
+    const char *start = value_of_annotation(summary, "initTime").data ? "cold"
+                        : kind.data                                   ? "warm"
+                                                                      : "-";
+    format_local_time(value_integer(json_member(summary, "start"), 0), row->cells[DATETIME]);
+    value_cell(json_member(summary, "activationId"), "-", row->cells[ID], CELL_SIZE);
+    value_cell(kind, "-", row->cells[KIND], KIND_SIZE);
     snprintf(row->cells[START], CELL_SIZE, "%s", start);
-    if (duration) {
-        format_duration(peek_integer(duration, 0), row->cells[DURATION]);
+    if (duration.data) {
+        format_duration(value_integer(duration, 0), row->cells[DURATION]);
     } else {
         snprintf(row->cells[DURATION], CELL_SIZE, "-");
     }
     snprintf(row->cells[STATUS], CELL_SIZE, "%s",
-             status_name(peek_integer(peek_member(summary, "statusCode"), -1)));
+             status_name(value_integer(json_member(summary, "statusCode"), -1)));
     format_entity(summary, row->cells[ENTITY]);
 }
 
@@ -101,6 +103,13 @@ static void print_row(const int widths[COLUMN_COUNT], const struct row *row)
     puts(row->cells[ENTITY]);
 }
 
+static struct span item_of(const actstore_result *result, size_t index)
+{
+    struct span item = {0};
+    item.data = actstore_result_item(result, index, &item.length);
+    return item;
+}
+
 void table_print(const actstore_result *summaries)
 {
     size_t count = (size_t)actstore_result_count(summaries);
@@ -108,29 +117,30 @@ void table_print(const actstore_result *summaries)
     struct row row;
     widen(widths, &heading);
     for (size_t i = 0; i < count; i++) {
-        fill_row(actstore_result_item(summaries, i, NULL), &row);
+        fill_row(item_of(summaries, i), &row);
         widen(widths, &row);
     }
     print_row(widths, &heading);
     for (size_t i = 0; i < count; i++) {
-        fill_row(actstore_result_item(summaries, i, NULL), &row);
+        fill_row(item_of(summaries, i), &row);
         print_row(widths, &row);
     }
 }
 
-void table_print_with_logs(const char *record)
+void table_print_with_logs(struct span record)
 {
     char time[TIME_TEXT_SIZE];
     fputs("Activation: '", stdout);
-    peek_print(peek_member(record, "name"));
+    value_print(json_member(record, "name"));
     fputs("' (", stdout);
-    peek_print(peek_member(record, "activationId"));
-    printf(") %s ", format_local_time(peek_integer(peek_member(record, "start"), 0), time));
-    peek_print(peek_member(peek_member(record, "response"), "status"));
+    value_print(json_member(record, "activationId"));
+    printf(") %s ", format_local_time(value_integer(json_member(record, "start"), 0), time));
+    value_print(json_member(json_member(record, "response"), "status"));
     putchar('\n');
-    for (const char *line = peek_first(peek_member(record, "logs")); line; line = peek_next(line)) {
+    struct json_cursor logs = json_cursor_of(json_member(record, "logs"));
+    for (json_enter(&logs, '['); json_next_element(&logs);) {
         fputs("    ", stdout);
-        peek_print(line);
+        value_print(json_take(&logs));
         putchar('\n');
     }
 }

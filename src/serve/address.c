@@ -1,6 +1,6 @@
 #include "serve/address.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,13 +1,13 @@
 #include "serve/controller.h"
 
-#include "cli.h"
+#include "base/json.h"
+#include "cli/cli.h"
 #include "serve/address.h"
 #include "serve/fetcher.h"
 #include "serve/log_limit.h"
 #include "serve/parameters.h"
 #include "serve/reply.h"
 
-#include <cjson/cJSON.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <search.h>
@@ -90,19 +90,20 @@ static void answer(const struct caller *caller, struct question *question)
                      caller->identity == IDENTITY_KNOWN ? caller->ns : NULL);
 }
 
-/* The body must be ["NAME"]. No name needs an escape, and cJSON would cut one at \u0000. */
+/* The body must be ["NAME"]. No name needs an escape, and is_entity_name refuses a backslash. */
 static bool read_namespace(const char *body, struct caller *caller)
 {
-    cJSON *names = strchr(body, '\\') ? NULL : cJSON_ParseWithOpts(body, NULL, true);
-    const char *name = cJSON_IsArray(names) && cJSON_GetArraySize(names) == 1
-                           ? cJSON_GetStringValue(cJSON_GetArrayItem(names, 0))
-                           : NULL;
-    bool valid = name && is_entity_name(name);
-    if (valid) {
-        memcpy(caller->ns, name, strlen(name) + 1);
+    struct json_cursor names = json_cursor_of(span_of(body));
+    if (!json_enter(&names, '[') || !json_next_element(&names)) {
+        return false;
     }
-    cJSON_Delete(names);
-    return valid;
+    struct span name = json_inside(json_take(&names));
+    bool alone = !json_next_element(&names) && !names.failed && json_peek(&names) == '\0';
+    if (!alone || !name.data || name.length >= sizeof caller->ns) {
+        return false;
+    }
+    snprintf(caller->ns, sizeof caller->ns, "%.*s", (int)name.length, name.data);
+    return is_entity_name(caller->ns);
 }
 
 static enum identity judge(struct caller *caller, long status, const char *text)

@@ -1,6 +1,6 @@
 #include "serve/endpoint.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 #include "serve/log_limit.h"
 
 #include <errno.h>

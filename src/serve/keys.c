@@ -1,6 +1,7 @@
 #include "serve/keys.h"
 
-#include "cli.h"
+#include "base/utf8.h"
+#include "cli/cli.h"
 #include "serve/parameters.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <string.h>
 
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     LINE_SIZE = 4096
@@ -45,8 +45,8 @@ static bool make_room(struct keys *keys)
 /* Returns what is wrong with the line, or NULL. */
 static const char *add_line(struct keys *keys, char *text, size_t line)
 {
-    if (line == 1 && strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-        text += strlen(BYTE_ORDER_MARK);
+    if (line == 1 && strncmp(text, UTF8_MARK, strlen(UTF8_MARK)) == 0) {
+        text += strlen(UTF8_MARK);
     }
     text += strspn(text, BLANKS);
     for (size_t end = strlen(text); end > 0 && strchr(BLANKS "\r\n", text[end - 1]); end--) {
@@ -77,10 +77,10 @@ static int read_lines(struct keys *keys, FILE *file, const char *path)
     char text[LINE_SIZE];
     int status = EXIT_SUCCESS;
     for (size_t line = 1; status == EXIT_SUCCESS && fgets(text, sizeof text, file); line++) {
-        const char *flaw = strchr(text, '\n') || feof(file)
-                               ? add_line(keys, text, line)
-                               : "the line is too long, or is not UTF-8 text";
-        status = flaw ? cli_fail("%s:%zu: %s", path, line, flaw) : EXIT_SUCCESS;
+        const char *problem = strchr(text, '\n') || feof(file)
+                                  ? add_line(keys, text, line)
+                                  : "the line is too long, or is not UTF-8 text";
+        status = problem ? cli_fail("%s:%zu: %s", path, line, problem) : EXIT_SUCCESS;
     }
     OPENSSL_cleanse(text, sizeof text);
     return ferror(file) ? cli_fail("cannot read %s: %s", path, strerror(errno)) : status;

@@ -1,6 +1,6 @@
 #include "serve/log_limit.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* --metrics HOST:PORT: a store's metrics for Prometheus, from a thread of their own. */
 #pragma once
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #define METRICS_OPTION                                                                             \
     {                                                                                              \

@@ -1,6 +1,7 @@
 #include "serve/reply.h"
 
-#include <cjson/cJSON.h>
+#include "base/buffer.h"
+
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,14 +58,13 @@ void reply_error(const struct reply *reply, int status, const char *text)
     } else if (status == HTTP_BADMETHOD) {
         evhttp_add_header(headers, "Allow", "GET");
     }
-    cJSON *object = cJSON_CreateObject();
-    bool built = cJSON_AddStringToObject(object, "error", text) &&
-                 cJSON_AddStringToObject(object, "code", reply->id);
-    char *json = built ? cJSON_PrintUnformatted(object) : NULL;
-    if (json) {
-        evbuffer_add(evhttp_request_get_output_buffer(reply->request), json, strlen(json));
+    struct buffer json = {0};
+    buffer_append_text(&json, "{\"error\":");
+    buffer_append_quoted(&json, span_of(text));
+    buffer_printf(&json, ",\"code\":\"%s\"}", reply->id);
+    if (!json.failed) {
+        evbuffer_add(evhttp_request_get_output_buffer(reply->request), json.data, json.length);
     }
-    cJSON_free(json);
-    cJSON_Delete(object);
+    buffer_free(&json);
     endpoint_reply(reply->endpoint, reply->request, status, JSON);
 }

@@ -1,6 +1,6 @@
 /* actstore serve: the options, the signals, and the order in which the parts start and stop. */
-#include "cli.h"
-#include "output.h"
+#include "cli/cli.h"
+#include "cli/output.h"
 #include "serve/api.h"
 #include "serve/metrics_endpoint.h"
 #include "serve/tls.h"

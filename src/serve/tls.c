@@ -1,6 +1,6 @@
 #include "serve/tls.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <openssl/err.h>
 #include <string.h>

@@ -1,57 +1,33 @@
-#include "put/fingerprint.h"
+#include "cli/put/fingerprint.h"
 
-#include <string.h>
-
-#define MEMBER "\"activationId\""
+#include "base/json.h"
 
 enum {
-    QUOTED_ID_BYTES = 34
+    MOST_WRAPPERS = 8 /* more than the library unwraps */
 };
 
-/* The offset after the string that opens at `at`, which may be past the end. */
-static size_t skip_string(const char *json, size_t length, size_t at)
+/* The first id that stands inside exactly `wrappers` objects besides its own. */
+static struct span find_id(struct span object, int wrappers)
 {
-    for (at++; at < length && json[at] != '"'; at++) {
-        at += json[at] == '\\';
+    if (wrappers == 0) {
+        return json_inside(json_member(object, "activationId"));
     }
-    return at + 1;
-}
-
-/* FNV-1a of the id that follows a member's name, or 0. */
-static uint64_t hash_value(const char *json, size_t length, size_t at)
-{
-    while (at < length && strchr(": \t\r\n", json[at])) {
-        at++;
+    struct span id = {0};
+    struct json_cursor cursor = json_cursor_of(object);
+    json_enter(&cursor, '{');
+    for (struct span name; !id.data && json_next_member(&cursor, &name);) {
+        id = find_id(json_take(&cursor), wrappers - 1);
     }
-    if (length - at < QUOTED_ID_BYTES || json[at] != '"') {
-        return 0;
-    }
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < QUOTED_ID_BYTES; i++) {
-        hash = (hash ^ (unsigned char)json[at + i]) * UINT64_C(0x100000001b3);
-    }
-    return hash;
+    return id;
 }
 
 uint64_t fingerprint_of(const char *json, size_t length)
 {
-    uint64_t fingerprint = 0;
-    ptrdiff_t depth = 0;
-    ptrdiff_t found_depth = PTRDIFF_MAX;
-    for (size_t at = 0; at < length && found_depth > 1;) {
-        if (json[at] != '"') {
-            depth += (json[at] == '{') - (json[at] == '}');
-            at++;
-            continue;
-        }
-        size_t start = at;
-        at = skip_string(json, length, at);
-        if (depth < found_depth && at < length && at - start == strlen(MEMBER) &&
-            memcmp(json + start, MEMBER, strlen(MEMBER)) == 0) {
-            uint64_t hash = hash_value(json, length, at);
-            fingerprint = hash ? hash : fingerprint;
-            found_depth = hash ? depth : found_depth;
+    for (int wrappers = 0; wrappers <= MOST_WRAPPERS; wrappers++) {
+        struct span id = find_id((struct span){json, length}, wrappers);
+        if (id.data) {
+            return hash_bytes(id.data, id.length);
         }
     }
-    return fingerprint;
+    return 0;
 }

@@ -1,4 +1,4 @@
-#include "put/input.h"
+#include "cli/put/input.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* actstore put: from files and folders to records. */
-#include "cli.h"
-#include "put/input.h"
-#include "put/writer.h"
+#include "cli/cli.h"
+#include "cli/put/input.h"
+#include "cli/put/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>

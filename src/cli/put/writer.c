@@ -1,6 +1,6 @@
-#include "put/writer.h"
+#include "cli/put/writer.h"
 
-#include "put/fingerprint.h"
+#include "cli/put/fingerprint.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
  * others in the order of the input. For the main thread, after cli_catch_signals. */
 #pragma once
 
-#include "cli.h"
+#include "cli/cli.h"
 
 struct place {
     const char *file;
