@@ -1,6 +1,8 @@
 /* What the commands of the actstore program share. */
 #pragma once
 
+#include "base/clock.h"
+
 #include <actstore/actstore.h>
 
 #include <stdbool.h>
@@ -22,6 +24,7 @@ struct command_option {
 };
 
 struct invocation;
+struct metrics_endpoint;
 
 /* A command is one such object, declared below and listed in commands.c. */
 struct command {
@@ -83,8 +86,14 @@ void cli_print_settings(void);
 
 /* The caller closes *out with actstore_close. */
 int cli_open(const struct invocation *invocation, actstore_store **out);
+/* Serves the store's metrics if METRICS_OPTION was given, and otherwise leaves *out NULL. */
+int cli_serve_metrics(const struct invocation *invocation, actstore_store *store,
+                      struct metrics_endpoint **out);
 /* Prints the result's JSON or reports the error, as cli_report_arguments does. Frees both. */
 int cli_print_outcome(actstore_result *result, actstore_error *error);
+
+#define METRICS_OPTION                                                                             \
+    "metrics", "HOST:PORT", "serve Prometheus metrics at /metrics, without authentication"
 
 /* ---- query.c ---- */
 
@@ -134,12 +143,11 @@ void cli_catch_signals(void);
  * its threads wait for. Call it before cli_catch_signals. */
 void cli_limit_stop(void);
 int cli_signal_count(void);
-/* Sleeps until a signal, cli_on_outcome or `until_ms` of cli_steady_ms, which may be INT64_MAX. It
+/* Sleeps until a signal, cli_on_outcome or `until_tick` of clock_tick, which may be INT64_MAX. It
  * may return early, so check the reason in a loop. For the main thread, after cli_catch_signals. */
-void cli_sleep_until(int64_t until_ms);
+void cli_sleep_until(int64_t until_tick);
 /* The same, but also ends, returning true, when poll() reports on `descriptor`. */
-bool cli_await(int descriptor, short events, int64_t until_ms);
-int64_t cli_steady_ms(void);
+bool cli_await(int descriptor, short events, int64_t until_tick);
 
 /* Where an operation leaves its outcome, so that the main thread can heed signals meanwhile. */
 struct outcome {

@@ -50,7 +50,7 @@ static int run_persist(const struct invocation *invocation)
     actstore_store *store = NULL;
     struct metrics_endpoint *metrics = NULL;
     int status = cli_open(invocation, &store);
-    status = status ? status : metrics_endpoint_start(invocation, store, &metrics);
+    status = status ? status : cli_serve_metrics(invocation, store, &metrics);
     status = status ? status : persist(invocation, store);
     metrics_endpoint_stop(metrics);
     if (cli_signal_count() > 0) {
@@ -72,6 +72,6 @@ const struct command persist_command = {
                 {"to", "SINK", "view, primary, both, or archive:DIR"},
                 {"until-idle", NULL,
                  "finish once the source has nothing more; fail if it lost any"},
-                METRICS_OPTION},
+                {METRICS_OPTION}},
     .run = run_persist,
 };

@@ -18,22 +18,17 @@ struct poller {
     actstore_stream *stream;
     const char *resume_path;
     bool as_json;
-    int64_t exit_ms;
+    int64_t exit_tick;
     int64_t backoff_ms; /* 0 unless the last batch failed */
     bool output_closed;
 };
-
-static int64_t earlier(int64_t a_ms, int64_t b_ms)
-{
-    return a_ms < b_ms ? a_ms : b_ms;
-}
 
 static bool told_to_stop(const struct poller *poller)
 {
     return cli_signal_count() > 0 || poller->output_closed;
 }
 
-static int save_place(const struct poller *poller)
+static int save_cursor(const struct poller *poller)
 {
     if (!poller->resume_path) {
         return EXIT_SUCCESS;
@@ -51,14 +46,14 @@ static void fetch_batch(const struct poller *poller, struct outcome *outcome)
         outcome->error = refusal;
         return;
     }
-    int64_t now_ms = cli_steady_ms();
-    int64_t give_up_ms = (poller->exit_ms > now_ms ? poller->exit_ms : now_ms) + GRACE_MS;
+    int64_t now_tick = clock_tick();
+    int64_t give_up_tick = max_i64(poller->exit_tick, now_tick) + GRACE_MS;
     while (!outcome->ready) {
-        if (told_to_stop(poller) || cli_steady_ms() >= give_up_ms) {
+        if (told_to_stop(poller) || clock_tick() >= give_up_tick) {
             actstore_cancel(poller->store, 0);
-            give_up_ms = INT64_MAX;
+            give_up_tick = INT64_MAX;
         }
-        cli_sleep_until(give_up_ms);
+        cli_sleep_until(give_up_tick);
     }
 }
 
@@ -76,14 +71,14 @@ static void print_batch(struct poller *poller, const actstore_result *batch)
     poller->output_closed = !output_flush();
 }
 
-/* A long round saves the place as it goes. `status` is set if that fails. */
+/* A long round saves the cursor as it goes. `status` is set if that fails. */
 static actstore_error *print_round(struct poller *poller, int *status)
 {
-    int64_t saved_ms = cli_steady_ms();
+    int64_t saved_tick = clock_tick();
     for (bool more = true; more && !told_to_stop(poller) && *status == EXIT_SUCCESS;) {
-        if (cli_steady_ms() - saved_ms >= SAVE_EVERY_MS) {
-            saved_ms = cli_steady_ms();
-            *status = save_place(poller);
+        if (clock_tick() - saved_tick >= SAVE_EVERY_MS) {
+            saved_tick = clock_tick();
+            *status = save_cursor(poller);
         }
         struct outcome outcome = {0};
         fetch_batch(poller, &outcome);
@@ -102,7 +97,7 @@ static actstore_error *print_round(struct poller *poller, int *status)
 }
 
 /* Decides whether polling can go on after `error`, which it frees. */
-static int weather(struct poller *poller, actstore_error *error, bool is_last_round)
+static int handle_error(struct poller *poller, actstore_error *error, bool is_last_round)
 {
     if (actstore_error_status(error) == ACTSTORE_CANCELLED) {
         actstore_error_free(error);
@@ -112,7 +107,7 @@ static int weather(struct poller *poller, actstore_error *error, bool is_last_ro
         return cli_report(error);
     }
     poller->backoff_ms =
-        poller->backoff_ms ? earlier(2 * poller->backoff_ms, LONGEST_BACKOFF_MS) : INTERVAL_MS;
+        poller->backoff_ms ? min_i64(2 * poller->backoff_ms, LONGEST_BACKOFF_MS) : INTERVAL_MS;
     cli_note("%s; trying again in %d s", actstore_error_message(error),
              (int)(poller->backoff_ms / 1000));
     actstore_error_free(error);
@@ -120,30 +115,30 @@ static int weather(struct poller *poller, actstore_error *error, bool is_last_ro
 }
 
 /* Watches standard output too, so that `poll | head` ends without waiting for another record. */
-static void rest(struct poller *poller)
+static void sleep_until_next_round(struct poller *poller)
 {
     int64_t pause_ms = poller->backoff_ms ? poller->backoff_ms : INTERVAL_MS;
-    int64_t until_ms = earlier(cli_steady_ms() + pause_ms, poller->exit_ms);
-    while (!told_to_stop(poller) && cli_steady_ms() < until_ms) {
-        poller->output_closed = cli_await(STDOUT_FILENO, 0, until_ms);
+    int64_t until_tick = min_i64(clock_tick() + pause_ms, poller->exit_tick);
+    while (!told_to_stop(poller) && clock_tick() < until_tick) {
+        poller->output_closed = cli_await(STDOUT_FILENO, 0, until_tick);
     }
 }
 
 static int follow(struct poller *poller)
 {
-    int status = save_place(poller);
+    int status = save_cursor(poller);
     while (status == EXIT_SUCCESS && !told_to_stop(poller)) {
-        bool is_last_round = cli_steady_ms() >= poller->exit_ms;
+        bool is_last_round = clock_tick() >= poller->exit_tick;
         actstore_error *error = print_round(poller, &status);
-        status = error ? weather(poller, error, is_last_round) : status;
-        /* The place never moves past a record that was not written out. */
-        if (!poller->output_closed && save_place(poller) != EXIT_SUCCESS) {
+        status = error ? handle_error(poller, error, is_last_round) : status;
+        /* The cursor never moves past a record that was not written out. */
+        if (!poller->output_closed && save_cursor(poller) != EXIT_SUCCESS) {
             return EXIT_FAILURE;
         }
         if (is_last_round || status != EXIT_SUCCESS) {
             break;
         }
-        rest(poller);
+        sleep_until_next_round(poller);
     }
     return status;
 }
@@ -171,7 +166,7 @@ static int run_poll(const struct invocation *invocation)
     actstore_query *query = NULL;
     cli_catch_signals();
     int status = cli_number(invocation, "exit", INT32_MAX, &seconds);
-    poller.exit_ms = cli_steady_ms() + seconds * 1000;
+    poller.exit_tick = clock_tick() + seconds * 1000;
     status = status ? status : cli_query(invocation, &query);
     status = status ? status : cli_open(invocation, &poller.store);
     status = status ? status : open_stream(&poller, query);

@@ -1,4 +1,4 @@
-/* The file in which `poll --resume` keeps its place. Both calls report their own failure. */
+/* The file in which `poll --resume` keeps its cursor. Both calls report their own failure. */
 #pragma once
 
 /* Gives the token, which the caller frees, or NULL if the file is missing or empty. */

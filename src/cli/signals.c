@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -79,17 +78,10 @@ int cli_signal_count(void)
     return signal_count;
 }
 
-int64_t cli_steady_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-bool cli_await(int descriptor, short events, int64_t until_ms)
+bool cli_await(int descriptor, short events, int64_t until_tick)
 {
     struct pollfd watched[] = {{wakeups, POLLIN, 0}, {descriptor, events, 0}};
-    int64_t left_ms = until_ms - cli_steady_ms();
+    int64_t left_ms = until_tick - clock_tick();
     poll(watched, 2,
          left_ms < 0                  ? 0
          : left_ms > LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS
@@ -102,9 +94,9 @@ bool cli_await(int descriptor, short events, int64_t until_ms)
     return watched[1].revents != 0;
 }
 
-void cli_sleep_until(int64_t until_ms)
+void cli_sleep_until(int64_t until_tick)
 {
-    cli_await(-1, 0, until_ms);
+    cli_await(-1, 0, until_tick);
 }
 
 void cli_on_outcome(actstore_status status, actstore_result *result, actstore_error *error,

@@ -1,6 +1,7 @@
 /* Opening the store, and printing what it answers. */
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "serve/metrics_endpoint.h"
 
 int cli_open(const struct invocation *invocation, actstore_store **out)
 {
@@ -17,6 +18,24 @@ int cli_open(const struct invocation *invocation, actstore_store **out)
                  invocation->command->name);
     }
     return status;
+}
+
+int cli_serve_metrics(const struct invocation *invocation, actstore_store *store,
+                      struct metrics_endpoint **out)
+{
+    const char *text = cli_option(invocation, "metrics");
+    *out = NULL;
+    if (!text) {
+        return EXIT_SUCCESS;
+    }
+    struct address address;
+    actstore_error *error = address_resolve("metrics", text, &address);
+    error = error ? error : metrics_endpoint_start(&address, store, cli_log, out);
+    if (!error) {
+        char shown[ADDRESS_TEXT_SIZE];
+        cli_note("metrics are at http://%s/metrics", address_format(&address, shown));
+    }
+    return cli_report_arguments(error);
 }
 
 int cli_print_outcome(actstore_result *result, actstore_error *error)

@@ -1,11 +1,10 @@
 #include "serve/address.h"
 
-#include "cli/cli.h"
-
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -15,14 +14,15 @@ static bool is_port(const char *text)
     return text[0] && !text[strspn(text, "0123456789")] && strtoul(text, NULL, 10) <= UINT16_MAX;
 }
 
-int address_resolve(const char *option, const char *text, struct address *out)
+actstore_error *address_resolve(const char *option, const char *text, struct address *out)
 {
     const char *colon = strrchr(text, ':');
     const char *port = colon ? colon + 1 : text;
     int length = colon ? (int)(colon - text) : 0;
     bool bracketed = length > 2 && text[0] == '[' && colon[-1] == ']';
     if (!is_port(port) || (!bracketed && memchr(text, ':', (size_t)length))) {
-        return cli_usage("--%s takes PORT, HOST:PORT or [IPV6]:PORT, not '%s'", option, text);
+        return error_new(ACTSTORE_INVALID, "--%s takes PORT, HOST:PORT or [IPV6]:PORT, not '%s'",
+                         option, text);
     }
     char host[NI_MAXHOST] = "127.0.0.1";
     if (length > 0) {
@@ -32,15 +32,16 @@ int address_resolve(const char *option, const char *text, struct address *out)
     struct addrinfo *found = NULL;
     int code = getaddrinfo(host, port, &hints, &found);
     if (code != 0) {
-        return cli_fail("--%s: cannot resolve '%s': %s", option, host, gai_strerror(code));
+        return error_new(ACTSTORE_SETUP, "--%s: cannot resolve '%s': %s", option, host,
+                         gai_strerror(code));
     }
     *out = (struct address){.length = found->ai_addrlen};
     memcpy(&out->socket, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
-    return EXIT_SUCCESS;
+    return NULL;
 }
 
-int address_listen(struct address *address, int *descriptor)
+actstore_error *address_listen(struct address *address, int *descriptor)
 {
     struct sockaddr *name = (struct sockaddr *)&address->socket;
     int on = 1;
@@ -51,14 +52,15 @@ int address_listen(struct address *address, int *descriptor)
         bind(fd, name, address->length) == 0 && listen(fd, SOMAXCONN) == 0 &&
         getsockname(fd, name, &address->length) == 0) {
         *descriptor = fd;
-        return EXIT_SUCCESS;
+        return NULL;
     }
     const char *cause = strerror(errno);
     char text[ADDRESS_TEXT_SIZE];
     if (fd >= 0) {
         close(fd);
     }
-    return cli_fail("cannot listen on %s: %s", address_format(address, text), cause);
+    return error_new(ACTSTORE_SETUP, "cannot listen on %s: %s", address_format(address, text),
+                     cause);
 }
 
 const char *address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE])

@@ -1,6 +1,7 @@
-/* Where a server listens. Functions that return int report their failure and give an exit status.
- */
+/* Where a server listens. */
 #pragma once
+
+#include "base/error.h"
 
 #include <netdb.h>
 #include <stdbool.h>
@@ -15,10 +16,11 @@ struct address {
     socklen_t length;
 };
 
-/* "HOST:PORT", "[IPV6]:PORT", or "PORT" on 127.0.0.1. `option` is for the message. */
-int address_resolve(const char *option, const char *text, struct address *out);
+/* "HOST:PORT", "[IPV6]:PORT", or "PORT" on 127.0.0.1. Anything else is ACTSTORE_INVALID. `option`
+ * is for the message. */
+actstore_error *address_resolve(const char *option, const char *text, struct address *out);
 /* Listens without blocking. A port of 0 is replaced by the one chosen. */
-int address_listen(struct address *address, int *descriptor);
+actstore_error *address_listen(struct address *address, int *descriptor);
 /* Returns `text`. */
 const char *address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
 bool address_is_loopback(const struct address *address);

@@ -1,7 +1,14 @@
+/* Only OpenWhisk's controller knows whose key is whose, and asking it for every poll would send it
+ * the load that this server is there to take. So each answer is cached, under a digest of the
+ * credentials: an acceptance for --remember seconds, and a refusal or a failure for two. Requests
+ * that bring the same credentials while a question is open wait for that one answer.
+ *
+ * The price is that a revoked key works until its entry expires. Everything here runs on the
+ * endpoint's thread. */
 #include "serve/controller.h"
 
+#include "base/clock.h"
 #include "base/json.h"
-#include "cli/cli.h"
 #include "serve/address.h"
 #include "serve/fetcher.h"
 #include "serve/log_limit.h"
@@ -12,13 +19,14 @@
 #include <errno.h>
 #include <search.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
 enum {
     MAX_ASKS = 1024,
-    MAX_REMEMBERED = 16384, /* on each shelf */
+    MAX_REMEMBERED = 16384, /* in each expiry queue */
     /* `wsk activation poll` repeats a failed request without a pause. */
     REMEMBER_REFUSAL_MS = 2000
 };
@@ -29,13 +37,13 @@ struct caller {
     struct controller *controller;
     struct question *waiting; /* NULL once it has said */
     enum identity identity;
-    int64_t until_ms;
+    int64_t until_tick;
     STAILQ_ENTRY(caller) link;
     char ns[NAME_MAX_BYTES + 1];
 };
 
 /* Callers of one lifetime, and so in order of expiry. */
-struct shelf {
+struct expiry_queue {
     STAILQ_HEAD(, caller) callers;
     size_t count;
     int64_t lifetime_ms;
@@ -47,8 +55,8 @@ struct controller {
     void *tree; /* of callers */
     size_t asks;
     /* Apart, so that a flood of bad credentials cannot push out the good. */
-    struct shelf accepted;
-    struct shelf refused;
+    struct expiry_queue accepted;
+    struct expiry_queue refused;
     struct log_limit log;
 };
 
@@ -64,24 +72,24 @@ static void forget(struct controller *controller, struct caller *caller)
     free(caller);
 }
 
-static void prune(struct controller *controller, struct shelf *shelf, int64_t now_ms)
+static void prune(struct controller *controller, struct expiry_queue *queue, int64_t now_tick)
 {
     struct caller *oldest = NULL;
-    while ((oldest = STAILQ_FIRST(&shelf->callers)) &&
-           (oldest->until_ms <= now_ms || shelf->count > MAX_REMEMBERED)) {
-        STAILQ_REMOVE_HEAD(&shelf->callers, link);
-        shelf->count--;
+    while ((oldest = STAILQ_FIRST(&queue->callers)) &&
+           (oldest->until_tick <= now_tick || queue->count > MAX_REMEMBERED)) {
+        STAILQ_REMOVE_HEAD(&queue->callers, link);
+        queue->count--;
         forget(controller, oldest);
     }
 }
 
 static void remember(struct controller *controller, struct caller *caller)
 {
-    struct shelf *shelf =
+    struct expiry_queue *queue =
         caller->identity == IDENTITY_KNOWN ? &controller->accepted : &controller->refused;
-    caller->until_ms = cli_steady_ms() + shelf->lifetime_ms;
-    STAILQ_INSERT_TAIL(&shelf->callers, caller, link);
-    shelf->count++;
+    caller->until_tick = clock_tick() + queue->lifetime_ms;
+    STAILQ_INSERT_TAIL(&queue->callers, caller, link);
+    queue->count++;
 }
 
 static void answer(const struct caller *caller, struct question *question)
@@ -106,7 +114,7 @@ static bool read_namespace(const char *body, struct caller *caller)
     return is_entity_name(caller->ns);
 }
 
-static enum identity judge(struct caller *caller, long status, const char *text)
+static enum identity identity_of_reply(struct caller *caller, long status, const char *text)
 {
     if (status == HTTP_OK && read_namespace(text, caller)) {
         return IDENTITY_KNOWN;
@@ -127,7 +135,7 @@ static void on_fetched(long status, const char *text, void *user)
 {
     struct caller *caller = user;
     caller->controller->asks--;
-    caller->identity = judge(caller, status, text);
+    caller->identity = identity_of_reply(caller, status, text);
     remember(caller->controller, caller);
     for (struct question *question; (question = caller->waiting);) {
         caller->waiting = question->next;
@@ -158,9 +166,9 @@ static bool begin_ask(struct controller *controller, const char *token,
 void controller_ask(struct controller *controller, const char *token,
                     const struct credentials *credentials, struct question *question)
 {
-    int64_t now_ms = cli_steady_ms();
-    prune(controller, &controller->accepted, now_ms);
-    prune(controller, &controller->refused, now_ms);
+    int64_t now_tick = clock_tick();
+    prune(controller, &controller->accepted, now_tick);
+    prune(controller, &controller->refused, now_tick);
     struct caller **found = tfind(credentials->digest, &controller->tree, compare_digests);
     question->next = found ? (*found)->waiting : NULL;
     if (question->next) {
@@ -175,26 +183,28 @@ void controller_ask(struct controller *controller, const char *token,
 
 /* Judged by libcurl's parser, since libcurl will use it. The URL is never quoted: it might hold
  * a password. */
-static int check_url(const char *url)
+static actstore_error *check_url(const char *url)
 {
     CURLU *parsed = curl_url();
     char *scheme = NULL;
     char *host = NULL;
-    int status = EXIT_SUCCESS;
+    actstore_error *error = NULL;
     if (!parsed || strpbrk(url, "@?#") || curl_url_set(parsed, CURLUPART_URL, url, 0) ||
         curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) ||
         curl_url_get(parsed, CURLUPART_HOST, &host, 0)) {
-        status = cli_usage("--controller takes a URL such as https://HOST:PORT, with no user or "
-                           "query");
+        error = error_new(ACTSTORE_INVALID,
+                          "--controller takes a URL such as https://HOST:PORT, with no user or "
+                          "query");
     } else if (strcmp(scheme, "https") != 0 &&
                !(strcmp(scheme, "http") == 0 && host_is_loopback(host))) {
-        status = cli_usage("--controller must be https, or http on loopback: callers' keys are "
-                           "sent to it");
+        error = error_new(ACTSTORE_INVALID,
+                          "--controller must be https, or http on loopback: callers' keys are "
+                          "sent to it");
     }
     curl_free(scheme);
     curl_free(host);
     curl_url_cleanup(parsed);
-    return status;
+    return error;
 }
 
 static struct controller *controller_new(struct event_base *base,
@@ -205,7 +215,8 @@ static struct controller *controller_new(struct event_base *base,
         return NULL;
     }
     *controller = (struct controller){.accepted.lifetime_ms = options->remember_s * 1000,
-                                      .refused.lifetime_ms = REMEMBER_REFUSAL_MS};
+                                      .refused.lifetime_ms = REMEMBER_REFUSAL_MS,
+                                      .log = {.log = options->log}};
     STAILQ_INIT(&controller->accepted.callers);
     STAILQ_INIT(&controller->refused.callers);
     int length = (int)strlen(options->url);
@@ -222,18 +233,18 @@ static struct controller *controller_new(struct event_base *base,
     return controller;
 }
 
-int controller_open(struct event_base *base, const struct controller_options *options,
-                    struct controller **out)
+actstore_error *controller_open(struct event_base *base, const struct controller_options *options,
+                                struct controller **out)
 {
-    int status = check_url(options->url);
-    if (status != EXIT_SUCCESS) {
-        return status;
+    actstore_error *error = check_url(options->url);
+    if (error) {
+        return error;
     }
     if (options->ca_path && access(options->ca_path, R_OK) != 0) {
-        return cli_fail("cannot read %s: %s", options->ca_path, strerror(errno));
+        return error_new(ACTSTORE_SETUP, "cannot read %s: %s", options->ca_path, strerror(errno));
     }
     *out = controller_new(base, options);
-    return *out ? EXIT_SUCCESS : cli_fail("out of memory");
+    return *out ? NULL : error_no_memory();
 }
 
 void controller_free(struct controller *controller)

@@ -1,6 +1,7 @@
 /* --controller URL: OpenWhisk's own controller says whose credentials these are. */
 #pragma once
 
+#include "base/error.h"
 #include "serve/credentials.h"
 
 #include <event2/event.h>
@@ -12,6 +13,7 @@ struct controller_options {
     const char *url;
     const char *ca_path; /* NULL for the system's certificates */
     int64_t remember_s;  /* how long accepted credentials are believed */
+    actstore_log_fn log;
 };
 
 /* One request's question. It must live until it is answered. */
@@ -21,9 +23,9 @@ struct question {
     struct question *next; /* private */
 };
 
-/* Reports its own failure, and returns an exit status. */
-int controller_open(struct event_base *base, const struct controller_options *options,
-                    struct controller **out);
+/* A URL that will not do is ACTSTORE_INVALID. */
+actstore_error *controller_open(struct event_base *base, const struct controller_options *options,
+                                struct controller **out);
 /* Answers exactly once, and before returning if it remembers. `credentials` are those of `token`.
  */
 void controller_ask(struct controller *controller, const char *token,

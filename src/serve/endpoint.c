@@ -1,6 +1,20 @@
+/* evhttp parses requests and sends replies, but it accepts any number of connections, lets a client
+ * that trickles bytes keep one for ever, and cannot stop without dropping requests in flight. A
+ * server that faces many tenants needs limits on all three.
+ *
+ * So each of evhttp's connections has a `struct connection` beside it, which knows the phase that
+ * the client is in and has one deadline for that whole phase. The endpoint counts connections, and
+ * stops accepting at the limit, so further clients wait in the kernel's backlog and cost us
+ * nothing. To stop, it closes the listener and makes the deadline of every idle connection due. The
+ * loop ends when no connection and no unanswered request is left.
+ *
+ * We close a connection only from its deadline's callback, and never while a handler holds its
+ * request.
+ *
+ * Nothing here limits the bytes of replies that wait for slow clients, or one client's share of the
+ * connections. */
 #include "serve/endpoint.h"
 
-#include "cli/cli.h"
 #include "serve/log_limit.h"
 
 #include <errno.h>
@@ -11,6 +25,7 @@
 #include <event2/thread.h>
 #include <search.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -27,11 +42,11 @@ enum {
 };
 
 enum phase {
-    PHASE_NEW,      /* evhttp has yet to make its connection */
-    PHASE_GREETING, /* a newcomer over TLS has yet to send its first request */
-    PHASE_READING,  /* we wait for a request */
-    PHASE_HANDLING, /* the client waits for us */
-    PHASE_WRITING   /* we wait for the client to take the reply */
+    PHASE_NEW,       /* evhttp has yet to make its connection */
+    PHASE_HANDSHAKE, /* a newcomer over TLS has yet to send its first request */
+    PHASE_READING,   /* we wait for a request */
+    PHASE_HANDLING,  /* the client waits for us */
+    PHASE_WRITING    /* we wait for the client to take the reply */
 };
 
 struct connection {
@@ -55,7 +70,7 @@ struct endpoint {
     LIST_HEAD(, connection) connections;
     void *tree; /* of the same, by their evhttp_connection */
     int64_t connection_count;
-    int newcomers; /* in PHASE_NEW or PHASE_GREETING */
+    int newcomers; /* in PHASE_NEW or PHASE_HANDSHAKE */
     size_t unanswered;
     struct log_limit accept_log;
 };
@@ -118,7 +133,7 @@ static struct connection *connection_of(struct endpoint *endpoint, struct evhttp
 
 static bool is_newcomer(const struct connection *connection)
 {
-    return connection->phase == PHASE_NEW || connection->phase == PHASE_GREETING;
+    return connection->phase == PHASE_NEW || connection->phase == PHASE_HANDSHAKE;
 }
 
 static void forget(struct connection *connection)
@@ -148,7 +163,7 @@ static void on_closed(struct evhttp_connection *http, void *connection)
 static void enter(struct connection *connection, enum phase phase)
 {
     struct endpoint *endpoint = connection->endpoint;
-    if (is_newcomer(connection) && phase != PHASE_GREETING) {
+    if (is_newcomer(connection) && phase != PHASE_HANDSHAKE) {
         endpoint->newcomers--;
         review(endpoint);
     }
@@ -157,7 +172,7 @@ static void enter(struct connection *connection, enum phase phase)
         evtimer_del(connection->deadline);
     } else {
         bool unwanted = phase != PHASE_WRITING && !endpoint->listener;
-        int64_t allowed_s = phase == PHASE_GREETING ? NEWCOMER_S : endpoint->options.idle_s;
+        int64_t allowed_s = phase == PHASE_HANDSHAKE ? NEWCOMER_S : endpoint->options.idle_s;
         evtimer_add(connection->deadline, &(struct timeval){.tv_sec = unwanted ? 0 : allowed_s});
     }
 }
@@ -192,7 +207,7 @@ static void adopt(struct connection *connection)
     connection->input_watch =
         evbuffer_add_cb(bufferevent_get_input(connection->stream), on_input, connection);
     if (connection->input_watch && tsearch(connection, &connection->endpoint->tree, compare_keys)) {
-        enter(connection, connection->endpoint->tls ? PHASE_GREETING : PHASE_READING);
+        enter(connection, connection->endpoint->tls ? PHASE_HANDSHAKE : PHASE_READING);
     } else {
         evhttp_connection_free(http);
     }
@@ -205,7 +220,7 @@ static void on_deadline(evutil_socket_t fd, short events, void *user)
     struct connection *connection = user;
     if (connection->phase == PHASE_NEW) {
         adopt(connection);
-    } else if (connection->phase == PHASE_GREETING && !is_flooded(connection)) {
+    } else if (connection->phase == PHASE_HANDSHAKE && !is_flooded(connection)) {
         enter(connection, PHASE_READING);
     } else if (connection->phase != PHASE_HANDLING) {
         evhttp_connection_free(connection->http);
@@ -351,21 +366,25 @@ static bool assemble(struct endpoint *endpoint, int fd)
     return true;
 }
 
-int endpoint_open(struct endpoint_options *options, struct endpoint **out)
+actstore_error *endpoint_open(struct endpoint_options *options, struct endpoint **out)
 {
     struct endpoint *endpoint = calloc(1, sizeof *endpoint);
-    int fd = -1;
-    int status = endpoint ? address_listen(&options->address, &fd) : cli_fail("out of memory");
-    if (endpoint && status == EXIT_SUCCESS) {
-        endpoint->options = *options;
-        if (assemble(endpoint, fd)) {
-            *out = endpoint;
-            return EXIT_SUCCESS;
-        }
-        status = cli_fail("cannot start an HTTP server: %s", strerror(errno));
+    if (!endpoint) {
+        return error_no_memory();
     }
-    endpoint_free(endpoint);
-    return status;
+    int fd = -1;
+    actstore_error *error = address_listen(&options->address, &fd);
+    endpoint->options = *options;
+    endpoint->accept_log.log = options->log;
+    if (!error && !assemble(endpoint, fd)) {
+        error = error_new(ACTSTORE_SETUP, "cannot start an HTTP server: %s", strerror(errno));
+    }
+    if (error) {
+        endpoint_free(endpoint);
+        return error;
+    }
+    *out = endpoint;
+    return NULL;
 }
 
 struct event_base *endpoint_base(const struct endpoint *endpoint)
@@ -401,7 +420,7 @@ void endpoint_stop(struct endpoint *endpoint)
         evhttp_del_accept_socket(endpoint->http, endpoint->listener);
         endpoint->listener = NULL;
     }
-    expire(endpoint, PHASE_GREETING);
+    expire(endpoint, PHASE_HANDSHAKE);
     expire(endpoint, PHASE_READING);
     review(endpoint);
 }

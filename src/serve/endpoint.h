@@ -15,13 +15,14 @@ struct endpoint_options {
     struct address address;
     int64_t max_connections;
     int64_t idle_s; /* for a client to send a whole request, or to take a whole reply */
+    actstore_log_fn log;
     /* Must lead to one endpoint_reply. The request lives until then, even if its client leaves. */
     void (*handle)(struct endpoint *endpoint, struct evhttp_request *request, void *user);
     void *user;
 };
 
-/* Listens, and reports its own failure. `options->address` gains the port that was chosen. */
-int endpoint_open(struct endpoint_options *options, struct endpoint **out);
+/* Listens. `options->address` gains the port that was chosen. */
+actstore_error *endpoint_open(struct endpoint_options *options, struct endpoint **out);
 struct event_base *endpoint_base(const struct endpoint *endpoint);
 /* Takes over `tls`, for the connections to come. */
 void endpoint_set_tls(struct endpoint *endpoint, SSL_CTX *tls);

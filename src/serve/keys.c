@@ -1,12 +1,12 @@
 #include "serve/keys.h"
 
 #include "base/utf8.h"
-#include "cli/cli.h"
 #include "serve/parameters.h"
 
 #include <errno.h>
 #include <openssl/crypto.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BLANKS " \t"
@@ -72,18 +72,22 @@ static const char *add_line(struct keys *keys, char *text, size_t line)
     return NULL;
 }
 
-static int read_lines(struct keys *keys, FILE *file, const char *path)
+static actstore_error *read_lines(struct keys *keys, FILE *file, const char *path)
 {
     char text[LINE_SIZE];
-    int status = EXIT_SUCCESS;
-    for (size_t line = 1; status == EXIT_SUCCESS && fgets(text, sizeof text, file); line++) {
-        const char *problem = strchr(text, '\n') || feof(file)
-                                  ? add_line(keys, text, line)
-                                  : "the line is too long, or is not UTF-8 text";
-        status = problem ? cli_fail("%s:%zu: %s", path, line, problem) : EXIT_SUCCESS;
+    const char *problem = NULL;
+    size_t line = 0;
+    while (!problem && fgets(text, sizeof text, file)) {
+        line++;
+        problem = strchr(text, '\n') || feof(file) ? add_line(keys, text, line)
+                                                   : "the line is too long, or is not UTF-8 text";
     }
     OPENSSL_cleanse(text, sizeof text);
-    return ferror(file) ? cli_fail("cannot read %s: %s", path, strerror(errno)) : status;
+    if (problem) {
+        return error_new(ACTSTORE_SETUP, "%s:%zu: %s", path, line, problem);
+    }
+    return ferror(file) ? error_new(ACTSTORE_SETUP, "cannot read %s: %s", path, strerror(errno))
+                        : NULL;
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -91,7 +95,7 @@ static int compare_entries(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct credentials));
 }
 
-static int sort(struct keys *keys, const char *path)
+static actstore_error *sort(struct keys *keys, const char *path)
 {
     if (keys->count > 1) {
         qsort(keys->entries, keys->count, sizeof *keys->entries, compare_entries);
@@ -100,27 +104,29 @@ static int sort(struct keys *keys, const char *path)
         const struct entry *a = &keys->entries[i - 1];
         const struct entry *b = &keys->entries[i];
         if (compare_entries(a, b) == 0 && strcmp(a->ns, b->ns) != 0) {
-            return cli_fail("%s: lines %zu and %zu give one key two namespaces", path, a->line,
-                            b->line);
+            return error_new(ACTSTORE_SETUP, "%s: lines %zu and %zu give one key two namespaces",
+                             path, a->line, b->line);
         }
     }
-    return EXIT_SUCCESS;
+    return NULL;
 }
 
-struct keys *keys_load(const char *path)
+actstore_error *keys_load(const char *path, struct keys **out)
 {
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return error_new(ACTSTORE_SETUP, "cannot read %s: %s", path, strerror(errno));
+    }
     struct keys *keys = calloc(1, sizeof *keys);
-    FILE *file = keys ? fopen(path, "re") : NULL;
-    int status =
-        file ? read_lines(keys, file, path) : cli_fail("cannot read %s: %s", path, strerror(errno));
-    if (file) {
-        fclose(file);
-    }
-    if (!file || status != EXIT_SUCCESS || sort(keys, path) != EXIT_SUCCESS) {
+    actstore_error *error = keys ? read_lines(keys, file, path) : error_no_memory();
+    fclose(file);
+    error = error ? error : sort(keys, path);
+    if (error) {
         keys_free(keys);
-        return NULL;
+        return error;
     }
-    return keys;
+    *out = keys;
+    return NULL;
 }
 
 size_t keys_count(const struct keys *keys)

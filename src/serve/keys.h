@@ -1,12 +1,13 @@
 /* --keys FILE: lines of `uuid:key namespace`. */
 #pragma once
 
+#include "base/error.h"
 #include "serve/credentials.h"
 
 struct keys;
 
-/* NULL after reporting why not. No message quotes the file. */
-struct keys *keys_load(const char *path);
+/* No message quotes the file. */
+actstore_error *keys_load(const char *path, struct keys **out);
 size_t keys_count(const struct keys *keys);
 /* Lends the caller's namespace, or returns NULL. Its time does not depend on the key. */
 const char *keys_find(const struct keys *keys, const struct credentials *credentials);

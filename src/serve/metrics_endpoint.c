@@ -3,6 +3,7 @@
 #include "serve/endpoint.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
@@ -58,43 +59,40 @@ static void release(struct metrics_endpoint *metrics)
     free(metrics);
 }
 
-static int launch(struct metrics_endpoint *metrics, const char *address, actstore_store *store)
+static actstore_error *launch(struct metrics_endpoint *metrics, struct endpoint_options *options)
 {
-    struct endpoint_options options = {
-        .max_connections = MAX_SCRAPERS, .idle_s = SCRAPER_IDLE_S, .handle = handle, .user = store};
-    int status = address_resolve("metrics", address, &options.address);
-    status = status ? status : endpoint_open(&options, &metrics->endpoint);
-    if (status != EXIT_SUCCESS) {
-        return status;
+    actstore_error *error = endpoint_open(options, &metrics->endpoint);
+    if (error) {
+        return error;
     }
     metrics->stop = event_new(endpoint_base(metrics->endpoint), -1, 0, on_stop, metrics->endpoint);
     if (!metrics->stop || pthread_create(&metrics->thread, NULL, run, metrics->endpoint) != 0) {
-        return cli_fail("cannot start a thread for the metrics");
+        return error_new(ACTSTORE_SETUP, "cannot start a thread for the metrics");
     }
-    char text[ADDRESS_TEXT_SIZE];
-    cli_note("metrics are at http://%s/metrics", address_format(&options.address, text));
-    return EXIT_SUCCESS;
+    return NULL;
 }
 
-int metrics_endpoint_start(const struct invocation *invocation, actstore_store *store,
-                           struct metrics_endpoint **out)
+actstore_error *metrics_endpoint_start(struct address *address, actstore_store *store,
+                                       actstore_log_fn log, struct metrics_endpoint **out)
 {
-    const char *address = cli_option(invocation, "metrics");
-    *out = NULL;
-    if (!address) {
-        return EXIT_SUCCESS;
-    }
     struct metrics_endpoint *metrics = calloc(1, sizeof *metrics);
     if (!metrics) {
-        return cli_fail("out of memory");
+        return error_no_memory();
     }
-    int status = launch(metrics, address, store);
-    if (status == EXIT_SUCCESS) {
-        *out = metrics;
-    } else {
+    struct endpoint_options options = {.address = *address,
+                                       .max_connections = MAX_SCRAPERS,
+                                       .idle_s = SCRAPER_IDLE_S,
+                                       .log = log,
+                                       .handle = handle,
+                                       .user = store};
+    actstore_error *error = launch(metrics, &options);
+    if (error) {
         release(metrics);
+        return error;
     }
-    return status;
+    *address = options.address;
+    *out = metrics;
+    return NULL;
 }
 
 void metrics_endpoint_stop(struct metrics_endpoint *metrics)

@@ -1,22 +1,21 @@
 #include "serve/tls.h"
 
-#include "cli/cli.h"
-
 #include <openssl/err.h>
 #include <string.h>
 
-static SSL_CTX *refuse(SSL_CTX *context, const char *what, const char *path)
+static actstore_error *refuse(SSL_CTX *context, const char *what, const char *path)
 {
     unsigned long code = ERR_get_error();
     const char *cause =
         ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
-    cli_fail("cannot use the %s %s: %s", what, path, cause ? cause : "unknown error");
+    actstore_error *error = error_new(ACTSTORE_SETUP, "cannot use the %s %s: %s", what, path,
+                                      cause ? cause : "unknown error");
     ERR_clear_error();
     SSL_CTX_free(context);
-    return NULL;
+    return error;
 }
 
-SSL_CTX *tls_load(const char *certificate_path, const char *key_path)
+actstore_error *tls_load(const char *certificate_path, const char *key_path, SSL_CTX **out)
 {
     static char no_passphrase[] = ""; /* or OpenSSL would wait for one on the terminal */
     ERR_clear_error();
@@ -34,5 +33,6 @@ SSL_CTX *tls_load(const char *certificate_path, const char *key_path)
     /* Pollers are mostly idle, so they hold no buffers, and resume by ticket alone. */
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    return context;
+    *out = context;
+    return NULL;
 }

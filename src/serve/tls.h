@@ -1,6 +1,9 @@
+/* TLS for an endpoint. */
 #pragma once
+
+#include "base/error.h"
 
 #include <openssl/ssl.h>
 
-/* A server's context from PEM files, or NULL after reporting why not. */
-SSL_CTX *tls_load(const char *certificate_path, const char *key_path);
+/* A server's context from PEM files. */
+actstore_error *tls_load(const char *certificate_path, const char *key_path, SSL_CTX **out);

@@ -21,17 +21,17 @@ static bool put_bytes(struct writer *writer, actstore_reader *reader, const char
 {
     actstore_status status = actstore_reader_feed(reader, bytes, count, NULL);
     while (status != ACTSTORE_NO_MEMORY && !writer_has_stopped(writer)) {
-        struct place place = {.file = file};
+        struct origin origin = {.file = file};
         const char *json = NULL;
         size_t length = 0;
         actstore_error *error = NULL;
-        status = actstore_reader_next(reader, &json, &length, &place.line, &place.column, &error);
+        status = actstore_reader_next(reader, &json, &length, &origin.line, &origin.column, &error);
         if (status == ACTSTORE_NO_MEMORY) {
             actstore_error_free(error);
         } else if (error) {
-            writer_refuse(writer, place, error);
+            writer_refuse(writer, origin, error);
         } else if (json) {
-            writer_put(writer, place, json, length);
+            writer_put(writer, origin, json, length);
         } else {
             break;
         }

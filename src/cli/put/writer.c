@@ -1,3 +1,15 @@
+/* One put at a time would leave the store idle for a round trip per record, and putting a whole
+ * file at once would use unbounded memory and let requests time out in the queue. So the records
+ * in flight form a sliding window over the input: a ring of slots, bounded by count and by bytes.
+ * The window grows by one for each quick put, and shrinks by one for each slow put.
+ *
+ * Puts finish in any order, but slots are retired only from the oldest end, so errors are reported
+ * in the order of the input. When two records in the window have the same activation id, the later
+ * starts only after the earlier was retired, so the first in the file wins, as it would if they
+ * were put one by one.
+ *
+ * The library's I/O thread only fills a slot's outcome. All else happens on the main thread, in
+ * `advance`. One record that is being retried holds back the whole window. */
 #include "cli/put/writer.h"
 
 #include "cli/put/fingerprint.h"
@@ -40,11 +52,11 @@ struct slot {
     enum slot_state state;
     char *text; /* the record, then the name of its file */
     size_t length;
-    struct place place;
-    uint64_t turn;  /* it starts once `oldest` has reached this, so the first under a key wins */
-    int64_t due_ms; /* when it started, or may start again */
-    int64_t failing_since_ms; /* or 0 */
-    struct outcome outcome;   /* the I/O thread's while in flight */
+    struct origin origin;
+    uint64_t turn;    /* it starts once `oldest` has reached this, so the first under a key wins */
+    int64_t due_tick; /* when it started, or may start again */
+    int64_t failing_since_tick; /* or 0 */
+    struct outcome outcome;     /* the I/O thread's while in flight */
 };
 
 struct writer {
@@ -63,9 +75,9 @@ struct writer {
     struct tally tally;
     bool store_has_answered;
     bool gave_up;
-    int64_t queue_full_until_ms;
-    int64_t progress_due_ms;
-    int64_t mention_due_ms;
+    int64_t queue_full_until_tick;
+    int64_t progress_due_tick;
+    int64_t mention_due_tick;
 };
 
 static struct slot *slot_of(struct writer *writer, uint64_t number)
@@ -95,23 +107,25 @@ static bool blames_the_record(const actstore_error *error)
 }
 
 /* The library has already retried. A store that was never reached is likely misnamed. */
-static bool is_worth_repeating(const struct writer *writer, const struct slot *slot, int64_t now_ms)
+static bool is_worth_repeating(const struct writer *writer, const struct slot *slot,
+                               int64_t now_tick)
 {
     const actstore_error *error = slot->outcome.error;
-    return actstore_error_retriable(error) && now_ms - slot->failing_since_ms < writer->retry_ms &&
+    return actstore_error_retriable(error) &&
+           now_tick - slot->failing_since_tick < writer->retry_ms &&
            (writer->store_has_answered || actstore_error_status(error) == ACTSTORE_THROTTLED ||
             actstore_error_status(error) == ACTSTORE_BUSY);
 }
 
-static void mention_retry(struct writer *writer, const actstore_error *error, int64_t now_ms)
+static void mention_retry(struct writer *writer, const actstore_error *error, int64_t now_tick)
 {
-    if (now_ms >= writer->mention_due_ms) {
+    if (now_tick >= writer->mention_due_tick) {
         cli_note("%s; trying again", actstore_error_message(error));
-        writer->mention_due_ms = now_ms + MENTION_INTERVAL_MS;
+        writer->mention_due_tick = now_tick + MENTION_INTERVAL_MS;
     }
 }
 
-static void judge(struct writer *writer, struct slot *slot, int64_t now_ms)
+static void handle_outcome(struct writer *writer, struct slot *slot, int64_t now_tick)
 {
     actstore_error *error = slot->outcome.error;
     slot->state = SLOT_SETTLED;
@@ -120,11 +134,11 @@ static void judge(struct writer *writer, struct slot *slot, int64_t now_ms)
                                             : actstore_result_count(slot->outcome.result) > 0;
         return;
     }
-    slot->failing_since_ms = slot->failing_since_ms ? slot->failing_since_ms : now_ms;
-    if (is_worth_repeating(writer, slot, now_ms)) {
-        mention_retry(writer, error, now_ms);
+    slot->failing_since_tick = slot->failing_since_tick ? slot->failing_since_tick : now_tick;
+    if (is_worth_repeating(writer, slot, now_tick)) {
+        mention_retry(writer, error, now_tick);
         slot->state = SLOT_WAITING;
-        slot->due_ms = now_ms + RETRY_PAUSE_MS;
+        slot->due_tick = now_tick + RETRY_PAUSE_MS;
     } else {
         give_up(writer, actstore_error_message(error));
     }
@@ -132,26 +146,26 @@ static void judge(struct writer *writer, struct slot *slot, int64_t now_ms)
     slot->outcome.error = NULL;
 }
 
-static void start(struct writer *writer, struct slot *slot, int64_t now_ms)
+static void start(struct writer *writer, struct slot *slot, int64_t now_tick)
 {
-    if (now_ms < slot->due_ms || now_ms < writer->queue_full_until_ms ||
+    if (now_tick < slot->due_tick || now_tick < writer->queue_full_until_tick ||
         writer->oldest < slot->turn) {
         return;
     }
     actstore_error *refusal = NULL;
     slot->outcome.ready = false;
-    slot->due_ms = now_ms;
+    slot->due_tick = now_tick;
     actstore_status status =
         actstore_put_async(writer->store, slot->text, slot->length, writer->flags, cli_on_outcome,
                            &slot->outcome, NULL, &refusal);
     if (status == ACTSTORE_OK) {
         slot->state = SLOT_IN_FLIGHT;
     } else if (status == ACTSTORE_BUSY) {
-        writer->queue_full_until_ms = now_ms + FULL_QUEUE_PAUSE_MS;
+        writer->queue_full_until_tick = now_tick + FULL_QUEUE_PAUSE_MS;
         actstore_error_free(refusal);
     } else {
         slot->outcome.error = refusal;
-        judge(writer, slot, now_ms);
+        handle_outcome(writer, slot, now_tick);
     }
 }
 
@@ -176,8 +190,8 @@ static void retire_oldest(struct writer *writer)
         writer->tally.skipped++;
     }
     if (slot->outcome.error) {
-        cli_note("%s:%" PRIu64 ":%" PRIu64 ": %s", slot->place.file, slot->place.line,
-                 slot->place.column, actstore_error_message(slot->outcome.error));
+        cli_note("%s:%" PRIu64 ":%" PRIu64 ": %s", slot->origin.file, slot->origin.line,
+                 slot->origin.column, actstore_error_message(slot->outcome.error));
     }
     writer->bytes -= slot->length;
     actstore_result_free(slot->outcome.result);
@@ -185,19 +199,19 @@ static void retire_oldest(struct writer *writer)
     free(slot->text);
 }
 
-static void show_progress(struct writer *writer, int64_t now_ms)
+static void show_progress(struct writer *writer, int64_t now_tick)
 {
-    if (now_ms >= writer->progress_due_ms && writer->oldest > 0) {
+    if (now_tick >= writer->progress_due_tick && writer->oldest > 0) {
         cli_progress(TALLY_FORMAT, writer->tally.stored, writer->tally.skipped,
                      writer->tally.failed);
-        writer->progress_due_ms = now_ms + PROGRESS_INTERVAL_MS;
+        writer->progress_due_tick = now_tick + PROGRESS_INTERVAL_MS;
     }
 }
 
 /* Does all that can be done now. Returns when to look again if no put calls back first. */
 static int64_t advance(struct writer *writer)
 {
-    int64_t now_ms = cli_steady_ms();
+    int64_t now_tick = clock_tick();
     int64_t pause_ms = RETRY_PAUSE_MS;
     if (cli_signal_count() > 1) {
         give_up(writer, "cancelling the writes in flight");
@@ -205,23 +219,23 @@ static int64_t advance(struct writer *writer)
     for (uint64_t number = writer->oldest; number < writer->next; number++) {
         struct slot *slot = slot_of(writer, number);
         if (slot->state == SLOT_IN_FLIGHT && slot->outcome.ready) {
-            adapt_window(writer, now_ms - slot->due_ms);
-            judge(writer, slot, now_ms);
+            adapt_window(writer, now_tick - slot->due_tick);
+            handle_outcome(writer, slot, now_tick);
         }
         if (slot->state == SLOT_WAITING && writer->gave_up) {
             slot->state = SLOT_SETTLED;
         } else if (slot->state == SLOT_WAITING) {
-            start(writer, slot, now_ms);
+            start(writer, slot, now_tick);
         }
         if (slot->state == SLOT_SETTLED && number == writer->oldest) {
             retire_oldest(writer);
         }
     }
-    if (now_ms < writer->queue_full_until_ms) {
+    if (now_tick < writer->queue_full_until_tick) {
         pause_ms = FULL_QUEUE_PAUSE_MS;
     }
-    show_progress(writer, now_ms);
-    return now_ms + pause_ms;
+    show_progress(writer, now_tick);
+    return now_tick + pause_ms;
 }
 
 static bool has_room(const struct writer *writer, size_t length)
@@ -233,14 +247,14 @@ static bool has_room(const struct writer *writer, size_t length)
 static void wait_for_room(struct writer *writer, size_t length)
 {
     while (!has_room(writer, length)) {
-        int64_t until_ms = advance(writer);
+        int64_t until_tick = advance(writer);
         if (has_room(writer, length)) {
             return;
         }
         if (writer->next - writer->oldest >= NAP_FROM_SLOTS) {
             poll(NULL, 0, NAP_MS); /* lets outcomes gather, so that each is not a wake-up */
         }
-        cli_sleep_until(until_ms);
+        cli_sleep_until(until_tick);
     }
 }
 
@@ -252,11 +266,11 @@ static void drain(struct writer *writer)
 bool writer_await_input(struct writer *writer, int descriptor)
 {
     for (;;) {
-        int64_t until_ms = advance(writer);
+        int64_t until_tick = advance(writer);
         if (writer_has_stopped(writer)) {
             return false;
         }
-        if (cli_await(descriptor, POLLIN, until_ms)) {
+        if (cli_await(descriptor, POLLIN, until_tick)) {
             return true;
         }
     }
@@ -273,10 +287,11 @@ static uint64_t turn_of(const struct writer *writer, uint64_t fingerprint)
     return 0;
 }
 
-static struct slot *hold(struct writer *writer, struct place place, const char *json, size_t length)
+static struct slot *hold(struct writer *writer, struct origin origin, const char *json,
+                         size_t length)
 {
     wait_for_room(writer, length);
-    size_t name_size = strlen(place.file) + 1;
+    size_t name_size = strlen(origin.file) + 1;
     char *text = malloc(length + name_size);
     if (!text) {
         give_up(writer, "out of memory");
@@ -284,27 +299,27 @@ static struct slot *hold(struct writer *writer, struct place place, const char *
         return NULL;
     }
     memcpy(text, json, length);
-    place.file = memcpy(text + length, place.file, name_size);
+    origin.file = memcpy(text + length, origin.file, name_size);
     uint64_t fingerprint = fingerprint_of(json, length);
     struct slot *slot = slot_of(writer, writer->next);
     *slot = (struct slot){
-        .text = text, .length = length, .place = place, .turn = turn_of(writer, fingerprint)};
+        .text = text, .length = length, .origin = origin, .turn = turn_of(writer, fingerprint)};
     writer->fingerprints[writer->next++ % MOST_SLOTS] = fingerprint;
     writer->bytes += length;
     return slot;
 }
 
-void writer_put(struct writer *writer, struct place place, const char *json, size_t length)
+void writer_put(struct writer *writer, struct origin origin, const char *json, size_t length)
 {
-    struct slot *slot = hold(writer, place, json, length);
+    struct slot *slot = hold(writer, origin, json, length);
     if (slot && !writer->gave_up) {
-        start(writer, slot, cli_steady_ms());
+        start(writer, slot, clock_tick());
     }
 }
 
-void writer_refuse(struct writer *writer, struct place place, actstore_error *error)
+void writer_refuse(struct writer *writer, struct origin origin, actstore_error *error)
 {
-    struct slot *slot = hold(writer, place, "", 0);
+    struct slot *slot = hold(writer, origin, "", 0);
     if (slot) {
         slot->outcome.error = error;
         slot->state = SLOT_SETTLED;
@@ -333,7 +348,7 @@ struct writer *writer_new(actstore_store *store, uint32_t flags, int64_t retry_m
         writer->flags = flags;
         writer->retry_ms = retry_ms;
         writer->window = FEWEST_SLOTS;
-        writer->progress_due_ms = cli_steady_ms() + PROGRESS_INTERVAL_MS;
+        writer->progress_due_tick = clock_tick() + PROGRESS_INTERVAL_MS;
     }
     return writer;
 }

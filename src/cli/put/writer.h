@@ -4,7 +4,8 @@
 
 #include "cli/cli.h"
 
-struct place {
+/* Where in the input a record begins. */
+struct origin {
     const char *file;
     uint64_t line;
     uint64_t column;
@@ -15,9 +16,9 @@ struct writer;
 /* NULL if memory is short. A failing put is repeated for up to `retry_ms`. */
 struct writer *writer_new(actstore_store *store, uint32_t flags, int64_t retry_ms);
 /* Copies a record and starts its put, once there is room. */
-void writer_put(struct writer *writer, struct place place, const char *json, size_t length);
+void writer_put(struct writer *writer, struct origin origin, const char *json, size_t length);
 /* Counts bad text as a failed record, in its turn. Takes `error`. */
-void writer_refuse(struct writer *writer, struct place place, actstore_error *error);
+void writer_refuse(struct writer *writer, struct origin origin, actstore_error *error);
 /* Counts what a reader passed over. */
 void writer_skip(struct writer *writer, uint64_t count);
 /* Keeps the puts going until `descriptor` can be read. False if the writer stopped first. */

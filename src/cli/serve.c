@@ -76,11 +76,14 @@ static int read_options(const struct invocation *invocation, struct server *serv
                         .key_path = cli_option(invocation, "key"),
                         .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
                                              .idle_s = DEFAULT_IDLE_S,
+                                             .log = cli_log,
                                              .handle = api_handle,
                                              .user = &server->api},
                         .controller_options = {.url = cli_option(invocation, "controller"),
                                                .ca_path = cli_option(invocation, "controller-ca"),
-                                               .remember_s = DEFAULT_REMEMBER_S}};
+                                               .remember_s = DEFAULT_REMEMBER_S,
+                                               .log = cli_log},
+                        .api.store_log.log = cli_log};
     struct endpoint_options *endpoint = &server->endpoint_options;
     if (cli_number(invocation, "max-connections", MOST_CONNECTIONS, &endpoint->max_connections) ||
         cli_number(invocation, "idle", HOUR_S, &endpoint->idle_s) ||
@@ -88,7 +91,8 @@ static int read_options(const struct invocation *invocation, struct server *serv
         return EXIT_USAGE;
     }
     const char *address = cli_option(invocation, "listen");
-    int status = address_resolve("listen", address ? address : DEFAULT_ADDRESS, &endpoint->address);
+    int status = cli_report_arguments(
+        address_resolve("listen", address ? address : DEFAULT_ADDRESS, &endpoint->address));
     return status ? status : check_combination(invocation, server);
 }
 
@@ -115,9 +119,10 @@ static void fit_descriptors(int64_t *max_connections)
 
 static int load_keys(struct server *server)
 {
-    struct keys *keys = keys_load(server->keys_path);
-    if (!keys) {
-        return EXIT_FAILURE;
+    struct keys *keys = NULL;
+    actstore_error *error = keys_load(server->keys_path, &keys);
+    if (error) {
+        return cli_report(error);
     }
     keys_free(server->api.keys);
     server->api.keys = keys;
@@ -129,9 +134,10 @@ static int load_keys(struct server *server)
 
 static int load_certificate(struct server *server)
 {
-    SSL_CTX *tls = tls_load(server->certificate_path, server->key_path);
-    if (!tls) {
-        return EXIT_FAILURE;
+    SSL_CTX *tls = NULL;
+    actstore_error *error = tls_load(server->certificate_path, server->key_path, &tls);
+    if (error) {
+        return cli_report(error);
     }
     endpoint_set_tls(server->endpoint, tls);
     cli_note("read the certificate %s", server->certificate_path);
@@ -191,16 +197,16 @@ static int heed_signals(struct server *server)
 static int start(const struct invocation *invocation, struct server *server)
 {
     fit_descriptors(&server->endpoint_options.max_connections);
-    int status = endpoint_open(&server->endpoint_options, &server->endpoint);
-    if (status == EXIT_SUCCESS && server->controller_options.url) {
-        status = controller_open(endpoint_base(server->endpoint), &server->controller_options,
-                                 &server->api.controller);
+    actstore_error *error = endpoint_open(&server->endpoint_options, &server->endpoint);
+    if (!error && server->controller_options.url) {
+        error = controller_open(endpoint_base(server->endpoint), &server->controller_options,
+                                &server->api.controller);
     }
+    int status = cli_report_arguments(error);
     status = status ? status : load_files(server);
     status = status ? status : cli_open(invocation, &server->api.store);
     status = status ? status : heed_signals(server);
-    return status ? status
-                  : metrics_endpoint_start(invocation, server->api.store, &server->metrics);
+    return status ? status : cli_serve_metrics(invocation, server->api.store, &server->metrics);
 }
 
 /* The store closes before the loop that its callbacks wake. */
@@ -254,6 +260,6 @@ const struct command serve_command = {
                 {"plain-http", NULL, "allow HTTP on an address other than loopback"},
                 {"max-connections", "N", "clients past this many wait (4096)"},
                 {"idle", "SECONDS", "a client's time to send a request or take a reply (75)"},
-                METRICS_OPTION},
+                {METRICS_OPTION}},
     .run = run_serve,
 };
