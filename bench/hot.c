@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #define RANGE_RU_PER_S 400.0
-#define RANGE_WRITES_PER_S 60.0 /* what that admits, at 6.7 RU a copy */
+#define RANGE_WRITES_PER_S 54.0 /* what that admits, at 7.4 RU a copy */
 #define QUIET_WRITES_PER_S 50.0 /* of all the quiet namespaces together */
 #define RETRY_MS 500
 
