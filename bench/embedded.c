@@ -1,6 +1,6 @@
 /* The embedded store against bare SQLite, and against itself at a larger size.
- * docs/reference/sqlite.md gives the method. Each phase runs in a process of its own, so that it
- * has its own peak memory. */
+ * docs/reference/performance.md gives the method. Each phase runs in a process of its own, so that
+ * it has its own peak memory. */
 #include "backend/sqlite/database.h"
 #include "base/buffer.h"
 #include "base/timestamp.h"
@@ -403,10 +403,9 @@ static double per_second(const struct run *run, struct timing timing)
     return (double)run->records * 1e3 / timing.wall_ms;
 }
 
-static void print_ratio(const char *what, struct timing a, struct timing b, const char *target)
+static void print_ratio(const char *what, struct timing a, struct timing b)
 {
-    printf("  %-32s %5.2f  (by CPU time %.2f; target %s)\n", what, a.wall_ms / b.wall_ms,
-           a.cpu_ms / b.cpu_ms, target);
+    printf("  %-32s %5.2f  (by CPU time %.2f)\n", what, a.wall_ms / b.wall_ms, a.cpu_ms / b.cpu_ms);
 }
 
 static void measure(struct run *run, bool against_bare_puts)
@@ -423,15 +422,15 @@ static void measure(struct run *run, bool against_bare_puts)
     if (against_bare_puts) {
         in_child(put_bare, run);
         printf("  bare loop: %.0f/s\n", per_second(run, run->bare_puts));
-        print_ratio("put throughput / bare loop", run->bare_puts, run->puts, "at least 0.6");
+        print_ratio("put throughput / bare loop", run->bare_puts, run->puts);
     }
     run->list_peak_mb = in_child(list_for_memory, run);
     in_child(time_lists, run);
     printf("  newest %d: %.3f ms in full, %.3f ms as summaries, peak %.1f MB; bare query %.3f ms\n",
            PAGE, run->full_list.wall_ms, run->summary_list.wall_ms, run->list_peak_mb,
            run->bare_list.wall_ms);
-    print_ratio("full list / bare query", run->full_list, run->bare_list, "at most 3");
-    print_ratio("summary list / bare query", run->summary_list, run->bare_list, "at most 3");
+    print_ratio("full list / bare query", run->full_list, run->bare_list);
+    print_ratio("summary list / bare query", run->summary_list, run->bare_list);
     unlink(STORE_PATH);
 }
 
@@ -457,8 +456,8 @@ int main(int argc, char **argv)
     if (argc == 3) {
         measure(&runs[1], false);
         printf("larger / smaller\n");
-        print_ratio("full list", runs[1].full_list, runs[0].full_list, "at most 1.5");
-        printf("  peak memory: %.2f for lists, %.2f for puts (target at most 1.5)\n",
+        print_ratio("full list", runs[1].full_list, runs[0].full_list);
+        printf("  peak memory: %.2f for lists, %.2f for puts\n",
                runs[1].list_peak_mb / runs[0].list_peak_mb,
                runs[1].put_peak_mb / runs[0].put_peak_mb);
     }

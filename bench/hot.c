@@ -273,10 +273,9 @@ static void run_phases(const char *settings)
 
 int main(void)
 {
-    setenv("CMOCKA_TEST_ABORT", "1",
-           1); /* outside a test, a failed assertion is otherwise silent */
+    /* Outside a test, a failed assertion is otherwise silent. */
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
     run_phases("lanes=true");
-
     run_phases("lanes=false");
     return 0;
 }

@@ -23,7 +23,7 @@ from serving import LIST, Server, basic, make_certificate  # noqa: E402
 NAMESPACES = 100
 WRITES_PER_S = 20
 POLL_EVERY_S = 2
-MEMORY_TARGET_MB = 64
+MEMORY_LIMIT_MB = 64
 
 
 @dataclass
@@ -109,7 +109,7 @@ def measure(folder: Path, tls: bool, pollers: int, seconds: int) -> bool:
           f"median {ordered[len(ordered) // 2] * 1000:.0f} ms  "
           f"p99 {ordered[len(ordered) * 99 // 100] * 1000:.0f} ms",
           *set(tally.errors))
-    return not tally.errors and peak_mb < MEMORY_TARGET_MB
+    return not tally.errors and peak_mb < MEMORY_LIMIT_MB
 
 
 def main() -> int:
@@ -120,9 +120,9 @@ def main() -> int:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as folder:
-        met = [measure(Path(folder), tls, options.pollers, options.seconds)
-               for tls in (False, True)]
-    return 0 if all(met) else 1
+        passed = [measure(Path(folder), tls, options.pollers, options.seconds)
+                  for tls in (False, True)]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -101,8 +101,8 @@ static void run_grid(struct load load, FILE *data)
 
 int main(int argc, char **argv)
 {
-    setenv("CMOCKA_TEST_ABORT", "1",
-           1); /* outside a test, a failed assertion is otherwise silent */
+    /* Outside a test, a failed assertion is otherwise silent. */
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
     struct load load = {.ranges = 50, .pollers = 20, .controllers = 1, .invokers = 1, .seed = 1};
     const char *grid_file = NULL;
     bool quick = false;

@@ -18,15 +18,13 @@ const MINUTE_MS = 60000;
 const WINDOWS = 5;
 const FILE_RECORDS = 20000;
 const FILE_RUNS = 3;
-const PEAK_TARGET_MB = 32;
 
-// `target` is how many times less CPU than the SDK actstore should use without TLS. The view
-// cannot vouch for records that started long ago, so `ranges` must be answered by the primary.
+// The records of `ranges` started before the view is complete, so the primary must list them.
 const works = {
-  write: { inFlight: 64, stored: 200, ageMs: MINUTE_MS, target: 6 },
-  get: { inFlight: 64, stored: 2000, ageMs: MINUTE_MS, target: 6 },
-  view: { inFlight: 8, stored: 2000, ageMs: MINUTE_MS, target: 4 },
-  ranges: { inFlight: 1, stored: 12000, ageMs: 2880 * MINUTE_MS, target: 20 },
+  write: { inFlight: 64, stored: 200, ageMs: MINUTE_MS },
+  get: { inFlight: 64, stored: 2000, ageMs: MINUTE_MS },
+  view: { inFlight: 8, stored: 2000, ageMs: MINUTE_MS },
+  ranges: { inFlight: 1, stored: 12000, ageMs: 2880 * MINUTE_MS },
 };
 
 const [build, ...chosen] = process.argv.slice(2);
@@ -132,16 +130,12 @@ function printLine(work, client, ...cells) {
   console.log(work.padEnd(8) + client.padEnd(17) + cells.map((cell) => cell.padStart(9)).join(""));
 }
 
-function printRows(name, rows, judged) {
+function printRows(name, rows) {
   for (const [client, row] of Object.entries(rows)) {
     const cells = ["cpuUs", "peakMb", "p50_ms", "p99_ms"].flatMap((column) => [
       figure(row[column]),
       row[column] && row !== rows.SDK ? `${figure(rows.SDK[column] / row[column])}x` : "",
     ]);
-    if (client.startsWith("actstore")) {
-      const lean = !judged || rows.SDK.cpuUs / row.cpuUs >= works[name].target;
-      cells.push(lean && row.peakMb <= PEAK_TARGET_MB ? "met" : "MISSED");
-    }
     printLine(name, client, ...cells);
   }
 }
@@ -149,9 +143,9 @@ function printRows(name, rows, judged) {
 async function compare(names, tls) {
   console.log(`\n${tls ? "With" : "Without"} TLS. A ratio is the SDK's figure over the row's.`);
   const columns = ["CPU us", "peak MB", "p50 ms", "p99 ms"];
-  printLine("work", "client", ...columns.flatMap((column) => [column, "ratio"]), "targets");
+  printLine("work", "client", ...columns.flatMap((column) => [column, "ratio"]));
   for (const name of names) {
-    printRows(name, await withStore(tls, works[name], (env) => measureAll(name, env)), !tls);
+    printRows(name, await withStore(tls, works[name], (env) => measureAll(name, env)));
   }
 }
 

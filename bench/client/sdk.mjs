@@ -2,12 +2,16 @@
 // BENCH_KEY name the account, and BENCH_PAGE the rows that it asks of a range at a time.
 import assert from "node:assert/strict";
 import { webcrypto } from "node:crypto";
+import { createRequire } from "node:module";
 import { performance } from "node:perf_hooks";
 import process from "node:process";
-
-import { CosmosClient } from "@azure/cosmos";
+import { URL } from "node:url";
 
 import { NAMESPACE, storedId } from "./records.mjs";
+
+// The SDK is one of the tests' packages, which Node.js would not find from this folder.
+const require = createRequire(new URL("../../tests/package.json", import.meta.url));
+const { CosmosClient } = require("@azure/cosmos");
 
 // The SDK expects this global, which Debian 12's Node.js 18 lacks.
 globalThis.crypto ??= webcrypto;
