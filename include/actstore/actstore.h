@@ -12,7 +12,7 @@
  * call fail.
  *
  * Forks. A child may open stores of its own. A store or stream that it inherited fails with
- * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/reference/linking.md for the
+ * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/reference/forks.md for the
  * limits.
  *
  * Operations. Each has an _async form and a blocking twin. If the _async form returns

@@ -1,4 +1,4 @@
-/* What a shortened record and its parts look like (docs/reference/records.md). No I/O. */
+/* What a shortened record and its parts look like (docs/reference/packing.md). No I/O. */
 #pragma once
 
 #include "record/record.h"

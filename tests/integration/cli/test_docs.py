@@ -1,12 +1,19 @@
-"""The README's commands and C program as printed, and the links between pages."""
+"""The links between pages, and the commands and programs of the README and guides as printed."""
+import json
 import re
 import subprocess
 
 import pytest
 from harness import BUILD, PATIENCE_S, ROOT, SANITIZED
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+README = ROOT / "README.md"
+DOCS = set(ROOT.glob("docs/**/*.md"))
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("tests/*/README.md"), *DOCS})
+GUIDES = ROOT / "docs" / "guide"
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
+
+loads_the_library = pytest.mark.skipif(
+    SANITIZED, reason="a plain program cannot load a sanitized library")
 
 
 def prose(page):
@@ -26,31 +33,79 @@ def links(page):
         yield (page.parent / path).resolve() if path else page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def broken_links(page):
+    return [(target.name, anchor) for target, anchor in links(page)
+            if not target.exists() or (anchor and anchor not in anchors(target))]
+
+
+def block(page, start):
+    """The one code block of `page` that begins with `start`."""
+    [text] = [text for _, text in FENCED.findall(page.read_text("utf-8")) if text.startswith(start)]
+    return text
+
+
+@pytest.fixture
+def shell(actstore, tmp_path):
+    """Runs commands as if at the top of a built tree, and gives all that they print."""
+    (tmp_path / "build").symlink_to(BUILD)
+    for name in ("bindings", "include", "tests"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    env = {**actstore.env, "PATH": f"{BUILD}:{actstore.env['PATH']}",
+           "PYTHONDONTWRITEBYTECODE": "1"}
+    del env["ACTSTORE_CONNECTION"]
+
+    def run(script, **variables):
+        done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env={**env, **variables},
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                              timeout=PATIENCE_S)
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
-    assert [f"{target}#{anchor}" for target, anchor in links(page)
-            if not target.exists() or (anchor and anchor not in anchors(target))] == []
+    assert broken_links(page) == []
+
+
+def test_a_missing_page_or_heading_is_a_broken_link(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A `title`\n[a](#a-title) [b](page.md#gone) [c](gone.md)\n")
+    assert broken_links(page) == [("page.md", "gone"), ("gone.md", "")]
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/**/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+    reached, waiting = set(), {README}
+    while waiting:
+        reached |= waiting
+        waiting = {target for page in waiting for target, _ in links(page)} & DOCS - reached
+    assert DOCS - reached == set()
 
 
-@pytest.mark.skipif(SANITIZED, reason="a plain program cannot load a sanitized library")
-def test_the_readmes_program_lists_what_its_commands_stored(actstore, tmp_path):
-    readme = (ROOT / "README.md").read_text("utf-8")
-    blocks = FENCED.findall(readme)
-    [commands] = [text for _, text in blocks if text.startswith("build/actstore put")]
-    [program] = [text for language, text in blocks if language == "c"]
-    [compile_and_run] = re.findall(r"`(cc app\.c .*?)`", readme)
-    (tmp_path / "app.c").write_text(program)
-    for name, target in [("build", BUILD), ("include", ROOT / "include"),
-                         ("tests", ROOT / "tests")]:
-        (tmp_path / name).symlink_to(target)
+def test_the_readmes_commands_list_what_they_stored(shell):
+    assert "orchard/media/thumbnail" in shell(block(README, "build/actstore put"))
 
-    def shell(script):
-        return subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=actstore.env, check=True,
-                              stdout=subprocess.PIPE, text=True, timeout=PATIENCE_S).stdout
 
-    assert "orchard/media/thumbnail" in shell(commands)
-    assert shell(compile_and_run) == actstore("list", "orchard", "--json").stdout
+def test_the_first_steps_end_in_cosmos_db(shell, sim):
+    guide = GUIDES / "first-steps.md"
+    shell(block(guide, "actstore put"))
+    assert shell(block(guide, "actstore list orchard --status")).count("snip") == 2
+    reasons = re.findall(r"answered by .*?\)", shell(block(guide, "actstore list orchard --since")))
+    assert reasons == re.findall(r"`(answered by .*?)`", prose(guide))
+    moved = shell(block(guide, "actstore init"), ACTSTORE_CONNECTION=sim.connection)
+    assert moved.splitlines()[-1] == "3"
+
+
+@loads_the_library
+def test_the_embedding_guides_program_lists_its_record(shell, tmp_path):
+    (tmp_path / "app.c").write_text(block(GUIDES / "embedding.md", "#include"))
+    listed = shell("cc -Wall -Werror app.c -Iinclude -Lbuild -lactstore -Wl,-rpath,build; ./a.out")
+    assert [record["name"] for record in json.loads(listed)] == ["prune"]
+
+
+@loads_the_library
+def test_the_testing_guides_test_passes(shell, tmp_path):
+    guide = GUIDES / "testing.md"
+    (tmp_path / "test_expiry.py").write_text(block(guide, "from datetime"))
+    assert "1 passed" in shell(block(guide, "LD_LIBRARY_PATH"))
