@@ -139,6 +139,7 @@ static void start_batch(struct operation *operation)
     struct batch_operation *self = (struct batch_operation *)operation;
     self->batch = (struct stream_batch){.call = operation_call(operation, on_batch),
                                         .mux = operation->store->mux,
+                                        .primary = operation->store->tiers[TIER_PRIMARY],
                                         .packing = operation->store->front,
                                         .deliver = render_batch};
     self->stream->source->next(self->stream->source, &self->batch);

@@ -64,20 +64,19 @@ static void on_checked(struct call *call, actstore_error *error)
     struct mux_check *check = &self->check;
     actstore_result *result = self->operation.result;
     const uint64_t *mismatches = check->mismatches;
-    bool trusted = check->distrust == REASON_DIRECT;
     result->count =
         mismatches[MISMATCH_MISSING] + mismatches[MISMATCH_DIFFERENT] + mismatches[MISMATCH_EXTRA];
     result->source = ACTSTORE_VIEW | ACTSTORE_PRIMARY;
     result_set_verdict(
         result,
-        (struct verdict){.reason = check->distrust,
+        (struct verdict){.reason = check->trusted ? REASON_DIRECT : check->reason,
                          .watermark_ms = mux_facts(self->operation.store->mux).watermark_ms});
     buffer_printf(&result->json,
                   "{\"trusted\":%s,\"since\":%" PRId64 ",\"records\":%" PRIu64
                   ",\"missing\":%" PRIu64 ",\"different\":%" PRIu64 ",\"extra\":%" PRIu64
                   ",\"repaired\":%" PRIu64 ",\"written_since\":%" PRId64 ",\"paused\":%" PRIu64
                   ",\"too_new\":%" PRIu64 ",\"examples\":[%s]}",
-                  trusted ? "true" : "false", check->since_ms, check->records,
+                  check->trusted ? "true" : "false", check->since_ms, check->records,
                   mismatches[MISMATCH_MISSING], mismatches[MISMATCH_DIFFERENT],
                   mismatches[MISMATCH_EXTRA], check->repair ? result->count : 0, check->written_ms,
                   check->paused, check->too_new, buffer_text(&check->examples));

@@ -11,7 +11,8 @@
 #include <stdlib.h>
 
 enum {
-    /* Between two looks, for a reader that has seen a change and for a writer that has not. */
+    /* Between two reads of the definition, for a reader that has seen a change and for a writer
+     * that has not. */
     URGENT_GAP_MS = 2000,
     ROUTINE_GAP_MS = 30000,
     GAP_AFTER_DENIAL_MS = 600000
@@ -112,7 +113,7 @@ static void on_adapted(struct call *call, actstore_error *error)
     struct background *background = call->user;
     struct mux *mux = background->mux;
     mux->adapting = false;
-    mux->adapted_ms =
+    mux->adapted_tick =
         runtime_tick(mux->runtime) + (error_is(error, ACTSTORE_DENIED) ? GAP_AFTER_DENIAL_MS : 0);
     mux->runtime->background--;
     actstore_error_free(error);
@@ -121,7 +122,7 @@ static void on_adapted(struct call *call, actstore_error *error)
 
 static void start_after(struct mux *mux, int64_t gap_ms)
 {
-    bool due = !mux->adapting && runtime_tick(mux->runtime) - mux->adapted_ms >= gap_ms;
+    bool due = !mux->adapting && runtime_tick(mux->runtime) - mux->adapted_tick >= gap_ms;
     struct background *background = due ? malloc(sizeof *background) : NULL;
     if (!background) {
         return;

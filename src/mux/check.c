@@ -1,14 +1,14 @@
 /* Reading in bulk costs a fraction of reading by key. So the view is first reduced to fingerprints,
  * the primary is held against those, and only what does not match is looked at by key.
  *
- * Readers trust the view for records that start recently. With a mark they also trust it for
- * records that were written recently, whenever those started, and they may then see any copy at
- * all. So both sets of records are compared, and every copy. */
+ * Readers trust the view for records that start recently. Through coverage/quiet_since.h they also
+ * trust it for records that were written recently, whenever those started, and they may then see
+ * any copy at all. So both sets of records are compared, and every copy. */
 #include "mux/repair.h"
 
 #include "backend/scan.h"
 #include "io/coroutine.h"
-#include "mux/load_coverage.h"
+#include "mux/view_reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,8 +43,8 @@ struct checking {
     struct buffer scratch;
 
     struct job step_job;
-    struct mux_load_coverage load;
-    struct mux_repair repairing;
+    struct view_reader reader;
+    struct mux_repair repair;
 };
 
 static struct call step_call(struct checking *self)
@@ -55,13 +55,13 @@ static struct call step_call(struct checking *self)
 
 static void load(struct checking *self, const char *ns)
 {
-    ns_release(self->load.cache);
-    self->load = (struct mux_load_coverage){
-        .call = step_call(self), .cache = ns_hold(self->mux, ns), .insist = true};
-    if (self->load.cache) {
-        mux_load_coverage(&self->load);
+    ns_release(self->reader.cache);
+    self->reader = (struct view_reader){.cache = ns_hold(self->mux, ns), .insists = true};
+    if (self->reader.cache) {
+        view_reader_load(&self->reader, step_call(self));
     } else {
-        call_finish(&self->load.call, error_no_memory());
+        self->reader.call = step_call(self);
+        call_finish(&self->reader.call, error_no_memory());
     }
 }
 
@@ -136,13 +136,13 @@ static bool is_past_watermark(const struct coverage *coverage, const struct row 
     return coverage->watermark_ms && row->written_ms >= coverage->watermark_ms;
 }
 
-/* Whether readers rely on the view for this row, by the last assessment of its namespace. */
+/* Whether readers rely on the view for this row, by the last coverage of its namespace. */
 static bool is_relied_on(const struct checking *self, const struct row *row)
 {
-    const struct coverage *coverage = &self->load.coverage;
+    const struct coverage *coverage = &self->reader.coverage;
     bool in_reach = row->key.start_ms >= coverage->starts_from_ms ||
                     row->written_ms >= coverage->writes_from_ms - self->mux->timing.lag_ms;
-    return coverage->distrust == REASON_DIRECT && !is_past_watermark(coverage, row) &&
+    return coverage->trusted && !is_past_watermark(coverage, row) &&
            row->written_ms > coverage->expired_ms &&
            (reads_primary(self) ? in_reach : row->written_ms >= coverage->exact_from_ms);
 }
@@ -150,8 +150,8 @@ static bool is_relied_on(const struct checking *self, const struct row *row)
 /* A record that has only grown too old since the check began counts as none of these. */
 static void count_suspect(struct checking *self, const struct row *row)
 {
-    const struct coverage *coverage = &self->load.coverage;
-    const struct ns_state *state = &self->load.cache->state;
+    const struct coverage *coverage = &self->reader.coverage;
+    const struct ns_state *state = &self->reader.cache->state;
     struct mux_check *report = self->request;
     if (!reads_primary(self)) {
         return;
@@ -160,7 +160,7 @@ static void count_suspect(struct checking *self, const struct row *row)
         report->records++;
     } else if (state->paused || row->written_ms < state->writes_from_ms) {
         report->paused++;
-    } else if (coverage->distrust != REASON_DIRECT || is_past_watermark(coverage, row)) {
+    } else if (!coverage->trusted || is_past_watermark(coverage, row)) {
         report->too_new++;
     }
 }
@@ -168,17 +168,17 @@ static void count_suspect(struct checking *self, const struct row *row)
 static void report_mismatch(struct checking *self)
 {
     static const char *const names[MISMATCH_COUNT] = {"", "missing", "different", "extra"};
-    const struct mux_repair *repairing = &self->repairing;
+    const struct mux_repair *repair = &self->repair;
     struct buffer *examples = &self->request->examples;
-    if (repairing->mismatch == MISMATCH_MISSING && !reads_primary(self)) {
+    if (repair->mismatch == MISMATCH_MISSING && !reads_primary(self)) {
         return; /* the copy that was under suspicion has expired since */
     }
-    self->request->mismatches[repairing->mismatch]++;
-    if (repairing->mismatch != MISMATCH_NONE && self->mismatches++ < CHECK_EXAMPLES) {
+    self->request->mismatches[repair->mismatch]++;
+    if (repair->mismatch != MISMATCH_NONE && self->mismatches++ < CHECK_EXAMPLES) {
         buffer_printf(examples, "%s{\"namespace\":", examples->length ? "," : "");
-        buffer_append_quoted(examples, span_of(repairing->ns));
-        buffer_printf(examples, ",\"activationId\":\"%s\",\"flaw\":\"%s\"}", repairing->id,
-                      names[repairing->mismatch]);
+        buffer_append_quoted(examples, span_of(repair->ns));
+        buffer_printf(examples, ",\"activationId\":\"%s\",\"flaw\":\"%s\"}", repair->id,
+                      names[repair->mismatch]);
     }
 }
 
@@ -193,13 +193,14 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
 {
     struct checking *self = (struct checking *)co;
     struct mux_check *report = self->request;
-    const struct coverage *coverage = &self->load.coverage;
+    const struct coverage *coverage = &self->reader.coverage;
     const struct row *row = self->scan.row;
 
     CO_BEGIN(co);
     CO_TRY(co, load(self, ANY_NAMESPACE));
-    report->distrust = coverage->distrust;
-    if (report->distrust != REASON_DIRECT) {
+    report->trusted = coverage->trusted;
+    report->reason = coverage->reason;
+    if (!report->trusted) {
         return NULL;
     }
     report->since_ms = max_i64(coverage->starts_from_ms, 0);
@@ -229,14 +230,13 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
             if (!is_relied_on(self, row)) {
                 continue;
             }
-            self->repairing = (struct mux_repair){.call = step_call(self),
-                                                  .ns = row->record->ns,
-                                                  .id = row->record->id,
-                                                  .repair = report->repair};
-            CO_AWAIT(co, mux_repair(self->mux, &self->repairing));
+            self->repair = (struct mux_repair){.call = step_call(self),
+                                               .ns = row->record->ns,
+                                               .id = row->record->id,
+                                               .repair = report->repair};
+            CO_AWAIT(co, mux_repair(self->mux, &self->repair));
             if (error) {
-                return error_context(error, "checking %s/%s", self->repairing.ns,
-                                     self->repairing.id);
+                return error_context(error, "checking %s/%s", self->repair.ns, self->repair.id);
             }
             report_mismatch(self);
         }
@@ -250,7 +250,7 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
 static void clean_up(struct coroutine *co)
 {
     struct checking *self = (struct checking *)co;
-    ns_release(self->load.cache);
+    ns_release(self->reader.cache);
     scan_free(&self->scan);
     buffer_free(&self->fingerprints);
     buffer_free(&self->scratch);

@@ -1,10 +1,20 @@
+/* Makes one record's copy in the view.
+ *
+ * A copy can wait long for a throttled range, and meanwhile the namespace may be paused or
+ * rerouted, the view may start over, and the record may be deleted. So this is a state machine and
+ * no sequence: `decide` looks at everything afresh, takes the one step that is needed next, and is
+ * called again after it. A copy that waits in its lane is asked the same in still_wanted, and is
+ * recalled to `decide` if the answer has changed.
+ *
+ * A copy is only ever created, never overwritten. A tombstone under its key therefore keeps it out,
+ * however late it comes; see view_delete.c. */
 #include "mux/copy.h"
 
 #include "mux/load/load_control.h"
 
 enum {
     STATE_PATIENCE_MS = 1000,
-    FULL_REST_MS = 250,
+    FULL_SLEEP_MS = 250,
     LEAST_BACKLOG = 256
 };
 
@@ -49,16 +59,16 @@ static bool may_skip(struct mux_copy *copy)
 static size_t depth_for(struct mux_copy *copy)
 {
     size_t depth = ns_route_depth(copy->cache);
-    return depth > 0 && (copy->stay_home || starts_far_ahead(copy)) ? 0 : depth;
+    return depth > 0 && (copy->keeps_own_key || starts_far_ahead(copy)) ? 0 : depth;
 }
 
 /* A delete from before a route opened left no tombstone on it, so a record last seen before then
  * must be seen again. So must one from before the view started over, which may moreover have been
- * erased with its container. */
-static bool must_look_again(const struct mux_copy *copy)
+ * deleted with its container. */
+static bool must_reread(const struct mux_copy *copy)
 {
-    return copy->seen_tick < copy->mux->started_over_ms ||
-           (copy->depth > 0 && copy->seen_tick < copy->cache->settled_ms);
+    return copy->seen_tick < copy->mux->started_over_tick ||
+           (copy->depth > 0 && copy->seen_tick < copy->cache->settled_tick);
 }
 
 static int64_t ttl_for(struct mux_copy *copy)
@@ -81,7 +91,7 @@ static bool still_wanted(struct lane_write *write, int64_t waited_ms, bool throt
     }
     write->put.ttl_ms = ttl_for(copy);
     return write->put.ttl_ms > 0 && !may_skip(copy) && depth_for(copy) == copy->depth &&
-           copy->generation == copy->mux->policy.generation && !must_look_again(copy);
+           copy->generation == copy->mux->policy.generation && !must_reread(copy);
 }
 
 static void on_written(struct call *call, actstore_error *error)
@@ -95,12 +105,12 @@ static void on_written(struct call *call, actstore_error *error)
         actstore_error_free(error);
         decide(copy);
     } else if (error_is(error, ACTSTORE_FULL) && copy->mux->view->has.partitioned &&
-               job_remaining_ms(copy->call.job) > 2 * FULL_REST_MS) {
+               job_remaining_ms(copy->call.job) > 2 * FULL_SLEEP_MS) {
         actstore_error_free(error);
         load_on_overload(copy->cache, copy->depth, true);
         copy->asked_state = false;
-        copy->step.rest = call_new(copy->call.job, on_step, copy);
-        call_sleep(&copy->step.rest, FULL_REST_MS);
+        copy->step.sleep = call_new(copy->call.job, on_step, copy);
+        call_sleep(&copy->step.sleep, FULL_SLEEP_MS);
     } else if (error_is(error, ACTSTORE_CONFLICT)) {
         actstore_error_free(error);
         copy->occupied = true;
@@ -130,7 +140,7 @@ static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
     lanes_write(&copy->mux->lanes[TIER_VIEW], copy->partition, &copy->step.write);
 }
 
-static void on_looked_again(struct call *call, actstore_error *error)
+static void on_reread(struct call *call, actstore_error *error)
 {
     struct mux_copy *copy = call->user;
     const struct row *found = &copy->step.get.row;
@@ -141,28 +151,28 @@ static void on_looked_again(struct call *call, actstore_error *error)
         actstore_error_free(error);
         copy->skipped = true;
         finish(copy, NULL);
-    } else if (error && copy->seen_tick < copy->mux->started_over_ms) {
+    } else if (error && copy->seen_tick < copy->mux->started_over_tick) {
         finish(copy, error);
     } else {
         /* Whatever went wrong, the namespace's own key is safe: every delete covers it. */
-        copy->stay_home = error != NULL;
-        copy->seen_tick = error ? copy->seen_tick : copy->looked_ms;
+        copy->keeps_own_key = error != NULL;
+        copy->seen_tick = error ? copy->seen_tick : copy->reread_tick;
         actstore_error_free(error);
         decide(copy);
     }
 }
 
-static void look_again(struct mux_copy *copy)
+static void reread(struct mux_copy *copy)
 {
     struct store *primary = &copy->mux->primary->store;
-    copy->looked_ms = runtime_tick(copy->mux->runtime);
-    copy->step.get = (struct store_get){.call = call_new(copy->call.job, on_looked_again, copy),
+    copy->reread_tick = runtime_tick(copy->mux->runtime);
+    copy->step.get = (struct store_get){.call = call_new(copy->call.job, on_reread, copy),
                                         .ns = copy->record->ns,
                                         .id = copy->record->id};
     primary->ops->get(primary, &copy->step.get);
 }
 
-/* Whether reading the namespace's note could save this copy. Otherwise keeps a route current. */
+/* Whether reading the namespace's state could save this copy. Otherwise keeps a route current. */
 static bool worth_asking_state(struct mux_copy *copy)
 {
     struct mux *mux = copy->mux;
@@ -181,8 +191,8 @@ static bool worth_asking_state(struct mux_copy *copy)
 static void decide(struct mux_copy *copy)
 {
     struct mux *mux = copy->mux;
-    /* The record was in the primary by began_tick, so a policy that is as recent as a writer's
-     * lease allows is one by which readers expect its copy. */
+    /* The record was in the primary by began_tick, so a policy that is as recent as a writer's may
+     * be is one by which readers expect its copy. */
     if (!mux_has_policy(mux, copy->began_tick)) {
         copy->step.load_policy = (struct mux_load_policy){
             .call = call_new(copy->call.job, on_step, copy), .began_tick = copy->began_tick};
@@ -203,8 +213,8 @@ static void decide(struct mux_copy *copy)
         cached_doc_wait(&copy->cache->doc,
                         runtime_tick(mux->runtime) - mux->timing.pause_cache_ms / 2,
                         &copy->step.wait);
-    } else if (must_look_again(copy)) {
-        look_again(copy);
+    } else if (must_reread(copy)) {
+        reread(copy);
     } else {
         write_copy(copy, ttl_ms);
     }
@@ -229,7 +239,7 @@ void mux_copy(struct mux *mux, struct mux_copy *copy)
 {
     copy->mux = mux;
     copy->began_tick = runtime_tick(mux->runtime);
-    copy->occupied = copy->skipped = copy->asked_state = copy->stay_home = false;
+    copy->occupied = copy->skipped = copy->asked_state = copy->keeps_own_key = false;
     copy->cache = ns_hold(mux, copy->record->ns);
     if (!copy->cache) {
         call_finish(&copy->call, error_no_memory());

@@ -9,7 +9,7 @@ struct mux_copy {
     struct call call;
     struct record *record; /* as the primary holds it */
     int64_t written_ms;    /* when the primary stored it */
-    int64_t seen_tick;     /* on the loop's clock: the primary had it live at or after this */
+    int64_t seen_tick;     /* the primary had it live at or after this */
     /* Its TTL counts from now, as for a put that is about to be acknowledged. Otherwise it counts
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
@@ -22,19 +22,19 @@ struct mux_copy {
     struct mux *mux;
     struct ns_cache *cache;
     int64_t began_tick;
-    int64_t looked_ms;
+    int64_t reread_tick;
     int64_t generation;
     uint64_t recreations;
     size_t depth;
     bool asked_state;
-    bool stay_home;
+    bool keeps_own_key;
     struct job step_job;
     union {
         struct mux_load_policy load_policy;
         struct cached_doc_wait wait;
         struct store_get get;
         struct lane_write write;
-        struct call rest;
+        struct call sleep;
     } step;
     char partition[PARTITION_SIZE];
 };

@@ -35,7 +35,7 @@ static void on_probed(struct call *call, actstore_error *error)
     free(probe);
 }
 
-static void on_probe_read_note(struct call *call, actstore_error *error)
+static void on_probe_read_state(struct call *call, actstore_error *error)
 {
     struct probe *probe = call->user;
     if (error) {
@@ -55,8 +55,8 @@ static void on_probe_read_note(struct call *call, actstore_error *error)
 static void start_probe(struct ns_cache *cache)
 {
     struct runtime *runtime = cache->mux->runtime;
-    int64_t now_ms = runtime_tick(runtime);
-    bool due = !cache->probing && now_ms - cache->probed_ms >= PROBE_EVERY_MS;
+    int64_t tick = runtime_tick(runtime);
+    bool due = !cache->probing && tick - cache->probed_tick >= PROBE_EVERY_MS;
     struct probe *probe = due ? calloc(1, sizeof *probe) : NULL;
     if (!probe) {
         return;
@@ -64,23 +64,23 @@ static void start_probe(struct ns_cache *cache)
     probe->job = job_new(runtime, VIEW_PATIENCE_MS);
     probe->job.no_throttle_retry = true;
     probe->cache = cache;
-    probe->wait.call = call_new(&probe->job, on_probe_read_note, probe);
+    probe->wait.call = call_new(&probe->job, on_probe_read_state, probe);
     cache->holds++;
     cache->probing = true;
-    cache->probed_ms = now_ms;
+    cache->probed_tick = tick;
     runtime->background++;
-    cached_doc_wait(&cache->doc, now_ms, &probe->wait);
+    cached_doc_wait(&cache->doc, tick, &probe->wait);
 }
 
 bool health_allows(struct mux *mux, struct ns_cache *cache)
 {
     /* The view as a whole is back when the policy has been read since it failed. */
-    if (mux->view_failed_ms && !cached_doc_fresh(&mux->policy_doc, mux->view_failed_ms)) {
+    if (mux->view_failed_tick && !cached_doc_fresh(&mux->policy_doc, mux->view_failed_tick)) {
         cached_doc_refresh(&mux->policy_doc, PROBE_EVERY_MS);
         return false;
     }
-    if (mux->view_failed_ms) {
-        mux->view_failed_ms = 0;
+    if (mux->view_failed_tick) {
+        mux->view_failed_tick = 0;
         runtime_log(mux->runtime, ACTSTORE_LOG_INFO, "the view answers again");
     }
     if (cache && cache->view_failed) {
@@ -98,7 +98,7 @@ static bool is_views_fault(const actstore_error *error)
 
 void health_report(struct mux *mux, struct ns_cache *cache, actstore_error *error)
 {
-    bool news = !mux->view_failed_ms && !(cache && cache->view_failed);
+    bool news = !mux->view_failed_tick && !(cache && cache->view_failed);
     if (is_views_fault(error) && news) {
         runtime_log(mux->runtime, ACTSTORE_LOG_WARNING, "reading from the primary, because: %s",
                     error->message);
@@ -110,7 +110,7 @@ void health_report(struct mux *mux, struct ns_cache *cache, actstore_error *erro
         }
         /* Throttling is one range's trouble; anything else may be the container's. */
         if (!cache || !error_is(error, ACTSTORE_THROTTLED)) {
-            mux->view_failed_ms = runtime_tick(mux->runtime) + 1;
+            mux->view_failed_tick = runtime_tick(mux->runtime) + 1;
         }
     }
     actstore_error_free(error);

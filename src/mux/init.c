@@ -1,3 +1,9 @@
+/* Creates a store, adopts a primary, or changes the policy of a live store.
+ *
+ * The policy is written last, since it is what makes other processes use the containers. An init
+ * that is interrupted before that has changed nothing that they rely on, except perhaps the
+ * primary's TTL, which they notice for themselves (adapt.c). Running it again finishes it.
+ * coverage/policy_change.c works out what the new policy says. */
 #include "mux/internal.h"
 
 #include "backend/scan.h"

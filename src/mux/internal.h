@@ -15,10 +15,10 @@ struct mux {
     struct cached_doc policy_doc;
     struct policy policy;
     struct timing timing; /* follows the policy */
-    /* On the loop's clock: when this handle learnt of the view's present generation, or that
+    /* When this handle learnt of the view's present generation, or that
      * either container was created anew. */
-    int64_t started_over_ms;
-    int64_t generation_settles_ms; /* see mux_time_to_settle_ms */
+    int64_t started_over_tick;
+    int64_t generation_settles_tick; /* see mux_time_to_settle_ms */
     struct cached_doc watermark_doc;
     struct watermark watermark;
 
@@ -26,19 +26,20 @@ struct mux {
     struct table quiet;
     struct lanes lanes[TIER_COUNT];
 
-    /* What assess.c knows of the primary's definition. */
+    /* What load_coverage.c knows of the primary's definition. */
     struct tier_definition primary_definition;
-    int64_t primary_silent_ms; /* when a wait for its definition last failed */
+    int64_t primary_silent_tick; /* when a wait for its definition last failed */
 
     bool adapting; /* see mux_adapt */
-    int64_t adapted_ms;
+    int64_t adapted_tick;
 
-    int64_t forgotten_shown_ms; /* the latest shown.before_ms among the tenants that made room */
+    int64_t
+        forgotten_shown_ms; /* the latest shown.before_ms among the namespaces that were evicted */
 
-    int64_t latest_now_ms;  /* to notice a clock that was set back */
-    int64_t view_failed_ms; /* see health.h */
-    size_t primary_ranges;  /* 0 until something has needed them */
-    size_t state_changes;   /* changes to notes in flight, which closing waits a moment for */
+    int64_t latest_now_ms;    /* to notice a clock that was set back */
+    int64_t view_failed_tick; /* see health.h */
+    size_t primary_ranges;    /* 0 until something has needed them */
+    size_t state_changes;     /* in flight, which closing waits a moment for */
 };
 
 /* Nothing in either tier bears a later date. */
@@ -47,9 +48,9 @@ int64_t mux_latest_ms(struct mux *mux);
 /* How long a reader may still be using an earlier generation of the view. It would not see what a
  * writer has done to the present one, so no put or delete is acknowledged meanwhile. */
 int64_t mux_time_to_settle_ms(const struct mux *mux);
-/* When a control document that has just been read will have reached every reader, on the loop's
- * clock. What a lagging replica adds to that, readers are allowed to miss anyway. */
-int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms);
+/* When a control document that has just been read will have reached every reader. What a lagging
+ * replica adds to that, readers are allowed to miss anyway. */
+int64_t mux_settles_tick(struct mux *mux, int64_t modified_ms);
 
 /* Brings primary_ranges up to date, and returns it. */
 size_t mux_primary_ranges(struct mux *mux);

@@ -1,9 +1,21 @@
-/* List and count: the view from complete_from on, and the primary for the remainder. */
+/* Lists and counts: this is where it is decided when the view may answer.
+ *
+ * The answer must be what the primary alone would give. The view holds only recent records, so each
+ * question gets a time, `complete_from`: the view has every match that starts at or after it. The
+ * view is asked for those alone. If they fill the page, or `since` asks for nothing earlier, that
+ * is the answer. Otherwise the primary is asked for what starts earlier, and the two are joined.
+ *
+ * Three things go into that, each in a file of coverage/:
+ * - coverage.c says whether the view is trusted at all, and from which start on;
+ * - quiet_since.c moves that start back, where an earlier answer showed that nothing is there;
+ * - lateness.c says whether this question may be answered by a view that trails the primary.
+ *
+ * `plan` puts them together before anything is asked, and `judge_view` decides whether the view's
+ * answer is enough. `answer`, at the end, is the whole sequence. */
 #include "io/coroutine.h"
 #include "mux/coverage/quiet_since.h"
-#include "mux/health.h"
 #include "mux/load/load_control.h"
-#include "mux/load_coverage.h"
+#include "mux/view_reader.h"
 
 /* A longer skip is made over keys alone, so that the records skipped are never loaded. */
 enum {
@@ -13,14 +25,12 @@ enum {
 struct listing {
     struct coroutine co;
     struct mux *mux;
-    struct ns_cache *cache;
     struct store_list *request;
     bool counting;
     struct query query; /* of the pass under way */
     struct sort_key last_skipped;
 
-    struct job view_job;
-    struct mux_load_coverage load;
+    struct view_reader reader;
     struct store_list part;
     bool is_poll;
     int64_t asked_ms;      /* the answer shows what was stored by then; 0 if the time was unknown */
@@ -32,17 +42,12 @@ static size_t rows_needed(const struct listing *self)
     return self->query.skip + self->query.limit;
 }
 
-static bool is_trusted(const struct listing *self)
-{
-    return self->load.coverage.distrust == REASON_DIRECT;
-}
-
 static bool is_poll(const struct listing *self)
 {
     struct mux *mux = self->mux;
     struct filter_history history = quiet_history(&mux->quiet, &self->query);
     return !self->counting && query_seeks_news(&self->query, history.empty) &&
-           runtime_tick(mux->runtime) - history.answered_ms <= POLL_MEMORY_MS;
+           runtime_tick(mux->runtime) - history.answered_tick <= POLL_MEMORY_MS;
 }
 
 /* Decides who is asked first, and as of when. Returns REASON_VIEW_COMPLETE for the view, and
@@ -50,9 +55,9 @@ static bool is_poll(const struct listing *self)
 static enum reason plan(struct listing *self)
 {
     struct mux *mux = self->mux;
-    const struct coverage *coverage = &self->load.coverage;
+    const struct coverage *coverage = &self->reader.coverage;
     const struct query *query = &self->query;
-    const struct shown *shown = &self->cache->shown;
+    const struct shown *shown = &self->reader.cache->shown;
     struct verdict *verdict = &self->request->verdict;
 
     *verdict =
@@ -60,8 +65,8 @@ static enum reason plan(struct listing *self)
     self->is_poll = is_poll(self);
     self->answers_then = shown->answers;
     self->asked_ms = mux_knows_time(mux) ? coverage->now_ms : 0;
-    if (!is_trusted(self)) {
-        return coverage->distrust;
+    if (!coverage->trusted) {
+        return coverage->reason;
     }
     if (coverage->watermark_ms) {
         /* Once the clock has been set back, dates no longer say what was stored by when. */
@@ -80,7 +85,8 @@ static enum reason plan(struct listing *self)
         return REASON_NO_NEWS;
     }
 
-    /* A mark relies on a clock that runs steadily, and saves nothing where queries are free. */
+    /* What an earlier answer showed relies on a steady clock, and saves nothing if queries are
+     * free. */
     int64_t quiet_ms = mux->primary->has.metered
                            ? quiet_lookup(&mux->quiet, query, coverage->writes_from_ms)
                            : FOREVER_MS;
@@ -97,14 +103,14 @@ static enum reason plan(struct listing *self)
     /* A retry can leave a record under two keys, and counts cannot be deduplicated. */
     struct query in_view = *query;
     in_view.since_ms = max_i64(query->since_ms, verdict->complete_from_ms);
-    bool spread = self->counting && mux_is_spread(self->cache, coverage, &in_view);
+    bool spread = self->counting && view_reader_is_spread(&self->reader, &in_view);
     return spread ? REASON_REROUTED : REASON_VIEW_COMPLETE;
 }
 
 /* One row more than is needed tells whether more exist. */
-static void prepare_part(struct listing *self, struct job *job)
+static void prepare_part(struct listing *self)
 {
-    self->part = (struct store_list){.call = co_call_in(&self->co, job), .query = self->query};
+    self->part = (struct store_list){.call = co_call(&self->co), .query = self->query};
     self->part.query.skip = 0;
     self->part.query.limit = rows_needed(self) + 1 - self->request->rows.count;
     self->part.query.written_before_ms = self->request->verdict.as_of_ms;
@@ -112,11 +118,10 @@ static void prepare_part(struct listing *self, struct job *job)
 
 static void ask_view(struct listing *self)
 {
-    prepare_part(self, &self->view_job);
+    prepare_part(self);
     self->part.query.since_ms =
         max_i64(self->query.since_ms, self->request->verdict.complete_from_ms);
-    (self->counting ? mux_count_view : mux_list_view)(self->cache, &self->load.coverage,
-                                                      &self->part);
+    (self->counting ? view_reader_count : view_reader_list)(&self->reader, &self->part);
 }
 
 /* Consumes the view's answer, or its error, and returns who answers the question and why. */
@@ -126,16 +131,9 @@ static enum reason judge_view(struct listing *self, actstore_error *error)
     bool filled = !self->counting && self->part.rows.count >= rows_needed(self);
     bool complete = request->verdict.complete_from_ms <= self->query.since_ms;
 
-    if (error) {
-        health_report(self->mux, self->cache, error);
-    }
-    if (error || !mux_coverage_holds(self->mux, &self->load.coverage)) {
-        rows_free(&self->part.rows);
-        return REASON_VIEW_FAILED;
-    }
-    if (coverage_doubts(&self->load.coverage, &self->part.rows)) {
-        rows_free(&self->part.rows);
-        return REASON_DOUBTFUL_COPY;
+    enum reason reason = view_reader_judge(&self->reader, &self->part, error);
+    if (reason != REASON_VIEW_COMPLETE) {
+        return reason;
     }
     if (complete && !filled && self->mux->runtime->settings->fallback == FALLBACK_ALWAYS) {
         rows_free(&self->part.rows);
@@ -159,7 +157,7 @@ static void ask_primary(struct listing *self)
 {
     const struct verdict *verdict = &self->request->verdict;
     struct store *primary = &self->mux->primary->store;
-    prepare_part(self, self->co.job);
+    prepare_part(self);
     if (verdict->reason == REASON_REMAINDER) {
         self->part.query.upto_ms = verdict->complete_from_ms - 1;
     }
@@ -182,9 +180,9 @@ static void remember(struct listing *self)
 {
     struct mux *mux = self->mux;
     const struct store_list *request = self->request;
-    struct shown *shown = &self->cache->shown;
+    struct shown *shown = &self->reader.cache->shown;
 
-    quiet_note_answer(&mux->quiet, &self->query, runtime_tick(mux->runtime));
+    quiet_record_answer(&mux->quiet, &self->query, runtime_tick(mux->runtime));
     if (request->verdict.reason == REASON_NO_NEWS) {
         return;
     }
@@ -194,9 +192,9 @@ static void remember(struct listing *self)
     if (self->counting) {
         return;
     }
-    /* While the view is not trusted, each mark simply replaces the last. */
+    /* While the view is not trusted, each answer simply replaces the last. */
     quiet_learn(&mux->quiet, &self->query, &request->rows, self->asked_ms,
-                is_trusted(self) ? self->load.coverage.writes_from_ms : FOREVER_MS);
+                self->reader.coverage.trusted ? self->reader.coverage.writes_from_ms : FOREVER_MS);
     if (reason_source(request->verdict.reason) == ACTSTORE_PRIMARY) {
         shown_keep(shown, self->answers_then, &self->query, &request->rows, self->asked_ms);
     }
@@ -236,7 +234,7 @@ static void record_ages(const struct listing *self)
     const struct query *query = &self->request->query;
     const struct rows *rows = &self->request->rows;
     struct metrics *metrics = &self->mux->runtime->metrics;
-    int64_t now_ms = self->load.coverage.now_ms;
+    int64_t now_ms = self->reader.coverage.now_ms;
     int64_t oldest_ms = rows->count ? rows->items[rows->count - 1].key.start_ms : 0;
 
     if (query->since_ms) {
@@ -250,7 +248,7 @@ static void record_ages(const struct listing *self)
     }
     int64_t needed_from_ms = rows->count == query->limit ? oldest_ms : query->since_ms;
     bool by_quiet_since = self->request->verdict.complete_from_ms <= needed_from_ms &&
-                          needed_from_ms < self->load.coverage.starts_from_ms;
+                          needed_from_ms < self->reader.coverage.starts_from_ms;
     histogram_add(&metrics->reach, age_bounds_ms,
                   (by_quiet_since ? 0 : now_ms - needed_from_ms) + self->mux->timing.margin_ms);
 }
@@ -259,11 +257,11 @@ static void record_ages(const struct listing *self)
 static void tell_of_reader(const struct listing *self)
 {
     const struct query *query = &self->request->query;
-    const struct coverage *coverage = &self->load.coverage;
+    const struct coverage *coverage = &self->reader.coverage;
     bool polling = self->is_poll || query_seeks_news(query, false);
-    if ((is_trusted(self) || coverage->distrust == REASON_PAUSED) && query_is_open_ended(query) &&
+    if (coverage_invites_reader(coverage) && query_is_open_ended(query) &&
         (!coverage->watermark_ms || (polling && !self->counting))) {
-        load_on_read(self->cache, polling);
+        load_on_read(self->reader.cache, polling);
     }
 }
 
@@ -273,14 +271,11 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
     struct verdict *verdict = &self->request->verdict;
 
     CO_BEGIN(co);
-    if (!self->cache) {
+    if (!self->reader.cache) {
         return error_no_memory();
     }
     do {
-        self->view_job = health_view_job(co->job);
-        self->load = (struct mux_load_coverage){.call = co_call_in(co, &self->view_job),
-                                                .cache = self->cache};
-        CO_TRY(co, mux_load_coverage(&self->load));
+        CO_TRY(co, view_reader_load(&self->reader, co_call(co)));
 
         verdict->reason = plan(self);
         if (verdict->reason == REASON_VIEW_COMPLETE) {
@@ -307,7 +302,7 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
 
 static void clean_up(struct coroutine *co)
 {
-    ns_release(((struct listing *)co)->cache);
+    ns_release(((struct listing *)co)->reader.cache);
 }
 
 static void begin(struct mux *mux, struct store_list *list, bool counting)
@@ -317,7 +312,7 @@ static void begin(struct mux *mux, struct store_list *list, bool counting)
         return;
     }
     self->mux = mux;
-    self->cache = ns_hold(mux, list->query.ns);
+    self->reader.cache = ns_hold(mux, list->query.ns);
     self->request = list;
     self->counting = counting;
     self->query = list->query;

@@ -1,7 +1,11 @@
-#include "mux/load_coverage.h"
-
+/* Brings a reader's cached control documents up to date, and works out its coverage from them.
+ *
+ * Five things go into that: the policy, the definitions of both containers, the watermark, and the
+ * namespace's state. Each may be only so old. Any of them can change while another is being read,
+ * so this is no sequence: `advance` goes through all of them again after every read, and ends when
+ * it finds nothing left to read. Usually that is so at once. */
 #include "mux/health.h"
-#include "mux/internal.h"
+#include "mux/view_reader.h"
 
 enum {
     WATERMARK_CACHE_MS = 2000,
@@ -10,7 +14,7 @@ enum {
     IDLE_PAUSE_CACHE_MS = 60000
 };
 
-static void advance(struct mux_load_coverage *load);
+static void advance(struct view_reader *reader);
 
 static struct coverage coverage_now(struct ns_cache *cache)
 {
@@ -22,52 +26,53 @@ static struct coverage coverage_now(struct ns_cache *cache)
     return coverage;
 }
 
-static void distrust(struct mux_load_coverage *load, enum reason reason)
+static void pass_over(struct view_reader *reader, enum reason reason)
 {
-    struct mux *mux = load->cache->mux;
-    load->coverage = (struct coverage){.distrust = reason, .now_ms = mux_now_ms(mux)};
-    call_finish(&load->call, policy_check_format(&mux->policy));
+    struct mux *mux = reader->cache->mux;
+    reader->coverage = (struct coverage){.reason = reason, .now_ms = mux_now_ms(mux)};
+    call_finish(&reader->call, policy_check_format(&mux->policy));
 }
 
 static void on_read(struct call *call, actstore_error *error)
 {
-    struct mux_load_coverage *load = call->user;
-    struct ns_cache *cache = load->cache;
+    struct view_reader *reader = call->user;
+    struct ns_cache *cache = reader->cache;
     if (!error) {
-        advance(load);
-    } else if (load->insist) {
-        call_finish(&load->call, error);
+        advance(reader);
+    } else if (reader->insists) {
+        call_finish(&reader->call, error);
     } else {
-        health_report(cache->mux, load->wait.doc == &cache->doc ? cache : NULL, error);
-        distrust(load, REASON_VIEW_FAILED);
+        health_report(cache->mux, reader->wait.doc == &cache->doc ? cache : NULL, error);
+        pass_over(reader, REASON_VIEW_FAILED);
     }
 }
 
-/* True if it has begun to wait. A lease counts from when the question was put, since whatever a
- * writer skips after it ran out was not yet acknowledged then. */
-static bool must_read(struct mux_load_coverage *load, struct cached_doc *doc, int64_t cache_ms)
+/* True if it has begun to wait. A document's age counts from when the question was put. A writer
+ * may skip a copy once that age has run out, but its put was then not acknowledged before the
+ * question. */
+static bool must_read(struct view_reader *reader, struct cached_doc *doc, int64_t cache_ms)
 {
-    int64_t since_ms = load->began_tick - cache_ms;
-    if (cached_doc_fresh(doc, since_ms)) {
+    int64_t since_tick = reader->began_tick - cache_ms;
+    if (cached_doc_fresh(doc, since_tick)) {
         return false;
     }
-    load->wait =
-        (struct cached_doc_wait){.call = call_new(load->call.job, on_read, load), .doc = doc};
-    cached_doc_wait(doc, since_ms, &load->wait);
+    reader->wait =
+        (struct cached_doc_wait){.call = call_new(&reader->job, on_read, reader), .doc = doc};
+    cached_doc_wait(doc, since_tick, &reader->wait);
     return true;
 }
 
 /* Reading the view's definition fails if someone has made the view unfit, say by ending expiry. */
-static bool must_describe_view(struct mux_load_coverage *load)
+static bool must_describe_view(struct view_reader *reader)
 {
-    struct tier *view = load->cache->mux->view;
+    struct tier *view = reader->cache->mux->view;
     struct tier_definition unused;
     if (view->ops->definition(view, &unused)) {
         return false;
     }
-    load->wait.doc = NULL;
-    load->describe.call = call_new(load->call.job, on_read, load);
-    view->ops->describe(view, &load->describe);
+    reader->wait.doc = NULL;
+    reader->describe.call = call_new(&reader->job, on_read, reader);
+    view->ops->describe(view, &reader->describe);
     return true;
 }
 
@@ -75,60 +80,59 @@ static bool must_describe_view(struct mux_load_coverage *load)
  */
 static void on_primary_described(struct call *call, actstore_error *error)
 {
-    struct mux_load_coverage *load = call->user;
-    struct mux *mux = load->cache->mux;
-    if (error && load->insist) {
-        call_finish(&load->call, error);
+    struct view_reader *reader = call->user;
+    struct mux *mux = reader->cache->mux;
+    if (error && reader->insists) {
+        call_finish(&reader->call, error);
         return;
     }
     bool stands = !error || mux->primary_definition.incarnation;
-    mux->primary_silent_ms = error && stands ? runtime_tick(mux->runtime) : 0;
+    mux->primary_silent_tick = error && stands ? runtime_tick(mux->runtime) : 0;
     actstore_error_free(error);
     if (stands) {
-        advance(load);
+        advance(reader);
     } else {
-        distrust(load, REASON_VIEW_FAILED);
+        pass_over(reader, REASON_VIEW_FAILED);
     }
 }
 
-static bool must_describe_primary(struct mux_load_coverage *load)
+static bool must_describe_primary(struct view_reader *reader)
 {
-    struct mux *mux = load->cache->mux;
-    struct job *job = load->call.job;
+    struct mux *mux = reader->cache->mux;
+    struct job *job = &reader->job;
     struct tier_definition primary;
     if (mux->primary->ops->definition(mux->primary, &primary)) {
         mux->primary_definition = primary;
         return false;
     }
-    if (load->began_tick - mux->primary_silent_ms < DEFINITION_CACHE_MS) {
+    if (reader->began_tick - mux->primary_silent_tick < DEFINITION_CACHE_MS) {
         return false;
     }
     /* The other half of the time is left for the view. */
-    load->describe_job = job_child(job, job_remaining_ms(job) / 2);
-    load->describe.call = call_new(&load->describe_job, on_primary_described, load);
-    mux->primary->ops->describe(mux->primary, &load->describe);
+    reader->describe_job = job_child(job, job_remaining_ms(job) / 2);
+    reader->describe.call = call_new(&reader->describe_job, on_primary_described, reader);
+    mux->primary->ops->describe(mux->primary, &reader->describe);
     return true;
 }
 
 static bool lacks_watermark(const struct coverage *coverage)
 {
-    return coverage->distrust == REASON_NO_WATERMARK ||
-           coverage->distrust == REASON_STALE_WATERMARK;
+    return coverage->reason == REASON_NO_WATERMARK || coverage->reason == REASON_STALE_WATERMARK;
 }
 
-static void advance(struct mux_load_coverage *load)
+static void advance(struct view_reader *reader)
 {
-    struct ns_cache *cache = load->cache;
+    struct ns_cache *cache = reader->cache;
     struct mux *mux = cache->mux;
     int64_t cache_ms = mux->timing.reader_cache_ms;
-    if (must_read(load, &mux->policy_doc, cache_ms)) {
+    if (must_read(reader, &mux->policy_doc, cache_ms)) {
         return;
     }
     if (!policy_is_usable(&mux->policy)) {
-        distrust(load, REASON_NOT_INITIALISED);
+        pass_over(reader, REASON_NOT_INITIALISED);
         return;
     }
-    if (must_describe_view(load) || must_describe_primary(load)) {
+    if (must_describe_view(reader) || must_describe_primary(reader)) {
         return;
     }
     bool fits = mux_fits(mux, &mux->primary_definition);
@@ -136,48 +140,43 @@ static void advance(struct mux_load_coverage *load)
         mux_adapt(mux);
     }
     if (!fits) {
-        distrust(load, REASON_PRIMARY_CHANGED);
+        pass_over(reader, REASON_PRIMARY_CHANGED);
         return;
     }
     if (mux->policy.writers == WRITERS_ANY && mux->primary->late_writes) {
-        distrust(load, REASON_MULTI_REGION);
+        pass_over(reader, REASON_MULTI_REGION);
         return;
     }
-    load->coverage = coverage_now(cache);
-    int64_t watermark_cache_ms = load->coverage.distrust == REASON_STALE_WATERMARK
+    reader->coverage = coverage_now(cache);
+    int64_t watermark_cache_ms = reader->coverage.reason == REASON_STALE_WATERMARK
                                      ? STALE_WATERMARK_CACHE_MS
                                      : WATERMARK_CACHE_MS;
     if (mux->policy.writers == WRITERS_ANY &&
-        must_read(load, &mux->watermark_doc, min_i64(watermark_cache_ms, cache_ms))) {
+        must_read(reader, &mux->watermark_doc, min_i64(watermark_cache_ms, cache_ms))) {
         return;
     }
     if (cache->state.paused && mux->policy.fill == FILL_AUTO && mux->primary_ranges == 1) {
         cache_ms = IDLE_PAUSE_CACHE_MS;
     }
-    if (lacks_watermark(&load->coverage) || !must_read(load, &cache->doc, cache_ms)) {
-        call_finish(&load->call, NULL);
+    if (lacks_watermark(&reader->coverage) || !must_read(reader, &cache->doc, cache_ms)) {
+        call_finish(&reader->call, NULL);
     }
 }
 
-void mux_load_coverage(struct mux_load_coverage *load)
+void view_reader_load(struct view_reader *reader, struct call call)
 {
-    struct ns_cache *cache = load->cache;
+    reader->call = call;
+    reader->job = reader->insists ? job_child(call.job, FOREVER_MS) : health_view_job(call.job);
+    struct ns_cache *cache = reader->cache;
     struct mux *mux = cache->mux;
-    load->began_tick = runtime_tick(mux->runtime);
-    if (!load->insist && !health_allows(mux, cache)) {
-        distrust(load, REASON_VIEW_FAILED);
+    reader->began_tick = runtime_tick(mux->runtime);
+    if (!reader->insists && !health_allows(mux, cache)) {
+        pass_over(reader, REASON_VIEW_FAILED);
         return;
     }
     /* Asking starts both reads if they are due, so that they run beside that of the policy. */
     struct tier_definition unused;
     mux->view->ops->definition(mux->view, &unused);
     mux->primary->ops->definition(mux->primary, &unused);
-    advance(load);
-}
-
-/* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
-bool mux_coverage_holds(struct mux *mux, const struct coverage *coverage)
-{
-    return mux_now_ms(mux) - coverage->now_ms <= mux->timing.margin_ms &&
-           mux->view->ops->recreations(mux->view) == coverage->recreations;
+    advance(reader);
 }

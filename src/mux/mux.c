@@ -16,6 +16,7 @@ struct mux_facts mux_facts(const struct mux *mux)
                               .timing = mux->timing,
                               .watermark_ms = mux->watermark.at_ms,
                               .primary_ranges = mux->primary_ranges,
+                              .knows_time = mux_knows_time(mux),
                               .is_storing = mux->state_changes > 0};
 }
 
@@ -37,12 +38,12 @@ int64_t mux_latest_ms(struct mux *mux)
 
 int64_t mux_time_to_settle_ms(const struct mux *mux)
 {
-    return mux->generation_settles_ms - runtime_tick(mux->runtime);
+    return mux->generation_settles_tick - runtime_tick(mux->runtime);
 }
 
-int64_t mux_settles_ms(struct mux *mux, int64_t modified_ms)
+int64_t mux_settles_tick(struct mux *mux, int64_t modified_ms)
 {
-    /* The note was stored before it was read, and before its own date had passed. */
+    /* The document was stored before it was read, and before its own date had passed. */
     int64_t age_ms = max_i64(mux_now_ms(mux) - modified_ms - mux->timing.clock_error_ms, 0);
     int64_t settling_ms = max_i64(mux->timing.reader_cache_ms, mux->timing.lag_ms) + 1;
     return runtime_tick(mux->runtime) + settling_ms - age_ms;
@@ -100,10 +101,10 @@ static actstore_error *decode_policy(struct cached_doc *doc, struct span json, i
     mux->timing = timing_of(&policy, mux->view);
     policy_allow_for_delay(&mux->policy, cached_doc_delay(json, modified_ms));
     if (starts_over) {
-        mux->started_over_ms = runtime_tick(mux->runtime);
+        mux->started_over_tick = runtime_tick(mux->runtime);
     }
     if (starts_over && policy.generation && mux->timing.reader_cache_ms) {
-        mux->generation_settles_ms = mux_settles_ms(mux, modified_ms);
+        mux->generation_settles_tick = mux_settles_tick(mux, modified_ms);
     }
     return NULL;
 }

@@ -25,6 +25,7 @@ struct mux_facts {
     struct timing timing;
     int64_t watermark_ms;
     size_t primary_ranges; /* 0 until something has needed them */
+    bool knows_time;       /* false while mux_now_ms may still be this machine's clock */
     bool is_storing;       /* a change to a namespace's state is in flight */
 };
 
@@ -61,9 +62,9 @@ struct mux_init {
 
 void mux_init(struct mux *mux, struct mux_init *request);
 
-/* Looks in the background at the primary's definition. If the primary was created anew or its TTL
- * changed, starts a new generation of the view. Also finishes a catch-up that is due. Readers
- * notice such changes for themselves, so no answer depends on this. */
+/* Reads the primary's definition in the background. If the primary was created anew or altered,
+ * starts a new generation of the view. Also finishes a catch-up that is due. Readers notice such
+ * changes for themselves, so no answer depends on this. */
 void mux_adapt(struct mux *mux);
 
 /* ---- Checking ---- */
@@ -82,12 +83,13 @@ struct mux_check {
     bool repair;
 
     /* Out. */
-    enum reason distrust; /* REASON_DIRECT, or why there was nothing to compare */
-    int64_t since_ms;     /* it compared the records that start from here on */
-    int64_t written_ms;   /* and those that were written from here on */
-    uint64_t records;     /* of the primary that were compared */
-    uint64_t paused;      /* left out, because their namespace is not, or was not, being copied */
-    uint64_t too_new;     /* left out, because no watermark covers them yet */
+    bool trusted;       /* false if there was nothing to compare */
+    enum reason reason; /* why not */
+    int64_t since_ms;   /* it compared the records that start from here on */
+    int64_t written_ms; /* and those that were written from here on */
+    uint64_t records;   /* of the primary that were compared */
+    uint64_t paused;    /* left out, because their namespace is not, or was not, being copied */
+    uint64_t too_new;   /* left out, because no watermark covers them yet */
     uint64_t mismatches[MISMATCH_COUNT];
     struct buffer examples; /* the first mismatches, as JSON objects between commas */
 };
@@ -95,6 +97,26 @@ struct mux_check {
 void mux_check(struct mux *mux, struct mux_check *request);
 
 /* ---- For followers ---- */
+
+/* One round's use of the view, for one namespace. NULL without memory. */
+struct view_reader *view_reader_open(struct mux *mux, const char *ns);
+/* Accepts NULL. */
+void view_reader_close(struct view_reader *reader);
+
+/* Works out what the view holds. It fails only if the store's format is too new. */
+void view_reader_load(struct view_reader *reader, struct call call);
+/* What that found, lent. Before it, the view is not trusted. */
+const struct coverage *view_reader_coverage(const struct view_reader *reader);
+
+/* Asks a trusted view. Rows come in list order, at most query.limit of them unless that is 0. */
+void view_reader_list(struct view_reader *reader, struct store_list *list);
+/* Must follow that, and consumes its error. Returns REASON_VIEW_COMPLETE if the rows can be relied
+ * on. Otherwise frees them, and says why the primary must be asked. */
+enum reason view_reader_judge(struct view_reader *reader, struct store_list *list,
+                              actstore_error *error);
+
+/* Counts who answered, and lets writers know that somebody wants this namespace's copies. */
+void view_reader_count_round(struct view_reader *reader, enum reason reason);
 
 /* ---- For persisters ---- */
 

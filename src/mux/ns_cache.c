@@ -8,9 +8,9 @@
 int64_t ns_settled_epoch(struct ns_cache *cache)
 {
     if (cache->settled_epoch != cache->state.epoch &&
-        runtime_tick(cache->mux->runtime) >= cache->settles_ms) {
+        runtime_tick(cache->mux->runtime) >= cache->settles_tick) {
         cache->settled_epoch = cache->state.epoch;
-        cache->settled_ms = cache->settles_ms;
+        cache->settled_tick = cache->settles_tick;
     }
     return cache->settled_epoch;
 }
@@ -30,7 +30,7 @@ static actstore_error *decode_state(struct cached_doc *doc, struct span json, in
     ns_state_allow_for_delay(&next, cached_doc_delay(json, modified_ms));
     if (next.epoch != cache->state.epoch) {
         cache->settled_epoch = next.epoch > cache->state.epoch ? ns_settled_epoch(cache) : 0;
-        cache->settles_ms = mux_settles_ms(mux, modified_ms);
+        cache->settles_tick = mux_settles_tick(mux, modified_ms);
     }
     cache->state = next;
     return NULL;

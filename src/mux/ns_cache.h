@@ -1,5 +1,9 @@
-/* What one handle knows of one namespace: its note, and the evidence for changing it. Times are
- * on the loop's clock. */
+/* What one handle knows of one namespace: its cached state, what its answers have shown, and the
+ * load that it has seen.
+ *
+ * A writer may not act on a new pause or route at once, because readers go on by their cached copy
+ * of the old state for a few seconds. So each such change has an *epoch*, which has *settled* once
+ * every reader must have read it. The functions below give what a writer may do right now. */
 #pragma once
 
 #include "base/table.h"
@@ -21,31 +25,31 @@ struct ns_cache {
 
     /* See ns_settled_epoch. */
     int64_t settled_epoch;
-    int64_t settled_ms;
-    int64_t settles_ms; /* when tenancy.epoch will have */
+    int64_t settled_tick;
+    int64_t settles_tick; /* when state.epoch will have settled */
 
-    /* Writing, for steer.c. */
-    bool state_change;
-    int64_t change_after_ms;
+    /* Writing, for load_control.c. */
+    bool is_changing;
+    int64_t change_after_tick;
     size_t copies_in_flight;
-    size_t backlog; /* copies_in_flight at backlog_ms */
-    int64_t backlog_ms;
-    double unread_charge; /* of the copies made since unread_since_ms */
-    int64_t unread_since_ms;
-    int64_t window_ms; /* when window_writes began to count */
+    size_t backlog; /* copies_in_flight at backlog_tick */
+    int64_t backlog_tick;
+    double unread_charge; /* of the copies made since unread_since_tick */
+    int64_t unread_since_tick;
+    int64_t window_tick; /* when window_writes began to count */
     double window_writes;
     double writes_per_s;
     double lagged_at_per_s; /* the rate that a partition could not keep up with; 0 if unknown */
 
     /* Reading. */
     struct shown shown;
-    int64_t lists_since_ms;
+    int64_t lists_since_tick;
     unsigned lists;
     bool view_failed; /* until a probe succeeds */
     bool probing;
-    int64_t probed_ms;
+    int64_t probed_tick;
 
-    char ns[]; /* followed by the id of its note */
+    char ns[]; /* followed by the id of its document */
 };
 
 /* NULL without memory. */
@@ -53,8 +57,7 @@ struct ns_cache *ns_hold(struct mux *mux, const char *ns);
 void ns_release(struct ns_cache *cache);
 void ns_caches_free(struct mux *mux);
 
-/* The newest epoch of the note that every reader's lease has seen, and so a writer may act on. It
- * has been so since settled_ms. */
+/* The newest epoch that has settled. It did so at settled_tick. */
 int64_t ns_settled_epoch(struct ns_cache *cache);
 /* Whether a writer may skip this namespace's copies right now. */
 bool ns_may_skip(struct ns_cache *cache);

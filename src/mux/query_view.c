@@ -1,4 +1,7 @@
-#include "mux/load_coverage.h"
+/* Asks the view under every key that may hold a match, and merges the answers. */
+#include "io/join.h"
+#include "mux/health.h"
+#include "mux/view_reader.h"
 
 #include <stdlib.h>
 
@@ -9,102 +12,119 @@ struct key_query {
 
 struct view_query {
     struct store_list *request;
-    actstore_error *error;
-    size_t pending;
+    struct join join;
     struct key_query keys[];
 };
 
 /* How many keys of this depth the query must read. */
-static size_t keys_at(const struct ns_cache *cache, const struct coverage *coverage,
-                      const struct query *query, size_t depth)
+static size_t keys_at(const struct view_reader *reader, const struct query *query, size_t depth)
 {
     if (depth == 0) {
         return 1;
     }
+    const struct ns_cache *cache = reader->cache;
     /* A copy may arrive on a route some time after its writer chose it. */
     int64_t since_ms = max_i64(query->since_ms, query->arrived_from_ms - PUT_WINDOW_MS);
-    return route_matters(&cache->state.routes[depth - 1], &cache->mux->timing, coverage->retired_ms,
-                         since_ms)
+    return route_matters(&cache->state.routes[depth - 1], &cache->mux->timing,
+                         reader->coverage.retired_ms, since_ms)
                ? route_width(depth)
                : 0;
 }
 
-static size_t key_count(const struct ns_cache *cache, const struct coverage *coverage,
-                        const struct query *query)
+static size_t key_count(const struct view_reader *reader, const struct query *query)
 {
     size_t count = 0;
     for (size_t depth = 0; depth <= ROUTE_MAX_DEPTH; depth++) {
-        count += keys_at(cache, coverage, query, depth);
+        count += keys_at(reader, query, depth);
     }
     return count;
 }
 
-bool mux_is_spread(const struct ns_cache *cache, const struct coverage *coverage,
-                   const struct query *query)
+bool view_reader_is_spread(const struct view_reader *reader, const struct query *query)
 {
-    return key_count(cache, coverage, query) > 1;
+    return key_count(reader, query) > 1;
 }
 
 static void on_key_answered(struct call *call, actstore_error *error)
 {
-    struct view_query *view_query = call->user;
-    struct store_list *request = view_query->request;
-    struct rows *rows = &CONTAINER_OF(call, struct store_list, call)->rows;
+    struct view_query *self = call->user;
+    struct store_list *request = self->request;
+    struct store_list *answer = CONTAINER_OF(call, struct store_list, call);
     bool needs_sorting = request->rows.count > 0 || request->query.limit == 0;
-    error = error ? error : rows_move(&request->rows, rows);
-    rows_free(rows);
+    error = error ? error : rows_move(&request->rows, &answer->rows);
+    rows_free(&answer->rows);
     if (needs_sorting) {
         rows_sort(&request->rows);
     }
     if (request->query.limit > 0) {
         rows_slice(&request->rows, 0, request->query.limit);
     }
-    request->count += CONTAINER_OF(call, struct store_list, call)->count;
-    if (view_query->error) {
-        actstore_error_free(error);
-    } else {
-        view_query->error = error;
-    }
-    if (--view_query->pending == 0) {
-        call_finish(&request->call, view_query->error);
-        free(view_query);
+    request->count += answer->count;
+    if (join_done(&self->join, error)) {
+        free(self);
     }
 }
 
-static void ask_keys(struct ns_cache *cache, const struct coverage *coverage,
-                     struct store_list *list,
+static void ask_keys(struct view_reader *reader, struct store_list *list,
                      void (*ask)(struct store *store, struct store_list *list))
 {
-    size_t count = key_count(cache, coverage, &list->query);
-    struct view_query *view_query =
-        calloc(1, sizeof *view_query + count * sizeof view_query->keys[0]);
-    if (!view_query) {
+    size_t count = key_count(reader, &list->query);
+    struct view_query *self = calloc(1, sizeof *self + count * sizeof self->keys[0]);
+    if (!self) {
         call_finish(&list->call, error_no_memory());
         return;
     }
-    view_query->request = list;
-    struct store *view = &cache->mux->view->store;
+    self->request = list;
+    const struct ns_cache *cache = reader->cache;
+    struct key_query *key = self->keys;
+    join_begin(&self->join, &list->call);
     for (size_t depth = 0; depth <= ROUTE_MAX_DEPTH; depth++) {
-        for (size_t slot = 0; slot < keys_at(cache, coverage, &list->query, depth); slot++) {
-            struct key_query *key = &view_query->keys[view_query->pending++];
-            route_partition(cache->ns, coverage->generation, &cache->state, depth, slot,
+        for (size_t slot = 0; slot < keys_at(reader, &list->query, depth); slot++, key++) {
+            route_partition(cache->ns, reader->coverage.generation, &cache->state, depth, slot,
                             key->partition);
-            key->list.call = call_new(list->call.job, on_key_answered, view_query);
+            key->list.call = call_new(&reader->job, on_key_answered, self);
             key->list.query = list->query;
+            key->list.query.written_after_ms = reader->coverage.expired_ms;
             key->list.partition = key->partition;
-            key->list.query.written_after_ms = coverage->expired_ms;
-            ask(view, &key->list);
+            join_add(&self->join);
+            ask(&cache->mux->view->store, &key->list);
         }
     }
+    join_end(&self->join);
 }
 
-void mux_list_view(struct ns_cache *cache, const struct coverage *coverage, struct store_list *list)
+void view_reader_list(struct view_reader *reader, struct store_list *list)
 {
-    ask_keys(cache, coverage, list, cache->mux->view->store.ops->list);
+    ask_keys(reader, list, reader->cache->mux->view->store.ops->list);
 }
 
-void mux_count_view(struct ns_cache *cache, const struct coverage *coverage,
-                    struct store_list *list)
+void view_reader_count(struct view_reader *reader, struct store_list *list)
 {
-    ask_keys(cache, coverage, list, cache->mux->view->store.ops->count);
+    ask_keys(reader, list, reader->cache->mux->view->store.ops->count);
+}
+
+/* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
+static bool coverage_holds(struct mux *mux, const struct coverage *coverage)
+{
+    return mux_now_ms(mux) - coverage->now_ms <= mux->timing.margin_ms &&
+           mux->view->ops->recreations(mux->view) == coverage->recreations;
+}
+
+enum reason view_reader_judge(struct view_reader *reader, struct store_list *list,
+                              actstore_error *error)
+{
+    struct mux *mux = reader->cache->mux;
+    enum reason reason = REASON_VIEW_COMPLETE;
+    if (error || !coverage_holds(mux, &reader->coverage)) {
+        reason = REASON_VIEW_FAILED;
+    } else if (coverage_doubts(&reader->coverage, &list->rows)) {
+        reason = REASON_DOUBTFUL_COPY;
+    }
+    if (error) {
+        health_report(mux, reader->cache, error);
+    }
+    if (reason != REASON_VIEW_COMPLETE) {
+        rows_free(&list->rows);
+    }
+    return reason;
 }

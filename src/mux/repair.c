@@ -1,25 +1,32 @@
+/* Compares what the two tiers hold under one key, and optionally makes the view agree.
+ *
+ * Writers and deleters go on meanwhile. A missing copy is simply made, and an extra one deleted:
+ * both are as safe as they are for a put or a delete. A copy that differs has to be overwritten,
+ * and that could undo a delete that runs at the same time. So the key is compared again afterwards,
+ * once no replica of the primary can hide such a delete any more. */
 #include "mux/repair.h"
 
 #include "backend/excerpt.h"
+#include "io/coroutine.h"
 #include "mux/copy.h"
 
-#include <stdlib.h>
-
-/* Overwriting a key can undo a delete that runs at the same time, so it is followed by another
- * look. More than one such look takes a second race. */
+/* More than two comparisons take a second race. */
 enum {
-    MOST_LOOKS = 8
+    MOST_COMPARISONS = 8
 };
 
 struct repairing {
+    struct coroutine co;
     struct mux *mux;
     struct mux_repair *request;
     struct ns_cache *cache;
-    int looks;
-    int64_t looked_ms;
+    int comparisons;
+    int64_t read_tick; /* when `original` was asked for */
     struct store_get original;
     size_t partitions_left;
+    enum mismatch mismatch;
     bool has_copy;
+    bool met_tombstone;
     bool outwaited_delete;
     union {
         struct cached_doc_wait wait;
@@ -27,183 +34,154 @@ struct repairing {
         struct store_put put;
         struct mux_copy copy;
         struct mux_view_delete view_delete;
-        struct call rest;
     } step;
     char partitions[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
 };
 
-static void look(struct call *call, actstore_error *error);
-static void read_next_home(struct repairing *repairing);
-
-static struct call step_call(struct repairing *repairing,
-                             void (*done)(struct call *, actstore_error *))
+static void read_original(struct repairing *self)
 {
-    return call_new(repairing->request->call.job, done, repairing);
+    struct store *primary = &self->mux->primary->store;
+    store_get_free(&self->original);
+    self->read_tick = runtime_tick(self->mux->runtime);
+    self->original = (struct store_get){
+        .call = co_call(&self->co), .ns = self->request->ns, .id = self->request->id};
+    primary->ops->get(primary, &self->original);
 }
 
-static void finish(struct repairing *repairing, actstore_error *error)
+static void read_next_copy(struct repairing *self)
 {
-    store_get_free(&repairing->original);
-    ns_release(repairing->cache);
-    call_finish(&repairing->request->call, error);
-    free(repairing);
+    struct store *view = &self->mux->view->store;
+    self->step.get = (struct store_get){.call = co_call(&self->co),
+                                        .ns = self->request->ns,
+                                        .id = self->request->id,
+                                        .partition = self->partitions[--self->partitions_left]};
+    view->ops->get(view, &self->step.get);
 }
 
-/* By then no replica of the primary can hide a delete that has already happened. */
-static void look_later(struct call *call, actstore_error *error)
+/* Consumes the outcome of read_next_copy, and sets `mismatch` if there is one. */
+static actstore_error *compare_copy(struct repairing *self, actstore_error *error)
 {
-    struct repairing *repairing = call->user;
-    if (error) {
-        finish(repairing, error);
-        return;
+    const struct row *original = &self->original.row;
+    const struct row *copy = &self->step.get.row;
+    self->met_tombstone = self->step.get.deleted;
+    bool agrees = original->record ? !self->met_tombstone : !copy->record;
+    error = error_unless(error, ACTSTORE_NOT_FOUND);
+    if (!error && original->record && copy->record) {
+        self->has_copy = true;
+        error = copy_agrees(original->record, copy->record, &agrees);
+        /* One that landed late outlives its record, and does not show when that is put again. */
+        agrees &= copy->written_ms >= original->written_ms - self->mux->timing.clock_error_ms;
     }
-    repairing->step.rest = step_call(repairing, look);
-    call_sleep(&repairing->step.rest, repairing->mux->timing.lag_ms);
+    store_get_free(&self->step.get);
+    if (!agrees) {
+        self->mismatch = original->record ? MISMATCH_DIFFERENT : MISMATCH_EXTRA;
+    }
+    return error;
 }
 
-static void on_repaired(struct call *call, actstore_error *error)
+static void repair_mismatch(struct repairing *self)
 {
-    finish(call->user, error);
-}
-
-static void repair(struct repairing *repairing, enum mismatch mismatch)
-{
-    struct mux *mux = repairing->mux;
-    const struct row *original = &repairing->original.row;
+    struct mux *mux = self->mux;
+    const struct row *original = &self->original.row;
     int64_t now_ms = mux_now_ms(mux);
-    if (mismatch == MISMATCH_EXTRA) {
-        repairing->step.view_delete =
-            (struct mux_view_delete){.call = step_call(repairing, on_repaired),
-                                     .ns = repairing->request->ns,
-                                     .id = repairing->request->id,
-                                     .deleted_ms = repairing->original.deleted ? now_ms : 0};
-        mux_view_delete(mux, &repairing->step.view_delete);
-    } else if (mismatch == MISMATCH_MISSING) {
-        repairing->step.copy = (struct mux_copy){.call = step_call(repairing, on_repaired),
-                                                 .record = original->record,
-                                                 .written_ms = original->written_ms,
-                                                 .seen_tick = repairing->looked_ms,
-                                                 .from_now = true};
-        mux_copy(mux, &repairing->step.copy);
+    if (self->mismatch == MISMATCH_EXTRA) {
+        self->step.view_delete =
+            (struct mux_view_delete){.call = co_call(&self->co),
+                                     .ns = self->request->ns,
+                                     .id = self->request->id,
+                                     .deleted_ms = self->original.deleted ? now_ms : 0};
+        mux_view_delete(mux, &self->step.view_delete);
+    } else if (self->mismatch == MISMATCH_MISSING) {
+        self->step.copy = (struct mux_copy){.call = co_call(&self->co),
+                                            .record = original->record,
+                                            .written_ms = original->written_ms,
+                                            .seen_tick = self->read_tick,
+                                            .from_now = true};
+        mux_copy(mux, &self->step.copy);
     } else {
         int64_t ttl_ms = copy_ttl_ms(&mux->policy, &mux->timing, original->key.start_ms,
                                      original->written_ms, now_ms, now_ms);
-        repairing->step.put =
-            (struct store_put){.call = step_call(repairing, look_later),
-                               .record = original->record,
-                               .partition = repairing->partitions[repairing->partitions_left],
-                               .ttl_ms = max_i64(ttl_ms, 1),
-                               .replace = true,
-                               .stamped = true,
-                               .written_ms = original->written_ms};
-        mux->view->store.ops->put(&mux->view->store, &repairing->step.put);
+        self->step.put = (struct store_put){.call = co_call(&self->co),
+                                            .record = original->record,
+                                            .partition = self->partitions[self->partitions_left],
+                                            .ttl_ms = max_i64(ttl_ms, 1),
+                                            .replace = true,
+                                            .stamped = true,
+                                            .written_ms = original->written_ms};
+        mux->view->store.ops->put(&mux->view->store, &self->step.put);
     }
 }
 
-static void conclude(struct repairing *repairing, enum mismatch mismatch)
+static actstore_error *repair(struct coroutine *co, actstore_error *error)
 {
-    if (repairing->looks == 1) {
-        repairing->request->mismatch = mismatch;
+    struct repairing *self = (struct repairing *)co;
+    struct mux *mux = self->mux;
+    struct mux_repair *request = self->request;
+
+    CO_BEGIN(co);
+    if (!self->cache) {
+        return error_no_memory();
     }
-    if (mismatch != MISMATCH_NONE && repairing->request->repair) {
-        repair(repairing, mismatch);
-    } else {
-        finish(repairing, NULL);
+    self->step.wait.call = co_call(co);
+    CO_TRY(co, cached_doc_wait(&self->cache->doc,
+                               runtime_tick(mux->runtime) - mux->timing.reader_cache_ms,
+                               &self->step.wait));
+
+    while (self->comparisons < MOST_COMPARISONS) {
+        CO_AWAIT(co, read_original(self));
+        if ((error = error_unless(error, ACTSTORE_NOT_FOUND))) {
+            return error;
+        }
+        self->mismatch = MISMATCH_NONE;
+        self->has_copy = false;
+        self->partitions_left = ns_partitions(self->cache, request->id, self->partitions);
+        while (self->partitions_left > 0 && self->mismatch == MISMATCH_NONE) {
+            CO_AWAIT(co, read_next_copy(self));
+            if ((error = compare_copy(self, error))) {
+                return error;
+            }
+        }
+
+        if (self->mismatch == MISMATCH_DIFFERENT && self->met_tombstone &&
+            !self->outwaited_delete) {
+            /* Most likely the record was deleted after the primary was read. */
+            self->outwaited_delete = true;
+            CO_TRY(co, co_sleep(co, mux->timing.lag_ms));
+            continue;
+        }
+        if (self->mismatch == MISMATCH_NONE && self->original.row.record && !self->has_copy) {
+            self->mismatch = MISMATCH_MISSING;
+        }
+        if (self->comparisons++ == 0) {
+            request->mismatch = self->mismatch;
+        }
+        if (self->mismatch == MISMATCH_NONE || !request->repair) {
+            return NULL;
+        }
+        CO_TRY(co, repair_mismatch(self));
+        if (self->mismatch != MISMATCH_DIFFERENT) {
+            return NULL;
+        }
+        CO_TRY(co, co_sleep(co, mux->timing.lag_ms));
     }
+    return error_new(ACTSTORE_BUSY, "the record keeps changing while its copy is repaired");
+    CO_END();
 }
 
-static void on_home_read(struct call *call, actstore_error *error)
+static void clean_up(struct coroutine *co)
 {
-    struct repairing *repairing = call->user;
-    const struct record *original = repairing->original.row.record;
-    const struct record *copy = repairing->step.get.row.record;
-    bool buried = repairing->step.get.deleted;
-    bool agrees = original ? !buried : !copy;
-    error = error_unless(error, ACTSTORE_NOT_FOUND);
-    if (!error && original && copy) {
-        repairing->has_copy = true;
-        error = copy_agrees(original, copy, &agrees);
-        /* One that landed late outlives its record, and does not show when that is put again. */
-        agrees &= repairing->step.get.row.written_ms >=
-                  repairing->original.row.written_ms - repairing->mux->timing.clock_error_ms;
-    }
-    store_get_free(&repairing->step.get);
-    if (error) {
-        finish(repairing, error);
-    } else if (!agrees && buried && !repairing->outwaited_delete) {
-        /* Most likely the record was deleted after the primary was read, so that look is void. */
-        repairing->outwaited_delete = true;
-        repairing->looks--;
-        look_later(call, NULL);
-    } else if (!agrees) {
-        conclude(repairing, original ? MISMATCH_DIFFERENT : MISMATCH_EXTRA);
-    } else {
-        read_next_home(repairing);
-    }
-}
-
-static void read_next_home(struct repairing *repairing)
-{
-    if (repairing->partitions_left == 0) {
-        bool missing = repairing->original.row.record && !repairing->has_copy;
-        conclude(repairing, missing ? MISMATCH_MISSING : MISMATCH_NONE);
-        return;
-    }
-    struct store *view = &repairing->mux->view->store;
-    repairing->step.get =
-        (struct store_get){.call = step_call(repairing, on_home_read),
-                           .ns = repairing->request->ns,
-                           .id = repairing->request->id,
-                           .partition = repairing->partitions[--repairing->partitions_left]};
-    view->ops->get(view, &repairing->step.get);
-}
-
-static void on_original_read(struct call *call, actstore_error *error)
-{
-    struct repairing *repairing = call->user;
-    error = error_unless(error, ACTSTORE_NOT_FOUND);
-    if (error) {
-        finish(repairing, error);
-        return;
-    }
-    repairing->has_copy = false;
-    repairing->partitions_left =
-        ns_partitions(repairing->cache, repairing->request->id, repairing->partitions);
-    read_next_home(repairing);
-}
-
-static void look(struct call *call, actstore_error *error)
-{
-    struct repairing *repairing = call->user;
-    if (!error && ++repairing->looks > MOST_LOOKS) {
-        error = error_new(ACTSTORE_BUSY, "the record keeps changing while its copy is mended");
-    }
-    if (error) {
-        finish(repairing, error);
-        return;
-    }
-    struct store *primary = &repairing->mux->primary->store;
-    store_get_free(&repairing->original);
-    repairing->looked_ms = runtime_tick(repairing->mux->runtime);
-    repairing->original = (struct store_get){.call = step_call(repairing, on_original_read),
-                                             .ns = repairing->request->ns,
-                                             .id = repairing->request->id};
-    primary->ops->get(primary, &repairing->original);
+    struct repairing *self = (struct repairing *)co;
+    store_get_free(&self->original);
+    ns_release(self->cache);
 }
 
 void mux_repair(struct mux *mux, struct mux_repair *request)
 {
-    struct repairing *repairing = calloc(1, sizeof *repairing);
-    struct ns_cache *cache = repairing ? ns_hold(mux, request->ns) : NULL;
-    if (!cache) {
-        free(repairing);
-        call_finish(&request->call, error_no_memory());
-        return;
+    struct repairing *self = co_new(sizeof *self, &request->call, repair, clean_up);
+    if (self) {
+        self->mux = mux;
+        self->request = request;
+        self->cache = ns_hold(mux, request->ns);
+        co_run(&self->co);
     }
-    repairing->mux = mux;
-    repairing->request = request;
-    repairing->cache = cache;
-    repairing->step.wait.call = step_call(repairing, look);
-    cached_doc_wait(&cache->doc, runtime_tick(mux->runtime) - mux->timing.reader_cache_ms,
-                    &repairing->step.wait);
 }

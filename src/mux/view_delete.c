@@ -61,7 +61,7 @@ static int64_t time_to_settle_ms(struct ns_cache *cache)
 {
     return ns_settled_epoch(cache) == cache->state.epoch
                ? 0
-               : cache->settles_ms - runtime_tick(cache->mux->runtime);
+               : cache->settles_tick - runtime_tick(cache->mux->runtime);
 }
 
 static actstore_error *view_delete(struct coroutine *co, actstore_error *error)

@@ -6,7 +6,7 @@
 
 #include "stream/seen.h"
 
-/* A range of starts or of arrivals that is being read from the primary. It begins where the place
+/* A range of starts or of arrivals that is being read from the primary. It begins where the cursor
  * stands. */
 struct window {
     int64_t end;        /* 0 if none is being read; FOREVER_MS if it is open-ended */
@@ -41,7 +41,7 @@ void follow_cursor_free(struct follow_cursor *cursor);
 /* `filter` is the follower's filter_hash, so that a token fits no other. */
 void follow_cursor_encode(const struct follow_cursor *cursor, const struct seen *seen,
                           uint64_t filter, struct buffer *token);
-/* Fills a zeroed place and set, which need freeing also after a failure. A token of format 1 knows
+/* Fills a zeroed cursor and set, which need freeing also after a failure. A token of format 1 knows
  * only times: it gives a done_ms without a done_before, and ids that arrived at FOREVER_MS. */
 actstore_error *follow_cursor_decode(struct follow_cursor *cursor, struct seen *seen,
                                      uint64_t filter, const char *token);

@@ -98,7 +98,7 @@ static void on_listed(struct call *call, actstore_error *error)
 
 static void read_page(struct exporter *exporter)
 {
-    struct tier *primary = exporter->batch->mux->primary;
+    struct tier *primary = exporter->batch->primary;
     rows_free(&exporter->page);
     exporter->delivered = 0;
     if (!exporter->ns[0]) {

@@ -52,7 +52,7 @@ static void move_past_batch(struct delivering *self)
     }
     if (pending->count == 0) {
         rows_free(pending);
-        follower_end_slice(follower, self->batch->mux);
+        follower_end_slice(follower, self->batch->primary);
     }
     self->batch->more = pending->count > 0 || !follower->ends_round;
 }
@@ -65,7 +65,7 @@ static actstore_error *deliver(struct coroutine *co, actstore_error *error)
     CO_BEGIN(co);
     if (self->follower->pending.count == 0) {
         self->step.call = co_call(co);
-        CO_TRY(co, follower_read_slice(self->follower, batch->mux, &self->step.call));
+        CO_TRY(co, follower_read_slice(self->follower, batch, &self->step.call));
     }
     if ((error = take_batch(self))) {
         return error;
@@ -130,7 +130,7 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
         error = follow_cursor_decode(&follower->cursor, &follower->seen,
                                      filter_hash(query->filter, query->ns), token);
     } else {
-        follower->created_ms = runtime_tick(runtime);
+        follower->created_tick = runtime_tick(runtime);
         follower->cursor = (struct follow_cursor){.since_ms = query->since_ms,
                                                   .history_from_ms = query->since_ms,
                                                   .began_ms = runtime_wall_ms(runtime)};

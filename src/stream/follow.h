@@ -3,7 +3,7 @@
  * A follower asks by when records arrived in the primary, not by when they started, so a long run
  * that lands late is delivered like any other. It reads a *slice* of records at a time (slice.c),
  * and delivers that in batches, oldest first (follow.c). A slice is bounded, and the follower's
- * place moves after each, so it catches up however far behind it is. A *round* is the slices up to
+ * cursor moves after each, so it catches up however far behind it is. A *round* is the slices up to
  * the present, which is usually one. */
 #pragma once
 
@@ -15,7 +15,7 @@ struct follower {
     struct query query; /* points to the two members at the end */
     struct follow_cursor cursor;
     struct seen seen;
-    int64_t created_ms; /* on the loop's clock; 0 if it was resumed from a token */
+    int64_t created_tick; /* 0 if it was resumed from a token */
 
     /* The slice under way: its rows in list order, so delivered from the last to the first. */
     struct rows pending;
@@ -34,8 +34,9 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
 void follower_token(const struct follower *follower, struct buffer *token);
 
 /* Fills `pending` and the members after it. After a failure `pending` is empty. */
-void follower_read_slice(struct follower *follower, struct mux *mux, struct call *call);
+void follower_read_slice(struct follower *follower, const struct stream_batch *batch,
+                         struct call *call);
 /* When the primary stored the row. */
 int64_t follower_arrival(const struct row *row);
-/* Moves the place past a slice that has been delivered. */
-void follower_end_slice(struct follower *follower, const struct mux *mux);
+/* Moves the cursor past a slice that has been delivered. */
+void follower_end_slice(struct follower *follower, const struct tier *primary);

@@ -1,7 +1,7 @@
 /* A long read that is taken a batch at a time. Between batches it is only memory. */
 #pragma once
 
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 /* Each can unpack to 16 MiB. */
 #define PACKED_ROWS_PER_BATCH 2
@@ -14,6 +14,7 @@ static inline bool stream_needs_parts(const struct row *row)
 struct stream_batch {
     struct call call;
     struct mux *mux;
+    struct tier *primary;
     struct store *packing;
     /* Takes what it needs from the rows. The stream moves past them only if this succeeds. */
     actstore_error *(*deliver)(struct stream_batch *batch, const struct rows *rows);

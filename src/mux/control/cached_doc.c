@@ -1,5 +1,8 @@
 #include "mux/control/cached_doc.h"
 
+#include "io/backoff.h"
+#include "io/coroutine.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -146,92 +149,106 @@ struct delay cached_doc_delay(struct span json, int64_t modified_ms)
     return delay;
 }
 
-static void end_change(struct cached_doc_change *change, actstore_error *error)
-{
-    buffer_free(&change->body);
-    call_finish(&change->call, error);
-}
+struct changing {
+    struct coroutine co;
+    struct cached_doc_change *request;
+    struct cached_doc_wait wait;
+    struct job attempt;
+    struct tier_doc stored;
+    struct buffer body;
+    int64_t since_tick; /* the next edit needs content that was current at or after this */
+    int64_t sent_tick;
+};
 
-static void on_change_written(struct call *call, actstore_error *error);
-
-static void attempt_change(struct call *call, actstore_error *error)
+static actstore_error *prepare_body(struct changing *self)
 {
-    struct cached_doc_change *change = call->user;
-    struct cached_doc *doc = change->doc;
-    buffer_clear(&change->body);
-    error = error ? error : job_check(change->call.job);
+    struct cached_doc *doc = self->request->doc;
+    struct buffer *body = &self->body;
+    buffer_clear(body);
+    actstore_error *error = job_check(self->co.job);
     int64_t now_ms = doc->tier->ops->now_ms(doc->tier);
-    error = error ? error : change->edit(change, &change->body);
-    if (!error && doc->dated && change->body.length > 0) {
-        change->body.length--;
-        buffer_printf(&change->body, ",\"sent\":%" PRId64 "}", now_ms);
+    error = error ? error : self->request->edit(self->request, body);
+    if (!error && doc->dated && body->length > 0) {
+        body->length--;
+        buffer_printf(body, ",\"sent\":%" PRId64 "}", now_ms);
     }
-    if (!error && change->body.failed) {
-        error = error_no_memory();
-    }
-    if (error || change->body.length == 0) {
-        end_change(change, error);
-        return;
-    }
-    change->attempt = job_child(change->call.job, CHANGE_TIMEOUT_MS);
-    change->stored =
-        (struct tier_doc){.call = call_new(&change->attempt, on_change_written, change),
-                          .id = doc->id,
-                          .body = buffer_span(&change->body)};
-    memcpy(change->stored.version, doc->version, sizeof doc->version);
-    change->sent_ms = runtime_tick(doc->runtime);
-    doc->tier->ops->doc_write(doc->tier, &change->stored);
+    return !error && body->failed ? error_no_memory() : error;
 }
 
-static void read_then_change(struct cached_doc_change *change, int64_t since_tick)
+static void write_body(struct changing *self)
 {
-    change->wait =
-        (struct cached_doc_wait){.call = call_new(change->call.job, attempt_change, change)};
-    cached_doc_wait(change->doc, since_tick, &change->wait);
+    struct cached_doc *doc = self->request->doc;
+    self->attempt = job_child(self->co.job, CHANGE_TIMEOUT_MS);
+    self->stored = (struct tier_doc){.call = co_call_in(&self->co, &self->attempt),
+                                     .id = doc->id,
+                                     .body = buffer_span(&self->body)};
+    memcpy(self->stored.version, doc->version, sizeof doc->version);
+    self->sent_tick = runtime_tick(doc->runtime);
+    doc->tier->ops->doc_write(doc->tier, &self->stored);
 }
 
-static void on_change_rested(struct call *call, actstore_error *error)
+/* Makes what was just written the cached content. */
+static actstore_error *keep_written(struct changing *self)
 {
-    struct cached_doc_change *change = call->user;
-    if (error) {
-        end_change(change, error);
-    } else {
-        read_then_change(change, runtime_tick(change->doc->runtime));
-    }
-}
-
-static void on_change_written(struct call *call, actstore_error *error)
-{
-    struct cached_doc_change *change = call->user;
-    struct cached_doc *doc = change->doc;
-    if (error_is(error, ACTSTORE_CONFLICT) || error_is(error, ACTSTORE_TIMEOUT) ||
-        error_is(error, ACTSTORE_THROTTLED)) {
-        int64_t rest_ms = error->retry_after_ms + 2 + (int64_t)(runtime_random(doc->runtime) % 20);
-        actstore_error_free(error);
-        change->wait.call = call_new(change->call.job, on_change_rested, change);
-        call_sleep(&change->wait.call, rest_ms);
-        return;
-    }
-    change->written = !error;
-    /* A read that began after the write was sent may already have brought something newer. */
-    bool superseded = doc->asked_tick > change->sent_ms &&
-                      !span_equal(buffer_span(&doc->body), buffer_span(&change->body));
-    if (!error && superseded) {
-        doc->asked_tick = 0;
-    } else if (!error) {
-        change->stored.modified_ms = doc->tier->ops->now_ms(doc->tier);
-        error = take_content(doc, &change->body, &change->stored, change->sent_ms);
-    }
-    if (change->written && doc->read) {
+    struct cached_doc *doc = self->request->doc;
+    if (doc->read) {
         doc->read->overtaken = true;
     }
-    end_change(change, error);
+    /* A read that began after the write was sent may already have brought something newer. */
+    if (doc->asked_tick > self->sent_tick &&
+        !span_equal(buffer_span(&doc->body), buffer_span(&self->body))) {
+        doc->asked_tick = 0;
+        return NULL;
+    }
+    self->stored.modified_ms = doc->tier->ops->now_ms(doc->tier);
+    return take_content(doc, &self->body, &self->stored, self->sent_tick);
+}
+
+/* Consumes the error. The jitter lets one of several rivals come first. */
+static int64_t retry_delay_ms(struct runtime *runtime, actstore_error *error)
+{
+    int64_t delay_ms = error->retry_after_ms + jitter_ms(2, 21, runtime_random(runtime));
+    actstore_error_free(error);
+    return delay_ms;
+}
+
+static actstore_error *compare_and_swap(struct coroutine *co, actstore_error *error)
+{
+    struct changing *self = (struct changing *)co;
+    struct cached_doc *doc = self->request->doc;
+
+    CO_BEGIN(co);
+    for (;;) {
+        self->wait = (struct cached_doc_wait){.call = co_call(co)};
+        CO_TRY(co, cached_doc_wait(doc, self->since_tick, &self->wait));
+        if ((error = prepare_body(self)) || self->body.length == 0) {
+            return error;
+        }
+        CO_AWAIT(co, write_body(self));
+        if (!error_is(error, ACTSTORE_CONFLICT) && !error_is(error, ACTSTORE_TIMEOUT) &&
+            !error_is(error, ACTSTORE_THROTTLED)) {
+            break;
+        }
+        CO_TRY(co, co_sleep(co, retry_delay_ms(doc->runtime, error)));
+        self->since_tick = runtime_tick(doc->runtime);
+    }
+    self->request->written = !error;
+    return error ? error : keep_written(self);
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    buffer_free(&((struct changing *)co)->body);
 }
 
 void cached_doc_change(struct cached_doc *doc, struct cached_doc_change *change)
 {
     change->doc = doc;
     change->written = false;
-    change->body = (struct buffer){0};
-    read_then_change(change, 0);
+    struct changing *self = co_new(sizeof *self, &change->call, compare_and_swap, clean_up);
+    if (self) {
+        self->request = change;
+        co_run(&self->co);
+    }
 }

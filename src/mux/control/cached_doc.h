@@ -1,18 +1,25 @@
-/* A handle's copy of one control note, and how old that copy is. Reads are shared by everyone who
- * waits for them; changes go by compare-and-swap. */
+/* A handle's copy of one control document, and how old that copy is.
+ *
+ * Processes that share a store agree through a few small documents in the view. Reading them for
+ * every operation would double its cost, so each process keeps a copy and relies on it for a fixed
+ * time. Whoever changes a document then waits that long before counting on the others to know. That
+ * is why a copy's age counts from when its read was sent, and not from when the reply came.
+ *
+ * Everyone who waits for a fresher copy shares one read. A change is a compare-and-swap, and is
+ * made again on fresh content if another process came first. */
 #pragma once
 
 #include "backend/tier.h"
 
-/* How long one attempt to store a change may take. Times inside a note allow for it. A stalled
+/* How long one attempt to store a change may take. Times inside a document allow for it. A stalled
  * process or network can still make a change land later; see cached_doc_delay. */
 #define CHANGE_TIMEOUT_MS (2 * SECOND_MS)
 
 struct cached_doc;
 struct cached_doc_wait;
 
-/* Decodes new content, absent if there is no note, into the lease's owner. `json` lives until the
- * next success. After an error the old content stands, and grows older. */
+/* Decodes new content, absent if there is no such document, into the struct that embeds `doc`.
+ * `json` lives until the next success. After an error the old content stands, and grows older. */
 typedef actstore_error *(*cached_doc_decode_fn)(struct cached_doc *doc, struct span json,
                                                 int64_t modified_ms);
 
@@ -21,15 +28,15 @@ struct cached_doc {
     struct tier *tier;
     const char *id;
     cached_doc_decode_fn decode;
-    bool optional; /* a missing container counts as a missing note */
+    bool optional; /* a missing container counts as a missing document */
     bool dated; /* each change, which must be a JSON object with members, says when it was sent */
 
-    /* On the loop's clock: the content was current at or after this. 0 until first read. */
+    /* The content was current at or after this. 0 until first read. */
     int64_t asked_tick;
     struct buffer body;
     char version[DOC_VERSION_SIZE];
 
-    /* Private to lease.c. */
+    /* Private to cached_doc.c. */
     struct cached_doc_read *read; /* in flight */
     uint64_t recreations;         /* of the tier, when the content came */
     int64_t tried_tick;
@@ -45,17 +52,12 @@ struct cached_doc_wait {
 
 struct cached_doc_change {
     struct call call;
-    /* Appends the note's next body, judging by the lease's content, or nothing to leave it. Runs
+    /* Appends the next body, judging by the cached content, or nothing to leave it. Runs
      * again, on fresh content, whenever another process came first or a reply was lost. */
     actstore_error *(*edit)(struct cached_doc_change *change, struct buffer *body);
     bool written; /* out */
 
-    struct cached_doc *doc;
-    struct cached_doc_wait wait;
-    struct job attempt;
-    struct tier_doc stored;
-    struct buffer body;
-    int64_t sent_ms;
+    struct cached_doc *doc; /* out, for `edit` */
 };
 
 /* Borrows `id`. */

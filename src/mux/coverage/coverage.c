@@ -7,7 +7,7 @@ struct timing timing_of(const struct policy *policy, const struct tier *view)
     /* Replicas trail and clocks disagree also for a handle that cannot read the policy. */
     policy = policy->format ? policy : &default_policy;
     if (!view->has.networked) {
-        /* A local note is so cheap that each operation reads it, and nobody waits for a lease. */
+        /* A local document is so cheap that each operation reads it, so nobody has to wait. */
         return (struct timing){.margin_ms = max_i64(policy->margin_ms, 100)};
     }
     /* Whatever the margin, it must cover a replica's lag and the whole seconds of a TTL. */
@@ -40,11 +40,11 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
         .expired_ms = policy->primary_ttl_ms ? max_i64(now_ms - policy->primary_ttl_ms, 0) : 0,
         .generation = policy->generation};
     if (policy->format == 0) {
-        coverage.distrust = REASON_NOT_INITIALISED;
+        coverage.reason = REASON_NOT_INITIALISED;
         return coverage;
     }
     if (policy_awaits_catch_up(policy)) {
-        coverage.distrust = REASON_BEFORE_VIEW;
+        coverage.reason = REASON_BEFORE_VIEW;
         return coverage;
     }
     if (policy->writers == WRITERS_ANY) {
@@ -58,13 +58,13 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
         int64_t age_ms = latest_ms - coverage.watermark_ms;
         /* A watermark from the future means that the clock was set back, and proves nothing. */
         if (coverage.watermark_ms == 0 || age_ms > max_lag_ms || age_ms < 0) {
-            coverage.distrust =
-                coverage.watermark_ms ? REASON_STALE_WATERMARK : REASON_NO_WATERMARK;
+            coverage.reason = coverage.watermark_ms ? REASON_STALE_WATERMARK : REASON_NO_WATERMARK;
             return coverage;
         }
     }
+    coverage.trusted = !state->paused;
     if (state->paused) {
-        coverage.distrust = REASON_PAUSED;
+        coverage.reason = REASON_PAUSED;
     }
     int64_t unexpired_ms = horizon_ms(policy, now_ms) + timing->margin_ms;
     /* A writer skips no record that starts more than the margin ahead of its time. */
@@ -109,7 +109,7 @@ int64_t copy_ttl_ms(const struct policy *policy, const struct timing *timing, in
 {
     int64_t ttl_ms = policy->view_ttl_ms;
     if (now_ms < policy->ttl_changed_ms) {
-        /* Until their leases end, readers may count on a longer TTL than the new one. */
+        /* Until they read the policy again, readers may count on a longer TTL than the new one. */
         ttl_ms = max_i64(ttl_ms, 2 * timing->reader_cache_ms + timing->lag_ms);
     }
     int64_t expires_ms = max_i64(start_ms, from_ms) + ttl_ms;

@@ -33,7 +33,7 @@ struct shown {
 /* Whether the query looks for news. `known_empty`: the last answer found no match at all. */
 bool query_seeks_news(const struct query *query, bool known_empty);
 
-/* Takes note of an answer that shows nothing stored at or after `before_ms`. */
+/* Records an answer that shows nothing stored at or after `before_ms`. */
 void shown_add(struct shown *shown, int64_t before_ms);
 /* Follows shown_add for a list that the primary alone answered. `answers_then` is what
  * shown->answers was when the list was sent. */

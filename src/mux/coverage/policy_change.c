@@ -73,7 +73,7 @@ void policy_allow_any_writer(struct policy *policy, const struct timing *timing,
 {
     policy->writers = WRITERS_ANY;
     policy->writes_from_ms = change_known_ms(timing, timing->reader_cache_ms, now_ms);
-    /* Without a lease nobody writes by the old policy, and every date is exact anyway. */
+    /* Without a cache nobody writes by the old policy, and every date is exact anyway. */
     if (timing->policy_cache_ms) {
         policy->stamped_from_ms = change_known_ms(timing, timing->policy_cache_ms, now_ms);
     }

@@ -8,12 +8,12 @@ struct quiet_since {
     int64_t quiet_from_ms;
 };
 
-/* Two, so that readers with different `since` do not keep taking each other's mark away. */
+/* Two, so that readers with different `since` do not keep taking each other's proof away. */
 struct filter_entry {
     struct table_entry entry;
     struct quiet_since deepest;
     struct quiet_since latest;
-    int64_t answered_ms;
+    int64_t answered_tick;
     char key[];
 };
 
@@ -43,7 +43,7 @@ static struct filter_entry *add(struct table *quiet, const char *key)
         return NULL;
     }
     added->deepest = added->latest = (struct quiet_since){.quiet_from_ms = FOREVER_MS};
-    added->answered_ms = 0;
+    added->answered_tick = 0;
     memcpy(added->key, key, size);
     if (!table_add(quiet, &added->entry, added->key)) {
         free(added);
@@ -60,9 +60,9 @@ static struct filter_entry *find_or_add(struct table *quiet, const struct query 
     return known ? known : add(quiet, key);
 }
 
-static int64_t proves(const struct quiet_since *quiet_since, int64_t usable_from_ms)
+static int64_t proves(const struct quiet_since *proof, int64_t usable_from_ms)
 {
-    return quiet_since->asked_ms >= usable_from_ms ? quiet_since->quiet_from_ms : FOREVER_MS;
+    return proof->asked_ms >= usable_from_ms ? proof->quiet_from_ms : FOREVER_MS;
 }
 
 int64_t quiet_lookup(struct table *quiet, const struct query *query, int64_t usable_from_ms)
@@ -81,17 +81,17 @@ void quiet_learn(struct table *quiet, const struct query *query, const struct ro
     if (!known) {
         return;
     }
-    struct quiet_since quiet_since = {asked_ms, quiet_from_ms(query, rows)};
+    struct quiet_since proof = {asked_ms, quiet_from_ms(query, rows)};
     /* One that nobody has renewed for half its life makes way early. Otherwise it could lapse just
      * after the latest has been replaced, and leave a second poller without any. */
     if (known->deepest.asked_ms < usable_from_ms + (asked_ms - usable_from_ms) / 2) {
         known->deepest = known->latest;
     }
-    if (quiet_since.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {
-        known->deepest = quiet_since;
+    if (proof.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {
+        known->deepest = proof;
     }
-    if (rows->count || quiet_since.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
-        known->latest = quiet_since;
+    if (rows->count || proof.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
+        known->latest = proof;
     }
 } // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
 
@@ -99,15 +99,15 @@ struct filter_history quiet_history(struct table *quiet, const struct query *que
 {
     char key[FILTER_KEY_SIZE];
     const struct filter_entry *known = find(quiet, query, key);
-    return known ? (struct filter_history){known->answered_ms, known->latest.quiet_from_ms == 0}
+    return known ? (struct filter_history){known->answered_tick, known->latest.quiet_from_ms == 0}
                  : (struct filter_history){0};
 }
 
-void quiet_note_answer(struct table *quiet, const struct query *query, int64_t answered_ms)
+void quiet_record_answer(struct table *quiet, const struct query *query, int64_t answered_tick)
 {
     struct filter_entry *known = find_or_add(quiet, query);
     if (known) {
-        known->answered_ms = answered_ms;
+        known->answered_tick = answered_tick;
     }
 } // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
 

@@ -42,14 +42,14 @@ static size_t widest_window(const struct lanes *lanes)
                                       : SIZE_MAX;
 }
 
-static int64_t loop_ms(const struct lane *lane)
+static int64_t tick_of(const struct lane *lane)
 {
     return runtime_tick(lane->lanes->runtime);
 }
 
 static bool is_throttled(const struct lane *lane)
 {
-    return throttle_lately_refused(&lane->throttle, loop_ms(lane));
+    return throttle_lately_refused(&lane->throttle, tick_of(lane));
 }
 
 static const char *queue_name(const struct lane_write *write)
@@ -172,11 +172,11 @@ static void enqueue(struct lane_write *write, bool at_head)
  * the queue is gone. */
 static struct lane_write *review(struct lane *lane, struct lane_queue *queue)
 {
-    int64_t now_ms = loop_ms(lane);
+    int64_t tick = tick_of(lane);
     for (bool exists = true; exists;) {
         struct lane_write *write = TAILQ_FIRST(&queue->writes);
         if (!write->still_wanted ||
-            write->still_wanted(write, now_ms - write->queued_ms, is_throttled(lane))) {
+            write->still_wanted(write, tick - write->queued_tick, is_throttled(lane))) {
             return write;
         }
         write->recalled = true;
@@ -201,14 +201,14 @@ static void pump(struct lane *lane)
 {
     int64_t wait_ms = 0;
     while (!TAILQ_EMPTY(&lane->turns) &&
-           (wait_ms = throttle_wait_ms(&lane->throttle, true, loop_ms(lane))) == 0) {
+           (wait_ms = throttle_wait_ms(&lane->throttle, true, tick_of(lane))) == 0) {
         struct lane_queue *queue = TAILQ_FIRST(&lane->turns);
         TAILQ_REMOVE(&lane->turns, queue, link);
         TAILQ_INSERT_TAIL(&lane->turns, queue, link);
         struct lane_write *write = review(lane, queue);
         if (write) {
             dequeue(write);
-            throttle_sent(&lane->throttle, loop_ms(lane));
+            throttle_sent(&lane->throttle, tick_of(lane));
             call_finish(&write->put.call, NULL);
         }
     }
@@ -223,11 +223,11 @@ static void on_sent(struct call *call, actstore_error *error)
     struct lane_write *write = call->user;
     struct lane *lane = write->lane;
     if (error_is(error, ACTSTORE_THROTTLED)) {
-        throttle_refused(&lane->throttle, error->retry_after_ms, loop_ms(lane));
+        throttle_refused(&lane->throttle, error->retry_after_ms, tick_of(lane));
         actstore_error_free(error);
         enqueue(write, true);
     } else {
-        throttle_answered(&lane->throttle, loop_ms(lane));
+        throttle_answered(&lane->throttle, tick_of(lane));
         call_finish(&write->call, error);
     }
     pump(lane);
@@ -237,12 +237,12 @@ void lanes_write(struct lanes *lanes, const char *key, struct lane_write *write)
 {
     struct lane *lane = write->lane = lane_of(lanes, key);
     write->recalled = false;
-    write->queued_ms = runtime_tick(lanes->runtime);
+    write->queued_tick = runtime_tick(lanes->runtime);
     if (!lane) {
         call_finish(&write->call, error_no_memory());
     } else if (!table_find(&lane->queues, queue_name(write)) &&
-               throttle_wait_ms(&lane->throttle, false, write->queued_ms) == 0) {
-        throttle_sent(&lane->throttle, write->queued_ms);
+               throttle_wait_ms(&lane->throttle, false, write->queued_tick) == 0) {
+        throttle_sent(&lane->throttle, write->queued_tick);
         send_write(write);
     } else {
         enqueue(write, false);

@@ -1,5 +1,5 @@
-/* Writes to one tier, queued per physical range. A lane serves its namespaces in turn, and rests
- * alone when its range throttles. */
+/* Writes to one tier, queued per physical range. A lane serves its namespaces in turn, and only
+ * that lane slows down when its range throttles. */
 #pragma once
 
 #include "backend/tier.h"
@@ -23,7 +23,7 @@ struct lane_write {
     struct lane *lane;
     struct lane_queue *queue;
     struct job attempt;
-    int64_t queued_ms;
+    int64_t queued_tick;
     TAILQ_ENTRY(lane_write) link;
 };
 

@@ -8,13 +8,14 @@
 /* What a query costs each range that it asks. */
 #define RANGE_CHARGE 2.8
 /* A pause is worth it once unread copies have cost what the fan-outs of a resume would: about this
- * many, for one poller. The floor pays for the notes; the ceiling keeps a pause prompt. */
+ * many, for one poller. The lower bound pays for storing the state, and the upper one keeps a pause
+ * prompt. */
 #define FAN_OUTS_TO_RESUME 11
 #define LEAST_UNREAD_CHARGE 150.0
 #define MOST_UNREAD_CHARGE 5000.0
 
 enum {
-    /* A short import, followed by a look at it, should not meet a pause. */
+    /* A short import, followed by a list, should not meet a pause. */
     LEAST_UNREAD_MS = 8000,
     UNREAD_FORECAST_MS = 60000,
 
@@ -30,8 +31,8 @@ enum {
     RATE_WINDOW_MS = 3000,
     LEAST_HOT_PER_S = 5,
 
-    REST_AFTER_FAILURE_MS = 5000,
-    REST_AFTER_DENIAL_MS = 600000
+    GAP_AFTER_FAILURE_MS = 5000,
+    GAP_AFTER_DENIAL_MS = 600000
 };
 
 enum intent {
@@ -53,7 +54,7 @@ struct state_change {
     struct ns_state before;
 };
 
-static int64_t loop_ms(const struct ns_cache *cache)
+static int64_t tick_of(const struct ns_cache *cache)
 {
     return runtime_tick(cache->mux->runtime);
 }
@@ -85,17 +86,16 @@ static bool should_resume(const struct mux *mux, const struct ns_state *state, i
 static void forget_unread(struct ns_cache *cache)
 {
     cache->unread_charge = 0;
-    cache->unread_since_ms = 0;
+    cache->unread_since_tick = 0;
 }
 
-static void apply_intent(const struct state_change *state_change, struct ns_state *next,
-                         int64_t now_ms)
+static void apply_intent(const struct state_change *self, struct ns_state *next, int64_t now_ms)
 {
-    struct ns_cache *cache = state_change->cache;
-    bool unchanged = next->epoch == state_change->seen_epoch;
-    int64_t unread_since_ms = now_ms - (loop_ms(cache) - cache->unread_since_ms);
-    int64_t hot_until_ms = now_ms + (state_change->full ? FULL_MS : HOT_MS);
-    switch (state_change->intent) {
+    struct ns_cache *cache = self->cache;
+    bool unchanged = next->epoch == self->seen_epoch;
+    int64_t unread_since_ms = now_ms - (tick_of(cache) - cache->unread_since_tick);
+    int64_t hot_until_ms = now_ms + (self->full ? FULL_MS : HOT_MS);
+    switch (self->intent) {
     case INTENT_PAUSE_UNREAD:
         if (!next->paused && next->wanted_until_ms < unread_since_ms) {
             next->paused = ++next->epoch;
@@ -108,7 +108,7 @@ static void apply_intent(const struct state_change *state_change, struct ns_stat
         break;
     case INTENT_RELIEVE:
         if (unchanged && !next->paused &&
-            !reroute(cache, next, state_change->depth + 1, state_change->full, hot_until_ms)) {
+            !reroute(cache, next, self->depth + 1, self->full, hot_until_ms)) {
             next->paused = ++next->epoch;
             next->hot_until_ms = hot_until_ms;
         }
@@ -126,33 +126,33 @@ static void apply_intent(const struct state_change *state_change, struct ns_stat
 
 static actstore_error *edit_state(struct cached_doc_change *change, struct buffer *body)
 {
-    struct state_change *state_change = change->call.user;
-    struct mux *mux = state_change->cache->mux;
+    struct state_change *self = change->call.user;
+    struct mux *mux = self->cache->mux;
     int64_t now_ms = mux_now_ms(mux);
-    struct ns_state next = state_change->before = state_change->cache->state;
-    apply_intent(state_change, &next, now_ms);
+    struct ns_state next = self->before = self->cache->state;
+    apply_intent(self, &next, now_ms);
     if (should_resume(mux, &next, now_ms)) {
         next.paused = 0;
         next.writes_from_ms = change_known_ms(&mux->timing, mux->timing.pause_cache_ms, now_ms);
     }
-    if (memcmp(&next, &state_change->before, sizeof next) != 0) {
+    if (memcmp(&next, &self->before, sizeof next) != 0) {
         ns_state_encode(&next, body);
     }
     return NULL;
 }
 
-static void report(const struct state_change *state_change)
+static void report(const struct state_change *self)
 {
-    const struct ns_cache *cache = state_change->cache;
+    const struct ns_cache *cache = self->cache;
     struct runtime *runtime = cache->mux->runtime;
-    const char *trouble = state_change->full ? "is full" : "cannot keep up with its writes";
-    if (state_change->before.paused && !cache->state.paused) {
+    const char *trouble = self->full ? "is full" : "cannot keep up with its writes";
+    if (self->before.paused && !cache->state.paused) {
         runtime->metrics.resumes++;
         runtime_log(runtime, ACTSTORE_LOG_INFO, "namespace '%s' is copied to the view again",
                     cache->ns);
-    } else if (cache->state.epoch == state_change->before.epoch) {
+    } else if (cache->state.epoch == self->before.epoch) {
         return;
-    } else if (state_change->intent == INTENT_PAUSE_UNREAD) {
+    } else if (self->intent == INTENT_PAUSE_UNREAD) {
         runtime->metrics.pauses++;
         runtime_log(runtime, ACTSTORE_LOG_INFO,
                     "namespace '%s' is not being polled; pausing its copies", cache->ns);
@@ -166,65 +166,65 @@ static void report(const struct state_change *state_change)
         runtime->metrics.reroutes++;
         runtime_log(runtime, ACTSTORE_LOG_WARNING,
                     "the view's partition for namespace '%s' %s; spreading it over %zu keys",
-                    cache->ns, trouble, route_width(state_change->depth + 1));
+                    cache->ns, trouble, route_width(self->depth + 1));
     }
 }
 
 static void on_changed(struct call *call, actstore_error *error)
 {
-    struct state_change *state_change = call->user;
-    struct ns_cache *cache = state_change->cache;
+    struct state_change *self = call->user;
+    struct ns_cache *cache = self->cache;
     struct mux *mux = cache->mux;
     if (error && !error_is(error, ACTSTORE_CLOSED)) {
         runtime_log(mux->runtime, ACTSTORE_LOG_WARNING,
                     "cannot store the state of namespace '%s': %s", cache->ns, error->message);
-        cache->change_after_ms =
-            loop_ms(cache) +
-            (error_is(error, ACTSTORE_DENIED) ? REST_AFTER_DENIAL_MS : REST_AFTER_FAILURE_MS);
+        cache->change_after_tick =
+            tick_of(cache) +
+            (error_is(error, ACTSTORE_DENIED) ? GAP_AFTER_DENIAL_MS : GAP_AFTER_FAILURE_MS);
     }
-    if (state_change->change.written) {
-        report(state_change);
+    if (self->change.written) {
+        report(self);
     }
-    if (!error && state_change->intent == INTENT_PAUSE_UNREAD) {
+    if (!error && self->intent == INTENT_PAUSE_UNREAD) {
         forget_unread(cache);
     }
     actstore_error_free(error);
-    cache->state_change = false;
+    cache->is_changing = false;
     ns_release(cache);
     mux->state_changes--;
     mux->runtime->background--;
-    free(state_change);
+    free(self);
 }
 
 /* If it cannot begin now, the next write or list will bring the same evidence. */
 static void start_change(struct ns_cache *cache, struct state_change wanted)
 {
     struct mux *mux = cache->mux;
-    bool may = !cache->state_change && loop_ms(cache) >= cache->change_after_ms;
-    struct state_change *state_change = may ? malloc(sizeof *state_change) : NULL;
-    if (!state_change) {
+    bool may = !cache->is_changing && tick_of(cache) >= cache->change_after_tick;
+    struct state_change *self = may ? malloc(sizeof *self) : NULL;
+    if (!self) {
         return;
     }
-    *state_change = wanted;
-    state_change->job = job_new(mux->runtime, mux->runtime->settings->timeout_ms);
-    state_change->change.call = call_new(&state_change->job, on_changed, state_change);
-    state_change->change.edit = edit_state;
-    state_change->cache = cache;
-    state_change->seen_epoch = cache->state.epoch;
-    cache->state_change = true;
+    *self = wanted;
+    self->job = job_new(mux->runtime, mux->runtime->settings->timeout_ms);
+    self->change.call = call_new(&self->job, on_changed, self);
+    self->change.edit = edit_state;
+    self->cache = cache;
+    self->seen_epoch = cache->state.epoch;
+    cache->is_changing = true;
     cache->holds++;
     mux->state_changes++;
     mux->runtime->background++;
-    cached_doc_change(&cache->doc, &state_change->change);
+    cached_doc_change(&cache->doc, &self->change);
 }
 
 static void measure_rate(struct ns_cache *cache)
 {
-    int64_t elapsed_ms = loop_ms(cache) - cache->window_ms;
+    int64_t elapsed_ms = tick_of(cache) - cache->window_tick;
     if (elapsed_ms >= RATE_WINDOW_MS) {
         cache->writes_per_s = cache->window_writes * SECOND_MS / (double)elapsed_ms;
         cache->window_writes = 0;
-        cache->window_ms += elapsed_ms;
+        cache->window_tick += elapsed_ms;
     }
     cache->window_writes++;
 }
@@ -261,11 +261,11 @@ void load_on_copy(struct ns_cache *cache, double charge)
         forget_unread(cache);
         return;
     }
-    if (!cache->unread_since_ms) {
-        cache->unread_since_ms = loop_ms(cache);
+    if (!cache->unread_since_tick) {
+        cache->unread_since_tick = tick_of(cache);
     }
     cache->unread_charge += charge;
-    int64_t unread_ms = loop_ms(cache) - cache->unread_since_ms;
+    int64_t unread_ms = tick_of(cache) - cache->unread_since_tick;
     if (unread_ms < LEAST_UNREAD_MS || cache->unread_charge < LEAST_UNREAD_CHARGE) {
         return;
     }
@@ -279,14 +279,14 @@ void load_on_copy(struct ns_cache *cache, double charge)
  * the backlog has not shrunk over a whole period. */
 static bool is_catching_up(struct ns_cache *cache, int64_t period_ms)
 {
-    int64_t watched_ms = loop_ms(cache) - cache->backlog_ms;
+    int64_t watched_ms = tick_of(cache) - cache->backlog_tick;
     if (watched_ms < period_ms) {
         return true;
     }
-    bool comparable = cache->backlog_ms >= cache->settled_ms && watched_ms < 2 * period_ms;
+    bool comparable = cache->backlog_tick >= cache->settled_tick && watched_ms < 2 * period_ms;
     bool shrank = cache->copies_in_flight < cache->backlog - cache->backlog / 50;
     cache->backlog = cache->copies_in_flight;
-    cache->backlog_ms = loop_ms(cache);
+    cache->backlog_tick = tick_of(cache);
     return !comparable || shrank;
 }
 
@@ -311,8 +311,8 @@ void load_on_read(struct ns_cache *cache, bool polling)
 {
     struct mux *mux = cache->mux;
     int64_t now_ms = mux_now_ms(mux);
-    if (loop_ms(cache) - cache->lists_since_ms > LISTS_WITHIN_MS) {
-        cache->lists_since_ms = loop_ms(cache);
+    if (tick_of(cache) - cache->lists_since_tick > LISTS_WITHIN_MS) {
+        cache->lists_since_tick = tick_of(cache);
         cache->lists = 0;
     }
     cache->lists++;

@@ -1,5 +1,12 @@
-/* Decides when a namespace is rerouted, paused or resumed, from what this handle sees, and stores
- * the decision in the background. No answer depends on a decision being wise, or being made. */
+/* Decides when a namespace is rerouted, paused or resumed.
+ *
+ * Copies cost request units, and one namespace's copies all go to one physical range. So there are
+ * two reasons to step in. If the range cannot keep up, the copies are spread over more keys
+ * (reroute.c), or paused where that would not help. If nobody polls the namespace, they are paused
+ * once they have cost about what a resume would.
+ *
+ * Each handle decides from what it sees itself, and stores the decision in the background. Everyone
+ * obeys the stored state alone, so no answer depends on a decision being wise, or being made. */
 #pragma once
 
 #include "mux/ns_cache.h"

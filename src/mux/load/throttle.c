@@ -10,91 +10,94 @@ enum {
     /* Throttling that comes round sooner is not a spent budget, and keeps nobody waiting long. */
     SHORTEST_BUDGET_MS = 500,
     BRIEF_WAIT_MS = 100,
-    /* Rested beyond what the service asks, so that reads and control notes get the budget first. */
+    /* Slept beyond what the service asks, so that reads and control documents get the budget first.
+     */
     COURTESY_MS = 10,
-    WRITES_AHEAD_OF_PACE = 4
+    WRITES_AHEAD_OF_RATE = 4
 };
 
-bool throttle_lately_refused(const struct throttle *throttle, int64_t now_ms)
+bool throttle_lately_refused(const struct throttle *throttle, int64_t tick)
 {
-    return throttle->throttled_ms && now_ms < throttle->rests_until_ms + THROTTLE_MEMORY_MS;
+    return throttle->refused_tick && tick < throttle->sleeps_until_tick + THROTTLE_MEMORY_MS;
 }
 
 /* Between two writes, or 0 at full speed. */
-static double gap_ms(const struct throttle *throttle, int64_t now_ms)
+static double gap_ms(const struct throttle *throttle, int64_t tick)
 {
-    if (throttle->per_s == 0 || !throttle_lately_refused(throttle, now_ms)) {
+    if (throttle->per_s == 0 || !throttle_lately_refused(throttle, tick)) {
         return 0;
     }
-    double calm_s = (double)(now_ms - throttle->throttled_ms) / SECOND_MS;
+    double calm_s = (double)(tick - throttle->refused_tick) / SECOND_MS;
     return SECOND_MS / (throttle->per_s * (SHARE_OF_ADMITTED + GROWTH_PER_S * calm_s));
 }
 
-int64_t throttle_wait_ms(const struct throttle *throttle, bool backlogged, int64_t now_ms)
+int64_t throttle_wait_ms(const struct throttle *throttle, bool backlogged, int64_t tick)
 {
     if (throttle->in_flight >= throttle->window) {
         return FOREVER_MS;
     }
-    double ahead_ms = backlogged ? 0 : WRITES_AHEAD_OF_PACE * gap_ms(throttle, now_ms);
-    int64_t due_ms =
-        max_i64(throttle->rests_until_ms, (int64_t)(throttle->next_send_ms - ahead_ms));
-    return max_i64(due_ms - now_ms, 0);
+    double ahead_ms = backlogged ? 0 : WRITES_AHEAD_OF_RATE * gap_ms(throttle, tick);
+    int64_t due_tick =
+        max_i64(throttle->sleeps_until_tick, (int64_t)(throttle->next_send_tick - ahead_ms));
+    return max_i64(due_tick - tick, 0);
 }
 
-void throttle_sent(struct throttle *throttle, int64_t now_ms)
+void throttle_sent(struct throttle *throttle, int64_t tick)
 {
     throttle->in_flight++;
-    if (throttle->next_send_ms < (double)now_ms) {
-        throttle->next_send_ms = (double)now_ms;
+    if (throttle->next_send_tick < (double)tick) {
+        throttle->next_send_tick = (double)tick;
     }
-    throttle->next_send_ms += gap_ms(throttle, now_ms);
+    throttle->next_send_tick += gap_ms(throttle, tick);
 }
 
-static void turn_second(struct throttle *throttle, int64_t now_ms)
+static void turn_second(struct throttle *throttle, int64_t tick)
 {
-    int64_t seconds = (now_ms - throttle->second_ms) / SECOND_MS;
+    int64_t seconds = (tick - throttle->second_tick) / SECOND_MS;
     if (seconds > 0) {
         throttle->admitted[1] = seconds == 1 ? throttle->admitted[0] : 0;
         throttle->admitted[0] = 0;
-        throttle->second_ms += seconds * SECOND_MS;
+        throttle->second_tick += seconds * SECOND_MS;
     }
 }
 
-void throttle_answered(struct throttle *throttle, int64_t now_ms)
+void throttle_answered(struct throttle *throttle, int64_t tick)
 {
     throttle->in_flight--;
     throttle->window += throttle->window < throttle->widest_window;
-    throttle->admitted_since_rest = true;
-    turn_second(throttle, now_ms);
+    throttle->admitted_since_sleep = true;
+    turn_second(throttle, tick);
     throttle->admitted[0]++;
 }
 
-/* A brief wait shows a spent budget only to a lane whose pace has grown to what was last admitted.
- * Otherwise slowing down would just space such waits further apart, and keep the lane slow. */
-static bool is_budget_spent(const struct throttle *throttle, int64_t retry_after_ms, int64_t now_ms)
+/* Whether a 429 means that the range's budget for this second is spent. A long retry-after does. A
+ * brief one may only mean that a burst came too close together, and slowing down for each of those
+ * would keep the lane slow for good. So a brief one counts only if the lane was already sending as
+ * fast as the range admitted last time. */
+static bool is_budget_spent(const struct throttle *throttle, int64_t retry_after_ms, int64_t tick)
 {
-    double gap = gap_ms(throttle, now_ms);
+    double gap = gap_ms(throttle, tick);
     bool rate_has_grown = gap > 0 && gap * throttle->per_s <= SECOND_MS;
-    return now_ms - throttle->throttled_ms >= SHORTEST_BUDGET_MS &&
+    return tick - throttle->refused_tick >= SHORTEST_BUDGET_MS &&
            (retry_after_ms > BRIEF_WAIT_MS || rate_has_grown);
 }
 
-void throttle_refused(struct throttle *throttle, int64_t retry_after_ms, int64_t now_ms)
+void throttle_refused(struct throttle *throttle, int64_t retry_after_ms, int64_t tick)
 {
     throttle->in_flight--;
-    if (now_ms >= throttle->rests_until_ms) {
-        turn_second(throttle, now_ms);
-        bool budget_spent = is_budget_spent(throttle, retry_after_ms, now_ms);
+    if (tick >= throttle->sleeps_until_tick) {
+        turn_second(throttle, tick);
+        bool budget_spent = is_budget_spent(throttle, retry_after_ms, tick);
         throttle->per_s =
             budget_spent ? (double)max_i64(throttle->admitted[0], throttle->admitted[1]) : 0;
         throttle->window =
-            throttle->admitted_since_rest ? throttle->window : (throttle->window + 1) / 2;
-        throttle->admitted_since_rest = false;
-        throttle->throttled_ms = now_ms;
+            throttle->admitted_since_sleep ? throttle->window : (throttle->window + 1) / 2;
+        throttle->admitted_since_sleep = false;
+        throttle->refused_tick = tick;
         /* The next second is counted from where the service's budget begins. */
-        throttle->second_ms = now_ms + retry_after_ms;
+        throttle->second_tick = tick + retry_after_ms;
         throttle->admitted[0] = throttle->admitted[1] = 0;
     }
-    throttle->rests_until_ms =
-        max_i64(throttle->rests_until_ms, now_ms + retry_after_ms + COURTESY_MS);
+    throttle->sleeps_until_tick =
+        max_i64(throttle->sleeps_until_tick, tick + retry_after_ms + COURTESY_MS);
 }

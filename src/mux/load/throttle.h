@@ -15,20 +15,20 @@ struct throttle {
     size_t window; /* how many writes may be in flight */
     size_t in_flight;
 
-    int64_t throttled_ms;
-    int64_t rests_until_ms;
-    bool admitted_since_rest;
+    int64_t refused_tick;
+    int64_t sleeps_until_tick;
+    bool admitted_since_sleep;
 
     double per_s; /* when it was throttled; 0 if a backlog is not spread out */
-    double next_send_ms;
-    int64_t second_ms; /* when admitted[0] began to count */
+    double next_send_tick;
+    int64_t second_tick; /* when admitted[0] began to count */
     unsigned admitted[2];
 };
 
 /* How long a write must wait: 0 for not at all, or FOREVER_MS until another has ended. A write
- * that has no backlog before it may go a little ahead of the pace. */
-int64_t throttle_wait_ms(const struct throttle *throttle, bool backlogged, int64_t now_ms);
-void throttle_sent(struct throttle *throttle, int64_t now_ms);
-void throttle_answered(struct throttle *throttle, int64_t now_ms);
-void throttle_refused(struct throttle *throttle, int64_t retry_after_ms, int64_t now_ms);
-bool throttle_lately_refused(const struct throttle *throttle, int64_t now_ms);
+ * that has no backlog before it may go a little ahead of the rate. */
+int64_t throttle_wait_ms(const struct throttle *throttle, bool backlogged, int64_t tick);
+void throttle_sent(struct throttle *throttle, int64_t tick);
+void throttle_answered(struct throttle *throttle, int64_t tick);
+void throttle_refused(struct throttle *throttle, int64_t retry_after_ms, int64_t tick);
+bool throttle_lately_refused(const struct throttle *throttle, int64_t tick);

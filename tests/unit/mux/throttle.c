@@ -10,15 +10,15 @@ static void throttling_that_ignores_the_rate_does_not_trap_a_lane(void **state)
 {
     (void)state;
     struct throttle throttle = {.widest_window = 4, .window = 4};
-    int64_t now_ms = BEGIN_MS;
+    int64_t tick = BEGIN_MS;
     int sent = 0;
-    while (now_ms < BEGIN_MS + 10000) {
-        now_ms += throttle_wait_ms(&throttle, true, now_ms) + 1;
-        throttle_sent(&throttle, now_ms);
+    while (tick < BEGIN_MS + 10000) {
+        tick += throttle_wait_ms(&throttle, true, tick) + 1;
+        throttle_sent(&throttle, tick);
         if (++sent % 4 == 0) {
-            throttle_refused(&throttle, 5, now_ms);
+            throttle_refused(&throttle, 5, tick);
         } else {
-            throttle_answered(&throttle, now_ms);
+            throttle_answered(&throttle, tick);
         }
     }
     assert_in_range(sent, 1000, 10000);
