@@ -28,6 +28,7 @@ static const char *const outage_names[] = {"none", "503", "hang", "429"};
 #define ACCOUNT(member) .name = #member, .offset = offsetof(sim_account, member)
 #define CONTROL(member) .name = #member, .offset = offsetof(sim_controls, member)
 #define FAULT(member) .name = #member, .offset = offsetof(sim_controls, faults.member)
+#define LATENCY(owner, member) .name = #member, .offset = offsetof(owner, latency.member)
 
 static const field account_fields[] = {
     {ACCOUNT(ranges), INT},
@@ -42,6 +43,10 @@ static const field account_fields[] = {
     {ACCOUNT(multi_write), BOOLEAN},
     {ACCOUNT(replication_ms), INT64},
     {ACCOUNT(write_region), INT},
+    {LATENCY(sim_account, latency_ms), INT},
+    {LATENCY(sim_account, jitter_ms), INT},
+    {LATENCY(sim_account, slow_rate), DOUBLE},
+    {LATENCY(sim_account, slow_ms), INT},
     {0},
 };
 
@@ -51,6 +56,10 @@ static const field control_fields[] = {
     {CONTROL(range_ru_per_s), DOUBLE},
     {CONTROL(partition_bytes), INT64},
     {CONTROL(outage), NAME, outage_names, SIM_COUNT(outage_names)},
+    {LATENCY(sim_controls, latency_ms), INT},
+    {LATENCY(sim_controls, jitter_ms), INT},
+    {LATENCY(sim_controls, slow_rate), DOUBLE},
+    {LATENCY(sim_controls, slow_ms), INT},
     {FAULT(throttle_rate), DOUBLE},
     {FAULT(throttle_every), INT},
     {FAULT(retry_after_ms), INT},

@@ -204,6 +204,25 @@ static void add_common_headers(sim_call *call)
     sim_add_header(call, "Content-Type", "application/json");
 }
 
+/* Without jitter or a slow tail it draws nothing, so the faults of a seed stay as they are. */
+static int64_t draw_delay_ms(sim *s, const sim_latency *latency)
+{
+    int64_t delay_ms = latency->latency_ms;
+    if (latency->jitter_ms > 0) {
+        delay_ms += (int64_t)sim_random(s, (uint64_t)latency->jitter_ms + 1);
+    }
+    return sim_chance(s, latency->slow_rate) ? delay_ms + latency->slow_ms : delay_ms;
+}
+
+static void add_delay(sim_call *call)
+{
+    sim *s = call->sim;
+    s->response.delay_ms = draw_delay_ms(s, &s->account.latency);
+    if (call->container) {
+        s->response.delay_ms += draw_delay_ms(s, &call->container->profile->controls.latency);
+    }
+}
+
 const sim_response *sim_handle(sim *s, int64_t now_ms, const sim_request *request)
 {
     if (now_ms / 1000 > s->now_ms / 1000 || s->requests == 0) {
@@ -219,6 +238,7 @@ const sim_response *sim_handle(sim *s, int64_t now_ms, const sim_request *reques
     }
     charge(&call);
     add_common_headers(&call);
+    add_delay(&call);
     for (size_t at = 0; at < s->header_text.len; at += strlen(s->header_text.data + at) + 1) {
         s->headers[s->response.header_count++] = s->header_text.data + at;
     }

@@ -9,6 +9,7 @@
 enum {
     EXIT_USAGE = 2,
     MAX_RANGES = 10000,
+    MAX_DELAY_MS = 3600000,
 };
 
 static const char usage[] =
@@ -18,7 +19,11 @@ static const char usage[] =
     "  --port N          8081 by default; 0 picks a free one\n"
     "  --second-port N   serve a second region, and print its endpoint next\n"
     "  --ranges N        ranges in each new container\n"
-    "  --seed N          for faults and the choice of replica\n"
+    "  --seed N          for faults, delays and the choice of replica\n"
+    "  --latency MS      every reply takes this long\n"
+    "  --jitter MS       and up to this much more\n"
+    "  --slow-rate P     this share of the replies, from 0 to 1, is slow\n"
+    "  --slow MS         and takes this much more again\n"
     "  --cert FILE       serve HTTPS with this PEM certificate\n"
     "  --key FILE        and this PEM private key\n"
     "\n"
@@ -26,6 +31,7 @@ static const char usage[] =
 
 typedef struct {
     sim_server_options server;
+    sim_latency latency;
     int ranges, seed;
 } settings;
 
@@ -39,13 +45,31 @@ static int number_argument(const char *option, long most)
     return (int)number;
 }
 
+static double rate_argument(const char *option)
+{
+    char *end = NULL;
+    double rate = strtod(optarg, &end);
+    if (end == optarg || *end || !(rate >= 0 && rate <= 1)) {
+        fprintf(stderr, "cosmos-sim: %s needs a number from 0 to 1\n", option);
+        exit(EXIT_USAGE);
+    }
+    return rate;
+}
+
 static settings parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"port", required_argument, NULL, 'p'},   {"second-port", required_argument, NULL, '2'},
-        {"ranges", required_argument, NULL, 'r'}, {"seed", required_argument, NULL, 's'},
-        {"cert", required_argument, NULL, 'c'},   {"key", required_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},         {0}};
+    static const struct option options[] = {{"port", required_argument, NULL, 'p'},
+                                            {"second-port", required_argument, NULL, '2'},
+                                            {"ranges", required_argument, NULL, 'r'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"cert", required_argument, NULL, 'c'},
+                                            {"key", required_argument, NULL, 'k'},
+                                            {"latency", required_argument, NULL, 'l'},
+                                            {"jitter", required_argument, NULL, 'j'},
+                                            {"slow-rate", required_argument, NULL, 'P'},
+                                            {"slow", required_argument, NULL, 'S'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     settings given = {.server.port = 8081};
     for (;;) {
         int option = getopt_long(argc, argv, "", options, NULL);
@@ -65,6 +89,18 @@ static settings parse_arguments(int argc, char **argv)
             break;
         case 's':
             given.seed = number_argument("--seed", INT32_MAX);
+            break;
+        case 'l':
+            given.latency.latency_ms = number_argument("--latency", MAX_DELAY_MS);
+            break;
+        case 'j':
+            given.latency.jitter_ms = number_argument("--jitter", MAX_DELAY_MS);
+            break;
+        case 'P':
+            given.latency.slow_rate = rate_argument("--slow-rate");
+            break;
+        case 'S':
+            given.latency.slow_ms = number_argument("--slow", MAX_DELAY_MS);
             break;
         case 'c':
             given.server.cert_file = optarg;
@@ -111,6 +147,7 @@ int main(int argc, char **argv)
     const char *key = getenv("COSMOS_SIM_KEY");
     sim *s = sim_new((uint64_t)given.seed);
     sim_account_of(s)->ranges = given.ranges;
+    sim_account_of(s)->latency = given.latency;
     int status = EXIT_USAGE;
     if (key && !sim_set_key(s, SIM_PRIMARY_KEY, key)) {
         fputs("cosmos-sim: COSMOS_SIM_KEY is not base64\n", stderr);

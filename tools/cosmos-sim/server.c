@@ -1,4 +1,7 @@
-/* The simulator behind libevent's HTTP server, on a thread of its own. */
+/* The simulator behind libevent's HTTP server, on a thread of its own.
+ *
+ * A request is carried out as soon as it has been read. If its response has a delay, the finished
+ * reply waits on a timer, so a slow reply holds up its own connection and no other. */
 #include "admin.h"
 #include "gateway.h"
 
@@ -16,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/queue.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,6 +34,13 @@ typedef struct {
     char endpoint[32];
 } listener;
 
+typedef struct delayed_reply {
+    struct evhttp_request *http;
+    sim_response response; /* its pointers are not to be used */
+    struct event *timer;
+    LIST_ENTRY(delayed_reply) link;
+} delayed_reply;
+
 struct sim_server {
     pthread_mutex_t lock; /* guards the simulator and the counts of connections */
     sim *sim;
@@ -41,6 +52,7 @@ struct sim_server {
     SSL_CTX *tls;
     listener regions[2];
     sim_map counted; /* connections, by address */
+    LIST_HEAD(, delayed_reply) delayed;
 
     int stop_fd;
     pthread_t thread;
@@ -141,7 +153,11 @@ static sim_response answer(sim_server *server, struct evhttp_request *http,
         static const char *const headers[] = {"Content-Type: application/json"};
         sim_buf body = {0};
         int status = sim_admin_handle(server, server->sim, request, &body);
-        response = (sim_response){SIM_REPLY, status, headers, 1, body.data, body.len};
+        response = (sim_response){.status = status,
+                                  .headers = headers,
+                                  .header_count = 1,
+                                  .body = body.data,
+                                  .body_len = body.len};
         copy_response(http, &response);
         free(body.data);
     } else {
@@ -168,6 +184,49 @@ static void wait_for_hang_up(struct evhttp_connection *connection)
     bufferevent_enable(stream, EV_READ);
 }
 
+static void deliver(struct evhttp_request *http, const sim_response *response)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(http);
+    if (!connection) { /* it failed during the delay, and libevent left the request to us */
+        evhttp_request_free(http);
+    } else if (response->delivery == SIM_REPLY) {
+        evhttp_send_reply(http, response->status, NULL, NULL);
+    } else if (response->delivery == SIM_HANG) {
+        wait_for_hang_up(connection);
+    } else {
+        evhttp_connection_free(connection);
+    }
+}
+
+static void end_delay(delayed_reply *reply)
+{
+    LIST_REMOVE(reply, link);
+    event_free(reply->timer);
+    deliver(reply->http, &reply->response);
+    free(reply);
+}
+
+static void on_delay_over(evutil_socket_t fd, short events, void *reply)
+{
+    (void)fd;
+    (void)events;
+    end_delay(reply);
+}
+
+static void deliver_later(sim_server *server, struct evhttp_request *http,
+                          const sim_response *response)
+{
+    delayed_reply *reply = sim_alloc(sizeof *reply);
+    reply->http = http;
+    reply->response = *response;
+    reply->timer = evtimer_new(server->base, on_delay_over, reply);
+    struct timeval delay = {response->delay_ms / 1000, response->delay_ms % 1000 * 1000};
+    if (!reply->timer || evtimer_add(reply->timer, &delay) != 0) {
+        abort();
+    }
+    LIST_INSERT_HEAD(&server->delayed, reply, link);
+}
+
 static void on_request(struct evhttp_request *http, void *context)
 {
     const listener *r = context;
@@ -188,14 +247,10 @@ static void on_request(struct evhttp_request *http, void *context)
                            .endpoint = r->endpoint};
     sim_response response = answer(r->server, http, &request);
     sim_list_clear(&lines, free);
-
-    struct evhttp_connection *connection = evhttp_request_get_connection(http);
-    if (response.delivery == SIM_REPLY) {
-        evhttp_send_reply(http, response.status, NULL, NULL);
-    } else if (response.delivery == SIM_HANG) {
-        wait_for_hang_up(connection);
+    if (response.delay_ms > 0 && response.delivery != SIM_HANG) {
+        deliver_later(r->server, http, &response);
     } else {
-        evhttp_connection_free(connection);
+        deliver(http, &response);
     }
 }
 
@@ -270,8 +325,25 @@ static void *run(void *base)
     return NULL;
 }
 
+/* libevent's usual clock is coarse, and would be off by several milliseconds. */
+static struct event_base *new_precise_base(void)
+{
+    struct event_config *config = event_config_new();
+    if (!config) {
+        abort();
+    }
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
+}
+
 static void free_server(sim_server *server)
 {
+    for (delayed_reply *reply = LIST_FIRST(&server->delayed), *next; reply; reply = next) {
+        next = LIST_NEXT(reply, link);
+        end_delay(reply);
+    }
     for (size_t i = 0; i < SIM_COUNT(server->regions); i++) {
         if (server->regions[i].http) {
             evhttp_free(server->regions[i].http);
@@ -293,7 +365,7 @@ sim_server *sim_server_start(sim *s, const sim_server_options *options)
     sim_server *server = sim_alloc(sizeof *server);
     server->sim = s;
     pthread_mutex_init(&server->lock, NULL);
-    server->base = event_base_new();
+    server->base = new_precise_base();
     server->stop_fd = eventfd(0, EFD_CLOEXEC);
     server->stop_event = event_new(server->base, server->stop_fd, EV_READ, on_stop, server->base);
     if (!server->base || !server->stop_event || event_add(server->stop_event, NULL) != 0) {

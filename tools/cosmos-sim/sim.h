@@ -1,7 +1,7 @@
 /* A strict stand-in for the Azure Cosmos DB gateway; see docs/reference/simulator.md.
  *
  * It has no clock and no threads: the same seed and calls give the same answers. Use it from one
- * thread at a time. It is test code, and aborts when memory runs out. */
+ * thread at a time. It aborts when memory runs out. */
 #ifndef SIM_H
 #define SIM_H
 
@@ -38,6 +38,7 @@ typedef enum {
 
 typedef struct {
     sim_delivery delivery;
+    int64_t delay_ms; /* the caller waits this long before it delivers or closes; see sim_latency */
     int status;
     const char *const *headers; /* "name: value", Date among them */
     size_t header_count;
@@ -67,6 +68,14 @@ typedef enum {
     SIM_STRONG,
 } sim_consistency;
 
+/* How long a response takes. The request itself is carried out at once. */
+typedef struct {
+    int latency_ms;   /* every response */
+    int jitter_ms;    /* up to this much more, drawn evenly */
+    double slow_rate; /* how often a response is one of the slow tail */
+    int slow_ms;      /* what such a response takes on top */
+} sim_latency;
+
 typedef struct {
     int ranges;                  /* of each new container; 0: from its throughput, or else 1 */
     sim_consistency consistency; /* SIM_SESSION at first */
@@ -82,6 +91,7 @@ typedef struct {
     bool multi_write;            /* every region takes writes that allow it */
     int64_t replication_ms;      /* such a write counts as just having arrived, after this long */
     int write_region;            /* an index into the regions added */
+    sim_latency latency;         /* of every request */
 } sim_account;
 
 /* Borrowed for the simulator's life. Change its fields between requests. */
@@ -138,6 +148,7 @@ typedef struct {
     double range_ru_per_s;   /* 0: its share of the throughput, if any; or SIM_UNLIMITED */
     int64_t partition_bytes; /* the size of a full logical partition; 0 means 20 GB */
     sim_outage outage;       /* covers the container's metadata too */
+    sim_latency latency;     /* on top of the account's; covers the metadata too */
     sim_faults faults;
 } sim_controls;
 

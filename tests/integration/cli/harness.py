@@ -110,9 +110,9 @@ class Program:
 class Simulator:
     """cosmos-sim on a free loopback port."""
 
-    def __init__(self, ranges=4):
+    def __init__(self, ranges=4, options=()):
         self.process = subprocess.Popen(
-            [BUILD / "cosmos-sim", "--port", "0", "--ranges", str(ranges)],
+            [BUILD / "cosmos-sim", "--port", "0", "--ranges", str(ranges), *options],
             env={**os.environ, "COSMOS_SIM_KEY": SIM_KEY},
             stdout=subprocess.PIPE, bufsize=0)
         self.endpoint = read_line(self.process.stdout).strip()

@@ -151,6 +151,68 @@ static void faults_do_what_they_say(void **state)
     assert_int_equal(reply->delivery, SIM_HANG);
 }
 
+static int64_t delay_of_a_read(void)
+{
+    SEND("GET", DOCS "/1", "", KEY("a"));
+    return reply->delay_ms;
+}
+
+static void latencies_of_the_account_and_the_container_add_up(void **state)
+{
+    (void)state;
+    assert_int_equal(delay_of_a_read(), 0);
+    sim_account_of(account)->latency.latency_ms = 20;
+    sim_controls_of(account, "other")->latency.latency_ms = 4000;
+    assert_int_equal(delay_of_a_read(), 20);
+    sim_controls_of(account, "c")->latency.latency_ms = 300;
+    assert_int_equal(delay_of_a_read(), 320);
+    SEND("GET", "/dbs/d/colls/c/pkranges", "", NULL);
+    assert_int_equal(reply->delay_ms, 320);
+    SEND("GET", "/", "", NULL);
+    assert_int_equal(reply->delay_ms, 20);
+}
+
+static void jitter_is_even_and_the_tail_is_as_rare_as_asked(void **state)
+{
+    (void)state;
+    sim_account_of(account)->latency =
+        (sim_latency){.latency_ms = 20, .jitter_ms = 3, .slow_rate = 0.05, .slow_ms = 1000};
+    int by_jitter[4] = {0};
+    int slow = 0;
+    for (int i = 0; i < 4000; i++) {
+        int64_t delay_ms = delay_of_a_read();
+        slow += delay_ms >= 1000;
+        delay_ms -= delay_ms >= 1000 ? 1000 : 0;
+        assert_in_range(delay_ms, 20, 23);
+        by_jitter[delay_ms - 20]++;
+    }
+    assert_in_range(slow, 150, 250);
+    for (size_t i = 0; i < SIM_COUNT(by_jitter); i++) {
+        assert_in_range(by_jitter[i], 900, 1100);
+    }
+}
+
+/* A digest of the delays that a new simulator gives to 100 requests. */
+static uint64_t delays_of_seed(uint64_t seed)
+{
+    sim *s = sim_new(seed);
+    sim_account_of(s)->latency = (sim_latency){.jitter_ms = 50, .slow_rate = 0.1, .slow_ms = 900};
+    uint64_t digest = 0;
+    for (int i = 0; i < 100; i++) {
+        sim_request request = {.method = "GET", .path = "/"};
+        digest = 1009 * digest + (uint64_t)sim_handle(s, now_ms, &request)->delay_ms;
+    }
+    sim_free(s);
+    return digest;
+}
+
+static void the_seed_decides_the_delays(void **state)
+{
+    (void)state;
+    assert_int_equal(delays_of_seed(7), delays_of_seed(7));
+    assert_int_not_equal(delays_of_seed(7), delays_of_seed(8));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +222,9 @@ int main(void)
         TEST(one_replica_in_four_lags),
         TEST(a_lagging_replica_keeps_old_versions),
         TEST(faults_do_what_they_say),
+        TEST(latencies_of_the_account_and_the_container_add_up),
+        TEST(jitter_is_even_and_the_tail_is_as_rare_as_asked),
+        TEST(the_seed_decides_the_delays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -34,10 +35,17 @@ static void wait_for_open_connections(sim_server *server, uint64_t wanted)
     }
 }
 
+static void expect_created(int fd)
+{
+    char answer[16] = "";
+    assert_int_equal(recv(fd, answer, 12, MSG_WAITALL), 12);
+    assert_string_equal(answer, "HTTP/1.1 201");
+}
+
 static void it_answers_drops_and_hangs(void **state)
 {
     (void)state;
-    char answer[16] = "";
+    char byte = 0;
     sim_controls *controls = sim_controls_of(account, "c");
     sim_set_token(account, "t", INT64_MAX);
     sim_server *server = sim_server_start(account, NULL);
@@ -47,15 +55,14 @@ static void it_answers_drops_and_hangs(void **state)
 
     int answered = connect_to(server);
     post_document(answered, "1");
-    assert_int_equal(recv(answered, answer, 12, MSG_WAITALL), 12);
-    assert_string_equal(answer, "HTTP/1.1 201");
+    expect_created(answered);
 
     sim_server_lock(server);
     controls->faults.drop_reply_rate = 1;
     sim_server_unlock(server);
     int dropped = connect_to(server);
     post_document(dropped, "2");
-    assert_int_equal(recv(dropped, answer, 1, 0), 0);
+    assert_int_equal(recv(dropped, &byte, 1, 0), 0);
     close(dropped);
 
     sim_server_lock(server);
@@ -78,8 +85,55 @@ static void it_answers_drops_and_hangs(void **state)
     assert_int_equal(sim_document_count(account, "c", server_ms), 2);
 }
 
+static void set_latency(sim_server *server, int latency_ms)
+{
+    sim_server_lock(server);
+    sim_account_of(account)->latency.latency_ms = latency_ms;
+    sim_server_unlock(server);
+}
+
+static void a_delayed_reply_holds_up_no_other(void **state)
+{
+    (void)state;
+    sim_set_token(account, "t", INT64_MAX);
+    sim_server *server = sim_server_start(account, NULL);
+    assert_non_null(server);
+    set_latency(server, 3600000);
+    int slow = connect_to(server);
+    post_document(slow, "slow");
+    wait_for_open_connections(server, 1);
+
+    set_latency(server, 20);
+    int leaving = connect_to(server);
+    post_document(leaving, "leaving");
+    wait_for_open_connections(server, 2);
+    close(leaving);
+    int quick = connect_to(server);
+    post_document(quick, "quick");
+    expect_created(quick);
+    close(quick);
+
+    sim_server_lock(server);
+    sim_controls_of(account, "c")->faults.drop_reply_rate = 1;
+    int64_t server_ms = sim_server_now_ms(server);
+    sim_server_unlock(server);
+    char byte = 0;
+    int dropped = connect_to(server);
+    post_document(dropped, "dropped");
+    assert_int_equal(recv(dropped, &byte, 1, 0), 0);
+    close(dropped);
+
+    wait_for_open_connections(server, 1);
+    assert_int_equal(recv(slow, &byte, 1, MSG_DONTWAIT), -1);
+    assert_int_equal(errno, EAGAIN);
+    sim_server_stop(server); /* it does not wait for the hour either */
+    close(slow);
+    assert_int_equal(sim_document_count(account, "c", server_ms), 4);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(it_answers_drops_and_hangs)};
+    const struct CMUnitTest tests[] = {TEST(it_answers_drops_and_hangs),
+                                       TEST(a_delayed_reply_holds_up_no_other)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
