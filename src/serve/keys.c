@@ -111,16 +111,24 @@ static actstore_error *sort(struct keys *keys, const char *path)
     return NULL;
 }
 
-actstore_error *keys_load(const char *path, struct keys **out)
+static actstore_error *read_file(struct keys *keys, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file) {
         return error_new(ACTSTORE_SETUP, "cannot read %s: %s", path, strerror(errno));
     }
-    struct keys *keys = calloc(1, sizeof *keys);
-    actstore_error *error = keys ? read_lines(keys, file, path) : error_no_memory();
+    actstore_error *error = read_lines(keys, file, path);
     fclose(file);
-    error = error ? error : sort(keys, path);
+    return error ? error : sort(keys, path);
+}
+
+actstore_error *keys_load(const char *path, struct keys **out)
+{
+    struct keys *keys = calloc(1, sizeof *keys);
+    if (!keys) {
+        return error_no_memory();
+    }
+    actstore_error *error = read_file(keys, path);
     if (error) {
         keys_free(keys);
         return error;
