@@ -13,7 +13,7 @@ static void read_headers(struct span text)
     if (succeeded(reply_parse(200, text, span_of(""), &reply))) {
         require(text_is_printable(reply.etag) && text_is_printable(reply.continuation) &&
                 reply.charge >= 0 && reply.retry_after_ms >= 0);
-        clocks_hear(&clocks, reply.date, 1, 2);
+        clocks_observe(&clocks, reply.date, 1, 2);
     }
 }
 
