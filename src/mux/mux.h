@@ -7,7 +7,7 @@
 #pragma once
 
 #include "mux/control/cached_doc.h"
-#include "mux/control/watermark_update.h"
+#include "mux/control/watermark.h"
 #include "mux/coverage/coverage.h"
 
 struct mux;
