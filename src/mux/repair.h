@@ -11,4 +11,4 @@ struct mux_repair {
     enum mismatch mismatch; /* out: as first found */
 };
 
-void mux_repair(struct mux *mux, struct mux_repair *repairing);
+void mux_repair(struct mux *mux, struct mux_repair *request);
