@@ -1,8 +1,9 @@
 #include "backend/sqlite/database.h"
 
+#include "backend/sqlite/connections.h"
 #include "backend/sqlite/failure.h"
-#include "backend/sqlite/inherited.h"
 #include "base/fork.h"
+#include "io/backoff.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +73,7 @@ static actstore_error *open_connection(struct database *database)
         name.failed ? SQLITE_NOMEM : sqlite3_open_v2(name.data, &database->connection, flags, NULL);
     error = failure_of_sqlite(database, code);
     if (!error) {
-        inherited_watch(database);
+        connections_add(database);
     }
     buffer_free(&name);
     return error;
@@ -195,7 +196,7 @@ static actstore_error *connect_file(struct database *database)
     while (error_is(error = make_ready(database), ACTSTORE_BUSY) && steady_ms() < until_ms) {
         actstore_error_free(error);
         forks_hold(false);
-        sqlite3_sleep(1 + (int)(runtime_random(database->runtime) % OPEN_RETRY_MS));
+        sqlite3_sleep((int)jitter_ms(1, OPEN_RETRY_MS, runtime_random(database->runtime)));
         forks_hold(true);
     }
     return error;
@@ -212,17 +213,6 @@ actstore_error *database_connect(struct database *database)
 void database_disconnect(struct database *database)
 {
     bool held = forks_hold(true);
-    inherited_unwatch(database);
-    database_close_connection(database);
+    connections_close(database);
     forks_hold(held);
-}
-
-void database_close_connection(struct database *database)
-{
-    for (int tier = 0; tier < TIER_COUNT; tier++) {
-        for (int i = 0; i < STATEMENT_COUNT; i++) {
-            sqlite3_finalize(database->tiers[tier].statements[i]);
-        }
-    }
-    sqlite3_close(database->connection);
 }

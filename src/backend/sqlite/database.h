@@ -35,8 +35,8 @@ struct database {
     struct sqlite_tier tiers[TIER_COUNT];
     int open_tiers;
 
-    /* Private to inherited.c. */
-    bool watched;
+    /* Private to connections.c. */
+    bool listed;
     LIST_ENTRY(database) link;
 
     /* Of the transaction in progress. */
@@ -60,5 +60,3 @@ static inline struct sqlite_tier *sqlite_tier_of(struct store *store)
 actstore_error *database_connect(struct database *database);
 /* Also after a failed database_connect. */
 void database_disconnect(struct database *database);
-/* The part of that which a fork's child does. */
-void database_close_connection(struct database *database);

@@ -2,6 +2,7 @@
 
 #include "backend/sqlite/failure.h"
 #include "backend/sqlite/transaction.h"
+#include "io/backoff.h"
 
 #include <stdlib.h>
 
@@ -23,7 +24,7 @@ static struct runtime *runtime_of(const struct task *task)
 
 static int64_t retry_delay_ms(struct runtime *runtime)
 {
-    return 1 + (int64_t)(runtime_random(runtime) % RETRY_MS);
+    return jitter_ms(1, RETRY_MS, runtime_random(runtime));
 }
 
 static void on_finished(struct call *wait, actstore_error *error)

@@ -1,8 +1,5 @@
 #include "backend/cosmos/rest/account.h"
 
-#include "backend/cosmos/rest/request.h"
-
-#define TIMEOUT_MS (15 * SECOND_MS)
 #define FRESH_MS (5 * MINUTE_MS)
 #define RETRY_MS (10 * SECOND_MS)
 /* Short enough that a request to a region that cannot be reached is still there to come back. */
@@ -108,13 +105,11 @@ static actstore_error *take_account(struct client *client, const struct reply *r
     return error;
 }
 
-/* ---- Reading ---- */
+/* ---- When to read ---- */
 
-static void on_account(struct call *call, actstore_error *error)
+void account_read_ended(struct client *client, const struct reply *reply, actstore_error *error)
 {
-    struct client *client = call->user;
-    struct request *request = request_of(call);
-    error = error ? error : take_account(client, &request->reply);
+    error = error ? error : take_account(client, reply);
     /* Whatever else stops this read stops the requests beside it too, and they say why. */
     if (error && client->region_fault != REGION_HEALTHY && !client->runtime->stopping) {
         runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
@@ -125,32 +120,20 @@ static void on_account(struct call *call, actstore_error *error)
     client->account_cooldown_tick = tick + (error ? SECOND_MS : COOLDOWN_MS);
     client->region_fault = REGION_HEALTHY;
     client->reading_account = false;
-    client->runtime->background--;
     actstore_error_free(error);
-    request_free(request);
 }
 
-static void start_read(struct container *container)
+static void load(struct container *payer)
 {
-    struct client *client = container->client;
-    if (client->reading_account) {
-        return;
-    }
-    client->account_job = job_new(client->runtime, TIMEOUT_MS);
-    struct request *request =
-        request_new(container, READ_ACCOUNT, call_new(&client->account_job, on_account, client));
-    if (request) {
-        request->urgent = true;
-        client->reading_account = true;
-        client->runtime->background++;
-        request_send(request);
+    if (!payer->client->reading_account) {
+        payer->client->loader.read_account(payer);
     }
 }
 
 void account_keep_current(struct container *container)
 {
     if (runtime_tick(container->client->runtime) >= container->client->account_due_tick) {
-        start_read(container);
+        load(container);
     }
 }
 
@@ -161,6 +144,6 @@ void account_report(struct container *container, enum region_fault region_fault,
         runtime_tick(client->runtime) >= client->account_cooldown_tick) {
         client->region_fault =
             region_fault > client->region_fault ? region_fault : client->region_fault;
-        start_read(container);
+        load(container);
     }
 }

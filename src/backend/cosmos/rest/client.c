@@ -1,5 +1,6 @@
 #include "backend/cosmos/rest/client.h"
 
+#include "backend/cosmos/rest/metadata.h"
 #include "backend/cosmos/rest/request.h"
 
 actstore_error *client_open(struct client *client, struct runtime *runtime)
@@ -7,6 +8,7 @@ actstore_error *client_open(struct client *client, struct runtime *runtime)
     struct connection connection;
     actstore_error *error = connection_parse(span_of(runtime->settings->connection), &connection);
     *client = (struct client){.runtime = runtime,
+                              .loader = {metadata_read_account, metadata_read_container},
                               .account = connection.endpoint,
                               .region = connection.endpoint,
                               .moved_tick = -FOREVER_MS};

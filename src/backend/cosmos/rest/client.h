@@ -1,4 +1,18 @@
-/* A Cosmos DB account and its containers. For the I/O thread only. */
+/* A client for Cosmos DB's REST API: the state of an account and its containers. It deals in
+ * documents and knows nothing of activations. For the I/O thread only.
+ *
+ * Its files form layers, and each calls only those listed before it:
+ *
+ *     text, epk, reply, ranges, session, position, clock    formats and arithmetic; no I/O
+ *     connection, master_key, credentials                   where to, and as whom
+ *     failure, definition                                   what replies mean
+ *     account, container                                    the two caches of metadata
+ *     wire, request_pool, request, fanout                   sending, and trying again
+ *     metadata, provision                                   the client's own requests
+ *     client                                                puts them together
+ *
+ * A request needs metadata, and metadata takes a request to read. That is the one loop, and it is
+ * closed in one place: the caches decide when to read, and client_open gives them a loader. */
 #pragma once
 
 #include "backend/cosmos/rest/clock.h"
@@ -9,7 +23,22 @@
 
 #define RESOURCE_ID_SIZE 64
 
+struct container;
 struct request;
+
+/* The two things that are read about a container, each by a request of its own. */
+enum metadata_kind {
+    METADATA_DEFINITION,
+    METADATA_RANGES,
+    METADATA_KINDS
+};
+
+/* How the caches start a read in the background. Each tells its cache when it has ended. */
+struct metadata_loader {
+    void (*read_account)(struct container *payer);
+    bool (*read_container)(struct container *container,
+                           enum metadata_kind kind); /* false without memory */
+};
 
 /* Why the account is being read out of turn. A later one outweighs an earlier one. */
 enum region_fault {
@@ -27,6 +56,7 @@ struct account_facts {
 struct client {
     struct runtime *runtime;
     struct credentials *credentials;
+    struct metadata_loader loader;
     struct clocks clocks;
     struct endpoint account;
     struct endpoint region; /* where requests go: `account` until a failover */
@@ -35,7 +65,7 @@ struct client {
     struct account_facts facts;
     void (*on_facts)(struct client *client); /* NULL, or called after each read of the account */
 
-    /* Private to account.c. */
+    /* Private to account.c and its loader. */
     struct job account_job;
     bool reading_account;
     bool has_read_account;
@@ -74,26 +104,18 @@ struct container_plan {
     int64_t cache_ms; /* how long a definition counts as recent */
 };
 
-/* The two things that are read about a container, each by a request of its own. */
-enum metadata_kind {
-    METADATA_DEFINITION,
-    METADATA_RANGES,
-    METADATA_KINDS
-};
-
 struct metadata {
-    bool known;            /* it has been read, and nothing has contradicted it since */
-    int64_t asked_tick;    /* when the request that brought it was sent */
-    int64_t cooldown_tick; /* no read that nobody waits for starts before this */
-    struct metadata_read *read;
+    bool known;                    /* it has been read, and nothing has contradicted it since */
+    int64_t asked_tick;            /* when the request that brought it was sent */
+    int64_t cooldown_tick;         /* no read that nobody waits for starts before this */
+    const struct request *request; /* of the read that is under way, or NULL */
+    bool superseded; /* that read must start over, since its reply may be out of date */
 };
 
 enum {
-    NEED_RECENT = 1, /* a definition within its lease, which may say that there is no container */
+    NEED_RECENT = 1, /* a definition within `cache_ms`, which may say that there is no container */
     NEED_LAYOUT = 2  /* the ranges, and a definition of any age */
 };
-
-struct container;
 
 /* A call that waits for what it needs to know of a container. */
 struct container_wait {

@@ -1,10 +1,11 @@
 #include "backend/cosmos/rest/container.h"
 
-#include "backend/cosmos/rest/metadata.h"
+#include "backend/cosmos/rest/failure.h"
 
 #include <stdio.h>
 
 #define LAYOUT_FRESH_MS (5 * MINUTE_MS)
+#define COOLDOWN_MS SECOND_MS
 /* The least time between two fresh starts, should replies keep contradicting what was read. */
 #define FORGET_SPACING_MS 100
 /* Leads an exported session. It has the form of a range's token, which 0.1.0 reads and ignores. */
@@ -17,11 +18,30 @@ static int64_t current_tick(const struct container *container)
 
 /* ---- The definition and the ranges ---- */
 
+/* Whether a wait with these needs must still wait for this kind. */
+static bool lacks(const struct container *container, enum metadata_kind kind, unsigned needs)
+{
+    const struct metadata *metadata = &container->metadata[kind];
+    if (kind == METADATA_RANGES) {
+        return (needs & NEED_LAYOUT) && !metadata->known;
+    }
+    int64_t age_ms = current_tick(container) - metadata->asked_tick;
+    return !metadata->known || ((needs & NEED_RECENT) && age_ms > container->plan.cache_ms) ||
+           ((needs & NEED_LAYOUT) && container->definition.incarnation == 0);
+}
+
+/* Starts the read unless one is under way. False without memory. */
+static bool load(struct container *container, enum metadata_kind kind)
+{
+    return container->metadata[kind].request ||
+           container->client->loader.read_container(container, kind);
+}
+
 void container_refresh(struct container *container, enum metadata_kind kind)
 {
     if (!container->client->runtime->stopping &&
         current_tick(container) >= container->metadata[kind].cooldown_tick) {
-        metadata_start(container, kind);
+        load(container, kind);
     }
 }
 
@@ -36,7 +56,7 @@ static void refresh_if_older(struct container *container, enum metadata_kind kin
 bool container_defined(struct container *container)
 {
     refresh_if_older(container, METADATA_DEFINITION, container->plan.cache_ms / 2);
-    return !metadata_lacks(container, METADATA_DEFINITION, NEED_RECENT);
+    return !lacks(container, METADATA_DEFINITION, NEED_RECENT);
 }
 
 bool container_known(struct container *container)
@@ -70,6 +90,98 @@ void container_retire(struct container *container, const char *range_id)
     container_suspect_ranges(container);
 }
 
+void container_set_ranges(struct container *container, struct range_map *ranges, int64_t asked_tick)
+{
+    range_map_free(&container->ranges);
+    container->ranges = *ranges;
+    *ranges = (struct range_map){0};
+    container->retired_id[0] = '\0';
+    container->metadata[METADATA_RANGES].known = true;
+    container->metadata[METADATA_RANGES].asked_tick = asked_tick;
+}
+
+/* ---- Waiting ---- */
+
+static void release(struct container_wait *wait, actstore_error *error)
+{
+    TAILQ_REMOVE(&wait->container->waiting, wait, link);
+    wait->recreations = wait->container->recreations;
+    call_finish(&wait->call, error);
+}
+
+/* Ends the wait, or starts reading what it lacks. */
+static void release_or_load(struct container_wait *wait)
+{
+    bool lacking = false;
+    for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
+        if (lacks(wait->container, kind, wait->needs)) {
+            lacking = true;
+            if (!load(wait->container, kind)) {
+                release(wait, error_no_memory());
+                return;
+            }
+        }
+    }
+    if (!lacking) {
+        release(wait, NULL);
+    }
+}
+
+static void on_interrupted(struct call *call, actstore_error *why)
+{
+    struct container_wait *wait = CONTAINER_OF(call, struct container_wait, call);
+    const struct metadata *metadata = wait->container->metadata;
+    const struct request *read = metadata[METADATA_DEFINITION].request
+                                     ? metadata[METADATA_DEFINITION].request
+                                     : metadata[METADATA_RANGES].request;
+    release(wait, read ? failure_explain_timeout(read, why) : why);
+}
+
+void container_await(struct container *container, struct container_wait *wait, unsigned needs)
+{
+    /* For the reads that these start in the background. */
+    if (needs & NEED_RECENT) {
+        container_defined(container);
+    }
+    if (needs & NEED_LAYOUT) {
+        container_known(container);
+    }
+    wait->container = container;
+    wait->needs = needs;
+    TAILQ_INSERT_TAIL(&container->waiting, wait, link);
+    call_wait(&wait->call, on_interrupted);
+    release_or_load(wait);
+}
+
+void container_read_ended(struct container *container, enum metadata_kind kind,
+                          const actstore_error *error)
+{
+    container->metadata[kind].request = NULL;
+    container->metadata[kind].cooldown_tick = current_tick(container) + COOLDOWN_MS;
+    struct container_wait *next = NULL;
+    for (struct container_wait *wait = TAILQ_FIRST(&container->waiting); wait; wait = next) {
+        next = TAILQ_NEXT(wait, link);
+        if (error && lacks(container, kind, wait->needs)) {
+            release(wait, error_copy(error));
+        } else {
+            release_or_load(wait);
+        }
+    }
+}
+
+void container_read_throttled(struct container *container, enum metadata_kind kind,
+                              const actstore_error *error, int64_t delay_ms)
+{
+    struct container_wait *next = NULL;
+    for (struct container_wait *wait = TAILQ_FIRST(&container->waiting); wait; wait = next) {
+        next = TAILQ_NEXT(wait, link);
+        if (lacks(container, kind, wait->needs) &&
+            (wait->call.job->no_throttle_retry || delay_ms >= job_remaining_ms(wait->call.job))) {
+            release(wait, error_copy(error));
+        }
+    }
+}
+
 /* ---- The incarnation ---- */
 
 void container_forget(struct container *container)
@@ -84,13 +196,13 @@ void container_forget(struct container *container)
     for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
         container->metadata[kind].known = false;
         container->metadata[kind].cooldown_tick = 0;
-        metadata_supersede(container, kind);
+        container->metadata[kind].superseded = true;
     }
     container->reads_from_tick = container->forgotten_tick + FORGET_SPACING_MS;
     container->forgotten_tick = current_tick(container);
 }
 
-static void learn(struct container *container, int64_t incarnation)
+static void set_incarnation(struct container *container, int64_t incarnation)
 {
     if (container->incarnation != incarnation && container->incarnation != INCARNATION_UNKNOWN) {
         container_forget(container);
@@ -116,16 +228,16 @@ void container_define(struct container *container, const struct definition *defi
     }
     container->checking_miss = false;
     container->last_defined = definition->incarnation;
-    learn(container, definition->incarnation);
+    set_incarnation(container, definition->incarnation);
     container->definition = *definition;
     metadata->known = true;
     metadata->asked_tick = asked_tick;
-    metadata_supersede(container, METADATA_DEFINITION);
+    metadata->superseded = true;
 }
 
 void container_saw_missing(struct container *container)
 {
-    learn(container, 0);
+    set_incarnation(container, 0);
 }
 
 void container_saw(struct container *container, struct span resource_id)
@@ -137,7 +249,7 @@ void container_saw(struct container *container, struct span resource_id)
     } else if (span_is(resource_id, container->definition.resource_id)) {
         container->reply_ids = REPLY_IDS_RELIABLE;
     } else {
-        learn(container, incarnation_of(resource_id));
+        set_incarnation(container, incarnation_of(resource_id));
     }
 }
 
@@ -147,7 +259,7 @@ void container_saw_ambiguous_miss(struct container *container)
         !container->checking_miss) {
         container->checking_miss = true;
         container->metadata[METADATA_DEFINITION].known = false;
-        metadata_supersede(container, METADATA_DEFINITION);
+        container->metadata[METADATA_DEFINITION].superseded = true;
     }
 }
 

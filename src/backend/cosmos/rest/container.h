@@ -1,5 +1,17 @@
-/* What a handle knows of a container: its definition, its ranges and its session, and which
- * incarnation they belong to. One read at a time serves everybody who needs the same thing. */
+/* What a handle knows of a container: its definition, its ranges and its session.
+ *
+ * Reading the definition and the ranges before every request would cost more than the requests, so
+ * they are cached. One read at a time serves everybody who needs the same thing, and an entry that
+ * is getting old is read again in the background, so that a busy handle never waits.
+ *
+ * Somebody may delete the container and create it anew under the same name. Each such life is an
+ * incarnation, told apart by its resource id. Nothing of one is valid in the next: its range ids
+ * name other keys, and no replica will ever reach its session tokens, so reads would be refused for
+ * good. Most replies name their incarnation. When one shows another, everything is dropped and
+ * `recreations` grows, which tells work in progress to start over.
+ *
+ * Some replies name none: a 304, a 404 or a 409 may not. An idle handle can therefore miss a new
+ * incarnation until its definition is read again, which `plan.cache_ms` bounds. */
 #pragma once
 
 #include "backend/cosmos/rest/client.h"
@@ -11,7 +23,7 @@ void container_close(struct container *container);
 /* Finishes `wait->call` once the container has what `needs` asks for. With NEED_LAYOUT, a missing
  * container is ACTSTORE_SETUP. */
 void container_await(struct container *container, struct container_wait *wait, unsigned needs);
-/* Whether the definition is within its lease. Past half of that, starts reading it again. */
+/* Whether the definition is within `plan.cache_ms`. Past half of that, starts reading it again. */
 bool container_defined(struct container *container);
 /* Whether there is a layout. If there is none, or it is old, starts reading it. */
 bool container_known(struct container *container);
@@ -24,9 +36,22 @@ void container_refresh(struct container *container, enum metadata_kind kind);
 void container_suspect_ranges(struct container *container);
 /* The service says that this range is gone. */
 void container_retire(struct container *container, const char *range_id);
+
+/* For those who read the metadata. */
+
 /* Takes a definition that was asked for at `asked_tick`, in place of any that is being read. */
 void container_define(struct container *container, const struct definition *definition,
                       int64_t asked_tick);
+
+/* Takes over a sealed map. */
+void container_set_ranges(struct container *container, struct range_map *ranges,
+                          int64_t asked_tick);
+/* Those who still lack what was read get a copy of `error`, or wait on if it is NULL. */
+void container_read_ended(struct container *container, enum metadata_kind kind,
+                          const actstore_error *error);
+/* The read goes on after `delay_ms`. Those who cannot wait that long get a copy of `error`. */
+void container_read_throttled(struct container *container, enum metadata_kind kind,
+                              const actstore_error *error, int64_t delay_ms);
 
 /* What replies show of the incarnation. */
 

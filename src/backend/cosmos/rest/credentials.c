@@ -1,6 +1,6 @@
 #include "backend/cosmos/rest/credentials.h"
 
-#include "backend/cosmos/rest/token_thread.h"
+#include "io/worker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,9 +9,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define TOKEN_SIZE 16384
 #define TOKEN_FILE_CHECK_MS (5 * SECOND_MS)
 #define TOKEN_EARLY_MS (5 * MINUTE_MS)
 #define TOKEN_RETRY_MS (2 * SECOND_MS)
+
+/* One call of the host's token callback. The worker's until it is done. */
+struct fetch {
+    const struct settings *settings;
+    bool succeeded;
+    struct buffer token;
+    int64_t expires_ms;
+};
 
 struct credentials {
     struct runtime *runtime;
@@ -20,8 +29,9 @@ struct credentials {
     EVP_MAC_CTX *key;
     _Atomic uint64_t generation;
 
-    struct buffer secret; /* the token, or the text of key.file */
-    struct token_thread *thread;
+    struct buffer secret;  /* the token, or the text of key.file */
+    struct worker *worker; /* NULL unless a fetch has begun and has not been taken in */
+    struct fetch fetch;
     bool fetch_failed;
     int64_t refresh_tick;
     int64_t expires_tick;
@@ -119,30 +129,46 @@ static void warn(const struct credentials *credentials, actstore_error *error)
     }
 }
 
-static void poll_callback(struct credentials *credentials, int64_t tick)
+static actstore_error *run_callback(void *state)
 {
-    struct buffer token = {0};
-    int64_t expires_ms = 0;
-    enum token_fetch fetch = token_thread_poll(credentials->thread, &token, &expires_ms);
-    credentials->fetch_failed = false;
-    if (fetch == TOKEN_PENDING) {
-        return;
+    struct fetch *fetch = state;
+    const struct settings *settings = fetch->settings;
+    char token[TOKEN_SIZE] = "";
+    if (settings->token(token, TOKEN_SIZE, &fetch->expires_ms, settings->token_user) == 0 &&
+        memchr(token, '\0', TOKEN_SIZE)) {
+        fetch->succeeded = true;
+        buffer_append_text(&fetch->token, token);
     }
+    OPENSSL_cleanse(token, sizeof token);
+    return NULL;
+}
+
+/* Waits for the callback if it is still running. The caller then owns the token. */
+static struct fetch end_fetch(struct credentials *credentials)
+{
+    actstore_error_free(worker_wait(credentials->worker));
+    credentials->worker = NULL;
+    return credentials->fetch;
+}
+
+static void take_fetch(struct credentials *credentials, int64_t tick)
+{
+    struct fetch fetch = end_fetch(credentials);
     int64_t life_ms =
-        min_i64(max_i64(expires_ms, 0), FOREVER_MS) - runtime_wall_ms(credentials->runtime);
-    bool usable = fetch == TOKEN_FETCHED && life_ms > 0;
+        min_i64(max_i64(fetch.expires_ms, 0), FOREVER_MS) - runtime_wall_ms(credentials->runtime);
+    bool usable = fetch.succeeded && life_ms > 0;
     if (!usable && credentials->expires_tick != 0 && tick >= credentials->expires_tick) {
         /* This fetch began ahead of time and may have ended long ago, so it deserves another. */
         credentials->expires_tick = 0;
-        wipe(&token);
+        wipe(&fetch.token);
         return;
     }
     actstore_error *error = NULL;
     if (!usable) {
-        wipe(&token);
+        wipe(&fetch.token);
         error = error_new(ACTSTORE_DENIED, "the token callback gave no token, or an expired one");
     } else {
-        error = adopt(credentials, &token);
+        error = adopt(credentials, &fetch.token);
     }
     credentials->fetch_failed = error != NULL;
     credentials->refresh_tick = tick + TOKEN_RETRY_MS;
@@ -153,18 +179,36 @@ static void poll_callback(struct credentials *credentials, int64_t tick)
     warn(credentials, error);
 }
 
+/* Never blocks on the callback. Fails only if no thread can be started for it. */
+static actstore_error *poll_callback(struct credentials *credentials, int64_t tick)
+{
+    credentials->fetch_failed = false;
+    if (!credentials->worker) {
+        credentials->fetch = (struct fetch){.settings = credentials->runtime->settings};
+        return worker_start("the token callback's thread", run_callback, &credentials->fetch,
+                            &credentials->worker);
+    }
+    if (worker_is_done(credentials->worker)) {
+        take_fetch(credentials, tick);
+    }
+    return NULL;
+}
+
 static actstore_error *refresh_token(struct credentials *credentials)
 {
     int64_t tick = runtime_tick(credentials->runtime);
-    if (tick >= credentials->refresh_tick) {
-        if (credentials->thread) {
-            poll_callback(credentials, tick);
-        } else {
-            warn(credentials, load_file(credentials));
-        }
-    }
-    if (!credentials->thread || tick < credentials->expires_tick) {
+    bool due = tick >= credentials->refresh_tick;
+    if (!credentials->runtime->settings->token) {
+        warn(credentials, due ? load_file(credentials) : NULL);
         return NULL;
+    }
+    actstore_error *error = due ? poll_callback(credentials, tick) : NULL;
+    if (tick < credentials->expires_tick) {
+        actstore_error_free(error); /* the old token serves, and the next request tries again */
+        return NULL;
+    }
+    if (error) {
+        return error;
     }
     return credentials->fetch_failed
                ? error_new(ACTSTORE_DENIED, "the token callback gave no usable Entra ID token; it "
@@ -215,7 +259,7 @@ bool credentials_renew(struct credentials *credentials, uint64_t generation)
     if (generation != credentials->generation) {
         return true;
     }
-    if (credentials->thread) {
+    if (settings->token) {
         credentials->expires_tick = 0;
         credentials->refresh_tick = 0;
         return true;
@@ -238,7 +282,7 @@ static actstore_error *load_first(struct credentials *credentials, struct span a
 {
     const struct settings *settings = credentials->runtime->settings;
     if (settings->token) {
-        return token_thread_start(settings, &credentials->thread);
+        return NULL; /* the first request starts a fetch */
     }
     if (*settings->token_file || *settings->key_file) {
         return load_file(credentials);
@@ -271,7 +315,10 @@ void credentials_close(struct credentials *credentials)
     if (!credentials) {
         return;
     }
-    token_thread_stop(credentials->thread);
+    if (credentials->worker) {
+        struct fetch fetch = end_fetch(credentials);
+        wipe(&fetch.token);
+    }
     EVP_MAC_CTX_free(credentials->key);
     wipe(&credentials->secret);
     pthread_mutex_destroy(&credentials->lock);

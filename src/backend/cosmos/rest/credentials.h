@@ -1,5 +1,10 @@
 /* What proves who we are. The first that is configured wins: the token callback, token.file,
- * key.file, AccountKey. For the I/O thread, except credentials_set_key. */
+ * key.file, AccountKey. For the I/O thread, except credentials_set_key.
+ *
+ * Secrets change while a handle is open. Each new one gets the next generation number, and a
+ * request remembers which it used. So when a hundred requests are refused at once, the first causes
+ * one renewal and the others just try again. The token callback may block, so it runs on a worker
+ * thread, ahead of the token's expiry. Only a request that has no valid token waits for it. */
 #pragma once
 
 #include "backend/cosmos/rest/master_key.h"
@@ -25,7 +30,7 @@ actstore_error *credentials_authorize(struct credentials *credentials,
 /* Records that the service refused `generation`. True if another try would use something newer. */
 bool credentials_renew(struct credentials *credentials, uint64_t generation);
 actstore_error *credentials_set_key(struct credentials *credentials, const char *key);
-/* Accepts NULL. */
+/* Waits for a token callback that is running. Accepts NULL. */
 void credentials_close(struct credentials *credentials);
 
 static inline bool uses_entra_id(const struct settings *settings)

@@ -166,3 +166,17 @@ actstore_error *failure_describe(const struct request *request)
         reply->status == 403 && reply->substatus == 0 ? blame_clock(client) : NULL;
     return skew ? skew : quote_service(request, rule_for(reply));
 }
+
+actstore_error *failure_explain_timeout(const struct request *request, actstore_error *why)
+{
+    if (!error_is(why, ACTSTORE_TIMEOUT)) {
+        return why;
+    }
+    actstore_error_free(why);
+    const actstore_error *cause = request->attempts.last_cause;
+    if (cause) {
+        return error_new(ACTSTORE_TIMEOUT, "timed out; the last cause: %s", cause->message);
+    }
+    return error_new(ACTSTORE_TIMEOUT, "timed out waiting for %s to answer for container %s",
+                     request->container->client->region.url, request->container->plan.name);
+}

@@ -23,3 +23,5 @@ actstore_error *failure_describe(const struct request *request);
 bool failure_is_missing_container(const struct request *request);
 actstore_error *failure_missing_container(const struct container *container);
 actstore_error *failure_wrong_partition_key(const struct container_plan *plan);
+/* Consumes `why`. If it is a timeout, returns one that names what the request last met. */
+actstore_error *failure_explain_timeout(const struct request *request, actstore_error *why);

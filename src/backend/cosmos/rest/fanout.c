@@ -1,16 +1,11 @@
 #include "backend/cosmos/rest/fanout.h"
 
-static void settle(struct fanout *fanout, actstore_error *error)
+static void end_step(struct fanout *fanout, actstore_error *error)
 {
-    if (error && !fanout->error) {
-        fanout->error = error;
+    if (error && !fanout->join.error) {
         job_cancel(&fanout->job);
-    } else {
-        actstore_error_free(error);
     }
-    if (--fanout->pending == 0) {
-        call_finish(&fanout->call, fanout->error);
-    }
+    join_done(&fanout->join, error);
 }
 
 static void on_done(struct call *call, actstore_error *error)
@@ -21,35 +16,34 @@ static void on_done(struct call *call, actstore_error *error)
         fanout->range_gone = true;
         actstore_error_free(error);
         error = NULL;
-    } else if (!error && !fanout->error) {
+    } else if (!error && !fanout->join.error) {
         error = fanout->on_page(fanout, request->index, &request->reply);
     }
     request_free(request);
-    settle(fanout, error);
+    end_step(fanout, error);
 }
 
 void fanout_begin(struct fanout *fanout)
 {
     fanout->job = job_child(fanout->call.job, job_remaining_ms(fanout->call.job));
     fanout->range_gone = false;
-    fanout->error = NULL;
-    fanout->pending = 1; /* for fanout_end */
+    join_begin(&fanout->join, &fanout->call);
 }
 
 struct request *fanout_add(struct fanout *fanout, struct container *container,
                            enum request_kind kind, size_t index)
 {
     struct request *request = request_new(container, kind, call_new(&fanout->job, on_done, fanout));
-    fanout->pending++;
+    join_add(&fanout->join);
     if (request) {
         request->index = index;
     } else {
-        settle(fanout, error_no_memory());
+        end_step(fanout, error_no_memory());
     }
     return request;
 }
 
 void fanout_end(struct fanout *fanout)
 {
-    settle(fanout, NULL);
+    join_end(&fanout->join);
 }

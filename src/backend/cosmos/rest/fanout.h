@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cosmos/rest/request.h"
+#include "io/join.h"
 
 struct fanout {
     /* Finishes when every request has. Its user fills it, and `on_page`, before fanout_begin. */
@@ -12,12 +13,11 @@ struct fanout {
 
     /* Private. */
     struct job job;
-    size_t pending;
-    actstore_error *error;
+    struct join join;
 };
 
 void fanout_begin(struct fanout *fanout);
-/* A request for the caller to fill and send. NULL if the round has failed, for want of memory. */
+/* A request for the caller to fill and send. NULL if the fan-out has failed, for want of memory. */
 struct request *fanout_add(struct fanout *fanout, struct container *container,
                            enum request_kind kind, size_t index);
 /* No more will be added. */

@@ -1,15 +1,29 @@
-/* The life of a request: send, judge the reply, mend what can be mended, back off, send again. */
+/* The retry stage: send, judge the reply, remedy what can be remedied, back off, send again.
+ *
+ * Most refusals by Cosmos DB pass: the key is throttled, a range has split, a replica lags, a token
+ * has expired, the write region has moved. failure.c says which remedy a refusal calls for, and
+ * this file applies it, so that callers see only an answer or an error that is final. Every attempt
+ * is composed afresh, since the date, the signature, the region and the session token may all have
+ * changed. A 429 waits as long as the service asks; anything else waits by a jittered backoff. The
+ * job's deadline is the limit, and a timeout names the last thing that went wrong.
+ *
+ * A success is checked too. A handle must read its own writes, so a read carries the session token
+ * of its range. The service ignores that token on an account below Session consistency, and when it
+ * names a range that has since split. Both show in the reply, and the read is then repeated.
+ *
+ * Two things are left to the caller. A write whose reply was lost is sent again, and may then meet
+ * itself as a conflict. A request to one range that no longer exists ends with `range_gone`, since
+ * only the caller knows how to divide its work among the new ranges. */
 #include "backend/cosmos/rest/request.h"
 
 #include "backend/cosmos/rest/account.h"
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/failure.h"
 #include "backend/cosmos/rest/wire.h"
+#include "io/backoff.h"
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
 #define UNREACHABLE_TIMEOUT_MS SECOND_MS
-#define FIRST_BACKOFF_MS INT64_C(10)
-#define LONGEST_BACKOFF_MS SECOND_MS
 #define TOKEN_POLL_MS 5
 
 enum {
@@ -18,6 +32,8 @@ enum {
     LOSSES_BEFORE_FAILOVER = 2,
     REFUSALS_BEFORE_DROPPING_SESSION = 16 /* some 8 s */
 };
+
+static const struct backoff retry_backoff = {.first_ms = 10, .longest_ms = SECOND_MS};
 
 static void attempt(struct request *request);
 
@@ -32,20 +48,6 @@ static void remember(struct request *request, actstore_error *cause)
     request->attempts.last_cause = cause;
 }
 
-actstore_error *request_explain(const struct request *request, actstore_error *why)
-{
-    if (!error_is(why, ACTSTORE_TIMEOUT)) {
-        return why;
-    }
-    actstore_error_free(why);
-    const actstore_error *cause = request->attempts.last_cause;
-    if (cause) {
-        return error_new(ACTSTORE_TIMEOUT, "timed out; the last cause: %s", cause->message);
-    }
-    return error_new(ACTSTORE_TIMEOUT, "timed out waiting for %s to answer for container %s",
-                     request->container->client->region.url, request->container->plan.name);
-}
-
 static void finish(struct request *request, actstore_error *error)
 {
     remember(request, NULL);
@@ -56,7 +58,7 @@ static void on_paused(struct call *call, actstore_error *error)
 {
     struct request *request = call->user;
     if (error) {
-        finish(request, request_explain(request, error));
+        finish(request, failure_explain_timeout(request, error));
     } else {
         attempt(request);
     }
@@ -69,17 +71,10 @@ static void retry_in(struct request *request, int64_t delay_ms, actstore_error *
     call_sleep(&request->step.call, delay_ms);
 }
 
-/* From 0 to `most_ms`. */
-static int64_t jitter_ms(const struct request *request, int64_t most_ms)
-{
-    return (int64_t)(runtime_random(runtime_of(request)) % (uint64_t)(most_ms + 1));
-}
-
 static int64_t next_backoff_ms(struct request *request)
 {
-    int64_t doublings = min_i64(request->attempts.failures++, 10);
-    int64_t ceiling_ms = min_i64(FIRST_BACKOFF_MS << doublings, LONGEST_BACKOFF_MS);
-    return ceiling_ms - jitter_ms(request, ceiling_ms / 2);
+    return backoff_jittered_ms(retry_backoff, request->attempts.failures++,
+                               runtime_random(runtime_of(request)));
 }
 
 static void back_off(struct request *request, actstore_error *cause)
@@ -93,7 +88,7 @@ static void wait_out_throttling(struct request *request, actstore_error *cause)
     int64_t asked_ms = request->reply.retry_after_ms;
     asked_ms = asked_ms > 0 ? asked_ms : next_backoff_ms(request);
     /* The extra millisecond covers the fraction that the loop's clock drops. */
-    int64_t delay_ms = asked_ms + 1 + jitter_ms(request, asked_ms / 8);
+    int64_t delay_ms = asked_ms + 1 + jitter_ms(0, asked_ms / 8, runtime_random(job->runtime));
     if (error_is(cause, ACTSTORE_THROTTLED)) {
         cause->retry_after_ms = asked_ms;
     }
@@ -104,7 +99,7 @@ static void wait_out_throttling(struct request *request, actstore_error *cause)
     }
 }
 
-/* Mends what it can, and tells whether the same request is worth sending again. */
+/* Does what the refusal calls for, and tells whether the same request is worth sending again. */
 static bool apply_remedy(struct request *request, enum remedy remedy)
 {
     struct container *container = request->container;
@@ -339,7 +334,7 @@ static void on_exchanged(struct call *call, actstore_error *error)
     actstore_error *ended = error ? job_check(call->job) : NULL;
     if (ended) {
         actstore_error_free(error);
-        finish(request, request_explain(request, ended));
+        finish(request, failure_explain_timeout(request, ended));
     } else if (error) {
         on_lost(request, error);
     } else {
@@ -409,7 +404,7 @@ static bool is_for_earlier_view(const struct request *request)
 static void attempt(struct request *request)
 {
     request->reply = (struct reply){0};
-    actstore_error *error = request_explain(request, job_check(request->call.job));
+    actstore_error *error = failure_explain_timeout(request, job_check(request->call.job));
     if (!error && is_for_earlier_view(request)) {
         error = error_new(ACTSTORE_UNAVAILABLE, "container %s was created anew",
                           request->container->plan.name);

@@ -79,8 +79,6 @@ struct request *request_new(struct container *container, enum request_kind kind,
  * `continuation` unless it is empty. */
 void request_page(struct request *request, int64_t rows, struct span continuation);
 void request_send(struct request *request);
-/* Consumes `why`. If it is a timeout, returns one that names what the request last met. */
-actstore_error *request_explain(const struct request *request, actstore_error *why);
 /* Accepts NULL. */
 void request_free(struct request *request);
 void request_free_spares(struct client *client);

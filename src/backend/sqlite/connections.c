@@ -1,4 +1,4 @@
-#include "backend/sqlite/inherited.h"
+#include "backend/sqlite/connections.h"
 
 #include "base/fork.h"
 
@@ -6,7 +6,7 @@
 
 /* No fork finds this locked, since whoever takes it holds forks back. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, database) watched;
+static LIST_HEAD(, database) open_databases;
 
 /* Opening and closing a connection take these, and the host's own threads may use SQLite too. */
 static const int sqlite_locks[] = {SQLITE_MUTEX_STATIC_MAIN, SQLITE_MUTEX_STATIC_OPEN,
@@ -47,7 +47,7 @@ static void lock_sqlite(void)
 /* Without a connection of ours, the host may have shut SQLite down, or be about to configure it. */
 static void before_fork(void)
 {
-    if (!LIST_EMPTY(&watched)) {
+    if (!LIST_EMPTY(&open_databases)) {
         lock_sqlite();
     }
 }
@@ -56,33 +56,38 @@ static void before_fork(void)
  * the child's own descriptors and mappings, and changes no file. */
 static void after_fork(bool in_child)
 {
-    if (!LIST_EMPTY(&watched)) {
+    if (!LIST_EMPTY(&open_databases)) {
         unlock_sqlite(0, COUNT_OF(sqlite_locks));
     }
-    while (in_child && !LIST_EMPTY(&watched)) {
-        struct database *database = LIST_FIRST(&watched);
+    while (in_child && !LIST_EMPTY(&open_databases)) {
+        struct database *database = LIST_FIRST(&open_databases);
         sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-        inherited_unwatch(database);
-        database_close_connection(database);
+        connections_close(database);
     }
 }
 
-void inherited_watch(struct database *database)
+void connections_add(struct database *database)
 {
     static const struct fork_handlers handlers = {before_fork, after_fork};
     fork_set_handlers(&handlers);
     pthread_mutex_lock(&lock);
-    LIST_INSERT_HEAD(&watched, database, link);
-    database->watched = true;
+    LIST_INSERT_HEAD(&open_databases, database, link);
+    database->listed = true;
     pthread_mutex_unlock(&lock);
 }
 
-void inherited_unwatch(struct database *database)
+void connections_close(struct database *database)
 {
     pthread_mutex_lock(&lock);
-    if (database->watched) {
+    if (database->listed) {
         LIST_REMOVE(database, link);
-        database->watched = false;
+        database->listed = false;
     }
     pthread_mutex_unlock(&lock);
+    for (int tier = 0; tier < TIER_COUNT; tier++) {
+        for (int i = 0; i < STATEMENT_COUNT; i++) {
+            sqlite3_finalize(database->tiers[tier].statements[i]);
+        }
+    }
+    sqlite3_close(database->connection);
 }

@@ -1,4 +1,4 @@
-/* Closes, in the child of a fork, the connections that it has inherited.
+/* The process's open connections, so that the child of a fork can close those it has inherited.
  *
  * SQLite has one table of open files for the whole process, which says what locks the process holds
  * on each. A child inherits the table but not the locks. A new connection would trust the table and
@@ -12,6 +12,6 @@
 #include "backend/sqlite/database.h"
 
 /* Both only while holding forks back, as a thread must also do throughout a transaction. */
-void inherited_watch(struct database *database);
-/* Accepts one that is not watched. */
-void inherited_unwatch(struct database *database);
+void connections_add(struct database *database);
+/* Closes the connection and its statements. Accepts one that failed to open or was never added. */
+void connections_close(struct database *database);
