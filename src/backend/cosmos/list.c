@@ -1,16 +1,23 @@
-/* List and count: rounds of queries to one partition of the view, or to every range of the
- * primary, until the merge has its answer. */
+/* List and count.
+ *
+ * The view keeps a namespace under one partition key, so one query answers. The primary is keyed by
+ * id, so every range may hold part of the answer, and the gateway will not sort across ranges. We
+ * ask the ranges at once, give their pages to the merge (merge.h), and ask again those that the
+ * merge still wants more from.
+ *
+ * A range's continuation is of no use after a split, and no page is of use once the container has
+ * been created anew. Both are rare and a list is short, so the list then simply starts over. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/merge.h"
 #include "backend/cosmos/rest/fanout.h"
 #include "backend/cosmos/sql.h"
-
-#include <stdlib.h>
+#include "io/coroutine.h"
 
 /* How long lists do without a composite index that the service refused to use. */
 #define COMPOSITE_COOLDOWN_MS (5 * MINUTE_MS)
 
 struct listing {
+    struct coroutine co;
     struct store_list *list;
     struct cosmos_tier *tier;
     struct container *container;
@@ -20,22 +27,8 @@ struct listing {
     struct merge merge;
     struct buffer sql;
     bool by_composite; /* the statement sorts in a way that needs the composite index */
+    bool start_over;
 };
-
-static void start(struct listing *listing);
-
-static void finish(struct listing *listing, actstore_error *error)
-{
-    struct store_list *list = listing->list;
-    if (!error) {
-        list->count = listing->merge.count;
-        error = rows_move(&list->rows, &listing->merge.rows);
-    }
-    merge_free(&listing->merge);
-    buffer_free(&listing->sql);
-    free(listing);
-    call_finish(&list->call, error);
-}
 
 /* Somebody may have changed the view in the portal. Without TTL it keeps the copies of records that
  * have expired, and a lazy index leaves out the newest. Other missing indexes are errors. */
@@ -50,152 +43,149 @@ static actstore_error *check_view(const struct container *view)
                                          : "has TTL turned off");
 }
 
-static void on_view_defined(struct call *call, actstore_error *error)
+static void await_metadata(struct listing *self, unsigned needs)
 {
-    struct listing *listing = call->user;
-    if (!error && listing->recreations != listing->container->recreations) {
-        start(listing);
-    } else {
-        finish(listing, error ? error : check_view(listing->container));
-    }
+    self->wait.call = co_call(&self->co);
+    container_await(self->container, &self->wait, needs);
 }
 
-/* The merge has its answer. The view's definition is usually at hand, or was asked for beside the
- * query. */
-static void conclude(struct listing *listing)
+/* Gives the merge its sources, and writes the statement. */
+static actstore_error *begin(struct listing *self)
 {
-    struct container *container = listing->container;
-    if (!is_view(container)) {
-        finish(listing, NULL);
-    } else if (container_defined(container)) {
-        finish(listing, check_view(container));
+    struct container *container = self->container;
+    const struct store_list *list = self->list;
+    struct merge *merge = &self->merge;
+    actstore_error *error = NULL;
+    buffer_clear(&self->sql);
+    if (is_view(container)) {
+        container_defined(container); /* starts reading one that is missing or old */
+        error = merge_reset(merge, 1);
+        sql_view(&self->sql, &list->query, merge->counting, list->partition);
     } else {
-        listing->wait.call = call_new(listing->list->call.job, on_view_defined, listing);
-        container_await(container, &listing->wait, NEED_RECENT);
+        error = merge_reset(merge, container->ranges.count);
+        for (size_t i = 0; i < merge->source_count; i++) {
+            memcpy(merge->sources[i].range_id, container->ranges.items[i].id, RANGE_ID_SIZE);
+        }
+        self->by_composite = container->definition.has_composite && !merge->counting &&
+                             merge->limit > 0 &&
+                             runtime_tick(self->co.job->runtime) >= self->tier->composite_from_tick;
+        sql_primary(&self->sql, &list->query, merge->counting, self->by_composite);
     }
+    self->recreations = container->recreations;
+    self->start_over = false;
+    return !error && self->sql.failed ? error_no_memory() : error;
 }
 
-static void ask(struct listing *listing, size_t index)
+static void ask(struct listing *self, size_t index)
 {
-    const struct source *source = &listing->merge.sources[index];
-    struct request *request =
-        fanout_add(&listing->fanout, listing->container, QUERY_DOCUMENTS, index);
+    const struct source *source = &self->merge.sources[index];
+    struct request *request = fanout_add(&self->fanout, self->container, QUERY_DOCUMENTS, index);
     if (!request) {
         return;
     }
-    if (is_view(listing->container)) {
-        buffer_append_text(&request->key, listing->list->partition);
+    if (is_view(self->container)) {
+        buffer_append_text(&request->key, self->list->partition);
     }
     memcpy(request->range_id, source->range_id, RANGE_ID_SIZE);
     request_page(request, (int64_t)source->wanted, buffer_span(&source->continuation));
-    buffer_append_span(&request->body, buffer_span(&listing->sql));
+    buffer_append_span(&request->body, buffer_span(&self->sql));
     request_send(request);
-}
-
-static void advance(struct listing *listing, actstore_error *error)
-{
-    if (!error && listing->sql.failed) {
-        error = error_no_memory();
-    }
-    if (error) {
-        finish(listing, error);
-        return;
-    }
-    if (!merge_plan(&listing->merge)) {
-        conclude(listing);
-        return;
-    }
-    fanout_begin(&listing->fanout);
-    for (size_t i = 0; i < listing->merge.source_count; i++) {
-        if (listing->merge.sources[i].wanted > 0) {
-            ask(listing, i);
-        }
-    }
-    fanout_end(&listing->fanout);
 }
 
 static actstore_error *on_page(struct fanout *fanout, size_t index, const struct reply *reply)
 {
-    struct listing *listing = fanout->call.user;
-    return merge_add_page(&listing->merge, index, reply);
+    return merge_add_page(&CONTAINER_OF(fanout, struct listing, fanout)->merge, index, reply);
 }
 
-static void on_fanout(struct call *call, actstore_error *error)
+static void ask_sources(struct listing *self)
 {
-    struct listing *listing = call->user;
-    if (error_is(error, ACTSTORE_INVALID) && listing->by_composite) {
+    fanout_begin(&self->fanout, co_call(&self->co), on_page);
+    for (size_t i = 0; i < self->merge.source_count; i++) {
+        if (self->merge.sources[i].wanted > 0) {
+            ask(self, i);
+        }
+    }
+    fanout_end(&self->fanout);
+}
+
+/* Takes the outcome of ask_sources. Returns the error that ends the list, or sets `start_over`. */
+static actstore_error *check_pages(struct listing *self, actstore_error *error)
+{
+    if (error_is(error, ACTSTORE_INVALID) && self->by_composite) {
         /* A definition shows an index before it is built, and ours may show one that is gone. */
         actstore_error_free(error);
-        listing->tier->composite_from_tick =
-            runtime_tick(call->job->runtime) + COMPOSITE_COOLDOWN_MS;
-        start(listing);
-    } else if (error_is(error, ACTSTORE_INVALID) && is_view(listing->container)) {
-        finish(listing,
-               error_context(error, "if the view's indexes were changed, run `actstore init`"));
-    } else if (!error && (listing->fanout.range_gone ||
-                          listing->recreations != listing->container->recreations)) {
-        start(listing);
-    } else {
-        advance(listing, error);
+        self->tier->composite_from_tick =
+            runtime_tick(self->co.job->runtime) + COMPOSITE_COOLDOWN_MS;
+        self->start_over = true;
+        return NULL;
     }
+    if (error_is(error, ACTSTORE_INVALID) && is_view(self->container)) {
+        return error_context(error, "if the view's indexes were changed, run `actstore init`");
+    }
+    self->start_over = self->fanout.range_gone || self->recreations != self->container->recreations;
+    return error;
 }
 
-static void on_layout(struct call *call, actstore_error *error)
+static actstore_error *take_answer(struct listing *self)
 {
-    struct listing *listing = call->user;
-    const struct container *container = listing->container;
-    struct merge *merge = &listing->merge;
-    if (!error && container_changed(&listing->wait)) {
-        start(listing);
-        return;
+    actstore_error *error = is_view(self->container) ? check_view(self->container) : NULL;
+    if (error) {
+        return error;
     }
-    listing->recreations = container->recreations;
-    if (!error) {
-        error = merge_reset(merge, container->ranges.count);
-    }
-    for (size_t i = 0; !error && i < merge->source_count; i++) {
-        memcpy(merge->sources[i].range_id, container->ranges.items[i].id, RANGE_ID_SIZE);
-    }
-    listing->by_composite = container->definition.has_composite && !merge->counting &&
-                            merge->limit > 0 &&
-                            runtime_tick(call->job->runtime) >= listing->tier->composite_from_tick;
-    sql_primary(&listing->sql, &listing->list->query, merge->counting, listing->by_composite);
-    advance(listing, error);
+    self->list->count = self->merge.count;
+    return rows_move(&self->list->rows, &self->merge.rows);
 }
 
-static void start(struct listing *listing)
+static actstore_error *list_or_count(struct coroutine *co, actstore_error *error)
 {
-    struct store_list *list = listing->list;
-    buffer_clear(&listing->sql);
-    if (is_view(listing->container)) {
-        container_defined(listing->container); /* starts reading one that is missing or old */
-        listing->recreations = listing->container->recreations;
-        sql_view(&listing->sql, &list->query, listing->merge.counting, list->partition);
-        advance(listing, merge_reset(&listing->merge, 1));
-    } else {
-        listing->wait.call = call_new(list->call.job, on_layout, listing);
-        container_await(listing->container, &listing->wait, NEED_LAYOUT);
-    }
+    struct listing *self = (struct listing *)co;
+    struct container *container = self->container;
+
+    CO_BEGIN(co);
+    do {
+        if (!is_view(container)) {
+            do {
+                CO_TRY(co, await_metadata(self, NEED_LAYOUT));
+            } while (container_changed(&self->wait));
+        }
+        error = begin(self);
+        while (!error && !self->start_over && merge_plan(&self->merge)) {
+            CO_AWAIT(co, ask_sources(self));
+            error = check_pages(self, error);
+        }
+        if (error) {
+            return error;
+        }
+        /* The view's definition is usually at hand, or was asked for beside the query. */
+        if (!self->start_over && is_view(container) && !container_defined(container)) {
+            CO_TRY(co, await_metadata(self, NEED_RECENT));
+            self->start_over = self->recreations != container->recreations;
+        }
+    } while (self->start_over);
+    return take_answer(self);
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    struct listing *self = (struct listing *)co;
+    merge_free(&self->merge);
+    buffer_free(&self->sql);
 }
 
 static void run(struct store *store, struct store_list *list, bool counting)
 {
-    struct container *container = container_of_store(store);
-    struct listing *listing = malloc(sizeof *listing);
-    if (!listing) {
-        call_finish(&list->call, error_no_memory());
-        return;
+    struct listing *self = co_new(sizeof *self, &list->call, list_or_count, clean_up);
+    if (self) {
+        self->list = list;
+        self->tier = CONTAINER_OF(store, struct cosmos_tier, tier.store);
+        self->container = &self->tier->container;
+        self->merge = (struct merge){.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
+                                     .detail = list->query.detail,
+                                     .counting = counting,
+                                     .untied = is_view(self->container)};
+        co_run(&self->co);
     }
-    *listing = (struct listing){
-        .list = list,
-        .tier = CONTAINER_OF(store, struct cosmos_tier, tier.store),
-        .container = container,
-        .fanout = {.call = call_new(list->call.job, on_fanout, listing), .on_page = on_page},
-        .merge = {.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
-                  .detail = list->query.detail,
-                  .counting = counting,
-                  .untied = is_view(container)}};
-    start(listing);
 }
 
 void cosmos_list(struct store *store, struct store_list *list)

@@ -1,12 +1,23 @@
-/* One step through a container, by query or by change feed. A segment's progress is, for changes,
- * the time up to which it has been read, and for records FOREVER_MS once it is done. */
+/* One step through a whole container, by query or by change feed.
+ *
+ * A walk may take days and be resumed by another process, while ranges split and merge under it. So
+ * its position is a list of segments of the key space (rest/position.h), each with the continuation
+ * or etag that it has reached. A step fits the segments to the ranges as they are now, asks a few
+ * of them for one page each, and stores the new position. If the layout changes during a step, the
+ * step's pages are dropped and it starts again from the stored position, so no document is skipped.
+ *
+ * A segment's progress is, for changes, the time up to which it has been read: the date of its last
+ * document or, after a 304, the service's time when we asked. For records it is FOREVER_MS once the
+ * segment is done. The walk as a whole has come as far as its slowest segment.
+ *
+ * The feed holds only the latest form of each document, and none that has expired. Such writes
+ * cannot be returned, but the etags show at most how many there were; see passed_between. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
 #include "backend/cosmos/rest/fanout.h"
 #include "backend/cosmos/rest/position.h"
 #include "backend/cosmos/sql.h"
-
-#include <stdlib.h>
+#include "io/coroutine.h"
 
 #define RANGES_PER_STEP 8
 #define ROWS_PER_RANGE 100
@@ -16,6 +27,7 @@
 #define FROM_NOW "*"
 
 struct step {
+    struct coroutine co;
     struct tier_walk *walk;
     struct container *container;
     struct container_wait wait;
@@ -60,18 +72,6 @@ static actstore_error *save_position(struct step *step)
     walk->as_of_ms = reads_changes(walk) ? lowest : 0;
     walk->passed_over = step->passed_over;
     return NULL;
-}
-
-static void finish(struct step *step, actstore_error *error)
-{
-    struct tier_walk *walk = step->walk;
-    error = error ? error : save_position(step);
-    if (error) {
-        rows_free(&walk->rows);
-    }
-    position_free(&step->position);
-    free(step);
-    call_finish(&walk->call, error);
 }
 
 /* Leaves the row empty unless the id is a record's: "namespace|activationId". */
@@ -151,7 +151,7 @@ static int64_t passed_between(struct span before, struct span after, int64_t doc
 
 static actstore_error *on_page(struct fanout *fanout, size_t index, const struct reply *reply)
 {
-    struct step *step = fanout->call.user;
+    struct step *step = CONTAINER_OF(fanout, struct step, fanout);
     struct segment *segment = &step->position.items[index];
     struct span token = reads_changes(step->walk) ? reply->etag : reply->continuation;
     struct span last = {0};
@@ -212,7 +212,7 @@ static void ask_next(struct step *step)
     bool one_namespace = step->walk->kind == WALK_RECORDS && step->walk->query->ns;
     size_t most = one_namespace ? RANGES_PER_NAMESPACE_STEP : RANGES_PER_STEP;
     step->asked_ms = client_now_ms(step->container->client);
-    fanout_begin(&step->fanout);
+    fanout_begin(&step->fanout, co_call(&step->co), on_page);
     for (size_t i = 0; i < position->count; i++) {
         size_t index = (first + i) % position->count;
         const struct segment *segment = &position->items[index];
@@ -248,53 +248,58 @@ static actstore_error *load_position(struct step *step)
     return position_fit(position, &container->ranges);
 }
 
-static void start(struct step *step);
-
-static void on_layout(struct call *call, actstore_error *error)
-{
-    struct step *step = call->user;
-    if (!error && container_changed(&step->wait)) {
-        start(step);
-        return;
-    }
-    error = error ? error : load_position(step);
-    if (error) {
-        finish(step, error);
-    } else {
-        ask_next(step);
-    }
-}
-
 /* A 304 need not name its container, so a quiet feed relies on a recent definition too. */
-static void start(struct step *step)
+static void await_metadata(struct step *step)
 {
-    step->wait.call = call_new(step->walk->call.job, on_layout, step);
+    step->wait.call = co_call(&step->co);
     container_await(step->container, &step->wait, NEED_LAYOUT | NEED_RECENT);
 }
 
-static void on_fanout(struct call *call, actstore_error *error)
+static void drop_pages(struct step *step)
 {
-    struct step *step = call->user;
-    if (error || !(step->fanout.range_gone || container_changed(&step->wait))) {
-        finish(step, error);
-        return;
-    }
     rows_free(&step->walk->rows);
     step->passed_over = 0;
     position_free(&step->position);
-    start(step);
+}
+
+static actstore_error *take_step(struct coroutine *co, actstore_error *error)
+{
+    struct step *step = (struct step *)co;
+
+    CO_BEGIN(co);
+    for (;;) {
+        do {
+            CO_TRY(co, await_metadata(step));
+        } while (container_changed(&step->wait));
+        error = load_position(step);
+        if (error) {
+            return error;
+        }
+        CO_AWAIT(co, ask_next(step));
+        if (error || !(step->fanout.range_gone || container_changed(&step->wait))) {
+            break;
+        }
+        drop_pages(step);
+    }
+    error = error ? error : save_position(step);
+    if (error) {
+        drop_pages(step);
+    }
+    return error;
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    position_free(&((struct step *)co)->position);
 }
 
 void cosmos_walk(struct tier *tier, struct tier_walk *walk)
 {
-    struct step *step = malloc(sizeof *step);
-    if (!step) {
-        call_finish(&walk->call, error_no_memory());
-        return;
+    struct step *step = co_new(sizeof *step, &walk->call, take_step, clean_up);
+    if (step) {
+        step->walk = walk;
+        step->container = container_of_store(&tier->store);
+        co_run(&step->co);
     }
-    *step = (struct step){
-        .walk = walk,
-        .container = container_of_store(&tier->store),
-        .fanout = {.call = call_new(walk->call.job, on_fanout, step), .on_page = on_page}};
-    start(step);
 }

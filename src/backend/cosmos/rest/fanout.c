@@ -23,8 +23,10 @@ static void on_done(struct call *call, actstore_error *error)
     end_step(fanout, error);
 }
 
-void fanout_begin(struct fanout *fanout)
+void fanout_begin(struct fanout *fanout, struct call call, fanout_page *on_page)
 {
+    fanout->call = call;
+    fanout->on_page = on_page;
     fanout->job = job_child(fanout->call.job, job_remaining_ms(fanout->call.job));
     fanout->range_gone = false;
     join_begin(&fanout->join, &fanout->call);

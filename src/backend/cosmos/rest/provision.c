@@ -1,20 +1,25 @@
+/* Reads a container's definition, creates what is missing, and changes what differs.
+ *
+ * The read comes first, so that a key that may only read is enough when nothing has to change.
+ * Several processes may do all this at once, so a conflict while creating is no failure: whatever
+ * the other one created is read, and then treated as a container that already existed. */
 #include "backend/cosmos/rest/provision.h"
 
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/request.h"
+#include "io/coroutine.h"
 
-static void finish(struct request *request, actstore_error *error)
-{
-    struct provision *provision = request->call.user;
-    request_free(request);
-    call_finish(&provision->call, error);
-}
+struct provisioning {
+    struct coroutine co;
+    struct provision *provision;
+    struct request *request; /* used for every step */
+    struct definition found;
+    bool correcting; /* an owned container has lost its TTL or its indexes */
+};
 
-static void next_step(struct request *request, enum request_kind kind,
-                      void (*done)(struct call *, actstore_error *))
+static void reuse(struct request *request, enum request_kind kind)
 {
     request->kind = kind;
-    request->call.done = done;
     buffer_clear(&request->headers);
     buffer_clear(&request->body);
 }
@@ -49,89 +54,24 @@ static void append_changed(struct buffer *out, struct span definition, int64_t t
     buffer_append_text(out, "}");
 }
 
-static actstore_error *take_definition(struct request *request, struct definition *definition)
+static void read_container(struct request *request)
 {
-    actstore_error *error =
-        definition_read(request->reply.body, &request->container->plan, definition);
-    if (!error) {
-        container_define(request->container, definition, request->attempts.sent_tick);
-    }
-    return error;
-}
-
-static void on_replaced(struct call *call, actstore_error *error)
-{
-    struct provision *provision = call->user;
-    struct request *request = request_of(call);
-    struct definition definition = {0};
-    error = error ? error : take_definition(request, &definition);
-    provision->ttl_s = definition.ttl_s;
-    finish(request, error);
-}
-
-static void on_corrected(struct call *call, actstore_error *error)
-{
-    const struct container_plan *plan = &request_of(call)->container->plan;
-    if (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_INVALID)) {
-        error = error_context(error,
-                              "container %s needs changes that could not be made. In its settings, "
-                              "turn Time to Live on and set the indexing policy to %s",
-                              plan->name, plan->indexing_policy);
-    } else if (!error) {
-        runtime_log(call->job->runtime, ACTSTORE_LOG_INFO,
-                    "container %s now has TTL on, and the indexes that actstore needs", plan->name);
-    }
-    on_replaced(call, error);
-}
-
-static void on_defined(struct call *call, actstore_error *error)
-{
-    struct provision *provision = call->user;
-    struct request *request = request_of(call);
-    const struct container_plan *plan = &request->container->plan;
-    struct span json = request->reply.body;
-    struct definition definition = {0};
-    error = error ? error : take_definition(request, &definition);
-    bool correcting =
-        provision->create && plan->owned && !(definition.expires && definition.indexes_as_planned);
-    bool sets_ttl = provision->change_ttl || (correcting && !definition.expires);
-    provision->ttl_s = sets_ttl ? provision->ttl_s : definition.ttl_s;
-    if (error || request->kind != READ_CONTAINER ||
-        (!correcting && provision->ttl_s == definition.ttl_s)) {
-        provision->ttl_s = definition.ttl_s;
-        finish(request, error);
-        return;
-    }
-    /* A definition cut short must not replace the real one. */
-    struct json_cursor cursor = json_cursor_of(json);
-    if (!json_take(&cursor).data) {
-        finish(request, reply_damaged("the container's definition"));
-        return;
-    }
-    next_step(request, REPLACE_CONTAINER, correcting ? on_corrected : on_replaced);
-    append_changed(&request->body, json, provision->ttl_s,
-                   correcting ? plan->indexing_policy : NULL);
+    reuse(request, READ_CONTAINER);
     request_send(request);
 }
 
-static void on_container_created(struct call *call, actstore_error *error)
+static void create_database(struct request *request)
 {
-    struct request *request = request_of(call);
-    if (error_is(error, ACTSTORE_CONFLICT)) {
-        actstore_error_free(error);
-        next_step(request, READ_CONTAINER, on_defined);
-        request_send(request);
-        return;
-    }
-    if (error_is(error, ACTSTORE_INVALID) && request->container->plan.throughput > 0) {
-        error = error_context(error, "check the throughput (0 on a serverless account, else at "
-                                     "least 400, or 1000 with autoscale)");
-    }
-    on_defined(call, error);
+    reuse(request, CREATE_DATABASE);
+    buffer_append_text(&request->body, "{\"id\":");
+    buffer_append_quoted(&request->body, span_of(request->call.job->runtime->settings->database));
+    buffer_append_text(&request->body, "}");
+    request_send(request);
 }
 
-static void describe_container(struct request *request, int64_t ttl_s)
+static void create_container(struct request *request, int64_t ttl_s)
 {
+    reuse(request, CREATE_CONTAINER);
     const struct container_plan *plan = &request->container->plan;
     if (plan->throughput > 0) {
         buffer_printf(&request->headers,
@@ -149,52 +89,127 @@ static void describe_container(struct request *request, int64_t ttl_s)
                   plan->key_path, plan->indexing_policy);
     append_ttl(body, ttl_s);
     buffer_append_text(body, "}");
-}
-
-static void on_database_created(struct call *call, actstore_error *error)
-{
-    struct provision *provision = call->user;
-    struct request *request = request_of(call);
-    if (error && !error_is(error, ACTSTORE_CONFLICT)) {
-        finish(request, error);
-        return;
-    }
-    actstore_error_free(error);
-    next_step(request, CREATE_CONTAINER, on_container_created);
-    describe_container(request, provision->ttl_s);
     request_send(request);
 }
 
-static void on_looked(struct call *call, actstore_error *error)
+static actstore_error *take_definition(struct provisioning *self)
 {
-    struct provision *provision = call->user;
-    struct request *request = request_of(call);
+    const struct request *request = self->request;
+    actstore_error *error =
+        definition_read(request->reply.body, &request->container->plan, &self->found);
+    if (!error) {
+        container_define(request->container, &self->found, request->attempts.sent_tick);
+    }
+    return error;
+}
+
+static int64_t wanted_ttl_s(const struct provisioning *self)
+{
+    bool sets_ttl = self->provision->change_ttl || (self->correcting && !self->found.expires);
+    return sets_ttl ? self->provision->ttl_s : self->found.ttl_s;
+}
+
+/* The request still holds the reply with the definition. */
+static void replace_container(struct provisioning *self)
+{
+    struct request *request = self->request;
+    struct span json = request->reply.body;
+    /* A definition cut short must not replace the real one. */
+    struct json_cursor cursor = json_cursor_of(json);
+    if (!json_take(&cursor).data) {
+        call_finish(&request->call, reply_damaged("the container's definition"));
+        return;
+    }
+    reuse(request, REPLACE_CONTAINER);
+    append_changed(&request->body, json, wanted_ttl_s(self),
+                   self->correcting ? request->container->plan.indexing_policy : NULL);
+    request_send(request);
+}
+
+static actstore_error *explain_creation(const struct container_plan *plan, actstore_error *error)
+{
+    if (error_is(error, ACTSTORE_INVALID) && plan->throughput > 0) {
+        return error_context(error, "check the throughput (0 on a serverless account, else at "
+                                    "least 400, or 1000 with autoscale)");
+    }
+    return error;
+}
+
+static actstore_error *report_correction(const struct container *container, actstore_error *error)
+{
+    const struct container_plan *plan = &container->plan;
+    if (error_is(error, ACTSTORE_DENIED) || error_is(error, ACTSTORE_INVALID)) {
+        return error_context(error,
+                             "container %s needs changes that could not be made. In its settings, "
+                             "turn Time to Live on and set the indexing policy to %s",
+                             plan->name, plan->indexing_policy);
+    }
+    if (!error) {
+        runtime_log(container->client->runtime, ACTSTORE_LOG_INFO,
+                    "container %s now has TTL on, and the indexes that actstore needs", plan->name);
+    }
+    return error;
+}
+
+static actstore_error *provision_container(struct coroutine *co, actstore_error *error)
+{
+    struct provisioning *self = (struct provisioning *)co;
+    struct provision *provision = self->provision;
+    struct request *request = self->request;
+    if (!request) {
+        return error_no_memory();
+    }
+    struct container *container = request->container;
+
+    CO_BEGIN(co);
+    CO_AWAIT(co, read_container(request));
     provision->existed = !error;
-    if (!error_is(error, ACTSTORE_SETUP)) {
-        on_defined(call, error);
-        return;
+    if (error_is(error, ACTSTORE_SETUP)) {
+        actstore_error_free(error);
+        if (!provision->create) {
+            container_define(container, &(struct definition){0}, request->attempts.sent_tick);
+            provision->ttl_s = 0;
+            return NULL;
+        }
+        CO_AWAIT(co, create_database(request));
+        if (error && !error_is(error, ACTSTORE_CONFLICT)) {
+            return error;
+        }
+        actstore_error_free(error);
+        CO_AWAIT(co, create_container(request, provision->ttl_s));
+        error = explain_creation(&container->plan, error);
+        if (error_is(error, ACTSTORE_CONFLICT)) {
+            actstore_error_free(error);
+            CO_AWAIT(co, read_container(request));
+        }
     }
-    actstore_error_free(error);
-    if (!provision->create) {
-        container_define(request->container, &(struct definition){0}, request->attempts.sent_tick);
-        provision->ttl_s = 0;
-        finish(request, NULL);
-        return;
+    error = error ? error : take_definition(self);
+
+    self->correcting = provision->create && container->plan.owned &&
+                       !(self->found.expires && self->found.indexes_as_planned);
+    if (!error && request->kind == READ_CONTAINER &&
+        (self->correcting || wanted_ttl_s(self) != self->found.ttl_s)) {
+        CO_AWAIT(co, replace_container(self));
+        error = self->correcting ? report_correction(container, error) : error;
+        error = error ? error : take_definition(self);
     }
-    next_step(request, CREATE_DATABASE, on_database_created);
-    buffer_append_text(&request->body, "{\"id\":");
-    buffer_append_quoted(&request->body, span_of(call->job->runtime->settings->database));
-    buffer_append_text(&request->body, "}");
-    request_send(request);
+    provision->ttl_s = self->found.ttl_s;
+    return error;
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    request_free(((struct provisioning *)co)->request);
 }
 
 void container_provision(struct container *container, struct provision *provision)
 {
-    struct request *request =
-        request_new(container, READ_CONTAINER, call_new(provision->call.job, on_looked, provision));
-    if (request) {
-        request_send(request);
-    } else {
-        call_finish(&provision->call, error_no_memory());
+    struct provisioning *self =
+        co_new(sizeof *self, &provision->call, provision_container, clean_up);
+    if (self) {
+        self->provision = provision;
+        self->request = request_new(container, READ_CONTAINER, co_call(&self->co));
+        co_run(&self->co);
     }
 }
