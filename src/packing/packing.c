@@ -1,62 +1,41 @@
-/* Each request goes to the inner store as it is, and its answer is looked at on the way back. */
+/* The packing store. Each request is copied to the inner store, and its answer is checked on the
+ * way back: a put for a conflict, a get or a list for shortened records, a delete for parts. */
 #include "packing/packing.h"
 
+#include "io/coroutine.h"
 #include "packing/parts.h"
 
 #include <stdlib.h>
-
-/* Stands in for the caller while the inner store has the request. */
-struct detour {
-    struct packing *packing;
-    struct call *call; /* in the request */
-    struct call original;
-};
 
 static struct packing *packing_of(struct store *store)
 {
     return CONTAINER_OF(store, struct packing, store);
 }
 
-/* Allocates `size` bytes that begin with a detour, and makes them `user` of the call, which `done`
- * must give back by detour_leave. Without memory it fails the call and returns NULL. */
-static void *detour_new(struct store *store, struct call *call, size_t size,
-                        void (*done)(struct call *, actstore_error *))
-{
-    struct detour *detour = calloc(1, size);
-    if (!detour) {
-        call_finish(call, error_no_memory());
-        return NULL;
-    }
-    *detour = (struct detour){.packing = packing_of(store), .call = call, .original = *call};
-    *call = call_new(call->job, done, detour);
-    return detour;
-}
-
-static struct call *detour_leave(struct detour *detour)
-{
-    struct call *call = detour->call;
-    *call = detour->original;
-    free(detour);
-    return call;
-}
-
-static void detour_finish(struct detour *detour, actstore_error *error)
-{
-    call_finish(detour_leave(detour), error);
-}
-
 /* ---- Put ---- */
 
-static void on_put(struct call *call, actstore_error *error)
+struct putting {
+    struct coroutine co;
+    struct packing *packing;
+    struct store_put *request;
+    struct store_put put;
+};
+
+static actstore_error *put_plain(struct coroutine *co, actstore_error *error)
 {
-    struct detour *detour = call->user;
-    struct packing *packing = detour->packing;
+    struct putting *self = (struct putting *)co;
+    struct store *inner = self->packing->inner;
+
+    CO_BEGIN(co);
+    self->put = *self->request;
+    self->put.call = co_call(co);
+    CO_AWAIT(co, inner->ops->put(inner, &self->put));
     if (error_is(error, ACTSTORE_CONFLICT)) {
-        packed_put_start(packing, CONTAINER_OF(detour_leave(detour), struct store_put, call),
-                         error);
-    } else {
-        detour_finish(detour, error);
+        CO_AWAIT(co, packed_put_start(self->packing, &self->put, error));
     }
+    self->request->written_ms = self->put.written_ms;
+    return error;
+    CO_END();
 }
 
 static void packing_put(struct store *store, struct store_put *put)
@@ -70,178 +49,211 @@ static void packing_put(struct store *store, struct store_put *put)
     actstore_error *error = record_needs_packing(put->record, &needed);
     if (error) {
         call_finish(&put->call, error);
-    } else if (needed) {
+        return;
+    }
+    if (needed) {
         packed_put_start(packing, put, NULL);
-    } else if (detour_new(store, &put->call, sizeof(struct detour), on_put)) {
-        packing->inner->ops->put(packing->inner, put);
+        return;
+    }
+    struct putting *self = co_new(sizeof *self, &put->call, put_plain, NULL);
+    if (self) {
+        self->packing = packing;
+        self->request = put;
+        co_run(&self->co);
     }
 }
 
 /* ---- Get ---- */
 
-struct get_detour {
-    struct detour detour;
-    struct rows rows;
-    struct unpack unpack;
+struct getting {
+    struct coroutine co;
+    struct packing *packing;
+    struct store_get *request;
+    struct store_get get;
+    struct restore restore;
 };
 
-static void on_get_unpacked(struct call *call, actstore_error *error)
+static actstore_error *get_whole(struct coroutine *co, actstore_error *error)
 {
-    struct get_detour *op = call->user;
-    struct store_get *get = CONTAINER_OF(op->detour.call, struct store_get, call);
-    if (!error && op->rows.count == 0) {
-        error = error_new(ACTSTORE_NOT_FOUND, "no record %s/%s", get->ns, get->id);
-    }
-    if (error) {
-        row_free(&get->row);
-    }
-    detour_finish(&op->detour, error);
-}
+    struct getting *self = (struct getting *)co;
+    struct store *inner = self->packing->inner;
+    struct store_get *request = self->request;
 
-static void on_get(struct call *call, actstore_error *error)
-{
-    struct get_detour *op = call->user;
-    struct row *row = &CONTAINER_OF(call, struct store_get, call)->row;
-    if (error || !row->record->packed.data) {
-        detour_finish(&op->detour, error);
-        return;
+    CO_BEGIN(co);
+    self->get = *request;
+    self->get.call = co_call(co);
+    CO_AWAIT(co, inner->ops->get(inner, &self->get));
+    self->get.call = request->call;
+    *request = self->get;
+    if (error || !request->row.record->packed.data) {
+        return error;
     }
-    /* Only borrows the row, so it is never freed as rows are. */
-    op->rows = (struct rows){.items = row, .count = 1, .bytes = row->record->size};
-    op->unpack = (struct unpack){
-        .call = call_new(call->job, on_get_unpacked, op), .rows = &op->rows, .detail = DETAIL_FULL};
-    packing_unpack(&op->detour.packing->store, &op->unpack);
+
+    self->restore = (struct restore){.call = co_call(co), .shortened = request->row.record};
+    CO_AWAIT(co, restore_start(self->packing, &self->restore));
+    record_release(request->row.record);
+    request->row.record = record_retain(self->restore.whole);
+    restore_free(&self->restore);
+    return error || request->row.record
+               ? error
+               : error_new(ACTSTORE_NOT_FOUND, "no record %s/%s", request->ns, request->id);
+    CO_END();
 }
 
 static void packing_get(struct store *store, struct store_get *get)
 {
-    struct store *inner = packing_of(store)->inner;
-    if (detour_new(store, &get->call, sizeof(struct get_detour), on_get)) {
-        inner->ops->get(inner, get);
+    struct getting *self = co_new(sizeof *self, &get->call, get_whole, NULL);
+    if (self) {
+        self->packing = packing_of(store);
+        self->request = get;
+        co_run(&self->co);
     }
 }
 
-/* ---- Erase ---- */
+/* ---- Delete ---- */
 
-struct erase_detour {
-    struct detour detour;
+struct deleting {
+    struct coroutine co;
+    struct packing *packing;
+    struct store_delete *request;
+    struct store_delete del;
     actstore_error *not_found;
-    struct parts_change change;
+    struct call parts;
 };
 
-static void on_parts_erased(struct call *call, actstore_error *error)
+static void delete_parts(struct deleting *self)
 {
-    struct erase_detour *op = call->user;
-    if (error) {
-        actstore_error_free(op->not_found);
-    }
-    detour_finish(&op->detour, error ? error : op->not_found);
-}
-
-static void on_erased(struct call *call, actstore_error *error)
-{
-    struct erase_detour *op = call->user;
-    struct store_delete *del = CONTAINER_OF(call, struct store_delete, call);
-    if ((error && !error_is(error, ACTSTORE_NOT_FOUND)) ||
-        (del->kept.length == 0 && !del->kept.failed)) {
-        detour_finish(&op->detour, error);
-        return;
-    }
-    op->not_found = error;
-    op->change = (struct parts_change){.call = call_new(call->job, on_parts_erased, op)};
-    if (del->kept.failed) {
-        call_finish(&op->change.call, error_no_memory());
+    const struct buffer *kept = &self->request->kept;
+    self->parts = co_call(&self->co);
+    if (kept->failed) {
+        call_finish(&self->parts, error_no_memory());
         return;
     }
     /* A damaged manifest names no parts. They expire, and must not make the record undeletable. */
-    actstore_error_free(manifest_parse(buffer_span(&del->kept), &op->change.manifest));
-    parts_change(op->detour.packing, &op->change);
+    struct manifest manifest = {0};
+    actstore_error_free(manifest_parse(buffer_span(kept), &manifest));
+    parts_delete(self->packing, &manifest, &self->parts);
+}
+
+/* The tombstone keeps the manifest, so a delete that failed halfway is finished by the next one,
+ * though that finds no record. */
+static actstore_error *delete_whole(struct coroutine *co, actstore_error *error)
+{
+    struct deleting *self = (struct deleting *)co;
+    struct store *inner = self->packing->inner;
+    struct store_delete *request = self->request;
+
+    CO_BEGIN(co);
+    self->del = *request;
+    self->del.call = co_call(co);
+    CO_AWAIT(co, inner->ops->del(inner, &self->del));
+    request->kept = self->del.kept;
+    if ((error && !error_is(error, ACTSTORE_NOT_FOUND)) ||
+        (request->kept.length == 0 && !request->kept.failed)) {
+        return error;
+    }
+    self->not_found = error;
+    CO_AWAIT(co, delete_parts(self));
+    if (error) {
+        actstore_error_free(self->not_found);
+    }
+    return error ? error : self->not_found;
+    CO_END();
 }
 
 static void packing_delete(struct store *store, struct store_delete *del)
 {
-    struct store *inner = packing_of(store)->inner;
-    if (detour_new(store, &del->call, sizeof(struct erase_detour), on_erased)) {
-        inner->ops->del(inner, del);
+    struct deleting *self = co_new(sizeof *self, &del->call, delete_whole, NULL);
+    if (self) {
+        self->packing = packing_of(store);
+        self->request = del;
+        co_run(&self->co);
     }
 }
 
 /* ---- List ---- */
 
-struct list_detour {
-    struct detour detour;
-    struct store_list *list;
-    struct store_list *page; /* whose rows are being unpacked: `list`, and later `top_up` */
+struct listing {
+    struct coroutine co;
+    struct packing *packing;
+    struct store_list *request;
+    struct store_list page;
     bool page_was_full;
-    struct sort_key last;
-    struct store_list top_up;
+    struct sort_key last; /* of such a page */
     struct unpack unpack;
 };
 
-static void on_page(struct call *call, actstore_error *error);
-
-static void finish_list(struct list_detour *op, actstore_error *error)
+static void unpack_page(struct listing *self, struct store_list *page)
 {
-    rows_free(&op->top_up.rows);
-    detour_finish(&op->detour, error);
+    struct rows *rows = &page->rows;
+    self->page_was_full = rows->count > 0 && rows->count == page->query.limit;
+    if (self->page_was_full) {
+        self->last = rows->items[rows->count - 1].key;
+    }
+    self->unpack = (struct unpack){
+        .call = co_call(&self->co), .rows = rows, .detail = self->request->query.detail};
+    packing_unpack(&self->packing->store, &self->unpack);
 }
 
 /* Asks for as many rows beyond the page as turned out to be gone. Asking for the page again would
  * not do: a record whose parts have expired is still listed for a moment. */
-static void top_up(struct list_detour *op, struct job *job)
+static void top_up(struct listing *self)
 {
-    struct store *inner = op->detour.packing->inner;
-    op->top_up = (struct store_list){.call = call_new(job, on_page, op), .query = op->list->query};
-    op->top_up.query.after = &op->last;
-    op->top_up.query.skip = 0;
-    op->top_up.query.limit -= op->list->rows.count;
-    op->page = &op->top_up;
-    inner->ops->list(inner, &op->top_up);
+    struct store *inner = self->packing->inner;
+    self->page = (struct store_list){.call = co_call(&self->co), .query = self->request->query};
+    self->page.query.after = &self->last;
+    self->page.query.skip = 0;
+    self->page.query.limit -= self->request->rows.count;
+    inner->ops->list(inner, &self->page);
 }
 
-static void on_page_unpacked(struct call *call, actstore_error *error)
+static actstore_error *append_page(struct store_list *list, struct store_list *page)
 {
-    struct list_detour *op = call->user;
-    struct store_list *list = op->list;
-    if (!error && op->page != list) {
-        error = rows_move(&list->rows, &op->top_up.rows);
-        list->verdict.more = op->top_up.verdict.more;
-        if (!(reason_source(list->verdict.reason) & ACTSTORE_PRIMARY)) {
-            list->verdict = op->top_up.verdict;
-        }
+    list->verdict.more = page->verdict.more;
+    if (!(reason_source(list->verdict.reason) & ACTSTORE_PRIMARY)) {
+        list->verdict = page->verdict;
     }
-    if (!error && op->page_was_full && list->rows.count < list->query.limit) {
-        top_up(op, call->job);
-    } else {
-        finish_list(op, error);
-    }
+    return rows_move(&list->rows, &page->rows);
 }
 
-static void on_page(struct call *call, actstore_error *error)
+static actstore_error *list_whole(struct coroutine *co, actstore_error *error)
 {
-    struct list_detour *op = call->user;
-    struct rows *rows = &op->page->rows;
+    struct listing *self = (struct listing *)co;
+    struct store *inner = self->packing->inner;
+    struct store_list *request = self->request;
+
+    CO_BEGIN(co);
+    self->page = *request;
+    self->page.call = co_call(co);
+    CO_AWAIT(co, inner->ops->list(inner, &self->page));
+    self->page.call = request->call;
+    *request = self->page;
+    self->page.rows = (struct rows){0};
     if (error) {
-        finish_list(op, error);
-        return;
+        return error;
     }
-    op->page_was_full = rows->count > 0 && rows->count == op->page->query.limit;
-    if (op->page_was_full) {
-        op->last = rows->items[rows->count - 1].key;
+    CO_TRY(co, unpack_page(self, request));
+    while (!error && self->page_was_full && request->rows.count < request->query.limit) {
+        CO_TRY(co, top_up(self));
+        CO_TRY(co, unpack_page(self, &self->page));
+        error = append_page(request, &self->page);
     }
-    op->unpack = (struct unpack){.call = call_new(call->job, on_page_unpacked, op),
-                                 .rows = rows,
-                                 .detail = op->list->query.detail};
-    packing_unpack(&op->detour.packing->store, &op->unpack);
+    return error;
+    CO_END();
+}
+
+static void free_listing(struct coroutine *co)
+{
+    rows_free(&((struct listing *)co)->page.rows);
 }
 
 static void packing_list(struct store *store, struct store_list *list)
 {
-    struct store *inner = packing_of(store)->inner;
-    struct list_detour *op = detour_new(store, &list->call, sizeof *op, on_page);
-    if (op) {
-        op->list = op->page = list;
-        inner->ops->list(inner, list);
+    struct listing *self = co_new(sizeof *self, &list->call, list_whole, free_listing);
+    if (self) {
+        self->packing = packing_of(store);
+        self->request = list;
+        co_run(&self->co);
     }
 }
 

@@ -1,6 +1,7 @@
 /* A store in front of another, which lets what Cosmos DB cannot hold as JSON, or OpenWhisk cannot
  * read, travel as bytes. The inner store sees a valid, marked, shortened record; the bytes ride
- * inside it or, when large, in notes of the primary. Ordinary records pass straight through. */
+ * inside it or, when large, in parts, which are documents of the primary. Ordinary records pass
+ * straight through. */
 #pragma once
 
 #include "backend/tier.h"

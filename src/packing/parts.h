@@ -13,39 +13,18 @@ struct packing {
     struct tier *primary;
 };
 
-/* Writes or deletes the parts of a record, one after another. */
-struct parts_change {
-    struct call call;
-    struct manifest manifest;
-    struct span bytes; /* to write; absent to delete */
-
-    /* Private. */
-    struct tier *primary;
-    size_t index;
-    struct tier_doc part;
-    char id[PART_ID_SIZE];
-    struct buffer body;
-};
-
-void parts_change(struct packing *packing, struct parts_change *change);
+/* These two go through the manifest's parts one after another. `bytes` is borrowed. */
+void parts_write(struct packing *packing, const struct manifest *manifest, struct span bytes,
+                 struct call *call);
+void parts_delete(struct packing *packing, const struct manifest *manifest, struct call *call);
 
 /* Fetches the whole form of a shortened record. */
 struct restore {
     struct call call;
     const struct record *shortened;
-    struct record *whole; /* out; NULL if the record was deleted or has expired */
-    struct buffer bytes;  /* out: its stored form, as the parts hold it */
-
-    /* Private. */
-    struct packing *packing;
-    struct manifest manifest;
-    size_t index;
-    int retries;
-    char id[PART_ID_SIZE];
-    struct tier_doc part;
-    struct store_get get;
-    struct tier_setup setup;
-    struct call pause;
+    struct record *whole;     /* out; NULL if the record was deleted or has expired */
+    struct buffer bytes;      /* out: its stored form, as the parts hold it */
+    struct manifest manifest; /* out */
 };
 
 void restore_start(struct packing *packing, struct restore *restore);

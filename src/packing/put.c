@@ -1,11 +1,21 @@
-/* Stores the parts, then the record; and settles a conflict by the values of whole records, since
- * two spellings of one record are shortened differently. */
+/* Puts a record that must be packed, and settles the conflicts of any put.
+ *
+ * The parts are written first and the shortened record last, so no reader finds a record whose
+ * parts are still to come. A put that fails in between leaves parts behind, and they expire.
+ *
+ * Putting the same record again must succeed, but the inner store compares only what it holds. Two
+ * spellings of one record, say with other white space, are shortened differently, so it reports a
+ * conflict. We then fetch the stored record, make it whole, and compare the values. Either way our
+ * own parts are of no use, and are deleted unless the stored record shares them. If the records are
+ * equal, the stored spelling is put again, which finishes whatever an earlier put left half done.
+ */
 #include "packing/parts.h"
 
-#include <stdlib.h>
+#include "io/coroutine.h"
 
 /* Allocated only for a record that is packed or in conflict. */
 struct packed_put {
+    struct coroutine co;
     struct packing *packing;
     struct store_put *request;
     struct job job; /* bounds the time from the first part to the record */
@@ -17,171 +27,157 @@ struct packed_put {
     bool adopted;
     uint64_t recreations; /* of the primary, when the parts were written */
 
-    actstore_error *verdict; /* held while our parts are deleted; NULL for an equal record */
+    actstore_error *conflict; /* how the put ends, unless the stored record proves equal */
+    struct call parts;
     struct store_put put;
     struct store_get get;
     struct restore restore;
-    struct parts_change change;
 };
 
-static void finish(struct packed_put *op, actstore_error *error)
+static void write_parts(struct packed_put *self)
 {
-    call_finish(&op->request->call, error);
-    actstore_error_free(op->verdict);
-    record_release(op->record);
-    buffer_free(&op->bytes);
-    store_get_free(&op->get);
-    restore_free(&op->restore);
-    free(op);
+    struct tier *primary = self->packing->primary;
+    self->recreations = primary->ops->recreations(primary);
+    self->job = job_child(self->co.job, PARTS_LEAD_MAX_MS);
+    self->parts = co_call_in(&self->co, &self->job);
+    parts_write(self->packing, &self->manifest, buffer_span(&self->bytes), &self->parts);
 }
 
-static void change_parts(struct packed_put *op, struct call call, struct span bytes)
+static void put_record(struct packed_put *self)
 {
-    op->change = (struct parts_change){.call = call, .manifest = op->manifest, .bytes = bytes};
-    parts_change(op->packing, &op->change);
+    struct store *inner = self->packing->inner;
+    self->put = *self->request;
+    self->put.call = co_call_in(&self->co, &self->job);
+    self->put.record = self->record;
+    inner->ops->put(inner, &self->put);
 }
 
-static void store_all(struct packed_put *op);
-
-/* Putting the stored spelling again finishes whatever an earlier put of it left half done. */
-static void adopt_stored(struct packed_put *op)
+/* Whether the parts may have gone with an earlier container. */
+static bool lost_parts(const struct packed_put *self)
 {
-    record_release(op->record);
-    op->record = record_retain(op->get.row.record);
-    op->manifest = op->restore.manifest;
-    buffer_free(&op->bytes);
-    op->bytes = op->restore.bytes;
-    op->restore.bytes = (struct buffer){0};
-    op->adopted = true;
-    store_all(op);
+    struct tier *primary = self->packing->primary;
+    return self->manifest.part_count > 0 && self->recreations != primary->ops->recreations(primary);
 }
 
-static void on_parts_deleted(struct call *call, actstore_error *error)
+static void get_stored(struct packed_put *self)
 {
-    struct packed_put *op = call->user;
-    if (error) {
-        runtime_log(call->job->runtime, ACTSTORE_LOG_WARNING,
-                    "unused parts of %s/%s are left to expire: %s", op->request->record->ns,
-                    op->request->record->id, error->message);
-        actstore_error_free(error);
-    }
-    if (op->verdict) {
-        actstore_error *verdict = op->verdict;
-        op->verdict = NULL;
-        finish(op, verdict);
-    } else {
-        adopt_stored(op);
-    }
+    struct store *inner = self->packing->inner;
+    const struct record *ours = self->request->record;
+    self->get = (struct store_get){.call = co_call(&self->co), .ns = ours->ns, .id = ours->id};
+    inner->ops->get(inner, &self->get);
 }
 
-/* The key is known to hold other bytes than ours, or a tombstone. */
-static void delete_our_parts(struct packed_put *op)
+static void restore_stored(struct packed_put *self)
 {
-    change_parts(op, call_new(op->request->call.job, on_parts_deleted, op), (struct span){0});
+    self->restore = (struct restore){.call = co_call(&self->co), .shortened = self->get.row.record};
+    restore_start(self->packing, &self->restore);
 }
 
-static void compare_with(struct packed_put *op, const struct record *whole, actstore_error *error)
+/* Consumes `error`. If there is neither that nor a record, the conflict stands. */
+static void compare_with(struct packed_put *self, const struct record *whole, actstore_error *error)
 {
     if (error || whole) {
-        actstore_error_free(op->verdict);
-        op->verdict = error ? error : record_check_repeat(op->request->record, whole);
-    }
-    delete_our_parts(op);
-}
-
-static void on_stored_restored(struct call *call, actstore_error *error)
-{
-    struct packed_put *op = call->user;
-    compare_with(op, op->restore.whole, error);
-}
-
-static void on_stored_read(struct call *call, actstore_error *error)
-{
-    struct packed_put *op = call->user;
-    const struct record *stored = op->get.row.record;
-    if (error_is(error, ACTSTORE_NOT_FOUND)) {
-        actstore_error_free(error);
-        /* If the key is free again, another put may need the same parts. */
-        bool taken = op->get.deleted || op->get.foreign;
-        op->manifest.part_count = taken ? op->manifest.part_count : 0;
-        delete_our_parts(op);
-    } else if (error) {
-        finish(op, error);
-    } else if (!stored->packed.data) {
-        compare_with(op, stored, NULL);
-    } else {
-        bool shared = has_manifest(stored, &op->manifest);
-        op->manifest.part_count = shared ? 0 : op->manifest.part_count;
-        op->restore = (struct restore){
-            .call = call_new(op->request->call.job, on_stored_restored, op), .shortened = stored};
-        restore_start(op->packing, &op->restore);
+        actstore_error_free(self->conflict);
+        self->conflict = error ? error : record_check_repeat(self->request->record, whole);
     }
 }
 
-static void settle_conflict(struct packed_put *op, actstore_error *conflict)
+/* They stay if the stored record shares them, or if the key is free again, since another put may
+ * then need the same parts. */
+static void delete_unused_parts(struct packed_put *self)
 {
-    struct store *inner = op->packing->inner;
-    op->verdict = conflict;
-    op->get = (struct store_get){.call = call_new(op->request->call.job, on_stored_read, op),
-                                 .ns = op->request->record->ns,
-                                 .id = op->request->record->id};
-    inner->ops->get(inner, &op->get);
+    const struct record *stored = self->get.row.record;
+    bool needed = stored ? stored->packed.data && has_manifest(stored, &self->manifest)
+                         : !self->get.deleted && !self->get.foreign;
+    self->parts = co_call(&self->co);
+    parts_delete(self->packing, needed ? &(struct manifest){0} : &self->manifest, &self->parts);
 }
 
-static void on_record_stored(struct call *call, actstore_error *error)
+static void warn_of_unused_parts(const struct packed_put *self, actstore_error *error)
 {
-    struct packed_put *op = call->user;
-    struct tier *primary = op->packing->primary;
-    op->request->written_ms = op->put.written_ms;
-    if (error_is(error, ACTSTORE_CONFLICT) && !op->adopted) {
-        settle_conflict(op, error);
-    } else if (!error && op->manifest.part_count > 0 &&
-               op->recreations != primary->ops->recreations(primary)) {
-        store_all(op); /* the parts may have gone with an earlier container */
-    } else {
-        finish(op, error);
-    }
-}
-
-static void on_parts_written(struct call *call, actstore_error *error)
-{
-    struct packed_put *op = call->user;
-    struct store *inner = op->packing->inner;
     if (error) {
-        finish(op, error);
-        return;
+        runtime_log(self->co.job->runtime, ACTSTORE_LOG_WARNING,
+                    "unused parts of %s/%s are left to expire: %s", self->request->record->ns,
+                    self->request->record->id, error->message);
+        actstore_error_free(error);
     }
-    op->put = *op->request;
-    op->put.call = call_new(&op->job, on_record_stored, op);
-    op->put.record = op->record;
-    inner->ops->put(inner, &op->put);
 }
 
-static void store_all(struct packed_put *op)
+static void adopt_stored(struct packed_put *self)
 {
-    op->recreations = op->packing->primary->ops->recreations(op->packing->primary);
-    op->job = job_child(op->request->call.job, PARTS_LEAD_MAX_MS);
-    change_parts(op, call_new(&op->job, on_parts_written, op), buffer_span(&op->bytes));
+    record_release(self->record);
+    self->record = record_retain(self->get.row.record);
+    self->manifest = self->restore.manifest;
+    buffer_free(&self->bytes);
+    self->bytes = self->restore.bytes;
+    self->restore.bytes = (struct buffer){0};
+    self->adopted = true;
+}
+
+/* Goes round at most twice: with our record, and with the stored one if that is equal. */
+static actstore_error *put_packed(struct coroutine *co, actstore_error *error)
+{
+    struct packed_put *self = (struct packed_put *)co;
+
+    CO_BEGIN(co);
+    error = self->conflict ? NULL
+                           : record_shorten(self->request->record, &self->bytes, &self->manifest,
+                                            &self->record);
+    while (!error) {
+        while (!self->conflict) {
+            CO_TRY(co, write_parts(self));
+            CO_AWAIT(co, put_record(self));
+            self->request->written_ms = self->put.written_ms;
+            if (error_is(error, ACTSTORE_CONFLICT) && !self->adopted) {
+                self->conflict = error;
+            } else if (error || !lost_parts(self)) {
+                return error;
+            }
+        }
+
+        CO_AWAIT(co, get_stored(self));
+        if (error_is(error, ACTSTORE_NOT_FOUND)) {
+            actstore_error_free(error);
+        } else if (error) {
+            return error;
+        } else if (self->get.row.record->packed.data) {
+            CO_AWAIT(co, restore_stored(self));
+            compare_with(self, self->restore.whole, error);
+        } else {
+            compare_with(self, self->get.row.record, NULL);
+        }
+        CO_AWAIT(co, delete_unused_parts(self));
+        warn_of_unused_parts(self, error);
+
+        error = self->conflict;
+        self->conflict = NULL;
+        if (!error) {
+            adopt_stored(self);
+        }
+    }
+    return error;
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    struct packed_put *self = (struct packed_put *)co;
+    actstore_error_free(self->conflict);
+    record_release(self->record);
+    buffer_free(&self->bytes);
+    store_get_free(&self->get);
+    restore_free(&self->restore);
 }
 
 void packed_put_start(struct packing *packing, struct store_put *put, actstore_error *conflict)
 {
-    struct packed_put *op = calloc(1, sizeof *op);
-    if (!op) {
+    struct packed_put *self = co_new(sizeof *self, &put->call, put_packed, clean_up);
+    if (!self) {
         actstore_error_free(conflict);
-        call_finish(&put->call, error_no_memory());
         return;
     }
-    op->packing = packing;
-    op->request = put;
-    if (conflict) {
-        settle_conflict(op, conflict);
-        return;
-    }
-    actstore_error *error = record_shorten(put->record, &op->bytes, &op->manifest, &op->record);
-    if (error) {
-        finish(op, error);
-    } else {
-        store_all(op);
-    }
+    self->packing = packing;
+    self->request = put;
+    self->conflict = conflict;
+    co_run(&self->co);
 }

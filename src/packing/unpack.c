@@ -1,22 +1,32 @@
-/* Makes the shortened records among some rows whole, a few at a time. */
+/* Makes the shortened records among some rows whole.
+ *
+ * One at a time would be slow, and all at once would hold the bytes of all in memory twice. So a
+ * few fetchers each take the next shortened row until none is left, or one of them has failed. A
+ * row whose record is gone is emptied, and dropped only at the end, since the fetchers point into
+ * the array. */
 #include "packing/packing.h"
 
+#include "io/coroutine.h"
+#include "io/join.h"
 #include "packing/parts.h"
 
-#include <stdlib.h>
-
-#define WORKER_COUNT 4
+#define FETCHER_COUNT 4
 
 struct unpacking {
+    struct coroutine co;
     struct packing *packing;
     struct unpack *request;
-    size_t next; /* the first row that no worker has looked at */
-    size_t busy;
-    actstore_error *error;
-    struct worker {
-        struct restore restore;
-        struct row *row;
-    } workers[WORKER_COUNT];
+    size_t next; /* the first row that no fetcher has taken */
+    struct join join;
+    struct call all;
+    struct call fetchers[FETCHER_COUNT];
+};
+
+struct fetcher {
+    struct coroutine co;
+    struct unpacking *shared;
+    struct row *row;
+    struct restore restore;
 };
 
 static bool is_shortened(const struct row *row)
@@ -48,19 +58,10 @@ static actstore_error *check_bytes(size_t bytes)
                      ROWS_MAX_BYTES >> 20);
 }
 
-static void fail(struct unpacking *unpacking, actstore_error *error)
+/* Takes over `record`. NULL leaves an empty row. */
+static actstore_error *replace(const struct unpack *request, struct row *row, struct record *record)
 {
-    if (unpacking->error) {
-        actstore_error_free(error);
-    } else {
-        unpacking->error = error;
-    }
-}
-
-/* Takes over `record`. NULL leaves an empty row, to be dropped at the end. */
-static void replace(struct unpacking *unpacking, struct row *row, struct record *record)
-{
-    struct rows *rows = unpacking->request->rows;
+    struct rows *rows = request->rows;
     rows->bytes -= row->record->size;
     if (record) {
         record_release(row->record);
@@ -70,14 +71,73 @@ static void replace(struct unpacking *unpacking, struct row *row, struct record 
         row_free(row);
     }
     /* Summaries have no size that could be checked beforehand. */
-    if (unpacking->request->detail == DETAIL_SUMMARY) {
-        fail(unpacking, check_bytes(rows->bytes));
-    }
+    return request->detail == DETAIL_SUMMARY ? check_bytes(rows->bytes) : NULL;
 }
 
-static void finish(struct unpacking *unpacking)
+/* False if the row lacks something that was asked for, and so must be restored. */
+static bool summarise_in_place(const struct unpack *request, struct row *row,
+                               actstore_error **error)
 {
-    struct rows *rows = unpacking->request->rows;
+    struct manifest manifest;
+    if (request->detail != DETAIL_SUMMARY || !try_manifest(row->record, &manifest) ||
+        !manifest.summary_kept) {
+        return false;
+    }
+    struct record *summary = NULL;
+    *error = manifest.is_excerpt ? summary_copy(row->record, &summary)
+                                 : shortened_summary(row->record, &summary);
+    *error = *error ? *error : replace(request, row, summary);
+    return true;
+}
+
+static actstore_error *take_restored(const struct unpack *request, struct row *row,
+                                     struct record *whole)
+{
+    if (!whole || request->detail != DETAIL_SUMMARY) {
+        return replace(request, row, record_retain(whole));
+    }
+    struct record *summary = NULL;
+    actstore_error *error = summary_copy(whole, &summary);
+    return error ? error : replace(request, row, summary);
+}
+
+static actstore_error *fetch_rows(struct coroutine *co, actstore_error *error)
+{
+    struct fetcher *self = (struct fetcher *)co;
+    struct unpacking *shared = self->shared;
+    const struct unpack *request = shared->request;
+
+    CO_BEGIN(co);
+    while (!error && !shared->join.error && shared->next < request->rows->count) {
+        self->row = &request->rows->items[shared->next++];
+        if (is_shortened(self->row) && !summarise_in_place(request, self->row, &error)) {
+            self->restore = (struct restore){.call = co_call(co), .shortened = self->row->record};
+            CO_AWAIT(co, restore_start(shared->packing, &self->restore));
+            error = error ? error : take_restored(request, self->row, self->restore.whole);
+            restore_free(&self->restore);
+        }
+    }
+    return error;
+    CO_END();
+}
+
+static void start_fetchers(struct unpacking *self)
+{
+    self->all = co_call(&self->co);
+    join_begin(&self->join, &self->all);
+    for (size_t i = 0; i < FETCHER_COUNT && self->next < self->request->rows->count; i++) {
+        self->fetchers[i] = join_call(&self->join);
+        struct fetcher *fetcher = co_new(sizeof *fetcher, &self->fetchers[i], fetch_rows, NULL);
+        if (fetcher) {
+            fetcher->shared = self;
+            co_run(&fetcher->co);
+        }
+    }
+    join_end(&self->join);
+}
+
+static void drop_empty_rows(struct rows *rows)
+{
     size_t kept = 0;
     for (size_t i = 0; i < rows->count; i++) {
         if (rows->items[i].record || rows->items[i].deleted_ns) {
@@ -85,67 +145,16 @@ static void finish(struct unpacking *unpacking)
         }
     }
     rows->count = kept;
-    call_finish(&unpacking->request->call, unpacking->error);
-    free(unpacking);
 }
 
-static bool summarise_in_place(struct unpacking *unpacking, struct row *row)
+static actstore_error *unpack_rows(struct coroutine *co, actstore_error *error)
 {
-    struct manifest manifest;
-    if (unpacking->request->detail != DETAIL_SUMMARY || !try_manifest(row->record, &manifest) ||
-        !manifest.summary_kept) {
-        return false;
-    }
-    struct record *summary = NULL;
-    fail(unpacking, manifest.is_excerpt ? summary_copy(row->record, &summary)
-                                        : shortened_summary(row->record, &summary));
-    if (summary) {
-        replace(unpacking, row, summary);
-    }
-    return true;
-}
-
-static void on_restored(struct call *call, actstore_error *error);
-
-static void employ(struct unpacking *unpacking, struct worker *worker)
-{
-    struct unpack *request = unpacking->request;
-    while (!unpacking->error && unpacking->next < request->rows->count) {
-        struct row *row = &request->rows->items[unpacking->next++];
-        if (is_shortened(row) && !summarise_in_place(unpacking, row)) {
-            worker->row = row;
-            worker->restore =
-                (struct restore){.call = call_new(request->call.job, on_restored, unpacking),
-                                 .shortened = row->record};
-            unpacking->busy++;
-            restore_start(unpacking->packing, &worker->restore);
-            return;
-        }
-    }
-}
-
-static void on_restored(struct call *call, actstore_error *error)
-{
-    struct unpacking *unpacking = call->user;
-    struct worker *worker = CONTAINER_OF(call, struct worker, restore.call);
-    struct record *whole = worker->restore.whole;
-    struct record *record = NULL;
-    if (whole && unpacking->request->detail == DETAIL_SUMMARY) {
-        error = summary_copy(whole, &record);
-    } else {
-        record = record_retain(whole);
-    }
-    restore_free(&worker->restore);
-    if (error) {
-        fail(unpacking, error);
-    } else {
-        replace(unpacking, worker->row, record);
-    }
-    unpacking->busy--;
-    employ(unpacking, worker);
-    if (unpacking->busy == 0) {
-        finish(unpacking);
-    }
+    struct unpacking *self = (struct unpacking *)co;
+    CO_BEGIN(co);
+    CO_AWAIT(co, start_fetchers(self));
+    drop_empty_rows(self->request->rows);
+    return error;
+    CO_END();
 }
 
 void packing_unpack(struct store *packing, struct unpack *unpack)
@@ -163,17 +172,10 @@ void packing_unpack(struct store *packing, struct unpack *unpack)
         call_finish(&unpack->call, error);
         return;
     }
-    struct unpacking *unpacking = calloc(1, sizeof *unpacking);
-    if (!unpacking) {
-        call_finish(&unpack->call, error_no_memory());
-        return;
-    }
-    unpacking->packing = CONTAINER_OF(packing, struct packing, store);
-    unpacking->request = unpack;
-    for (size_t i = 0; i < WORKER_COUNT; i++) {
-        employ(unpacking, &unpacking->workers[i]);
-    }
-    if (unpacking->busy == 0) {
-        finish(unpacking);
+    struct unpacking *self = co_new(sizeof *self, &unpack->call, unpack_rows, NULL);
+    if (self) {
+        self->packing = CONTAINER_OF(packing, struct packing, store);
+        self->request = unpack;
+        co_run(&self->co);
     }
 }
