@@ -1,5 +1,7 @@
 """Real persisters against cosmos-sim and librdkafka's mock cluster, with kcat as the producer."""
 
+import base64
+import functools
 import gzip
 import json
 import os
@@ -42,6 +44,12 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() - began < PATIENCE_S
         time.sleep(0.1)
+
+
+def fetch(request, data=None):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(request, data, PATIENCE_S) as reply:
+        return json.load(reply)
 
 
 class Rig:
@@ -91,10 +99,7 @@ class Rig:
                        input="".join(f"{n}\t{line}\n" for n, line in enumerate(lines)), text=True)
 
     def sim(self, path, body=None):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        data = body and json.dumps(body).encode()
-        with opener.open(f"{self.endpoint}_sim/{path}", data) as reply:
-            return json.load(reply)
+        return fetch(f"{self.endpoint}_sim/{path}", body and json.dumps(body).encode())
 
     def documents(self, container="activations"):
         return self.sim(f"contents/{container}")["documents"]
@@ -102,13 +107,32 @@ class Rig:
     def copies(self):
         return self.documents("activations_query")
 
+    def primary_queries(self):
+        meters = self.sim("meters/activations")
+        return meters["range_queries"]["requests"] + meters["partition_queries"]["requests"]
+
+    @functools.cached_property
+    def server(self):
+        """The URL of `actstore serve`, which knows each namespace by its name as uuid and key."""
+        (self.folder / "keys").write_text("".join(f"{ns}:{ns} {ns}\n" for ns in NAMESPACES))
+        return self.serve("actstore", "serve", "--listen", "0", "--keys", "keys",
+                          "-X", "limit.max=2000")
+
+    def poll(self, ns):
+        since = int(time.time() - 600) * 1000
+        token = base64.b64encode(f"{ns}:{ns}".encode()).decode()
+        return fetch(urllib.request.Request(
+            f"{self.server}/api/v1/namespaces/_/activations?limit=0&since={since}",
+            headers={"Authorization": f"Basic {token}"}))
+
     def view_counts(self, total):
-        """Whether a poller gets that many records from the view alone."""
-        polls = [self.run("poll", ns, "--since", "10m", "--exit", "0", "--json")[0]
-                 for ns in NAMESPACES]
-        explained = [self.run("count", ns, "--explain")[1] for ns in NAMESPACES]
-        return (sum(len(out.splitlines()) for out in polls) == total
-                and all("(fresh)" in err for err in explained))
+        """Whether pollers get that many records while the primary is sent no query.
+
+        Only a list that a handle was asked before may use a persister's view. So the pollers share
+        one server, and the first call is false."""
+        before = self.primary_queries()
+        found = {each["activationId"] for ns in NAMESPACES for each in self.poll(ns)}
+        return len(found) == total and self.primary_queries() == before
 
 
 @pytest.fixture
