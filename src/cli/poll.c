@@ -1,4 +1,5 @@
 /* actstore poll. */
+#include "base/backoff.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/resume.h"
@@ -9,7 +10,6 @@
 enum {
     INTERVAL_MS = 2000,
     SAVE_EVERY_MS = 250,
-    LONGEST_BACKOFF_MS = 30000,
     GRACE_MS = 5000 /* for a batch that is unanswered when --exit is due */
 };
 
@@ -19,7 +19,7 @@ struct poller {
     const char *resume_path;
     bool as_json;
     int64_t exit_tick;
-    int64_t backoff_ms; /* 0 unless the last batch failed */
+    int64_t failures; /* of the batches since the last that was answered */
     bool output_closed;
 };
 
@@ -85,15 +85,22 @@ static actstore_error *print_round(struct poller *poller, int *status)
         if (outcome.error) {
             return outcome.error;
         }
-        if (poller->backoff_ms > 0) {
+        if (poller->failures > 0) {
             cli_note("the store answers again");
-            poller->backoff_ms = 0;
+            poller->failures = 0;
         }
         print_batch(poller, outcome.result);
         more = actstore_result_more(outcome.result) != ACTSTORE_MORE_NO;
         actstore_result_free(outcome.result);
     }
     return NULL;
+}
+
+/* The usual interval, which doubles with each failure after the first. */
+static int64_t pause_ms(const struct poller *poller)
+{
+    const struct backoff backoff = {.first_ms = INTERVAL_MS, .longest_ms = 30 * SECOND_MS};
+    return backoff_ms(backoff, max_i64(poller->failures - 1, 0));
 }
 
 /* Decides whether polling can go on after `error`, which it frees. */
@@ -106,10 +113,9 @@ static int handle_error(struct poller *poller, actstore_error *error, bool is_la
     if (is_last_round || !actstore_error_retriable(error)) {
         return cli_report(error);
     }
-    poller->backoff_ms =
-        poller->backoff_ms ? min_i64(2 * poller->backoff_ms, LONGEST_BACKOFF_MS) : INTERVAL_MS;
+    poller->failures++;
     cli_note("%s; trying again in %d s", actstore_error_message(error),
-             (int)(poller->backoff_ms / 1000));
+             (int)(pause_ms(poller) / SECOND_MS));
     actstore_error_free(error);
     return EXIT_SUCCESS;
 }
@@ -117,8 +123,7 @@ static int handle_error(struct poller *poller, actstore_error *error, bool is_la
 /* Watches standard output too, so that `poll | head` ends without waiting for another record. */
 static void sleep_until_next_round(struct poller *poller)
 {
-    int64_t pause_ms = poller->backoff_ms ? poller->backoff_ms : INTERVAL_MS;
-    int64_t until_tick = min_i64(clock_tick() + pause_ms, poller->exit_tick);
+    int64_t until_tick = min_i64(clock_tick() + pause_ms(poller), poller->exit_tick);
     while (!told_to_stop(poller) && clock_tick() < until_tick) {
         poller->output_closed = cli_await(STDOUT_FILENO, 0, until_tick);
     }

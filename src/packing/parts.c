@@ -12,7 +12,7 @@
  * it. */
 #include "packing/parts.h"
 
-#include "io/backoff.h"
+#include "base/backoff.h"
 #include "io/coroutine.h"
 
 #define RETRIES_MAX 5

@@ -2,8 +2,8 @@
 
 #include "backend/sqlite/connections.h"
 #include "backend/sqlite/failure.h"
+#include "base/backoff.h"
 #include "base/fork.h"
-#include "io/backoff.h"
 
 #include <errno.h>
 #include <fcntl.h>

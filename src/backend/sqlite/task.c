@@ -2,7 +2,7 @@
 
 #include "backend/sqlite/failure.h"
 #include "backend/sqlite/transaction.h"
-#include "io/backoff.h"
+#include "base/backoff.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "mux/control/cached_doc.h"
 
-#include "io/backoff.h"
+#include "base/backoff.h"
 #include "io/coroutine.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "backend/cosmos/rest/account.h"
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/failure.h"
-#include "io/backoff.h"
+#include "base/backoff.h"
 
 #include <stdlib.h>
 

@@ -20,7 +20,7 @@
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/failure.h"
 #include "backend/cosmos/rest/wire.h"
-#include "io/backoff.h"
+#include "base/backoff.h"
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
 #define UNREACHABLE_TIMEOUT_MS SECOND_MS

@@ -2,7 +2,7 @@
  *
  * Waits double, so that a service in trouble is asked less and less often. They are spread at
  * random (jitter), so that clients that failed together do not return together. This is arithmetic
- * only: the caller counts its failures, draws `random` from runtime_random, and does the waiting.
+ * only: the caller counts its failures, draws `random`, and does the waiting.
  */
 #pragma once
 

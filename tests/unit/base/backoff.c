@@ -1,5 +1,5 @@
 /* The arithmetic of waiting between retries. */
-#include "io/backoff.h"
+#include "base/backoff.h"
 
 #include "support/check.h"
 
