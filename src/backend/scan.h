@@ -1,4 +1,6 @@
-/* A tier's records, one at a time, for work that takes longer than any one deadline. */
+/* Goes through a tier's records, for work that takes longer than any one deadline. It holds one
+ * page in memory, and its position. After a failure it can be asked again, and has skipped nothing.
+ */
 #pragma once
 
 #include "backend/tier.h"
@@ -9,17 +11,37 @@ struct scan {
     enum walk_kind kind;
     struct query query;
     int64_t generation;
-    const struct row *row; /* out, lent until the next step; NULL at the end */
-    int64_t read_tick;     /* out: when its batch was asked for, on the loop's clock */
+    /* For one namespace of the primary: read it by lists, newest first. A walk keeps no order. */
+    bool in_list_order;
+
+    /* Outputs, until the next page is read. */
+    struct rows page;  /* may be empty, also before the end */
+    size_t next;       /* the first of its rows that has not been used; the user may advance it */
+    bool finished;     /* no page follows this one */
+    int64_t read_tick; /* when the page was asked for */
+    const struct row *row; /* from scan_next; NULL at the end */
 
     /* Private to scan.c. */
-    struct call call;
-    struct job batch_job;
-    struct tier_walk walk;
-    struct buffer position;
-    size_t next;
+    struct call row_call;
+    struct call page_call;
+    struct job page_job;
+    union {
+        struct tier_walk walk;
+        struct store_list list;
+    } step;
+    struct buffer position; /* of a walk */
+    struct sort_key last;   /* of the lists */
+    unsigned halvings;      /* of the lists' limit */
 };
 
+/* Replaces the page by the next, within the call's job. */
+void scan_read_page(struct scan *scan, struct call call);
+/* Moves `row` on, and gives each page that it has to read a timeout of its own. */
 void scan_next(struct scan *scan, struct call call);
 /* Leaves it zeroed. */
 void scan_free(struct scan *scan);
+
+static inline bool scan_needs_page(const struct scan *scan)
+{
+    return scan->next == scan->page.count && !scan->finished;
+}

@@ -1,148 +1,90 @@
+/* Exports the primary's records. A page may hold many packed records, each far larger once it is
+ * whole, so it can take several batches to deliver. The scan moves past a row only when the row has
+ * been delivered, and so a batch that fails can be asked for again. */
+#include "backend/scan.h"
+#include "io/coroutine.h"
 #include "packing/packing.h"
 #include "stream/stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    PAGE_ROWS = 1000
-};
-
 struct exporter {
     struct stream stream;
-    char ns[NAME_SIZE]; /* "" for all */
-    struct buffer position;
-    struct sort_key last;
-    size_t page_rows;
-    bool finished;    /* with reading pages */
-    struct rows page; /* of which `delivered` have been */
-    size_t delivered;
-
-    struct stream_batch *batch;
-    struct rows outgoing;
-    size_t taken;
-    union {
-        struct mux_check_format check_format;
-        struct tier_walk walk;
-        struct store_list list;
-        struct unpack unpack;
-    } step;
+    char ns[NAME_SIZE];
+    struct scan scan;
 };
 
-static void read_page(struct exporter *exporter);
+struct exporting {
+    struct coroutine co;
+    struct scan *scan;
+    struct stream_batch *batch;
+    struct rows outgoing;
+    size_t taken; /* from the scan's page; unpacking may drop some */
+    struct mux_check_format check_format;
+    struct unpack unpack;
+};
 
-static struct call step_call(struct exporter *exporter,
-                             void (*done)(struct call *, actstore_error *))
+static actstore_error *take_rows(struct exporting *self)
 {
-    return call_new(exporter->batch->call.job, done, exporter);
-}
-
-static void on_unpacked(struct call *call, actstore_error *error)
-{
-    struct exporter *exporter = call->user;
-    struct stream_batch *batch = exporter->batch;
-    error = error ? error : batch->deliver(batch, &exporter->outgoing);
-    rows_free(&exporter->outgoing);
-    exporter->delivered += error ? 0 : exporter->taken;
-    batch->more = !exporter->finished || exporter->delivered < exporter->page.count;
-    call_finish(&batch->call, error);
-}
-
-static void send_batch(struct exporter *exporter, actstore_error *error)
-{
+    const struct scan *scan = self->scan;
+    actstore_error *error = NULL;
     size_t packed = 0;
-    for (exporter->taken = 0; !error && packed < PACKED_ROWS_PER_BATCH &&
-                              exporter->delivered + exporter->taken < exporter->page.count;) {
-        const struct row *row = &exporter->page.items[exporter->delivered + exporter->taken++];
+    while (!error && packed < PACKED_ROWS_PER_BATCH &&
+           scan->next + self->taken < scan->page.count) {
+        const struct row *row = &scan->page.items[scan->next + self->taken++];
         packed += stream_needs_parts(row);
-        error = rows_add(&exporter->outgoing, row_of(record_retain(row->record), row->written_ms));
+        error = rows_add(&self->outgoing, row_of(record_retain(row->record), row->written_ms));
     }
-    exporter->step.unpack = (struct unpack){.call = step_call(exporter, on_unpacked),
-                                            .rows = &exporter->outgoing,
-                                            .detail = DETAIL_FULL};
+    return error;
+}
+
+static actstore_error *export_batch(struct coroutine *co, actstore_error *error)
+{
+    struct exporting *self = (struct exporting *)co;
+    struct stream_batch *batch = self->batch;
+
+    CO_BEGIN(co);
+    self->check_format.call = co_call(co);
+    CO_TRY(co, mux_check_format(batch->mux, &self->check_format));
+    if (scan_needs_page(self->scan)) {
+        CO_TRY(co, scan_read_page(self->scan, co_call(co)));
+    }
+    error = take_rows(self);
     if (error) {
-        call_finish(&exporter->step.unpack.call, error);
-    } else {
-        packing_unpack(exporter->batch->packing, &exporter->step.unpack);
+        return error;
     }
+    self->unpack =
+        (struct unpack){.call = co_call(co), .rows = &self->outgoing, .detail = DETAIL_FULL};
+    CO_TRY(co, packing_unpack(batch->packing, &self->unpack));
+    error = batch->deliver(batch, &self->outgoing);
+    self->scan->next += error ? 0 : self->taken;
+    return error;
+    CO_END();
 }
 
-static void on_walked(struct call *call, actstore_error *error)
+static void end_batch(struct coroutine *co)
 {
-    struct exporter *exporter = call->user;
-    exporter->page = exporter->step.walk.rows;
-    exporter->finished = !error && exporter->step.walk.finished;
-    send_batch(exporter, error);
-}
-
-static void on_listed(struct call *call, actstore_error *error)
-{
-    struct exporter *exporter = call->user;
-    struct rows *rows = &exporter->step.list.rows;
-    if (error) {
-        rows_free(rows);
-    }
-    if (error_is(error, ACTSTORE_TOO_LARGE) && exporter->page_rows > 1) {
-        actstore_error_free(error);
-        exporter->page_rows /= 2;
-        read_page(exporter);
-        return;
-    }
-    exporter->page = *rows;
-    exporter->finished = !error && rows->count < exporter->page_rows;
-    if (rows->count > 0) {
-        exporter->last = rows->items[rows->count - 1].key;
-    }
-    send_batch(exporter, error);
-}
-
-static void read_page(struct exporter *exporter)
-{
-    struct tier *primary = exporter->batch->primary;
-    rows_free(&exporter->page);
-    exporter->delivered = 0;
-    if (!exporter->ns[0]) {
-        static const struct query everything = {.upto_ms = FOREVER_MS};
-        exporter->step.walk = (struct tier_walk){.call = step_call(exporter, on_walked),
-                                                 .kind = WALK_RECORDS,
-                                                 .query = &everything,
-                                                 .position = &exporter->position};
-        primary->ops->walk(primary, &exporter->step.walk);
-        return;
-    }
-    struct query query = query_all(exporter->ns);
-    query.after = exporter->last.id[0] ? &exporter->last : NULL;
-    query.limit = exporter->page_rows;
-    query.detail = DETAIL_FULL;
-    exporter->step.list =
-        (struct store_list){.call = step_call(exporter, on_listed), .query = query};
-    primary->store.ops->list(&primary->store, &exporter->step.list);
-}
-
-static void on_greeted(struct call *call, actstore_error *error)
-{
-    struct exporter *exporter = call->user;
-    if (error || exporter->finished || exporter->delivered < exporter->page.count) {
-        send_batch(exporter, error);
-    } else {
-        read_page(exporter);
-    }
+    struct exporting *self = (struct exporting *)co;
+    self->batch->more = !self->scan->finished || self->scan->next < self->scan->page.count;
+    rows_free(&self->outgoing);
 }
 
 static void exporter_next(struct stream *stream, struct stream_batch *batch)
 {
-    struct exporter *exporter = CONTAINER_OF(stream, struct exporter, stream);
-    exporter->batch = batch;
-    exporter->step.check_format =
-        (struct mux_check_format){.call = step_call(exporter, on_greeted)};
-    mux_check_format(batch->mux, &exporter->step.check_format);
+    struct exporting *self = co_new(sizeof *self, &batch->call, export_batch, end_batch);
+    if (self) {
+        self->scan = &CONTAINER_OF(stream, struct exporter, stream)->scan;
+        self->scan->tier = batch->primary;
+        self->batch = batch;
+        co_run(&self->co);
+    }
 }
 
 static void exporter_free(struct stream *stream)
 {
     struct exporter *exporter = CONTAINER_OF(stream, struct exporter, stream);
-    rows_free(&exporter->page);
-    buffer_free(&exporter->position);
+    scan_free(&exporter->scan);
     free(exporter);
 }
 
@@ -153,8 +95,9 @@ actstore_error *exporter_new(const char *ns, struct stream **out)
         return error_no_memory();
     }
     exporter->stream = (struct stream){.next = exporter_next, .free = exporter_free};
-    exporter->page_rows = PAGE_ROWS;
     snprintf(exporter->ns, sizeof exporter->ns, "%s", ns ? ns : "");
+    exporter->scan.in_list_order = exporter->ns[0] != '\0';
+    exporter->scan.query = query_all(exporter->ns[0] ? exporter->ns : NULL);
     *out = &exporter->stream;
     return NULL;
 }
