@@ -66,8 +66,8 @@ struct verdict {
 };
 
 /* A write to the view that a primary with `commits_view` makes in the same commit as its own.
- * Unless the view's note `if_doc` still has `if_version`, neither is made, and the request fails
- * with ACTSTORE_CONFLICT. */
+ * Unless the view's control document `if_doc` still has `if_version`, neither is made, and the
+ * request fails with ACTSTORE_CONFLICT. */
 struct view_write {
     char partition[PARTITION_SIZE];
     int64_t ttl_ms;

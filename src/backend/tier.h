@@ -5,18 +5,18 @@
 #include "backend/capabilities.h"
 #include "backend/store.h"
 
-/* A note is a small named document that no list, count or walk shows. The view's notes are the
- * store's control documents, and never expire. The primary's are the parts of packed records, and
+/* A small named document that no list, count or walk shows. In the view these are the store's
+ * control documents, and never expire. In the primary they are the parts of packed records, and
  * expire as its records do. */
 struct tier_doc {
     struct call call;
     const char *id;   /* begins with '|'; then letters, digits and "|_@.&- " but no last blank */
     struct span body; /* write: one JSON value */
     bool overwrite;   /* write: whatever the version */
-    /* Out from read and write. In to write, which is ACTSTORE_CONFLICT unless the note still has
-     * this version ("" if it must not exist). A write whose reply was lost can end so too. */
+    /* Out from read and write. In to write, which is ACTSTORE_CONFLICT unless the document still
+     * has this version ("" if it must not exist). A write whose reply was lost can end so too. */
     char version[DOC_VERSION_SIZE];
-    struct buffer found; /* out from read, which is ACTSTORE_NOT_FOUND without a note */
+    struct buffer found; /* out from read, which is ACTSTORE_NOT_FOUND if there is none */
     int64_t modified_ms; /* out from read: when it was last written, by the store's clock */
 };
 
@@ -85,10 +85,10 @@ struct tier_locate {
 struct tier;
 
 struct tier_ops {
-    void (*doc_read)(struct tier *tier, struct tier_doc *note);
-    void (*doc_write)(struct tier *tier, struct tier_doc *note);
-    /* Succeeds if there is no such note. */
-    void (*doc_delete)(struct tier *tier, struct tier_doc *note);
+    void (*doc_read)(struct tier *tier, struct tier_doc *doc);
+    void (*doc_write)(struct tier *tier, struct tier_doc *doc);
+    /* Succeeds if there is no such document. */
+    void (*doc_delete)(struct tier *tier, struct tier_doc *doc);
     void (*walk)(struct tier *tier, struct tier_walk *walk);
     void (*setup)(struct tier *tier, struct tier_setup *setup);
     /* NULL for a tier that has no sequence numbers. */

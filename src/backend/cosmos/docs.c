@@ -11,7 +11,7 @@ static struct request *doc_request(struct tier *tier, enum request_kind kind, st
     if (request) {
         buffer_append_text(&request->id, doc->id);
         buffer_append_text(&request->key, doc->id);
-        /* Cached control documents and leases would expire behind a burst of records. */
+        /* Behind a burst of records, cached control documents and a leader's lease would expire. */
         request->urgent = is_view(request->container);
     }
     return request;

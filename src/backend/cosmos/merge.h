@@ -1,5 +1,14 @@
-/* Finds the first rows of several sources that each come by start, descending, while loading few
- * others. It decides whom to ask for how much, and does no I/O. */
+/* Finds the first rows of several sources that each come by start, descending. No I/O.
+ *
+ * Every row that is loaded is paid for. Asking each of 20 ranges for a list's 30 rows would load
+ * 600. But ids scatter the rows evenly, so each range is first asked for about twice its share. A
+ * source needs to be asked again only if its next row could still be among the first `limit`, that
+ * is, if fewer than `limit` of the rows loaded so far start later than its last one. That number is
+ * its rank.
+ *
+ * Rows with the same start are listed by id, and a range returns them in no known order. So a rank
+ * counts only rows that start strictly later, and a source is read on until it is past a tie at the
+ * edge. The sizes of the pages are guesses that affect the cost, and never the answer. */
 #pragma once
 
 #include "backend/cosmos/rest/ranges.h"
@@ -29,7 +38,8 @@ struct merge {
 
 /* Forgets every page, and starts over with fresh sources. */
 actstore_error *merge_reset(struct merge *merge, size_t source_count);
-/* Plans the next round. False if none is needed: `rows` or `count` is then the answer. */
+/* Sets what each source is asked for next. False if nothing is needed: `rows` or `count` is then
+ * the answer. */
 bool merge_plan(struct merge *merge);
 actstore_error *merge_add_page(struct merge *merge, size_t source_index, const struct reply *page);
 void merge_free(struct merge *merge);

@@ -2,6 +2,7 @@
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
 #include "backend/cosmos/rest/provision.h"
+#include "io/coroutine.h"
 
 #include <stdlib.h>
 
@@ -15,11 +16,15 @@ struct account {
 };
 
 struct setting_up {
+    struct coroutine co;
+    struct container *container;
     struct provision provision;
     struct tier_setup *setup;
 };
 
 struct describing {
+    struct coroutine co;
+    struct container *container;
     struct container_wait wait;
     struct tier_describe *describe;
 };
@@ -29,32 +34,31 @@ static struct container *container_of_tier(struct tier *tier)
     return container_of_store(&tier->store);
 }
 
-static void on_provisioned(struct call *call, actstore_error *error)
+static actstore_error *set_up(struct coroutine *co, actstore_error *error)
 {
-    struct setting_up *work = call->user;
-    struct tier_setup *setup = work->setup;
-    if (!error) {
-        setup->existed = work->provision.existed;
-        setup->ttl_ms = work->provision.ttl_s * SECOND_MS;
-    }
-    free(work);
-    call_finish(&setup->call, error);
+    struct setting_up *self = (struct setting_up *)co;
+    struct tier_setup *setup = self->setup;
+
+    CO_BEGIN(co);
+    self->provision =
+        (struct provision){.call = co_call(co),
+                           .create = setup->create,
+                           .change_ttl = setup->change_ttl,
+                           .ttl_s = setup->ttl_ms > 0 ? ttl_seconds(setup->ttl_ms) : 0};
+    CO_TRY(co, container_provision(self->container, &self->provision));
+    setup->existed = self->provision.existed;
+    setup->ttl_ms = self->provision.ttl_s * SECOND_MS;
+    CO_END();
 }
 
 static void cosmos_setup(struct tier *tier, struct tier_setup *setup)
 {
-    struct setting_up *work = malloc(sizeof *work);
-    if (!work) {
-        call_finish(&setup->call, error_no_memory());
-        return;
+    struct setting_up *self = co_new(sizeof *self, &setup->call, set_up, NULL);
+    if (self) {
+        self->container = container_of_tier(tier);
+        self->setup = setup;
+        co_run(&self->co);
     }
-    work->setup = setup;
-    work->provision =
-        (struct provision){.call = call_new(setup->call.job, on_provisioned, work),
-                           .create = setup->create,
-                           .change_ttl = setup->change_ttl,
-                           .ttl_s = setup->ttl_ms > 0 ? ttl_seconds(setup->ttl_ms) : 0};
-    container_provision(container_of_tier(tier), &work->provision);
 }
 
 static struct tier_definition definition_of(const struct container *container)
@@ -71,30 +75,28 @@ static bool cosmos_definition(struct tier *tier, struct tier_definition *out)
     return container_defined(container);
 }
 
-static void on_described(struct call *call, actstore_error *error)
+static actstore_error *await_definition(struct coroutine *co, actstore_error *error)
 {
-    struct describing *work = call->user;
-    struct tier_describe *describe = work->describe;
-    struct container *container = work->wait.container;
-    if (!error && container_changed(&work->wait)) {
-        container_await(container, &work->wait, NEED_RECENT);
-        return;
-    }
-    describe->definition = definition_of(container);
-    free(work);
-    call_finish(&describe->call, error);
+    struct describing *self = (struct describing *)co;
+
+    CO_BEGIN(co);
+    self->wait.call = co_call(co);
+    do {
+        CO_AWAIT(co, container_await(self->container, &self->wait, NEED_RECENT));
+    } while (!error && container_changed(&self->wait));
+    self->describe->definition = definition_of(self->container);
+    return error;
+    CO_END();
 }
 
 static void cosmos_describe(struct tier *tier, struct tier_describe *describe)
 {
-    struct describing *work = malloc(sizeof *work);
-    if (!work) {
-        call_finish(&describe->call, error_no_memory());
-        return;
+    struct describing *self = co_new(sizeof *self, &describe->call, await_definition, NULL);
+    if (self) {
+        self->container = container_of_tier(tier);
+        self->describe = describe;
+        co_run(&self->co);
     }
-    *work = (struct describing){.wait.call = call_new(describe->call.job, on_described, work),
-                                .describe = describe};
-    container_await(container_of_tier(tier), &work->wait, NEED_RECENT);
 }
 
 static uint64_t cosmos_recreations(struct tier *tier)
@@ -141,6 +143,13 @@ static bool cosmos_session_import(struct tier *tier, struct span session)
 static void on_facts(struct client *client)
 {
     struct account *account = CONTAINER_OF(client, struct account, client);
+    if (client->facts.multi_write && !account->tiers[TIER_PRIMARY].tier.late_writes) {
+        runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
+                    "the account takes writes in several regions. actstore uses one of them, and "
+                    "what another program writes elsewhere shows there after a delay that Cosmos "
+                    "DB does not bound. So with writers=any all lists go to the primary, and a "
+                    "follower can miss such a record");
+    }
     for (size_t i = 0; i < TIER_COUNT; i++) {
         account->tiers[i].tier.late_writes = client->facts.multi_write;
     }
@@ -157,7 +166,7 @@ static void cosmos_close(struct store *store)
     }
 }
 
-static actstore_error *set_key(struct tier *tier, const char *key)
+static actstore_error *cosmos_set_key(struct tier *tier, const char *key)
 {
     return credentials_set_key(container_of_tier(tier)->client->credentials, key);
 }
@@ -192,13 +201,14 @@ static const struct tier_ops tier_ops = {.doc_read = cosmos_doc_read,
                                          .range_of = cosmos_range_of,
                                          .session_export = cosmos_session_export,
                                          .session_import = cosmos_session_import,
-                                         .set_key = set_key};
+                                         .set_key = cosmos_set_key};
 
 actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
 {
     const struct settings *settings = runtime->settings;
     const struct container_plan plans[TIER_COUNT] = {
         [TIER_PRIMARY] = {.name = settings->primary_container,
+                          .name_setting = "primary.container",
                           .tier = TIER_PRIMARY,
                           .key_path = "/id",
                           .indexing_policy = primary_indexing_policy,
@@ -206,6 +216,7 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
                           .throughput = settings->primary_throughput,
                           .cache_ms = DEFINITION_CACHE_MS},
         [TIER_VIEW] = {.name = settings->view_container,
+                       .name_setting = "view.container",
                        .tier = TIER_VIEW,
                        .key_path = "/_pk",
                        .indexing_policy = view_indexing_policy,

@@ -1,7 +1,12 @@
 /* Gives each request the transaction that it needs, without ever sleeping on a lock.
  *
- * A read runs at once, on one snapshot. Writes queue, and share a commit with the others of their
- * loop turn. Whatever meets another process's lock is tried again from a timer. */
+ * A read runs at once, on one snapshot. A commit waits for the disk, and one for each put would be
+ * slow. So writes queue, and those of one loop turn share a commit (group commit). None is reported
+ * before that commit is durable, and if the commit fails they all do.
+ *
+ * Other processes may use the file too. SQLite's busy handler would sleep on the I/O thread and
+ * hold up every other request, so whatever meets a lock is tried again from a timer. The wait for
+ * the disk itself does block the thread; the bounds on a group limit for how long. */
 #pragma once
 
 #include "backend/sqlite/database.h"

@@ -33,13 +33,6 @@ static void take_facts(struct client *client, const struct reply *reply)
                     "for again",
                     eventual ? "Eventual" : "ConsistentPrefix");
     }
-    if (facts.multi_write && !client->facts.multi_write) {
-        runtime_log(client->runtime, ACTSTORE_LOG_WARNING,
-                    "the account takes writes in several regions. actstore uses one of them, and "
-                    "what another program writes elsewhere shows there after a delay that Cosmos "
-                    "DB does not bound. So with writers=any all lists go to the primary, and a "
-                    "follower can miss such a record");
-    }
     client->facts = facts;
     if (client->on_facts) {
         client->on_facts(client);

@@ -94,7 +94,8 @@ struct definition {
 /* What its user expects of a container. The text outlives it. */
 struct container_plan {
     const char *name;
-    enum tier_id tier; /* whose bill its requests go on */
+    const char *name_setting; /* where the name comes from, for messages */
+    enum tier_id tier;        /* whose bill its requests go on */
     const char *key_path;
     const char *indexing_policy; /* JSON, for a new container */
     bool owned; /* nobody else uses it, so one that exists is also given that policy, and TTL */

@@ -1,10 +1,22 @@
-/* The two clocks of a conversation: ours, which dates requests, and the service's. */
+/* Two clocks: this machine's, which dates requests, and the service's, which dates documents.
+ *
+ * Documents expire and watermarks advance by the service's clock, and ours may be minutes off. All
+ * that we learn of the service's is the Date header, in whole seconds, written at some moment
+ * between our sending a request and our reading the reply. Say we send at tick 5000, and at tick
+ * 5040 read a date of D. The service's clock is then ahead of the loop's by at least D - 5040 and
+ * at most D + 1000 - 5000. Each reply gives such an interval, and we keep the highest lower bound
+ * and the lowest upper bound, so the estimate tightens as replies fall at other fractions of a
+ * second.
+ *
+ * The loop's clock is the base because nobody sets it. But the two clocks drift, and the service's
+ * may be stepped. A bound that falls outside a new interval is therefore replaced. Until such a
+ * reply comes, the estimate is wrong by the drift or the step. */
 #pragma once
 
 #include "backend/cosmos/rest/text.h"
 #include "io/runtime.h"
 
-/* Zero-initialised has heard nothing. */
+/* Zero-initialised has seen no reply. */
 struct clocks {
     int64_t dated_s;
     char date[HTTP_DATE_SIZE];

@@ -14,7 +14,7 @@
  * incarnation until its definition is read again, which `plan.cache_ms` bounds. */
 #pragma once
 
-#include "backend/cosmos/rest/client.h"
+#include "backend/cosmos/rest/definition.h"
 
 void container_init(struct container *container, struct client *client, struct container_plan plan);
 /* Only when nothing is in flight. */
@@ -80,13 +80,3 @@ static inline bool container_changed(const struct container_wait *wait)
 {
     return wait->recreations != wait->container->recreations;
 }
-
-/* From 1 to below FOREVER_MS. It is stored in positions and control documents: never change it. */
-static inline int64_t incarnation_of(struct span resource_id)
-{
-    return 1 + (int64_t)(hash_bytes(resource_id.data, resource_id.length) % (FOREVER_MS - 1));
-}
-
-/* ACTSTORE_SETUP if the container has another partition key than its plan. */
-actstore_error *definition_read(struct span json, const struct container_plan *plan,
-                                struct definition *out);

@@ -1,4 +1,4 @@
-#include "backend/cosmos/rest/container.h"
+#include "backend/cosmos/rest/definition.h"
 
 #include "backend/cosmos/rest/failure.h"
 

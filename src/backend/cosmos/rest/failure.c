@@ -77,8 +77,8 @@ actstore_error *failure_wrong_partition_key(const struct container_plan *plan)
 {
     return error_new(ACTSTORE_SETUP,
                      "container %s has another partition key than %s, and that cannot be changed; "
-                     "set %s.container to a new name and run `actstore init`",
-                     plan->name, plan->key_path, plan->tier == TIER_VIEW ? "view" : "primary");
+                     "set %s to a new name and run `actstore init`",
+                     plan->name, plan->key_path, plan->name_setting);
 }
 
 actstore_error *failure_missing_container(const struct container *container)

@@ -1,5 +1,11 @@
-/* A place in a read of a whole container. It is kept by key bounds and not by range ids, so that it
- * outlives splits and merges. No I/O. */
+/* How far a read of a whole container has come. No I/O.
+ *
+ * The service gives a continuation or an etag for each range, but ranges split and merge, and their
+ * ids do not last. The hashes of the keys do. So a position divides the hashes into segments, each
+ * with the token that it has reached. After a split, the segment is cut in two, and both halves go
+ * on from its token. After a merge, two segments with different tokens lie in one range. They stay
+ * apart, and each is `partial`: its requests must name its bounds, or they would return the other's
+ * documents too. */
 #pragma once
 
 #include "backend/cosmos/rest/ranges.h"

@@ -5,8 +5,8 @@
 
 #define SPARES_MAX 128
 #define SPARE_BUFFER_MAX_BYTES 8192
-/* This many spares may keep the room for a page of records, as malloc would hand it back to the
- * kernel, and every list would fault it in again. */
+/* This many spares may keep the room for a page of documents, as malloc would hand it back to the
+ * kernel, and every query would fault it in again. */
 #define ROOMY_SPARES_MAX 8
 #define ROOMY_BUFFER_MAX_BYTES ((size_t)512 << 10)
 

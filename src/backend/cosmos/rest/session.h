@@ -1,5 +1,14 @@
-/* One container's session tokens: how far each range had come when we last heard from it. A read
- * that carries its range's token sees at least that much. */
+/* One container's session tokens, which let a handle read its own writes.
+ *
+ * A write is acknowledged before every replica has it, and a read may go to any replica. So each
+ * reply carries a token, "RANGE:VERSION#LSN", that says how far its range had come; the LSN counts
+ * the range's writes. A read that sends the token back is refused by a replica that is behind it.
+ * Replies arrive in any order, so we keep the highest token of each range. A higher version, which
+ * follows a failover, beats any LSN of a lower one.
+ *
+ * A range that has just been split off has no token of its own yet, but it goes on from its
+ * parent's count. So a read of it carries the highest token among it and its ancestors, under its
+ * own id. */
 #pragma once
 
 #include "backend/cosmos/rest/ranges.h"
