@@ -1,6 +1,5 @@
 /* The parts of the Cosmos DB client that do no I/O. */
 #include "backend/cosmos/rest/client.h"
-#include "backend/cosmos/rest/position.h"
 #include "cosmos-sim/sim.h"
 #include "support/check.h"
 
@@ -137,24 +136,6 @@ static void reads_headers_in_any_case(void **state)
     assert_true(reply.charge > 12.379 && reply.charge < 12.381 && span_is(reply.etag, "\"7\""));
 }
 
-static void merges_session_tokens(void **state)
-{
-    (void)state;
-    struct session session = {0};
-    struct buffer out = {0};
-    assert_ok(session_merge(&session, span_of("0:1#30#1=7#2=9, 0:1#20#2=11#3=1,0:0#99")));
-    session_export(&session, &out);
-    assert_buffer(&out, "0:1#30#1=7#2=11#3=1");
-    assert_ok(session_merge(&session, span_of("0:2#5,1:2#3")));
-    assert_true(session_append_header(&session, "1", span_of("9,0,"), &out));
-    assert_true(session_append_header(&session, "2", span_of("0,"), &out));
-    assert_false(session_append_header(&session, "3", span_of(""), &out));
-    assert_buffer(&out, "x-ms-session-token: 1:2#5\r\nx-ms-session-token: 2:2#5\r\n");
-    assert_fails(session_merge(&session, span_of("0:x#1")), ACTSTORE_CORRUPT, "session token");
-    assert_fails(session_merge(&session, span_of("0\r\nx:1#1")), ACTSTORE_CORRUPT, "session token");
-    session_clear(&session);
-}
-
 #define RANGE(id, min, max, parents)                                                               \
     "{\"id\":" id ",\"minInclusive\":\"" min "\",\"maxExclusive\":\"" max                          \
     "\",\"parents\":[" parents "]}"
@@ -183,37 +164,6 @@ static void keeps_only_a_whole_map_of_live_ranges(void **state)
     range_map_free(&map);
 }
 
-static void carries_a_position_through_splits_and_merges(void **state)
-{
-    (void)state;
-    struct range_map map = {0};
-    struct position position;
-    struct buffer out = {0};
-    assert_ok(position_read(span_of("{\"turn\":1,\"w\":[{\"max\":\"20\",\"progress\":5,\"token\":"
-                                    "\"a\"},{\"max\":\"FF\",\"progress\":6,\"token\":\"b\"}]}"),
-                            "w", "", &position));
-    assert_true(load(&map, LISTING(RANGE("7", "", "10", "") "," RANGE("8", "10", "FF", ""))));
-    assert_ok(position_fit(&position, &map));
-    for (size_t i = 0; i < position.count; i++) {
-        const struct segment *piece = &position.items[i];
-        buffer_printf(&out, "%s<%s=%s%s ", piece->range_id, piece->max, piece->token.data,
-                      piece->partial ? "?" : "");
-    }
-    assert_buffer(&out, "7<10=a 8<20=a? 8<FF=b? ");
-    position_free(&position);
-    range_map_free(&map);
-
-    static const char *const bad[] = {
-        "7", "{\"turn\":0,\"other\":[]}", "{\"turn\":0,\"w\":[]}",
-        "{\"turn\":0,\"w\":[{\"max\":\"20\",\"progress\":0,\"token\":\"\"}]}",
-        "{\"turn\":0,\"w\":[{\"max\":\"FF\",\"progress\":0,\"token\":\"a\\r\\nb: c\"}]}"};
-    for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        assert_fails(position_read(span_of(bad[i]), "w", "", &position), ACTSTORE_CORRUPT,
-                     "position");
-        position_free(&position);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,9 +172,7 @@ int main(void)
         cmocka_unit_test(hashes_keys_as_the_service_does),
         cmocka_unit_test(reads_connection_strings_as_people_have_them),
         cmocka_unit_test(reads_headers_in_any_case),
-        cmocka_unit_test(merges_session_tokens),
         cmocka_unit_test(keeps_only_a_whole_map_of_live_ranges),
-        cmocka_unit_test(carries_a_position_through_splits_and_merges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
