@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define BACKLOG_MAX_BYTES ((size_t)128 << 20)
-/* Twice what mux_copy lets one throttled namespace have in flight, at the least. */
+/* Twice what the multiplexer lets one throttled namespace have in flight, at the least. */
 #define LEAST_WINDOW 512
 /* An item is taken to be refused for good after this many refusals in a row. */
 #define LASTING_REFUSALS 3
@@ -17,11 +17,13 @@ void backlog_init(struct backlog *backlog, struct persister *persister)
     TAILQ_INIT(&backlog->ready);
 }
 
-bool backlog_has_room(const struct backlog *backlog)
+bool backlog_wants_more(struct backlog *backlog)
 {
-    int64_t window = max_i64(backlog->persister->runtime->settings->queue_max, LEAST_WINDOW);
-    return TAILQ_EMPTY(&backlog->ready) && backlog->bytes < BACKLOG_MAX_BYTES &&
-           (int64_t)(backlog->count - backlog->parked) < window;
+    struct persister *persister = backlog->persister;
+    int64_t window = max_i64(persister->runtime->settings->queue_max, LEAST_WINDOW);
+    return persister->phase == PHASE_RUNNING && TAILQ_EMPTY(&backlog->ready) &&
+           backlog->bytes < BACKLOG_MAX_BYTES &&
+           (int64_t)(backlog->count - backlog->parked) < window && persister_may_spend(persister);
 }
 
 void backlog_count(struct backlog *backlog, enum outcome outcome)
@@ -35,6 +37,12 @@ void backlog_count(struct backlog *backlog, enum outcome outcome)
     metrics->persist_skipped += outcome == OUTCOME_SKIPPED;
     metrics->persist_set_aside += outcome == OUTCOME_SET_ASIDE;
     backlog->progress_tick = persister_tick(backlog->persister);
+}
+
+/* The namespace whose lists lack the item, or NULL. */
+static const char *item_namespace(const struct item *item)
+{
+    return item->row.record ? item->row.record->ns : item->row.deleted_ns;
 }
 
 static void set_parked(struct item *item, bool parked)
@@ -162,9 +170,13 @@ void item_park(struct item *item)
     persister_wake(item->persister);
 }
 
-const char *item_namespace(const struct item *item)
+void item_read_primary(struct item *item, void (*done)(struct call *, actstore_error *))
 {
-    return item->row.record ? item->row.record->ns : item->row.deleted_ns;
+    struct store *primary = &item->persister->primary->store;
+    struct store_get *get = &item->attempt->step.get;
+    *get = (struct store_get){
+        .call = item_call(item, done), .ns = item->row.record->ns, .id = item->row.record->id};
+    primary->ops->get(primary, get);
 }
 
 void item_weigh(struct item *item)
@@ -206,7 +218,7 @@ void backlog_advance(struct backlog *backlog)
     int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
                                  backlog->open_until_tick - persister_tick(persister));
     while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
-           persister_is_due(persister, ru_limiter_opens_tick(&persister->limiter))) {
+           persister_may_spend(persister)) {
         if (!begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms)) {
             return;
         }

@@ -1,12 +1,6 @@
 #include "persist/persister.h"
 
-#include "persist/rejects.h"
-#include "persist/sinks/archive/archive.h"
-#include "persist/sources/changes/feed.h"
-#include "persist/sources/kafka/topic.h"
-
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
     /* A stop stores what is held for this long, and has until STOP_MS to commit. That leaves a
@@ -19,13 +13,11 @@ enum {
     LONGEST_BACKOFF_MS = 2000
 };
 
-static void on_wake(struct timer *timer);
-
 static void wake_at(struct persister *persister, int64_t due_tick)
 {
     if (!timer_running(&persister->timer) || due_tick < persister->timer.due_tick) {
         timer_start(persister->runtime->loop, &persister->timer,
-                    max_i64(due_tick - persister_tick(persister), 0), on_wake);
+                    max_i64(due_tick - persister_tick(persister), 0), persister->on_wake);
     }
 }
 
@@ -36,17 +28,19 @@ void persister_wake(struct persister *persister)
 
 bool persister_is_due(struct persister *persister, int64_t due_tick)
 {
-    bool reached = persister_tick(persister) >= due_tick;
-    if (!reached) {
+    bool due = persister_tick(persister) >= due_tick;
+    if (!due) {
         wake_at(persister, due_tick);
     }
-    return reached;
+    return due;
 }
 
-bool persister_wants_more(struct persister *persister)
+bool persister_may_spend(struct persister *persister)
 {
-    return persister->phase == PHASE_RUNNING && backlog_has_room(&persister->backlog) &&
-           persister_is_due(persister, ru_limiter_opens_tick(&persister->limiter));
+    double work = persister->work.cost.charge;
+    struct ru_spent spent = {.work = work, .control = persister->job.cost.charge - work};
+    return persister_is_due(
+        persister, ru_limiter_opens_tick(&persister->limiter, spent, persister_tick(persister)));
 }
 
 int64_t persister_interval_ms(const struct persister *persister)
@@ -72,9 +66,16 @@ void persister_report_lag(struct persister *persister, int64_t at_ms)
 void persister_warm_up(struct persister *persister)
 {
     persister->primary->ops->range_count(persister->primary);
-    if (!persister->archive) {
+    if (persister->plan->sink->writes_view || persister->plan->sink->writes_primary) {
         persister->view->ops->range_count(persister->view);
     }
+}
+
+bool persister_has_expired(const struct persister *persister, int64_t written_ms, int64_t ttl_ms)
+{
+    struct tier *primary = persister->primary;
+    return ttl_ms > 0 &&
+           written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
 }
 
 static void drain(struct persister *persister, int64_t for_ms)
@@ -88,11 +89,9 @@ static void drain(struct persister *persister, int64_t for_ms)
     persister_wake(persister);
 }
 
-void persist_stop(struct persist *persist)
+void persister_stop(struct persister *persister)
 {
-    if (persist->persister) {
-        drain(persist->persister, DRAIN_MS);
-    }
+    drain(persister, DRAIN_MS);
 }
 
 void persister_fail(struct persister *persister, actstore_error *error)
@@ -174,118 +173,4 @@ bool activity_end(struct persister *persister, struct activity *activity, actsto
         max_i64(persister_backoff_ms(persister, activity->failures++), error->retry_after_ms);
     persister_report_error(persister, error);
     return false;
-}
-
-static void finish(struct persister *persister)
-{
-    struct persist *request = persister->request;
-    request->tally.waiting = persister->backlog.count;
-    if (persister->source) {
-        persister->source->free(persister->source);
-    }
-    archive_free(persister->archive);
-    free(persister->rejects);
-    timer_stop(persister->runtime->loop, &persister->timer);
-    request->persister = NULL;
-    call_finish(&request->call, persister->error);
-    free(persister);
-}
-
-static void on_cancelled(struct call *call, actstore_error *why)
-{
-    persister_fail(call->user, why);
-}
-
-static void on_ended(struct call *call, actstore_error *error)
-{
-    (void)error;
-    finish(call->user);
-}
-
-static void advance_phase(struct persister *persister)
-{
-    if (persister->phase == PHASE_DRAINING &&
-        (backlog_drained(&persister->backlog) ||
-         persister_is_due(persister, persister->drain_until_tick))) {
-        persister->phase = PHASE_HALTING;
-        job_cancel(&persister->work);
-    }
-    if (persister->phase == PHASE_HALTING && persister->backlog.running == 0) {
-        persister->phase = PHASE_CLOSING;
-    }
-    if (persister->phase != PHASE_RUNNING && !persister->job.cancelled &&
-        persister_is_due(persister, persister->stop_until_tick)) {
-        runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
-                    "stopping without an answer to the last commit; the next run may repeat some "
-                    "work");
-        job_cancel(&persister->job);
-    }
-}
-
-/* True once the persister has nothing left to do. */
-static bool advance_parts(struct persister *persister)
-{
-    struct archive *archive = persister->archive;
-    if (archive && !archive->open) {
-        return persister->phase == PHASE_CLOSING && !archive->opening;
-    }
-    if (persister->source->advance(persister->source)) {
-        return true;
-    }
-    backlog_advance(&persister->backlog);
-    spool_advance(&persister->rejects->spool);
-    if (archive) {
-        spool_advance(&archive->spool);
-    }
-    return false;
-}
-
-static void on_wake(struct timer *timer)
-{
-    struct persister *persister = CONTAINER_OF(timer, struct persister, timer);
-    advance_phase(persister);
-    if (advance_parts(persister)) {
-        call_finish(&persister->life, NULL);
-    }
-}
-
-static actstore_error *open_parts(struct persister *persister)
-{
-    actstore_error *error = rejects_new(persister);
-    if (!error && persister->plan->sink == SINK_ARCHIVE) {
-        error = archive_new(persister);
-    }
-    return error ? error
-                 : (persister->plan->topic ? topic_open : feed_open)(persister, &persister->source);
-}
-
-void persist_start(struct persist *persist)
-{
-    struct persister *persister = persist->persister = calloc(1, sizeof *persister);
-    if (!persister) {
-        call_finish(&persist->call, error_no_memory());
-        return;
-    }
-    persister->request = persist;
-    persister->plan = &persist->plan;
-    persister->mux = persist->mux;
-    persister->primary = persist->tiers[TIER_PRIMARY];
-    persister->view = persist->tiers[TIER_VIEW];
-    persister->job = job_child(persist->call.job, FOREVER_MS);
-    persister->runtime = persister->job.runtime;
-    persister->work = job_child(&persister->job, FOREVER_MS);
-    persister->drain_until_tick = FOREVER_MS;
-    ru_limiter_init(&persister->limiter, &persister->work);
-    backlog_init(&persister->backlog, persister);
-    persister->error = open_parts(persister);
-    if (persister->error) {
-        finish(persister);
-        return;
-    }
-    if (persister->archive) {
-        archive_open(persister->archive);
-    }
-    persister->life = call_new(persist->call.job, on_ended, persister);
-    call_wait(&persister->life, on_cancelled);
-    persister_wake(persister);
 }

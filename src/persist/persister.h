@@ -1,8 +1,13 @@
-/* What the parts of a running persister share.
+/* A running persister, and what the engine does for its source and its sink. All of it runs on the
+ * I/O thread.
  *
- * A source turns what it reads into items, the backlog carries them to the sink, and the source
- * commits its position behind the oldest item left. Nothing here calls back into a source:
- * whatever changes something wakes the persister, and each part then looks at what it can do. */
+ * The parts of a persister wait on each other: the source for room in the backlog, the backlog for
+ * the RU limiter, a commit for the items before it. If each told the others when to go on, every
+ * part would have to know all of them, and be ready to be entered from any of them. So none does.
+ * Whatever changes something calls persister_wake, and a part that waits for a time says so through
+ * persister_is_due. On the next turn of the loop, persist.c asks every part to start what it now
+ * can. A wake that was not needed does no harm. One that is forgotten delays work until the next.
+ */
 #pragma once
 
 #include "persist/backlog.h"
@@ -20,12 +25,6 @@ enum phase {
     PHASE_CLOSING   /* the source commits for the last time */
 };
 
-struct source {
-    /* Starts whatever is due. True once it is closing and has nothing left in flight. */
-    bool (*advance)(struct source *source);
-    void (*free)(struct source *source);
-};
-
 struct persister {
     struct persist *request;
     const struct plan *plan;
@@ -33,28 +32,39 @@ struct persister {
     struct mux *mux;
     struct tier *primary;
     struct tier *view;
-    struct job job;  /* pays for everything, and ends when a stop has taken too long. Positions are
-                      * written under it directly. */
-    struct job work; /* reading and storing, which the ceiling holds back and a stop cuts short */
+    /* Pays for everything, and ends when a stop has taken too long. Positions are written under it
+     * directly. */
+    struct job job;
+    struct job work; /* reading and storing, which the limiter holds back and a stop cuts short */
 
     enum phase phase;
     bool established; /* it has worked once, so a refusal may be a passing one */
     bool finishing;   /* the source has read all that it was asked to */
-    struct source *source;
+    void *source;     /* each one's `self` */
+    void *sink;
+    struct kept_state kept; /* if the sink has `change_state` */
     struct backlog backlog;
     struct ru_limiter limiter;
-    struct archive *archive; /* NULL for another sink */
     struct rejects *rejects;
 
-    /* Private to persister.c. */
+    /* Private to persist.c and persister.c. */
     struct timer timer;
+    void (*on_wake)(struct timer *timer);
     struct call life; /* waits all along, to hear of a cancellation */
+    struct call sink_opening;
+    enum {
+        SINK_OPENING,
+        SINK_OPEN,
+        SINK_FAILED
+    } sink_stage;
     int64_t drain_until_tick;
     int64_t stop_until_tick;
-    int64_t quiet_until_tick;
+    int64_t quiet_until_tick; /* warnings are counted until then, and not logged */
     uint64_t unreported;
     actstore_error *error;
 };
+
+/* ---- Time ---- */
 
 static inline int64_t persister_tick(const struct persister *persister)
 {
@@ -62,31 +72,43 @@ static inline int64_t persister_tick(const struct persister *persister)
 }
 
 void persister_wake(struct persister *persister);
-/* Whether that time has come, on the loop's clock. If not, the persister wakes then. */
+/* Whether that time has come. If not, the persister wakes then. */
 bool persister_is_due(struct persister *persister, int64_t due_tick);
-/* Whether a source may read another batch. */
-bool persister_wants_more(struct persister *persister);
+/* Whether persist.max_ru allows more work. If not, the persister wakes when it does. */
+bool persister_may_spend(struct persister *persister);
 /* How often a source asks for news and publishes. */
 int64_t persister_interval_ms(const struct persister *persister);
 /* About that long, from a round that began at `began_ms` on the store's clock to the next. */
 int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms);
 
-/* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
-void persister_report_lag(struct persister *persister, int64_t at_ms);
+/* ---- The store ---- */
+
 /* Starts finding the containers' ranges. Until they are known, all writes share one lane. */
 void persister_warm_up(struct persister *persister);
+/* Whether such a TTL may have run out on what the primary stored at that time. */
+bool persister_has_expired(const struct persister *persister, int64_t written_ms, int64_t ttl_ms);
 
-/* Both consume the error. The first ends the persister; the second is for what will be tried
- * again, and warns, unless the error shows that the persister was never going to work. */
+/* ---- Ending and reporting ---- */
+
+/* Makes it store what it holds, commit and finish. */
+void persister_stop(struct persister *persister);
+/* Both consume the error. The first ends the persister. The second is for what will be tried again:
+ * it warns, unless the error shows that the persister was never going to work. */
 void persister_fail(struct persister *persister, actstore_error *error);
 void persister_report_error(struct persister *persister, actstore_error *error);
-/* Counts records that will never reach the sink. The caller logs why. */
-void persister_count_lost(struct persister *persister, int64_t count);
 /* Logs a warning, unless there was one lately. */
 void persister_warn(struct persister *persister, const char *message);
+/* Counts records that will never reach the sink. The caller logs why. */
+void persister_count_lost(struct persister *persister, int64_t count);
+/* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
+void persister_report_lag(struct persister *persister, int64_t at_ms);
+
+/* ---- Trying again ---- */
+
 int64_t persister_backoff_ms(struct persister *persister, unsigned failures);
 
-/* Something that a persister does again and again, one call at a time. */
+/* Something that a persister does again and again, one call at a time, backing off while it fails.
+ */
 struct activity {
     struct job job;
     bool busy;

@@ -1,77 +1,101 @@
+/* The tables of sources and sinks. No other file of the engine names one. */
 #include "persist/plan.h"
-
-#include "base/span.h"
 
 #include <stdlib.h>
 
-#define KAFKA_SCHEME "kafka://"
-#define ARCHIVE_PREFIX "archive:"
-#define TOPIC_MAX_LENGTH 249
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+extern const struct source_type changes_source, kafka_source;
+extern const struct sink_type view_sink, primary_sink, both_sink, archive_sink;
 
-const char *sink_name(enum sink sink)
+static const struct source_type *const sources[] = {&changes_source, &kafka_source};
+static const struct sink_type *const sinks[] = {&view_sink, &primary_sink, &both_sink,
+                                                &archive_sink};
+
+/* What comes before one of `count` choices in "a, b or c". */
+static const char *separator(size_t index, size_t count)
 {
-    static const char *const names[] = {"view", "primary", "both", "archive"};
-    return names[sink];
+    if (index == 0) {
+        return "";
+    }
+    return index + 1 == count ? " or " : ", ";
 }
 
-/* A source is never quoted back, as a mistaken one may hold a password. */
-static actstore_error *parse_source(const char *source, struct plan *plan)
+static void append_sources(struct buffer *out)
 {
-    if (strcmp(source, "changes") == 0) {
-        return NULL;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        buffer_printf(out, "%s%s%s", separator(i, COUNT_OF(sources)), sources[i]->name,
+                      sources[i]->address ? sources[i]->address : "");
     }
-    if (!span_starts_with(span_of(source), KAFKA_SCHEME)) {
-        return error_new(ACTSTORE_INVALID, "the source must be changes or kafka://BROKERS/TOPIC");
-    }
-    const char *brokers = source + strlen(KAFKA_SCHEME);
-    size_t brokers_length = strspn(brokers, WORD_CHARACTERS ":,[]");
-    if (brokers_length == 0 || brokers[brokers_length] != '/') {
-        return error_new(ACTSTORE_INVALID,
-                         "a Kafka source is kafka://HOST:PORT[,HOST:PORT]/TOPIC; credentials go "
-                         "in the kafka.* settings");
-    }
-    const char *topic = brokers + brokers_length + 1;
-    size_t topic_length = strspn(topic, WORD_CHARACTERS);
-    if (topic_length == 0 || topic_length > TOPIC_MAX_LENGTH || topic[topic_length]) {
-        return error_new(ACTSTORE_INVALID,
-                         "a Kafka topic is 1 to %d letters, digits, '.', '_' and '-'",
-                         TOPIC_MAX_LENGTH);
-    }
-    plan->brokers = strndup(brokers, brokers_length);
-    plan->topic = strdup(topic);
-    return plan->brokers && plan->topic ? NULL : error_no_memory();
 }
 
-static actstore_error *parse_sink(const char *sink, struct plan *plan)
+static void append_sinks(bool with_primary, struct buffer *out)
 {
-    for (plan->sink = SINK_VIEW; plan->sink < SINK_ARCHIVE; plan->sink++) {
-        if (strcmp(sink, sink_name(plan->sink)) == 0) {
-            return NULL;
+    const struct sink_type *choices[COUNT_OF(sinks)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(sinks); i++) {
+        if (with_primary || !sinks[i]->writes_primary) {
+            choices[count++] = sinks[i];
         }
     }
-    if (!span_starts_with(span_of(sink), ARCHIVE_PREFIX) || !sink[strlen(ARCHIVE_PREFIX)]) {
-        return error_new(ACTSTORE_INVALID,
-                         "the sink must be view, primary, both or archive:DIR, not '%s'", sink);
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(out, "%s%s", separator(i, count), choices[i]->name);
+        if (choices[i]->location) {
+            buffer_printf(out, ":%s", choices[i]->location);
+        }
     }
-    plan->folder = strdup(sink + strlen(ARCHIVE_PREFIX));
-    return plan->folder ? NULL : error_no_memory();
+}
+
+static actstore_error *parse_source(const char *text, struct plan *plan, struct buffer *choices)
+{
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const struct source_type *source = sources[i];
+        if (source->address ? span_starts_with(span_of(text), source->name)
+                            : strcmp(text, source->name) == 0) {
+            plan->source = source;
+            return source->address ? source->parse(text + strlen(source->name), plan) : NULL;
+        }
+    }
+    append_sources(choices);
+    return error_new(ACTSTORE_INVALID, "the source must be %s", buffer_text(choices));
+}
+
+static actstore_error *parse_sink(const char *text, struct plan *plan, struct buffer *choices)
+{
+    const char *colon = strchrnul(text, ':');
+    for (size_t i = 0; !plan->sink && i < COUNT_OF(sinks); i++) {
+        if (span_is((struct span){text, (size_t)(colon - text)}, sinks[i]->name) &&
+            (sinks[i]->location ? colon[0] && colon[1] : !colon[0])) {
+            plan->sink = sinks[i];
+        }
+    }
+    if (!plan->sink) {
+        append_sinks(true, choices);
+        return error_new(ACTSTORE_INVALID, "the sink must be %s, not '%s'", buffer_text(choices),
+                         text);
+    }
+    if (plan->source->reads_primary && plan->sink->writes_primary) {
+        append_sinks(false, choices);
+        return error_new(ACTSTORE_INVALID, "%s come from the primary, so their sink is %s",
+                         plan->source->name, buffer_text(choices));
+    }
+    if (plan->sink->location) {
+        plan->location = strdup(colon + 1);
+        return plan->location ? NULL : error_no_memory();
+    }
+    return NULL;
 }
 
 actstore_error *plan_parse(const char *source, const char *sink, struct plan *plan)
 {
-    actstore_error *error = parse_source(source, plan);
-    error = error ? error : parse_sink(sink, plan);
-    if (!error && !plan->topic && (plan->sink == SINK_PRIMARY || plan->sink == SINK_BOTH)) {
-        error = error_new(ACTSTORE_INVALID,
-                          "changes come from the primary, so their sink is view or archive:DIR");
-    }
+    struct buffer choices = {0};
+    actstore_error *error = parse_source(source, plan, &choices);
+    error = error ? error : parse_sink(sink, plan, &choices);
+    buffer_free(&choices);
     return error;
 }
 
 void plan_free(struct plan *plan)
 {
-    free(plan->brokers);
+    free(plan->address);
     free(plan->topic);
-    free(plan->folder);
+    free(plan->location);
 }

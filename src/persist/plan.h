@@ -1,26 +1,20 @@
 /* What a persister is asked to do. */
 #pragma once
 
-#include "base/error.h"
+#include "persist/sink.h"
+#include "persist/source.h"
 
-#include <stdbool.h>
-
-enum sink {
-    SINK_VIEW,
-    SINK_PRIMARY,
-    SINK_BOTH,
-    SINK_ARCHIVE
-};
+#define TOPIC_MAX_LENGTH 249
 
 struct plan {
-    char *brokers; /* NULL, like `topic`, for the change feed */
-    char *topic;
-    enum sink sink;
-    char *folder; /* of an archive */
+    const struct source_type *source;
+    char *address; /* NULL, or where the source is: Kafka's brokers */
+    char *topic;   /* NULL, or the name under which the source's position is kept */
+    const struct sink_type *sink;
+    char *location; /* NULL, or where the sink is: an archive's folder */
     bool until_idle;
 };
 
 /* Fills a zeroed plan, which needs plan_free also after a failure. */
 actstore_error *plan_parse(const char *source, const char *sink, struct plan *plan);
 void plan_free(struct plan *plan);
-const char *sink_name(enum sink sink);

@@ -148,7 +148,7 @@ void item_reject(struct item *item, actstore_error *why)
     struct buffer line = {0};
     buffer_printf(&line, "{\"time\":\"%s\",\"sink\":\"%s\",",
                   format_iso_time(runtime_wall_ms(persister->runtime), now),
-                  sink_name(persister->plan->sink));
+                  persister->plan->sink->name);
     if (persister->plan->topic) {
         buffer_printf(&line, "\"topic\":\"%s\",\"partition\":%" PRId32 ",\"offset\":%" PRId64 ",",
                       persister->plan->topic, item->queue->partition, item->offset);

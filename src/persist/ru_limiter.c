@@ -1,9 +1,11 @@
 #include "persist/ru_limiter.h"
 
+#include "base/util.h"
+
 #define FIRST_GUESS_CHARGE 10.0
 /* The bucket holds this share of a second's allowance. */
 #define BURST 0.25
-/* The weight of the latest item in what is usual. */
+/* The weight of the latest attempt in what is usual. */
 #define RECENCY 0.1
 
 static double lesser(double a, double b)
@@ -11,34 +13,28 @@ static double lesser(double a, double b)
     return a < b ? a : b;
 }
 
-void ru_limiter_init(struct ru_limiter *limiter, const struct job *work)
+struct ru_limiter ru_limiter_new(double per_s, int64_t now_tick)
 {
-    *limiter = (struct ru_limiter){.work = work,
-                                   .usual_charge = FIRST_GUESS_CHARGE,
-                                   .filled_tick = runtime_tick(work->runtime)};
+    return (struct ru_limiter){
+        .per_s = per_s, .usual_charge = FIRST_GUESS_CHARGE, .filled_tick = now_tick};
 }
 
-int64_t ru_limiter_opens_tick(struct ru_limiter *limiter)
+int64_t ru_limiter_opens_tick(struct ru_limiter *limiter, struct ru_spent spent, int64_t now_tick)
 {
-    const struct runtime *runtime = limiter->work->runtime;
-    double per_s = (double)runtime->settings->persist_max_ru;
-    if (per_s == 0) {
+    if (limiter->per_s == 0) {
         return 0;
     }
-    int64_t now_tick = runtime_tick(runtime);
-    double work = limiter->work->cost.charge;
-    double control = limiter->work->parent->cost.charge - work;
-    double earned = per_s * (double)(now_tick - limiter->filled_tick) / SECOND_MS;
-    /* Notes are never held back, and are paid off with at most half of what is earned, so that
-     * neither starves the other. */
-    double for_control = lesser(control - limiter->control_seen, earned / 2);
-    limiter->balance = lesser(limiter->balance + earned - for_control - (work - limiter->work_seen),
-                              per_s * BURST);
-    limiter->control_seen += for_control;
-    limiter->work_seen = work;
+    double earned = limiter->per_s * (double)(now_tick - limiter->filled_tick) / SECOND_MS;
+    double for_control = lesser(spent.control - limiter->paid.control, earned / 2);
+    double for_work = spent.work - limiter->paid.work;
+    limiter->balance =
+        lesser(limiter->balance + earned - for_control - for_work, limiter->per_s * BURST);
+    limiter->paid = (struct ru_spent){spent.work, limiter->paid.control + for_control};
     limiter->filled_tick = now_tick;
-    return limiter->balance >= 0 ? 0
-                                 : now_tick + 1 + (int64_t)(-limiter->balance * SECOND_MS / per_s);
+    if (limiter->balance >= 0) {
+        return 0;
+    }
+    return now_tick + 1 + (int64_t)(-limiter->balance * SECOND_MS / limiter->per_s);
 }
 
 double ru_limiter_deposit(struct ru_limiter *limiter)

@@ -1,5 +1,9 @@
 /* Gathers items whose `message` is a line for a file, has them written in batches, and finishes
- * them once they are durable. */
+ * them once they are durable.
+ *
+ * A file and a sync for each record would be far too slow, so lines wait until there are enough of
+ * them or the oldest has waited long enough. Their items stay unfinished meanwhile and hold the
+ * source's position, so a crash loses no line, and may repeat those that had just been written. */
 #pragma once
 
 #include "persist/persister.h"

@@ -48,6 +48,15 @@ void fake_topic_free(struct fake_topic *topic)
     }
 }
 
+enum sink member_sink(const struct member *member)
+{
+    const struct sink_type *sink = member->persist.plan.sink;
+    if (sink->writes_primary) {
+        return sink->writes_view ? SINK_BOTH : SINK_PRIMARY;
+    }
+    return sink->writes_view ? SINK_VIEW : SINK_ARCHIVE;
+}
+
 static void emit(struct member *member, struct event event)
 {
     buffer_append(&member->exchange->events, &event, sizeof event);
@@ -61,7 +70,7 @@ static void rebalance(struct member *member)
     for (int32_t i = 0; i < FAKE_PARTITIONS; i++) {
         if (member->assigned >> i & 1) {
             const struct fake_partition *partition = &member->topic->partitions[i];
-            enum sink sink = member->persist.plan.sink;
+            enum sink sink = member_sink(member);
             member->next[i] =
                 partition->has_committed[sink] ? partition->committed[sink] : OFFSET_UNKNOWN;
             emit(member,
@@ -107,8 +116,8 @@ static void answer(struct member *member)
     const struct partition_offset *commits = (const void *)exchange->commits.data;
     for (size_t i = 0; !member->evicted && i < exchange->commits.length / sizeof *commits; i++) {
         struct fake_partition *partition = &member->topic->partitions[commits[i].partition];
-        partition->committed[member->persist.plan.sink] = commits[i].offset;
-        partition->has_committed[member->persist.plan.sink] = true;
+        partition->committed[member_sink(member)] = commits[i].offset;
+        partition->has_committed[member_sink(member)] = true;
     }
     if ((member->evicted || member->assigned != member->partitions) &&
         exchange->intake != INTAKE_NONE) {

@@ -8,7 +8,15 @@
 #define FAKE_PARTITIONS 2
 #define EVERY_PARTITION ((1U << FAKE_PARTITIONS) - 1)
 
-/* Zero it and set `name`. Each sink has a consumer group. */
+/* Each sink has a consumer group. */
+enum sink {
+    SINK_VIEW,
+    SINK_PRIMARY,
+    SINK_BOTH,
+    SINK_ARCHIVE
+};
+
+/* Zero it and set `name`. */
 struct fake_topic {
     const char *name;
     const char *cluster; /* its id, or NULL */
@@ -56,6 +64,7 @@ struct member {
     int64_t next[FAKE_PARTITIONS];
 };
 
+enum sink member_sink(const struct member *member);
 void member_start(struct member *member);
 /* The same on a handle that is open, and with `partitions` as they are, be it none. */
 void member_start_on(struct member *member, actstore_store *store);

@@ -1,4 +1,5 @@
-#include "persist/deliver.h"
+/* The primary as a sink, alone or with the view. An item is a message, and its record is put as a
+ * direct writer would put it. A message that the primary will never take is set aside. */
 #include "persist/invoker.h"
 #include "persist/rejects.h"
 
@@ -47,7 +48,7 @@ static void on_policy_loaded(struct call *call, actstore_error *error)
     struct item *item = call->user;
     struct persister *persister = item->persister;
     struct record *record = item->row.record;
-    bool primary_only = persister->plan->sink == SINK_PRIMARY;
+    bool primary_only = !persister->plan->sink->writes_view;
     /* An init may have made readers trust the view again. */
     if (error || (primary_only && mux_facts(persister->mux).policy.writers != WRITERS_ANY)) {
         item_retry(item, error);
@@ -64,21 +65,15 @@ static void on_policy_loaded(struct call *call, actstore_error *error)
     front->ops->put(front, &item->attempt->step.put);
 }
 
-void deliver_to_primary(struct item *item)
+static void deliver(struct item *item)
 {
     item->attempt->step.load_policy = (struct mux_load_policy){
         .call = item_call(item, on_policy_loaded), .began_tick = persister_tick(item->persister)};
     mux_load_policy(item->persister->mux, &item->attempt->step.load_policy);
 }
 
-void deliver_to_rejects(struct item *item)
-{
-    struct record *record = NULL;
-    actstore_error *why = record_import(buffer_span(&item->message), &record);
-    record_release(record);
-    if (!why || error_is(why, ACTSTORE_NO_MEMORY)) {
-        item_retry(item, why);
-    } else {
-        item_reject(item, why);
-    }
-}
+const struct sink_type primary_sink = {
+    .name = "primary", .writes_primary = true, .deliver = deliver};
+
+const struct sink_type both_sink = {
+    .name = "both", .writes_primary = true, .writes_view = true, .deliver = deliver};

@@ -1,6 +1,29 @@
 #include "persist/sources/backfill.h"
 
-#include "persist/deliver.h"
+#include "persist/sinks/view.h"
+
+static void on_audited(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    item->deleted = item->attempt->step.get.deleted;
+    store_get_free(&item->attempt->step.get);
+    if (error && !error_is(error, ACTSTORE_NOT_FOUND)) {
+        item_retry(item, error);
+        return;
+    }
+    actstore_error_free(error);
+    if (item->deleted) {
+        view_sink.deliver(item);
+    } else {
+        item_finish(item, OUTCOME_NONE);
+    }
+}
+
+/* The `deliver` of an item that is a copy in the view. */
+static void audit(struct item *item)
+{
+    item_read_primary(item, on_audited);
+}
 
 void backfill_init(struct backfill *backfill, struct persister *persister)
 {
@@ -41,7 +64,7 @@ static void on_batch(struct call *call, actstore_error *error)
     for (size_t i = 0; wanted && i < rows->count; i++) {
         wanted = queue_add(&backfill->queue,
                            &(struct item){.persister = persister,
-                                          .deliver = auditing ? deliver_audit : deliver_to_view,
+                                          .deliver = auditing ? audit : view_sink.deliver,
                                           .row = rows->items[i],
                                           .seen_tick = backfill->asked_tick});
         rows->items[i] = (struct row){0};
@@ -79,7 +102,7 @@ static void read_batch(struct backfill *backfill)
 bool backfill_advance(struct backfill *backfill)
 {
     if (backfill->pass != BACKFILL_IDLE && activity_due(backfill->persister, &backfill->reading) &&
-        persister_wants_more(backfill->persister)) {
+        backlog_wants_more(&backfill->persister->backlog)) {
         read_batch(backfill);
     }
     return backfill->pass == BACKFILL_IDLE;

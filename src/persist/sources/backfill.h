@@ -1,8 +1,15 @@
-/* Brings the view up to date without a position, in three passes:
+/* Brings the view up to date from the primary, for a source whose position cannot.
  *
- * 1. It buries the copies of records that have been deleted.
- * 2. It buries the records that were deleted lately, since a writer's copy may still be on its way.
- * 3. It copies the records that start within the view's TTL. */
+ * At a first start or after a long stop, reading the source from its beginning would cost days of
+ * records, of which the view keeps an hour. A query for that hour is cheaper, but it shows no
+ * deletes, and the view may have copies from before. So a backfill makes three passes:
+ *
+ * 1. It audits the view: each copy whose record the primary has deleted is deleted too.
+ * 2. It applies the primary's recent tombstones, since a writer's copy may still be on its way.
+ * 3. It copies the records that start within the view's TTL.
+ *
+ * The source must itself bring all that is written after the backfill began. Records that start
+ * earlier stay uncopied, and `filled` tells readers so. */
 #pragma once
 
 #include "persist/persister.h"

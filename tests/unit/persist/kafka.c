@@ -372,7 +372,7 @@ static void a_running_persister_tells_a_loss_from_a_gap(void **state)
         world_run(world, 5 * SECOND_MS);
         assert_int_equal(member.persist.tally.lost, 1);
         member_stop(&member);
-        assert_int_equal(topic.partitions[0].committed[member.persist.plan.sink], 3 * (round + 1));
+        assert_int_equal(topic.partitions[0].committed[member_sink(&member)], 3 * (round + 1));
     }
 }
 

@@ -1,9 +1,13 @@
-/* A batch becomes one file for each hour in it. One file at a time is compressed, off the loop,
- * and written, so a batch that fails goes on with the file at which it stopped. */
-#include "persist/sinks/archive/archive.h"
-
-#include "persist/deliver.h"
+/* The archive as a sink: gzipped JSON Lines, in a folder for each hour of `start`.
+ *
+ * Each record is unpacked, rendered as a line and handed to a spool. A batch of the spool becomes
+ * one file for each hour in it. One file at a time is compressed, off the loop, and written, so a
+ * batch that fails goes on with the file at which it stopped. Files are only ever added, so a
+ * delete does not reach the archive, and a record that is read again after a crash is in it twice.
+ */
+#include "io/worker.h"
 #include "persist/rejects.h"
+#include "persist/sinks/archive/state_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +19,19 @@
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_CHUNK_BYTES ((size_t)64 << 10)
+
+#define ARCHIVE_NAME_SIZE 96
+
+struct archive {
+    struct storage *storage;
+    struct spool spool;
+    struct state_file state_file;
+    struct item **sorted; /* the batch that is being written, by hour */
+    size_t taken;         /* how many of those have given up their lines */
+    struct blocking_call compressing;
+    struct storage_file file; /* without content until the next hour is compressed */
+    char file_name[ARCHIVE_NAME_SIZE];
+};
 
 /* The lines of one file, taken out of their items. */
 struct compression {
@@ -197,25 +214,12 @@ static void write_next(struct spool *spool)
 
 /* ---- The sink ---- */
 
-static void on_opened(struct call *call, actstore_error *error)
+static void open_archive(struct persister *persister, struct call *call, void **self)
 {
-    struct archive *archive = call->user;
-    archive->opening = false;
-    if (error_is(error, ACTSTORE_CANCELLED)) {
-        actstore_error_free(error);
-    } else if (error) {
-        persister_fail(archive->spool.persister, error);
-    } else {
-        archive->open = true;
-    }
-    persister_wake(archive->spool.persister);
-}
-
-actstore_error *archive_new(struct persister *persister)
-{
-    struct archive *archive = persister->archive = malloc(sizeof *archive);
+    struct archive *archive = *self = malloc(sizeof *archive);
     if (!archive) {
-        return error_no_memory();
+        call_finish(call, error_no_memory());
+        return;
     }
     *archive =
         (struct archive){.spool = {.persister = persister,
@@ -225,24 +229,29 @@ actstore_error *archive_new(struct persister *persister)
                          .compressing = {.run = compress_lines, .discard = discard_compression},
                          .file.name = archive->file_name};
     spool_init(&archive->spool);
-    actstore_error *error = folder_storage_new(persister->plan->folder,
+    actstore_error *error = folder_storage_new(persister->plan->location,
                                                persister->request->threaded, &archive->storage);
-    bookmark_init(&archive->bookmark, persister, archive->storage);
-    return error;
-}
-
-void archive_open(struct archive *archive)
-{
-    archive->opening = true;
-    archive->open_call = call_new(&archive->spool.persister->work, on_opened, archive);
-    archive->storage->ops->open(archive->storage, &archive->open_call);
-}
-
-void archive_free(struct archive *archive)
-{
-    if (!archive) {
-        return;
+    state_file_init(&archive->state_file, persister, archive->storage);
+    if (error) {
+        call_finish(call, error);
+    } else {
+        archive->storage->ops->open(archive->storage, call);
     }
+}
+
+static void advance(void *self)
+{
+    spool_advance(&((struct archive *)self)->spool);
+}
+
+static void change_state(void *self, struct state_change *change)
+{
+    state_file_change(&((struct archive *)self)->state_file, change);
+}
+
+static void free_archive(void *self)
+{
+    struct archive *archive = self;
     if (archive->storage) {
         archive->storage->ops->close(archive->storage);
     }
@@ -250,25 +259,17 @@ void archive_free(struct archive *archive)
         discard_compression(archive->compressing.state);
     }
     buffer_free(&archive->file.content);
-    bookmark_free(&archive->bookmark);
+    state_file_free(&archive->state_file);
     free(archive->sorted);
     free(archive);
-}
-
-bool archive_has_expired(const struct archive *archive, int64_t written_ms, int64_t ttl_ms)
-{
-    struct tier *primary = archive->spool.persister->primary;
-    return ttl_ms > 0 &&
-           written_ms + ttl_ms <= primary->ops->now_ms(primary) + primary->clock_error_ms;
 }
 
 /* A packed record whose parts were gone has been deleted, or has expired. */
 static void pass_over_vanished(struct item *item)
 {
     struct persister *persister = item->persister;
-    const struct archive *archive = persister->archive;
     bool lost =
-        archive_has_expired(archive, item->row.written_ms, archive->bookmark.primary.ttl_ms);
+        persister_has_expired(persister, item->row.written_ms, persister->kept.primary.ttl_ms);
     if (lost) {
         persister_count_lost(persister, 1);
         runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
@@ -293,12 +294,12 @@ static void on_unpacked(struct call *call, actstore_error *error)
     } else {
         struct buffer line = {0};
         record_render(rows.items[0].record, FORM_STORED, &line);
-        spool_add(&item->persister->archive->spool, item, &line);
+        spool_add(&((struct archive *)item->persister->sink)->spool, item, &line);
     }
     rows_free(&rows);
 }
 
-void deliver_to_archive(struct item *item)
+static void deliver(struct item *item)
 {
     if (!item->row.record) {
         item_finish(item, OUTCOME_SKIPPED);
@@ -316,3 +317,11 @@ void deliver_to_archive(struct item *item)
         packing_unpack(item->persister->request->front, &step->unpack);
     }
 }
+
+const struct sink_type archive_sink = {.name = "archive",
+                                       .location = "DIR",
+                                       .deliver = deliver,
+                                       .open = open_archive,
+                                       .advance = advance,
+                                       .change_state = change_state,
+                                       .free = free_archive};

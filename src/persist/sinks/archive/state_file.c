@@ -27,9 +27,9 @@ static struct call store_call(struct state_file *bookmark,
 
 static actstore_error *set_value(struct state_file *bookmark, struct span value)
 {
-    buffer_clear(&bookmark->value);
-    buffer_append_span(&bookmark->value, value);
-    return bookmark->value.failed ? error_no_memory() : NULL;
+    buffer_clear(&bookmark->persister->kept.value);
+    buffer_append_span(&bookmark->persister->kept.value, value);
+    return bookmark->persister->kept.value.failed ? error_no_memory() : NULL;
 }
 
 /* ---- Writing ---- */
@@ -76,9 +76,9 @@ static void on_written(struct call *call, actstore_error *error)
 
 static void edit_and_write(struct state_file *bookmark)
 {
-    struct bookmark_change *change = bookmark->change;
+    struct state_change *change = bookmark->change;
     buffer_clear(&bookmark->next);
-    change->edit(change->call.user, &bookmark->next);
+    change->edit(change->call.user, buffer_span(&bookmark->persister->kept.value), &bookmark->next);
     if (bookmark->next.length == 0 && !bookmark->next.failed) {
         finish(bookmark, NULL);
         return;
@@ -120,10 +120,11 @@ static actstore_error *inherit(struct state_file *bookmark, struct span doc)
         bookmark->inherited = true;
         return set_value(bookmark, json_member(doc, "changes"));
     }
-    buffer_clear(&bookmark->value);
-    buffer_printf(&bookmark->value, "{\"group\":\"" GROUP_FORMAT "\"}", sink_name(SINK_ARCHIVE),
-                  topic, identity_of(doc) ^ path_hash(bookmark));
-    return bookmark->value.failed ? error_no_memory() : NULL;
+    buffer_clear(&bookmark->persister->kept.value);
+    buffer_printf(&bookmark->persister->kept.value, "{\"group\":\"" GROUP_FORMAT "\"}",
+                  bookmark->persister->plan->sink->name, topic,
+                  identity_of(doc) ^ path_hash(bookmark));
+    return bookmark->persister->kept.value.failed ? error_no_memory() : NULL;
 }
 
 static void on_note_read(struct call *call, actstore_error *error)
@@ -209,7 +210,7 @@ static void on_read(struct call *call, actstore_error *error)
         return;
     }
     if (!bookmark->seen) {
-        bookmark->displaced_ms = last_followed_ms(text);
+        bookmark->persister->kept.displaced_ms = last_followed_ms(text);
     }
     /* The view cannot tell which folder a consumer group was made for, and two archives in one
      * group would each get a part of the topic. So an empty folder gets a group of its own. */
@@ -235,7 +236,7 @@ static void name_primary(struct state_file *bookmark, uint64_t number)
     snprintf(name, sizeof name, CHANGES_PREFIX "%" PRIu64, number);
     if (strcmp(name, bookmark->name) != 0) {
         memcpy(bookmark->name, name, sizeof name);
-        buffer_clear(&bookmark->value);
+        buffer_clear(&bookmark->persister->kept.value);
         bookmark->seen = bookmark->inherited = false;
     }
     read_file(bookmark);
@@ -281,9 +282,9 @@ static void on_described(struct call *call, actstore_error *error)
         finish(bookmark, error);
         return;
     }
-    bookmark->primary = bookmark->step.describe.definition;
+    bookmark->persister->kept.primary = bookmark->step.describe.definition;
     if (persister->primary->has.provisioned) {
-        name_primary(bookmark, (uint64_t)bookmark->primary.incarnation);
+        name_primary(bookmark, (uint64_t)bookmark->persister->kept.primary.incarnation);
     } else {
         identify_file(bookmark);
     }
@@ -301,7 +302,7 @@ static void on_format_checked(struct call *call, actstore_error *error)
     primary->ops->describe(primary, &bookmark->step.describe);
 }
 
-void bookmark_change(struct state_file *bookmark, struct bookmark_change *change)
+void state_file_change(struct state_file *bookmark, struct state_change *change)
 {
     bookmark->change = change;
     if (!change->identify) {
@@ -313,8 +314,8 @@ void bookmark_change(struct state_file *bookmark, struct bookmark_change *change
     mux_check_format(bookmark->persister->mux, &bookmark->step.check_format);
 }
 
-void bookmark_init(struct state_file *bookmark, struct persister *persister,
-                   struct storage *storage)
+void state_file_init(struct state_file *bookmark, struct persister *persister,
+                     struct storage *storage)
 {
     *bookmark = (struct state_file){.persister = persister,
                                     .storage = storage,
@@ -324,9 +325,8 @@ void bookmark_init(struct state_file *bookmark, struct persister *persister,
     }
 }
 
-void bookmark_free(struct state_file *bookmark)
+void state_file_free(struct state_file *bookmark)
 {
-    buffer_free(&bookmark->value);
     buffer_free(&bookmark->next);
     buffer_free(&bookmark->file.content);
     buffer_free(&bookmark->identity);

@@ -6,25 +6,18 @@
  * The number tells one primary from another, and from an earlier container of the same name. */
 #pragma once
 
-#include "persist/identity.h"
+#include "persist/persister.h"
 #include "persist/sinks/archive/storage.h"
-#include "persist/sources/kafka/broker.h"
-
-struct persister;
 
 struct state_file {
     /* Set by bookmark_init. */
     struct persister *persister;
     struct storage *storage;
 
-    char name[KAFKA_NAME_SIZE];     /* empty until the source is identified */
-    struct buffer value;            /* as last seen, and empty if it never was */
-    struct tier_definition primary; /* for changes: what `name` stands for */
-    /* 0, or it has no value, but the archive has followed another primary up to this time. */
-    int64_t displaced_ms;
+    char name[TOPIC_MAX_LENGTH + 32]; /* empty until the source is identified */
 
     /* Private to bookmark.c. */
-    struct bookmark_change *change;
+    struct state_change *change;
     bool seen;      /* the file has had this value, so there is none to inherit */
     bool inherited; /* the value is from the view's note, which is yet to be deleted */
     struct buffer next;
@@ -41,16 +34,8 @@ struct state_file {
     } step;
 };
 
-struct bookmark_change {
-    struct call call;
-    /* Appends the next value, judging by the bookmark's, or nothing to leave it. Runs again
-     * whenever another process came first. Gets the call's `user`. */
-    void (*edit)(void *user, struct buffer *value);
-    bool identify; /* first find out again which primary this is */
-};
-
-void bookmark_init(struct state_file *bookmark, struct persister *persister,
-                   struct storage *storage);
+void state_file_init(struct state_file *bookmark, struct persister *persister,
+                     struct storage *storage);
 /* One at a time, and only on storage that is open. */
-void bookmark_change(struct state_file *bookmark, struct bookmark_change *change);
-void bookmark_free(struct state_file *bookmark);
+void state_file_change(struct state_file *bookmark, struct state_change *change);
+void state_file_free(struct state_file *bookmark);

@@ -1,13 +1,21 @@
-/* Reads in rounds, each up to the time at which it began. Renewing the claim, committing the
- * position and publishing the watermark are one write, which never waits for the reading. */
-#include "persist/sources/changes/feed.h"
-
-#include "base/timestamp.h"
-#include "persist/deliver.h"
-#include "persist/identity.h"
-#include "persist/sinks/archive/archive.h"
+/* The primary's change feed as a source.
+ *
+ * The feed is read in rounds. A round has a target, the time at which it began, and takes steps
+ * until every range of the primary has been read that far. Each step says up to what time it has
+ * seen everything, and gives a position to go on from. Together they are a checkpoint.
+ *
+ * The watermark is the time of the latest step, less what unfinished items hold back: each holds
+ * its namespace at the time of the step before its own. The position that is committed must not
+ * pass any unfinished item. Keeping the checkpoint of every step for that would take unbounded
+ * memory, so only one is awaited. When all items before it are done it is committed, and the latest
+ * step becomes the next to be awaited. A restart may thus read more again than it had to.
+ *
+ * Renewing the lease, committing the position and publishing the watermark are one write, which
+ * never waits for the reading. A sink that keeps the state itself gets the same write without a
+ * watermark. Such a sink wants every record, so it starts at the oldest and never backfills. */
 #include "persist/sources/backfill.h"
 #include "persist/sources/changes/leader_lease.h"
+#include "persist/sources/changes/loss.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,9 +34,8 @@ struct checkpoint {
 };
 
 struct feed {
-    struct source source;
     struct persister *persister;
-    struct state_file *bookmark; /* an archive's; the view's state is in the watermark note */
+    struct kept_state *kept; /* NULL if the state is in the watermark document */
     struct leader_lease lease;
     enum stage stage;
     bool announced;
@@ -53,23 +60,19 @@ struct feed {
     struct activity writing;
     union {
         struct mux_publish publish;
-        struct bookmark_change bookmark;
+        struct state_change state;
     } update;
     int64_t published_tick;
 
-    /* For an archive. */
-    int64_t refused_by;    /* the incarnation in which the position meant nothing, or 0 */
-    int64_t began_ms;      /* it answers for all that the primary stored from then on */
-    int64_t ttl_ms;        /* the primary's shortest since the last round that ended; 0 for ever */
-    int64_t lost;          /* and not logged yet */
-    int64_t lost_since_ms; /* the time of the position at which that loss began */
-    int64_t lost_ttl_ms;
+    /* With `kept`. */
+    int64_t refused_by; /* the incarnation in which the position meant nothing, or 0 */
+    struct loss loss;
 };
 
 static struct span state_of(struct feed *feed)
 {
-    if (feed->bookmark) {
-        return buffer_span(&feed->bookmark->value);
+    if (feed->kept) {
+        return buffer_span(&feed->kept->value);
     }
     return mux_published_state(feed->persister->mux, WATERMARK_CHANGES);
 }
@@ -99,7 +102,7 @@ static void start_afresh(struct feed *feed)
 {
     buffer_clear(&feed->stored.position);
     feed->stored.at_ms = 0;
-    rewind_to_stored(feed, feed->bookmark ? STAGE_FOLLOWING : STAGE_PINNING);
+    rewind_to_stored(feed, feed->kept ? STAGE_FOLLOWING : STAGE_PINNING);
 }
 
 static void take_over(struct feed *feed)
@@ -109,24 +112,23 @@ static void take_over(struct feed *feed)
     persister_warm_up(persister);
     feed->filled = filled_from_decode(state);
     feed->stored.at_ms = doc_number(state, "at");
-    feed->ttl_ms = doc_number(state, "ttl");
-    feed->began_ms = doc_number(state, "began");
+    feed->loss.ttl_ms = doc_number(state, "ttl");
+    feed->loss.began_ms = doc_number(state, "began");
     buffer_clear(&feed->stored.position);
     json_unquote(json_member(state, "position"), &feed->stored.position);
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "following the change feed");
-    bool refused = feed->bookmark && feed->refused_by == feed->bookmark->primary.incarnation;
-    if (refused ||
-        (feed->bookmark && feed->bookmark->displaced_ms && !feed->stored.position.length)) {
+    bool refused = feed->kept && feed->refused_by == feed->kept->primary.incarnation;
+    if (refused || (feed->kept && feed->kept->displaced_ms && !feed->stored.position.length)) {
         runtime_log(
             persister->runtime, ACTSTORE_LOG_WARNING,
             "the primary is not the one that this archive has followed: it was created anew "
             "or restored, or is another store's. Archiving it from its oldest record");
     }
     if (refused) {
-        feed->began_ms = mux_now_ms(persister->mux);
+        feed->loss.began_ms = mux_now_ms(persister->mux);
     }
     if (refused || feed->stored.position.length == 0 ||
-        (!feed->bookmark && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
+        (!feed->kept && backfill_is_cheaper(persister->mux, feed->stored.at_ms))) {
         start_afresh(feed);
     } else {
         rewind_to_stored(feed, STAGE_FOLLOWING);
@@ -144,56 +146,18 @@ static bool add_rows(struct feed *feed, struct rows *rows)
         struct row *row = &rows->items[i];
         metrics->records_written += row->record != NULL;
         metrics->record_bytes += row->record ? row->record->size : 0;
-        added = queue_add(
-            &feed->queue,
-            &(struct item){.persister = persister,
-                           .deliver = persister->archive ? deliver_to_archive : deliver_to_view,
-                           .row = *row,
-                           .seen_tick = feed->asked_tick,
-                           .offset = feed->read.offset,
-                           .hold_ms = feed->read.at_ms});
+        added = queue_add(&feed->queue, &(struct item){.persister = persister,
+                                                       .deliver = persister->plan->sink->deliver,
+                                                       .row = *row,
+                                                       .seen_tick = feed->asked_tick,
+                                                       .offset = feed->read.offset,
+                                                       .hold_ms = feed->read.at_ms});
         *row = (struct row){0};
     }
     return added;
 }
 
-/* The feed says nothing of what has expired. But a step that passes over writes from a position
- * older than the TTL may have passed records. Those that were about to expire when an archive first
- * began are not held against it. A TTL that has been raised since brings nothing back. */
-static void count_loss(struct feed *feed)
-{
-    int64_t since_ms = max_i64(feed->read.at_ms, feed->began_ms);
-    int64_t ttl_ms = feed->bookmark->primary.ttl_ms;
-    if (feed->ttl_ms == 0 || (ttl_ms && ttl_ms < feed->ttl_ms)) {
-        feed->ttl_ms = ttl_ms;
-    }
-    if (feed->walk.passed_over > 0 && since_ms > 0 &&
-        archive_has_expired(feed->persister->archive, since_ms, feed->ttl_ms)) {
-        persister_count_lost(feed->persister, feed->walk.passed_over);
-        feed->lost_since_ms = feed->lost ? feed->lost_since_ms : since_ms;
-        feed->lost += feed->walk.passed_over;
-        feed->lost_ttl_ms = feed->ttl_ms;
-    }
-    feed->ttl_ms = feed->walk.finished ? ttl_ms : feed->ttl_ms;
-}
-
-/* Before each commit, so that no position gets past a loss that nobody was told of. */
-static void log_loss(struct feed *feed)
-{
-    char since[TIMESTAMP_SIZE];
-    char ttl[TIMESTAMP_SIZE];
-    if (feed->lost) {
-        runtime_log(feed->persister->runtime, ACTSTORE_LOG_ERROR,
-                    "up to %" PRId64 " record%s stored since %s expired before being archived; the "
-                    "primary keeps records for %s",
-                    feed->lost, feed->lost == 1 ? "" : "s",
-                    format_iso_time(feed->lost_since_ms, since),
-                    format_duration(feed->lost_ttl_ms, ttl));
-    }
-    feed->lost = 0;
-}
-
-/* Keeps the primary's TTL current. False if the bookmark is for an earlier container. */
+/* Keeps the primary's TTL current. False if the kept state is for an earlier container. */
 static bool is_same_primary(struct feed *feed)
 {
     struct tier *primary = feed->persister->primary;
@@ -201,8 +165,8 @@ static bool is_same_primary(struct feed *feed)
     if (!primary->ops->definition(primary, &definition)) {
         return true;
     }
-    feed->bookmark->primary.ttl_ms = definition.ttl_ms;
-    return definition.incarnation == feed->bookmark->primary.incarnation;
+    feed->kept->primary.ttl_ms = definition.ttl_ms;
+    return definition.incarnation == feed->kept->primary.incarnation;
 }
 
 static void take_step(struct feed *feed)
@@ -235,16 +199,16 @@ static void on_walked(struct call *call, actstore_error *error)
     bool foreign = error_is(error, ACTSTORE_INVALID) && feed->read.position.length > 0;
     bool walked = activity_end(feed->persister, &feed->reading,
                                error_context(error, "cannot read the change feed"));
-    if (wanted && feed->bookmark && (foreign || !is_same_primary(feed))) {
-        /* As a standby it finds out which primary this is, and claims that one's bookmark. */
-        feed->refused_by = foreign ? feed->bookmark->primary.incarnation : 0;
+    if (wanted && feed->kept && (foreign || !is_same_primary(feed))) {
+        /* As a standby it finds out which primary this is, and takes that one's lease. */
+        feed->refused_by = foreign ? feed->kept->primary.incarnation : 0;
         rewind_to_stored(feed, STAGE_STANDBY);
     } else if (wanted && foreign) {
         mux_adapt(feed->persister->mux);
         start_afresh(feed);
     } else if (wanted && walked && add_rows(feed, &feed->walk.rows)) {
-        if (feed->bookmark) {
-            count_loss(feed);
+        if (feed->kept) {
+            loss_count(&feed->loss, feed->persister, &feed->walk, feed->read.at_ms);
         }
         take_step(feed);
     }
@@ -276,7 +240,7 @@ static void read_step(struct feed *feed)
     primary->ops->walk(primary, &feed->walk);
 }
 
-/* ---- The note ---- */
+/* ---- Publishing ---- */
 
 static void advance_stored(struct feed *feed)
 {
@@ -296,22 +260,22 @@ static void advance_stored(struct feed *feed)
 static void append_loss_state(struct feed *feed, struct span state, struct buffer *body)
 {
     bool standby = feed->stage == STAGE_STANDBY;
-    int64_t began_ms = standby ? doc_number(state, "began") : feed->began_ms;
+    int64_t began_ms = standby ? doc_number(state, "began") : feed->loss.began_ms;
     if (state.length == 0) {
-        int64_t displaced_ms = feed->bookmark->displaced_ms;
+        int64_t displaced_ms = feed->kept->displaced_ms;
         began_ms = displaced_ms ? displaced_ms : mux_now_ms(feed->persister->mux);
     }
     buffer_printf(body, ",\"began\":%" PRId64 ",\"ttl\":%" PRId64, began_ms,
-                  standby ? doc_number(state, "ttl") : feed->ttl_ms);
+                  standby ? doc_number(state, "ttl") : feed->loss.ttl_ms);
 }
 
-/* A standby that takes the claim leaves the position as it finds it. */
+/* A standby that takes the lease leaves the position as it finds it. */
 static void append_position(struct feed *feed, struct span state, struct buffer *body)
 {
     bool standby = feed->stage == STAGE_STANDBY;
     struct span found = json_member(state, "position");
     filled_from_encode(standby ? filled_from_decode(state) : feed->filled, body);
-    if (feed->bookmark) {
+    if (feed->kept) {
         append_loss_state(feed, state, body);
     }
     buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
@@ -324,49 +288,41 @@ static void append_position(struct feed *feed, struct span state, struct buffer 
     }
 }
 
-static bool may_write(struct feed *feed)
+/* Appends nothing, and is false, unless this persister has the lease or may take it. */
+static bool append_state(struct feed *feed, struct span state, struct buffer *body)
 {
-    struct span state = state_of(feed);
-    return leader_lease_is_ours(&feed->lease, state) ||
-           (feed->stage == STAGE_STANDBY &&
-            leader_lease_is_free(&feed->lease, feed->persister->mux, state));
-}
-
-static void append_state(struct feed *feed, struct buffer *body)
-{
-    struct span state = state_of(feed);
+    struct mux *mux = feed->persister->mux;
+    if (!leader_lease_is_ours(&feed->lease, state) &&
+        !(feed->stage == STAGE_STANDBY && leader_lease_is_free(&feed->lease, mux, state))) {
+        return false;
+    }
+    advance_stored(feed);
     buffer_append_text(body, "{");
-    leader_lease_encode(&feed->lease, feed->persister->mux, state, !feed->closed, body);
+    leader_lease_encode(&feed->lease, mux, state, !feed->closed, body);
     buffer_append_text(body, ",");
     append_position(feed, state, body);
     buffer_append_text(body, "}");
+    return true;
 }
 
-static void edit_bookmark(void *user, struct buffer *value)
+static void edit_kept_state(void *user, struct span state, struct buffer *next)
 {
     struct feed *feed = user;
-    log_loss(feed);
-    if (may_write(feed)) {
-        advance_stored(feed);
-        append_state(feed, value);
-    }
+    loss_log(&feed->loss, feed->persister->runtime);
+    append_state(feed, state, next);
 }
 
 static actstore_error *edit_watermark(void *user, struct span state,
                                       struct watermark_update *update)
 {
-    (void)state;
     struct feed *feed = user;
-    if (!may_write(feed)) {
-        return NULL;
+    if (append_state(feed, state, &update->state)) {
+        update->vouches = feed->stage == STAGE_FOLLOWING;
+        update->filled = feed->filled;
+        update->watermark.at_ms = feed->read.at_ms;
+        queue_hold_watermark(&feed->backfill.queue, &update->watermark);
+        queue_hold_watermark(&feed->queue, &update->watermark);
     }
-    advance_stored(feed);
-    update->vouches = feed->stage == STAGE_FOLLOWING;
-    update->filled = feed->filled;
-    update->watermark.at_ms = feed->read.at_ms;
-    queue_hold_watermark(&feed->backfill.queue, &update->watermark);
-    queue_hold_watermark(&feed->queue, &update->watermark);
-    append_state(feed, &update->state);
     return NULL;
 }
 
@@ -397,7 +353,7 @@ static void on_published(struct call *call, actstore_error *error)
         feed->closed) {
         return;
     }
-    if (feed->bookmark && feed->stage == STAGE_STANDBY && !feed->update.bookmark.identify) {
+    if (feed->kept && feed->stage == STAGE_STANDBY && !feed->update.state.identify) {
         return; /* the primary was found to have changed while this was being written */
     }
     follow_lease(feed);
@@ -407,7 +363,7 @@ static void on_published(struct call *call, actstore_error *error)
         feed->goal_ms = feed->goal_ms ? feed->goal_ms : mux_goal_watermark_ms(persister->mux);
         int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
         if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms) {
-            persist_stop(persister->request);
+            persister_stop(persister);
         }
     }
 }
@@ -417,15 +373,15 @@ static void publish(struct feed *feed)
     struct persister *persister = feed->persister;
     bool standby = feed->stage == STAGE_STANDBY;
     /* A slow disk is waited for: giving up on it would leave a thread behind each time. */
-    struct job *job = activity_begin(&feed->writing, &persister->job,
-                                     feed->bookmark ? FOREVER_MS : DOC_TIMEOUT_MS);
+    struct job *job =
+        activity_begin(&feed->writing, &persister->job, feed->kept ? FOREVER_MS : DOC_TIMEOUT_MS);
     struct call call = call_new(job, on_published, feed);
     feed->published_tick = persister_tick(persister);
     feed->round_ended_tick = 0;
-    if (feed->bookmark) {
-        feed->update.bookmark =
-            (struct bookmark_change){.call = call, .edit = edit_bookmark, .identify = standby};
-        bookmark_change(feed->bookmark, &feed->update.bookmark);
+    if (feed->kept) {
+        feed->update.state =
+            (struct state_change){.call = call, .edit = edit_kept_state, .identify = standby};
+        persister->plan->sink->change_state(persister->sink, &feed->update.state);
         return;
     }
     feed->update.publish = (struct mux_publish){
@@ -449,8 +405,7 @@ static bool publish_is_due(struct feed *feed)
                (!feed->announced ||
                 persister_is_due(persister, feed->published_tick + LEASE_WATCH_MS));
     }
-    bool awaited =
-        !feed->bookmark || persister->plan->until_idle; /* readers wait for a watermark */
+    bool awaited = !feed->kept || persister->plan->until_idle; /* readers wait for a watermark */
     return feed->writing.failures > 0 ||
            persister_is_due(persister, feed->published_tick + LEASE_RENEW_MS) ||
            (awaited && feed->round_ended_tick &&
@@ -469,14 +424,14 @@ static bool advance_closing(struct feed *feed)
     return !feed->writing.busy && !is_reading(feed);
 }
 
-static bool advance(struct source *source)
+static bool advance(void *self)
 {
-    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    struct feed *feed = self;
     struct persister *persister = feed->persister;
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(feed);
     }
-    bool fills_view = !feed->bookmark && feed->stage >= STAGE_BACKFILLING;
+    bool fills_view = !feed->kept && feed->stage >= STAGE_BACKFILLING;
     if (fills_view && feed->filled.generation != mux_facts(persister->mux).policy.generation &&
         !is_reading(feed)) {
         start_afresh(feed);
@@ -485,7 +440,7 @@ static bool advance(struct source *source)
         feed->stage = STAGE_FOLLOWING;
     }
     if ((feed->stage == STAGE_PINNING || feed->stage == STAGE_FOLLOWING) && !is_reading(feed) &&
-        activity_due(persister, &feed->reading) && persister_wants_more(persister)) {
+        activity_due(persister, &feed->reading) && backlog_wants_more(&persister->backlog)) {
         read_step(feed);
     }
     if (publish_is_due(feed)) {
@@ -496,9 +451,9 @@ static bool advance(struct source *source)
     return false;
 }
 
-static void free_feed(struct source *source)
+static void free_feed(void *self)
 {
-    struct feed *feed = CONTAINER_OF(source, struct feed, source);
+    struct feed *feed = self;
     queue_abandon(&feed->queue);
     backfill_free(&feed->backfill);
     buffer_free(&feed->read.position);
@@ -508,18 +463,22 @@ static void free_feed(struct source *source)
     free(feed);
 }
 
-actstore_error *feed_open(struct persister *persister, struct source **out)
+static actstore_error *open_feed(struct persister *persister, void **self)
 {
-    struct feed *feed = calloc(1, sizeof *feed);
+    struct feed *feed = *self = calloc(1, sizeof *feed);
     if (!feed) {
         return error_no_memory();
     }
-    feed->source = (struct source){.advance = advance, .free = free_feed};
     feed->persister = persister;
-    feed->bookmark = persister->archive ? &persister->archive->bookmark : NULL;
+    feed->kept = persister->plan->sink->change_state ? &persister->kept : NULL;
     leader_lease_init(&feed->lease, persister->runtime);
     queue_init(&feed->queue, 0);
     backfill_init(&feed->backfill, persister);
-    *out = &feed->source;
     return NULL;
 }
+
+const struct source_type changes_source = {.name = "changes",
+                                           .reads_primary = true,
+                                           .open = open_feed,
+                                           .advance = advance,
+                                           .free = free_feed};

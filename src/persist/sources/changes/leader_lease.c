@@ -1,11 +1,7 @@
 #include "persist/sources/changes/leader_lease.h"
 
-#include "persist/identity.h"
-
 #include <inttypes.h>
 #include <stdio.h>
-
-#define LEASE_LIFE_MS (8 * SECOND_MS)
 
 void leader_lease_init(struct leader_lease *lease, struct runtime *runtime)
 {
@@ -23,7 +19,7 @@ bool leader_lease_is_ours(const struct leader_lease *lease, struct span json)
     return span_is(owner_of(json), lease->name);
 }
 
-/* The store's clock lets a newcomer take a claim that lapsed long ago. Watching the beat works
+/* The store's clock lets a newcomer take a lease that lapsed long ago. Watching the beat works
  * even when that clock has been stopped or set back. */
 bool leader_lease_is_free(struct leader_lease *lease, struct mux *mux, struct span json)
 {

@@ -1,10 +1,18 @@
-/* Which of several persisters reads the change feed. The claim shares a note with the position
- * and the watermark, so one that has lost it can move neither. */
+/* Which of several persisters reads the change feed.
+ *
+ * The leader names itself in the source's state, and each write of that state renews the lease and
+ * counts a beat. A standby takes over once the leader has been silent for LEASE_LIFE_MS.
+ *
+ * Safety does not rest on that time. The lease shares a document with the position and the
+ * watermark, and every write is a compare-and-swap, so a leader that was replaced while it stalled
+ * can move neither. It may still store some records that the new leader stores too. That is
+ * harmless in the view, and leaves repeated lines in an archive. */
 #pragma once
 
 #include "mux/mux.h"
 
-/* The owner renews its claim at least this often, and a standby looks this often. */
+#define LEASE_LIFE_MS (8 * SECOND_MS)
+/* The leader renews it at least this often, and a standby reads it this often. */
 #define LEASE_RENEW_MS 2500
 #define LEASE_WATCH_MS 1000
 
@@ -12,7 +20,7 @@ struct leader_lease {
     struct runtime *runtime;
     char name[20];
     int64_t seen_beat;
-    int64_t seen_tick; /* on the loop's clock: since when the beat has not changed */
+    int64_t seen_tick; /* since when the beat has not changed */
 };
 
 void leader_lease_init(struct leader_lease *lease, struct runtime *runtime);

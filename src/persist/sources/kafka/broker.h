@@ -6,8 +6,6 @@
 #define OFFSET_UNKNOWN INT64_C(-1)
 /* Room for a topic's name, and a few words around it. */
 #define KAFKA_NAME_SIZE 288
-/* A consumer group's name, from a sink's, a topic's and a number. */
-#define GROUP_FORMAT "actstore-%s-%s-%016" PRIx64
 
 struct partition_offset {
     int32_t partition;

@@ -1,6 +1,6 @@
 /* Turns the broker's events into items, and follows how far each partition has come. */
 #include "backend/level.h"
-#include "persist/deliver.h"
+#include "persist/rejects.h"
 #include "persist/sources/kafka/topic.h"
 
 #include <inttypes.h>
@@ -32,13 +32,11 @@ static void add_partition(struct topic *topic, const struct event *event)
         persister_fail(topic->persister, error_no_memory());
         return;
     }
-    *partition = (struct partition){.next = OFFSET_UNKNOWN,
-                                    .goal = OFFSET_UNKNOWN,
-                                    .publishing = OFFSET_UNKNOWN,
-                                    .committable = OFFSET_UNKNOWN,
-                                    .sample = OFFSET_UNKNOWN,
-                                    .expected = event->offset,
-                                    .gap = OFFSET_UNKNOWN};
+    *partition = (struct partition){
+        .read = read_position_new(topic_can_lose(topic) ? event->offset : OFFSET_UNKNOWN),
+        .goal = OFFSET_UNKNOWN,
+        .publishing = OFFSET_UNKNOWN,
+        .committable = OFFSET_UNKNOWN};
     queue_init(&partition->queue, event->partition);
     all[topic->count++] = partition;
 }
@@ -52,11 +50,11 @@ static void join(struct topic *topic, struct span cluster)
                  persister->plan->topic, partition->queue.partition,
                  (uint32_t)hash_bytes(cluster.data, cluster.length));
         int64_t recorded = topic_recorded_offset(topic, partition);
-        if (partition->expected == OFFSET_UNKNOWN && recorded > 0) {
+        if (partition->read.expected == OFFSET_UNKNOWN && recorded > 0) {
             persister_warn(persister, "Kafka gave no offset for this consumer group, which it "
                                       "forgets after a long stop; some messages may be read again");
         }
-        partition->expected = max_i64(partition->expected, recorded);
+        partition->read.expected = max_i64(partition->read.expected, recorded);
     }
     topic->joined = persister->established = true;
     runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "reading %zu partition%s of topic %s",
@@ -73,68 +71,50 @@ static struct partition *find_partition(const struct topic *topic, int32_t numbe
     return NULL;
 }
 
-static void pass_sample(struct partition *partition)
-{
-    if (partition->sample != OFFSET_UNKNOWN && partition->next >= partition->sample &&
-        partition->gap == OFFSET_UNKNOWN) {
-        partition->at_ms = partition->sample_ms;
-        partition->sample = OFFSET_UNKNOWN;
-    }
-}
-
-static void report_loss(struct topic *topic, const struct partition *partition)
+static void report_loss(struct topic *topic, const struct partition *partition,
+                        struct dropped dropped)
 {
     struct persister *persister = topic->persister;
-    persister_count_lost(persister, partition->jumped);
+    persister_count_lost(persister, dropped.count);
     runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
                 "Kafka dropped %" PRId64
                 " message%s of topic %s before they were read (partition %" PRId32
                 ", from offset %" PRId64 "); raise the topic's retention, or stop this persister "
                 "for less long",
-                partition->jumped, partition->jumped == 1 ? "" : "s", persister->plan->topic,
-                partition->queue.partition, partition->gap);
+                dropped.count, dropped.count == 1 ? "" : "s", persister->plan->topic,
+                partition->queue.partition, dropped.from);
 }
 
 static void take_bounds(struct topic *topic, struct partition *partition, const struct event *event)
 {
     if (partition->goal == OFFSET_UNKNOWN) {
         partition->goal = event->offset;
-        if (event->offset < max_i64(partition->viewed_below, partition->queue.stored_below)) {
+        /* A partition that ends before what has been done with it is a new one of that name. */
+        if (event->offset < max_i64(partition->viewed_below, partition->stored_below)) {
             partition->recreated = topic->wants_backfill = true;
-            partition->viewed_below = partition->queue.stored_below = 0;
+            partition->viewed_below = partition->stored_below = 0;
         }
     }
-    /* Transactions and compaction leave gaps too, but only retention moves the low end. */
-    if (event->low > (partition->gap == OFFSET_UNKNOWN ? partition->next : partition->gap)) {
-        partition->lost_below = max_i64(partition->lost_below, event->low);
-        if (partition->gap != OFFSET_UNKNOWN && topic_can_lose(topic)) {
-            report_loss(topic, partition);
-        }
-    }
-    partition->gap = OFFSET_UNKNOWN;
-    partition->jumped = 0;
-    pass_sample(partition);
-    if (partition->sample == OFFSET_UNKNOWN) {
-        partition->sample = event->offset;
-        partition->sample_ms = mux_safe_watermark_ms(topic->persister->mux, topic->bounds_asked_ms);
-        pass_sample(partition);
+    struct dropped dropped = read_position_take_bounds(
+        &partition->read, event->low, event->offset,
+        mux_safe_watermark_ms(topic->persister->mux, topic->bounds_asked_ms));
+    if (dropped.count > 0 && topic_can_lose(topic)) {
+        report_loss(topic, partition, dropped);
     }
     topic->sampled_tick = persister_tick(topic->persister);
 }
 
-static void arrive_at(struct topic *topic, struct partition *partition, int64_t offset)
+/* The `deliver` of a message that is no record. */
+static void reject(struct item *item)
 {
-    int64_t expected = partition->next;
-    if (expected == OFFSET_UNKNOWN) {
-        partition->lost_below = max_i64(partition->lost_below, offset);
-        expected = topic_can_lose(topic) ? partition->expected : OFFSET_UNKNOWN;
+    struct record *record = NULL;
+    actstore_error *why = record_import(buffer_span(&item->message), &record);
+    record_release(record);
+    if (!why || error_is(why, ACTSTORE_NO_MEMORY)) {
+        item_retry(item, why);
+    } else {
+        item_reject(item, why);
     }
-    if (expected != OFFSET_UNKNOWN && offset > expected) {
-        partition->gap = partition->gap == OFFSET_UNKNOWN ? expected : partition->gap;
-        partition->jumped += offset - expected;
-    }
-    partition->next = offset;
-    pass_sample(partition);
 }
 
 /* The primary decides what the view needs, so a notice is left out only if its persister would
@@ -144,20 +124,15 @@ static bool is_wanted(const struct topic *topic, const struct partition *partiti
 {
     const struct settings *settings = topic->persister->runtime->settings;
     return level_admits(settings, record, 0) ||
-           (topic->persister->plan->sink == SINK_VIEW &&
-            partition->primary_level < settings->level_nonblocking);
+           (topic_fills_only_view(topic) && partition->primary_level < settings->level_nonblocking);
 }
 
 static void take_message(struct topic *topic, struct partition *partition, struct event *event)
 {
-    static void (*const deliveries[])(struct item *) = {[SINK_VIEW] = deliver_notice,
-                                                        [SINK_PRIMARY] = deliver_to_primary,
-                                                        [SINK_BOTH] = deliver_to_primary,
-                                                        [SINK_ARCHIVE] = deliver_to_archive};
     struct persister *persister = topic->persister;
-    enum sink sink = persister->plan->sink;
+    bool is_notice = topic_fills_only_view(topic);
     bool needless =
-        event->text.length == 0 || (sink == SINK_VIEW && event->offset < partition->viewed_below);
+        event->text.length == 0 || (is_notice && event->offset < partition->viewed_below);
     struct record *record = NULL;
     actstore_error *error = needless ? NULL : record_import(buffer_span(&event->text), &record);
     if (error_is(error, ACTSTORE_NO_MEMORY)) {
@@ -167,25 +142,28 @@ static void take_message(struct topic *topic, struct partition *partition, struc
     if (!error && (!record || !is_wanted(topic, partition, record))) {
         record_release(record);
         backlog_count(&persister->backlog, OUTCOME_SKIPPED);
-        partition->next++;
+        read_position_pass(&partition->read);
         return;
     }
     struct item draft = {.persister = persister,
-                         .deliver = error ? deliver_to_rejects : deliveries[sink],
-
+                         .deliver = reject,
                          .offset = event->offset,
-                         .hold_ms = partition->at_ms};
+                         .hold_ms = partition->read.at_ms};
     if (record) {
+        draft.deliver = is_notice ? notice_deliver : topic->sink->deliver;
         draft.row = row_of(record, 0);
     }
-    if (error || sink == SINK_PRIMARY || sink == SINK_BOTH) {
+    if (error || topic->sink->writes_primary) {
         draft.message = event->text; /* it may have to be set aside */
         event->text = (struct buffer){0};
     }
     actstore_error_free(error);
     struct item *item = queue_add(&partition->queue, &draft);
-    partition->next += item != NULL;
-    if (item && item->deliver == deliver_notice) {
+    if (!item) {
+        return;
+    }
+    read_position_pass(&partition->read);
+    if (item->deliver == notice_deliver) {
         notice_added(item);
     }
 }
@@ -201,10 +179,9 @@ static void take_partition_event(struct topic *topic, struct event *event)
         take_bounds(topic, partition, event);
         return;
     }
-    arrive_at(topic, partition, event->offset);
+    read_position_arrive(&partition->read, event->offset);
     if (event->kind == EVENT_MESSAGE) {
         take_message(topic, partition, event);
-        pass_sample(partition);
     }
 }
 
@@ -237,14 +214,4 @@ void topic_take_events(struct topic *topic, struct buffer *events)
             take_partition_event(topic, event);
         }
     }
-}
-
-bool topic_needs_backfill(const struct topic *topic)
-{
-    bool needed = topic->wants_backfill;
-    for (size_t i = 0; i < topic->count; i++) {
-        const struct partition *partition = topic->partitions[i];
-        needed |= partition->has_entry && partition->lost_below > partition->viewed_below;
-    }
-    return needed && topic_vouches(topic);
 }

@@ -2,13 +2,12 @@
  *
  * Kafka forgets the offsets of a group that has been idle for a week, which by default is also when
  * it drops messages. Only this record then shows that some were lost. It is never used to skip
- * messages. An archive keeps it in its bookmark, and the other sinks in a note of the view:
+ * messages. It is kept by the sink if that can (see state.h), and otherwise in the view:
  *
  *   {"offsets":{"activations 3 9ae16a3b":41, ...}}
  *
- * An archive's also has its "group". Those of the other sinks are named after the store.
+ * A sink's own record also has its "group". The other groups are named after the store.
  */
-#include "persist/sinks/archive/archive.h"
 #include "persist/sources/kafka/topic.h"
 
 #include <inttypes.h>
@@ -18,38 +17,30 @@
 
 static struct span record_of(const struct topic *topic)
 {
-    const struct archive *archive = topic->persister->archive;
-    if (archive) {
-        return buffer_span(&archive->bookmark.value);
-    }
-    return buffer_span(&topic->offsets);
+    return buffer_span(topic->sink->change_state ? &topic->persister->kept.value : &topic->offsets);
 }
 
-int64_t topic_recorded_offset(const struct topic *topic, const struct partition *partition)
+static int64_t offset_in(struct span record, const struct partition *partition)
 {
-    struct span offsets = json_member(record_of(topic), "offsets");
+    struct span offsets = json_member(record, "offsets");
     return json_member(offsets, partition->key).length ? doc_number(offsets, partition->key)
                                                        : OFFSET_UNKNOWN;
 }
 
-static bool is_known_here(const struct topic *topic, struct span key)
+int64_t topic_recorded_offset(const struct topic *topic, const struct partition *partition)
 {
-    for (size_t i = 0; i < topic->count; i++) {
-        if (span_is(key, topic->partitions[i]->key)) {
-            return topic->partitions[i]->committable != OFFSET_UNKNOWN;
-        }
-    }
-    return false;
+    return offset_in(record_of(topic), partition);
 }
 
-static void append_offsets(const struct topic *topic, struct buffer *out)
+static void append_offsets(const struct topic *topic, struct span record, struct buffer *out)
 {
     const char *separator = "";
-    struct json_cursor cursor = json_cursor_of(json_member(record_of(topic), "offsets"));
+    struct json_cursor cursor = json_cursor_of(json_member(record, "offsets"));
     struct span key;
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &key);) {
         struct span value = json_take(&cursor);
-        if (!is_known_here(topic, key)) {
+        const struct partition *own = topic_partition_at(topic, key);
+        if (!own || own->committable == OFFSET_UNKNOWN) {
             buffer_append_text(out, separator);
             doc_append_member(key, value, out);
             separator = ",";
@@ -65,13 +56,13 @@ static void append_offsets(const struct topic *topic, struct buffer *out)
     }
 }
 
-static bool has_moved(const struct topic *topic)
+static bool has_moved(const struct topic *topic, struct span record)
 {
     bool moved = false;
     for (size_t i = 0; i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
         moved |= partition->committable != OFFSET_UNKNOWN &&
-                 partition->committable != topic_recorded_offset(topic, partition);
+                 partition->committable != offset_in(record, partition);
     }
     return moved;
 }
@@ -80,20 +71,20 @@ static bool has_moved(const struct topic *topic)
 static void name_group(const struct topic *topic, uint64_t number, char name[KAFKA_NAME_SIZE])
 {
     const struct plan *plan = topic->persister->plan;
-    snprintf(name, KAFKA_NAME_SIZE, GROUP_FORMAT, sink_name(plan->sink), plan->topic, number);
+    snprintf(name, KAFKA_NAME_SIZE, GROUP_FORMAT, plan->sink->name, plan->topic, number);
 }
 
-/* A new archive gets a group here. Its name is stored before it is used. */
-static void edit_record(void *user, struct buffer *out)
+/* A sink that keeps the record gets its group here, so the name is stored before it is used. */
+static void edit_record(void *user, struct span record, struct buffer *out)
 {
     struct topic *topic = user;
-    bool names_group = topic->persister->archive && !*topic->group;
-    if (!names_group && !has_moved(topic)) {
+    bool has_group = topic->sink->change_state;
+    if (!(has_group && !*topic->group) && !has_moved(topic, record)) {
         return;
     }
     buffer_append_text(out, "{");
-    if (topic->persister->archive) {
-        struct span group = json_inside(json_member(record_of(topic), "group"));
+    if (has_group) {
+        struct span group = json_inside(json_member(record, "group"));
         char name[KAFKA_NAME_SIZE];
         name_group(topic, runtime_random(topic->persister->runtime), name);
         buffer_append_text(out, "\"group\":\"");
@@ -101,17 +92,8 @@ static void edit_record(void *user, struct buffer *out)
         buffer_append_text(out, "\",");
     }
     buffer_append_text(out, "\"offsets\":{");
-    append_offsets(topic, out);
+    append_offsets(topic, record, out);
     buffer_append_text(out, "}}");
-}
-
-static void edit_doc(void *user, struct span body, struct buffer *next)
-{
-    struct topic *topic = user;
-    buffer_clear(&topic->offsets);
-    buffer_append_span(&topic->offsets, body);
-    next->failed |= topic->offsets.failed;
-    edit_record(topic, next);
 }
 
 static void edit_identity(void *user, struct span body, struct buffer *next)
@@ -121,7 +103,7 @@ static void edit_identity(void *user, struct span body, struct buffer *next)
 
 static void take_group(struct topic *topic)
 {
-    if (topic->persister->archive) {
+    if (topic->sink->change_state) {
         struct span name = json_inside(json_member(record_of(topic), "group"));
         snprintf(topic->group, sizeof topic->group, "%.*s", (int)name.length, name.data);
     } else {
@@ -149,15 +131,15 @@ void topic_record_offsets(struct topic *topic)
 {
     struct persister *persister = topic->persister;
     struct job *job = activity_begin(&topic->recording, &persister->job,
-                                     persister->archive ? FOREVER_MS : DOC_TIMEOUT_MS);
+                                     topic->sink->change_state ? FOREVER_MS : DOC_TIMEOUT_MS);
     struct call call = call_new(job, on_recorded, topic);
-    if (persister->archive) {
-        topic->record.bookmark = (struct bookmark_change){.call = call, .edit = edit_record};
-        bookmark_change(&persister->archive->bookmark, &topic->record.bookmark);
+    if (topic->sink->change_state) {
+        topic->record.state = (struct state_change){.call = call, .edit = edit_record};
+        topic->sink->change_state(persister->sink, &topic->record.state);
         return;
     }
     topic->record.doc = (struct mux_edit_doc){
-        .call = call, .id = topic->offsets_id, .edit = edit_doc, .body = &topic->offsets};
+        .call = call, .id = topic->offsets_id, .edit = edit_record, .body = &topic->offsets};
     mux_edit_doc(persister->mux, &topic->record.doc);
 }
 
@@ -176,7 +158,7 @@ void topic_advance_offsets(struct topic *topic)
     if (!activity_due(persister, &topic->recording)) {
         return;
     }
-    if (!persister->archive && !topic->identified) {
+    if (!topic->sink->change_state && !topic->identified) {
         struct job *job = activity_begin(&topic->recording, &persister->job, DOC_TIMEOUT_MS);
         topic->record.doc = (struct mux_edit_doc){.call = call_new(job, on_identified, topic),
                                                   .id = IDENTITY_ID,
@@ -188,10 +170,10 @@ void topic_advance_offsets(struct topic *topic)
     }
 }
 
-void topic_open_offsets(struct topic *topic)
+void topic_init_offsets(struct topic *topic)
 {
     const struct plan *plan = topic->persister->plan;
     /* "primary" and "both" have a group each, and so a record each. */
     snprintf(topic->offsets_id, sizeof topic->offsets_id, DOC_PREFIX "offsets-%s-%016" PRIx64,
-             sink_name(plan->sink), hash_bytes(plan->topic, strlen(plan->topic)));
+             plan->sink->name, hash_bytes(plan->topic, strlen(plan->topic)));
 }

@@ -1,77 +1,41 @@
-#include "persist/sources/kafka/progress_table.h"
+/* The member "kafka" of the watermark document, through which Kafka persisters know of each other:
+ *
+ *   {"starts_from":..., "writes_from":..., "primary_session":"...",
+ *    "partitions":{"activations 3 9ae16a3b":{...}, ...}}
+ *
+ * A key names a topic, a partition and a cluster, and its value is explained in progress.h. Each
+ * edit first learns what the others have stored, then enters this member's progress, and totals all
+ * of it. An edit may run many times before one is stored, so what it enters is kept in the topic's
+ * `publishing` members, and counts only once publish.c has seen the write succeed. */
+#include "persist/sources/kafka/progress.h"
+#include "persist/sources/kafka/topic.h"
 
-#include "persist/deliver.h"
-
-#include <inttypes.h>
-
-/* An entry that nobody has served for this long belongs to a retired topic. */
-#define RETIRED_AFTER_MS (2 * MINUTE_MS)
-
-struct entry {
-    int64_t until_ms; /* no write to the primary lands later; 0 if there never was one */
-    int64_t stored;   /* every message below has been stored in the primary, or never will be */
-    int64_t level;
-    int64_t viewed; /* and likewise in the view */
-    bool copied;    /* a persister has filled the view from it */
-    struct low_watermark watermark;
-};
-
-/* One pass over the ledger, which builds the next. */
+/* One pass over the table, which builds the next. */
 struct pass {
     struct topic *topic;
     struct mux *mux;
     int64_t now_ms;
     bool vouching;
-    bool fed; /* some persister has written the primary */
-    struct low_watermark lowest;
+    struct progress_total total;
     struct buffer entries;
 };
 
-static void entry_decode(struct span json, struct entry *entry)
-{
-    entry->until_ms = doc_number(json, "until");
-    entry->stored = doc_number(json, "stored");
-    entry->level = doc_number(json, "level");
-    entry->viewed = doc_number(json, "viewed");
-    entry->copied = doc_number(json, "copied");
-    low_watermark_decode(json, &entry->watermark);
-}
-
-static bool is_covered(const struct entry *entry)
-{
-    return low_watermark_lowest_ms(&entry->watermark) >= entry->until_ms;
-}
-
-static bool is_retired(const struct entry *entry, int64_t now_ms)
-{
-    return max_i64(entry->until_ms, entry->watermark.at_ms) < now_ms - RETIRED_AFTER_MS;
-}
-
-static bool is_own(const struct topic *topic, struct span key)
-{
-    for (size_t i = 0; i < topic->count; i++) {
-        if (span_is(key, topic->partitions[i]->key)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* ---- Reading ---- */
 
-static void learn(struct pass *pass, struct partition *partition, const struct entry *entry)
+static void learn(struct pass *pass, struct partition *partition, const struct progress *entry)
 {
     if (!partition->has_entry) {
         partition->has_entry = true;
         partition->viewed_below = entry->viewed;
+        /* One query for the recent records costs less than a read for each of many old messages. */
         pass->topic->wants_backfill |=
             entry->stored > entry->viewed &&
             (!entry->copied || backfill_is_cheaper(pass->mux, entry->watermark.at_ms));
     }
     partition->primary_level = entry->level;
-    partition->primary_writing = entry->until_ms > pass->now_ms;
+    partition->primary_writing = entry->lease_until_ms > pass->now_ms;
     if (!partition->recreated) {
-        notices_release(&partition->queue, entry->stored);
+        notices_release(partition, entry->stored);
     }
 }
 
@@ -79,9 +43,9 @@ static void learn_all(struct pass *pass, struct span state)
 {
     struct topic *topic = pass->topic;
     struct span entries = json_member(state, "partitions");
-    struct entry entry;
+    struct progress entry;
     for (size_t i = 0; i < topic->count; i++) {
-        entry_decode(json_member(entries, topic->partitions[i]->key), &entry);
+        progress_decode(json_member(entries, topic->partitions[i]->key), &entry);
         learn(pass, topic->partitions[i], &entry);
     }
     if (topic->backfilling != BACKFILL_NONE) {
@@ -94,78 +58,62 @@ static void learn_all(struct pass *pass, struct span state)
     struct json_cursor cursor = json_cursor_of(entries);
     struct span key;
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &key);) {
-        entry_decode(json_take(&cursor), &entry);
-        topic->wants_backfill |=
-            !is_own(topic, key) && is_retired(&entry, pass->now_ms) && !is_covered(&entry);
+        progress_decode(json_take(&cursor), &entry);
+        topic->wants_backfill |= !topic_partition_at(topic, key) &&
+                                 progress_is_retired(&entry, pass->now_ms) &&
+                                 !progress_is_covered(&entry);
     }
 }
 
 /* ---- Writing ---- */
 
-static void add_entry(struct pass *pass, struct span key, struct entry *entry, bool own)
+static void add_entry(struct pass *pass, struct span key, struct progress *entry, bool own)
 {
-    const struct topic *topic = pass->topic;
-    if (topic->publishing_backfill && entry->watermark.at_ms < topic->backfill.at_ms) {
-        entry->watermark = (struct low_watermark){.at_ms = topic->backfill.at_ms};
+    if (pass->topic->publishing_backfill) {
+        progress_backfilled(entry, pass->topic->backfill.at_ms);
     }
-    if (!own && is_retired(entry, pass->now_ms) && is_covered(entry)) {
-        return;
+    if (progress_total_add(&pass->total, entry, own, pass->now_ms)) {
+        buffer_append_text(&pass->entries, pass->entries.length ? "," : "");
+        doc_append_member(key, span_of(""), &pass->entries);
+        progress_encode(entry, &pass->entries);
     }
-    pass->fed |= entry->until_ms > 0;
-    if (own || !is_covered(entry)) {
-        low_watermark_merge(&pass->lowest, &entry->watermark);
-    }
-    struct buffer *out = &pass->entries;
-    buffer_append_text(out, out->length ? "," : "");
-    doc_append_member(key, span_of("{"), out);
-    buffer_printf(out,
-                  "\"until\":%" PRId64 ",\"stored\":%" PRId64 ",\"level\":%" PRId64
-                  ",\"viewed\":%" PRId64 ",\"copied\":%d,",
-                  entry->until_ms, entry->stored, entry->level, entry->viewed, entry->copied);
-    low_watermark_encode(&entry->watermark, out);
-    buffer_append_text(out, "}");
 }
 
-static void enter_writing(struct pass *pass, struct partition *partition, struct entry *entry)
+/* A persister that ends with nothing unfinished gives its lease up. An unfinished put may still
+ * land, so otherwise the lease runs its time. */
+static void enter_writing(struct pass *pass, struct partition *partition, struct progress *entry)
 {
     const struct topic *topic = pass->topic;
-    /* Nothing can have come from a partition before its first licence. */
-    if (entry->until_ms == 0) {
-        entry->watermark.at_ms =
-            max_i64(entry->watermark.at_ms, mux_safe_watermark_ms(pass->mux, pass->now_ms));
-    }
     bool done = topic->closed && TAILQ_EMPTY(&partition->queue.items);
-    entry->until_ms = mux_goal_watermark_ms(pass->mux) + (done ? 0 : WRITE_LEASE_MS);
+    progress_lease(entry, mux_goal_watermark_ms(pass->mux) + (done ? 0 : WRITE_LEASE_MS),
+                   mux_safe_watermark_ms(pass->mux, pass->now_ms));
     entry->level = topic->persister->runtime->settings->level_nonblocking;
     partition->publishing = partition_done_below(partition);
     entry->stored = partition->publishing == OFFSET_UNKNOWN ? entry->stored : partition->publishing;
 }
 
-static void enter_copying(struct pass *pass, struct partition *partition, struct entry *entry)
+static void enter_copying(struct pass *pass, struct partition *partition, struct progress *entry)
 {
     partition->publishing = partition_done_below(partition);
     entry->copied = true;
     entry->viewed = max_i64(max_i64(entry->viewed, partition->viewed_below), partition->publishing);
-    struct low_watermark watermark = {.at_ms = partition->at_ms};
+    struct low_watermark watermark = {.at_ms = partition->read.at_ms};
     queue_hold_watermark(&partition->queue, &watermark);
-    if (watermark.at_ms >= entry->watermark.at_ms ||
-        entry->watermark.at_ms > mux_goal_watermark_ms(pass->mux)) {
-        entry->watermark = watermark;
-    }
+    progress_advance(entry, &watermark, mux_goal_watermark_ms(pass->mux));
     pass->topic->publishing_lowest_ms =
         min_i64(pass->topic->publishing_lowest_ms, low_watermark_lowest_ms(&watermark));
 }
 
 static void add_own_entry(struct pass *pass, struct partition *partition, struct span json)
 {
-    struct entry entry;
-    entry_decode(json, &entry);
+    struct progress entry;
+    progress_decode(json, &entry);
     partition->publishing_reset = partition->recreated;
     if (partition->recreated) {
         entry.stored = entry.viewed = 0;
     }
     partition->publishing = OFFSET_UNKNOWN;
-    if (pass->topic->persister->plan->sink != SINK_VIEW) {
+    if (pass->topic->sink->writes_primary) {
         enter_writing(pass, partition, &entry);
     }
     if (pass->vouching) {
@@ -183,9 +131,9 @@ static void add_entries(struct pass *pass, struct span entries)
     struct json_cursor cursor = json_cursor_of(entries);
     struct span key;
     for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &key);) {
-        struct entry entry;
-        entry_decode(json_take(&cursor), &entry);
-        if (!is_own(topic, key)) {
+        struct progress entry;
+        progress_decode(json_take(&cursor), &entry);
+        if (!topic_partition_at(topic, key)) {
             add_entry(pass, key, &entry, false);
         }
     }
@@ -210,7 +158,7 @@ actstore_error *progress_table_edit(void *user, struct span state, struct waterm
     struct mux *mux = topic->persister->mux;
     struct tier *primary = topic->persister->primary;
     struct pass pass = {
-        .topic = topic, .mux = mux, .now_ms = mux_now_ms(mux), .lowest.at_ms = FOREVER_MS};
+        .topic = topic, .mux = mux, .now_ms = mux_now_ms(mux), .total = progress_total_new()};
     topic->publishing_assignment = topic->assignment;
     topic_check_backfill(topic);
     topic->publishing_backfill = topic->backfilling == BACKFILL_DONE;
@@ -228,9 +176,8 @@ actstore_error *progress_table_edit(void *user, struct span state, struct waterm
     topic->publishing_lowest_ms = pass.vouching ? FOREVER_MS : 0;
     add_entries(&pass, json_member(state, "partitions"));
 
-    /* If no persister writes the primary from Kafka, something else does, which no topic covers. */
-    update->vouches = pass.vouching && pass.fed;
-    update->watermark = pass.lowest;
+    update->vouches = pass.vouching && pass.total.feeds_primary;
+    update->watermark = pass.total.watermark;
     update->filled = next_filled(topic, state);
     struct buffer *body = &update->state;
     buffer_append_text(body, "{");

@@ -1,5 +1,11 @@
-/* What a Kafka persister tells the store's readers, and when it writes it. */
-#include "persist/sources/kafka/progress_table.h"
+/* When a Kafka persister stores its progress, and what it may do once that is stored.
+ *
+ * The order is always the same: the progress table first, and then whatever relies on it. The
+ * primary is written only under a write lease that has been stored. Kafka's offsets are committed
+ * only up to those in the table, so that a restart never begins beyond what the table knows. A
+ * write that was made for an earlier assignment of partitions allows neither. */
+#include "persist/sources/kafka/progress.h"
+#include "persist/sources/kafka/topic.h"
 
 static struct call begin_writing(struct topic *topic, void (*done)(struct call *, actstore_error *))
 {
@@ -39,7 +45,6 @@ static void on_published(struct call *call, actstore_error *error)
     }
 }
 
-/* Kafka's offsets follow the ledger's, so that they are never ahead of it. */
 void topic_store_position(struct topic *topic)
 {
     topic->published_tick = persister_tick(topic->persister);
@@ -78,7 +83,7 @@ static bool position_is_due(struct topic *topic)
     }
     bool settled = backlog_settled(&persister->backlog);
     for (size_t i = 0; settled && i < topic->count; i++) {
-        settled = topic->partitions[i]->sample == OFFSET_UNKNOWN;
+        settled = topic->partitions[i]->read.sample == OFFSET_UNKNOWN;
     }
     return settled || persister_is_due(persister, topic->sampled_tick + SETTLING_PATIENCE_MS);
 }
@@ -89,7 +94,7 @@ void topic_advance_publishing(struct topic *topic)
     if (topic->count == 0 || !activity_due(topic->persister, &topic->writing)) {
         return;
     }
-    if (topic_fills(topic, SINK_PRIMARY) && mux_facts(mux).policy.writers != WRITERS_ANY) {
+    if (topic_fills_only_primary(topic) && mux_facts(mux).policy.writers != WRITERS_ANY) {
         topic->update.allow =
             (struct mux_allow_any_writer){.call = begin_writing(topic, on_policy_changed)};
         mux_allow_any_writer(mux, &topic->update.allow);
@@ -98,16 +103,15 @@ void topic_advance_publishing(struct topic *topic)
     }
 }
 
-/* The primary alone is written only once no reader still
- * trusts the view without a watermark. */
+/* The primary alone is written only once no reader still trusts the view without a watermark. */
 int64_t topic_open_until_tick(struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
-    if (!topic_publishes(topic) || topic_fills(topic, SINK_VIEW)) {
+    if (!topic_publishes(topic) || topic_fills_only_view(topic)) {
         return FOREVER_MS;
     }
     struct policy policy = mux_facts(mux).policy;
     bool trusted_still = policy.writers != WRITERS_ANY || (topic->persister->view->has.replicated &&
                                                            mux_now_ms(mux) < policy.writes_from_ms);
-    return topic_fills(topic, SINK_PRIMARY) && trusted_still ? 0 : topic->write_lease_until_tick;
+    return topic_fills_only_primary(topic) && trusted_still ? 0 : topic->write_lease_until_tick;
 }

@@ -1,73 +1,22 @@
+/* A Kafka topic as a source.
+ *
+ * librdkafka's consumer blocks, so the loop talks to it in exchanges, one at a time. An exchange
+ * commits offsets, may ask where the partitions end, and may read. A member that cannot take more
+ * messages must still exchange now and then, or the group would take it for dead.
+ *
+ * Closing has a fixed order: the progress is stored, and only then does the member commit its
+ * offsets and leave the group, so that whoever gets its partitions finds both. */
 #include "persist/sources/kafka/topic.h"
 
 #include <stdlib.h>
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 enum {
     /* A member that has no room still polls this often, to take part in rebalances. */
     KEEP_ALIVE_MS = 2000,
     BLOCKED_PATIENCE_MS = 6000
 };
-
-/* ---- Backfills ---- */
-
-static bool knows_bounds(const struct topic *topic)
-{
-    bool known = topic->joined;
-    for (size_t i = 0; known && i < topic->count; i++) {
-        known = topic->partitions[i]->goal != OFFSET_UNKNOWN;
-    }
-    return known;
-}
-
-/* The primary's persister may hold messages that the topic has lost, and must store them first.
- * And until every member knows of a new generation, some copy to the old one. The policy
- * must be the present view's, or the backfill would vouch for a generation that nobody reads. */
-static bool may_begin_backfill(const struct topic *topic)
-{
-    struct mux *mux = topic->persister->mux;
-    struct mux_facts facts = mux_facts(mux);
-    bool may = knows_bounds(topic) && !topic->backfill.reading.busy &&
-               mux_has_policy(mux, persister_tick(topic->persister)) &&
-               generation_is_known(&facts.policy, &facts.timing, mux_now_ms(mux));
-    for (size_t i = 0; may && topic_fills(topic, SINK_VIEW) && i < topic->count; i++) {
-        const struct partition *partition = topic->partitions[i];
-        may = !partition->primary_writing || partition->queue.stored_below >= partition->lost_below;
-    }
-    return may;
-}
-
-void topic_check_backfill(struct topic *topic)
-{
-    struct tier *view = topic->persister->view;
-    if (topic->backfilling != BACKFILL_NONE &&
-        topic->backfill.recreations != view->ops->recreations(view)) {
-        backfill_abandon(&topic->backfill);
-        topic->backfilling = BACKFILL_NONE;
-        topic->publishing_backfill = false;
-        topic->wants_backfill = true;
-    }
-}
-
-static void advance_backfill(struct topic *topic)
-{
-    topic_check_backfill(topic);
-    if (topic->backfilling == BACKFILL_NONE && topic_needs_backfill(topic) &&
-        may_begin_backfill(topic)) {
-        for (size_t i = 0; i < topic->count; i++) {
-            struct partition *partition = topic->partitions[i];
-            partition->viewed_below =
-                max_i64(max_i64(partition->viewed_below, partition->lost_below),
-                        partition->queue.stored_below);
-        }
-        topic->wants_backfill = false;
-        topic->backfilling = BACKFILL_RUNNING;
-        backfill_begin(&topic->backfill);
-    }
-    if (topic->backfilling == BACKFILL_RUNNING && backfill_advance(&topic->backfill) &&
-        TAILQ_EMPTY(&topic->backfill.queue.items)) {
-        topic->backfilling = BACKFILL_DONE;
-    }
-}
 
 /* ---- Exchanges ---- */
 
@@ -118,23 +67,23 @@ static void exchange(struct topic *topic, enum intake intake, bool wants_bounds)
     topic->broker->exchange(topic->broker, exchange);
 }
 
-/* The view's persister first finds out which messages a backfill saves it from looking up. */
+/* The view's persister first finds out which messages a backfill saves it from reading. */
 static bool may_read(struct topic *topic)
 {
     struct persister *persister = topic->persister;
-    bool prepared =
-        !topic_fills(topic, SINK_VIEW) || (knows_bounds(topic) && !topic_needs_backfill(topic) &&
-                                           topic->backfilling != BACKFILL_RUNNING);
+    bool prepared = !topic_fills_only_view(topic) ||
+                    (topic_knows_bounds(topic) && !topic_needs_backfill(topic) &&
+                     topic->backfilling != BACKFILL_RUNNING);
     return topic->count == 0 ||
            (prepared && persister->backlog.open_until_tick > persister_tick(persister) &&
-            persister_wants_more(persister));
+            backlog_wants_more(&persister->backlog));
 }
 
 static bool has_gap(const struct topic *topic)
 {
     bool has = false;
     for (size_t i = 0; i < topic->count; i++) {
-        has |= topic->partitions[i]->gap != OFFSET_UNKNOWN;
+        has |= topic->partitions[i]->read.gap != OFFSET_UNKNOWN;
     }
     return has;
 }
@@ -148,7 +97,7 @@ static void advance_exchanges(struct topic *topic)
     }
     bool wants_bounds = topic->count > 0 && topic_is_registered(topic) &&
                         (topic_vouches(topic) || has_gap(topic) ||
-                         (persister->plan->until_idle && !knows_bounds(topic))) &&
+                         (persister->plan->until_idle && !topic_knows_bounds(topic))) &&
                         persister_is_due(persister, topic->bounds_due_tick);
     if (may_read(topic)) {
         exchange(topic, INTAKE_READ, wants_bounds);
@@ -164,14 +113,14 @@ static void advance_exchanges(struct topic *topic)
 static void finish_if_idle(struct topic *topic)
 {
     struct persister *persister = topic->persister;
-    bool read = knows_bounds(topic);
+    bool read = topic_knows_bounds(topic);
     bool stored = read;
     bool blocked = false;
     for (size_t i = 0; i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
-        read &= partition->next >= partition->goal;
+        read &= partition->read.next >= partition->goal;
         stored &= partition_done_below(partition) >= partition->goal;
-        blocked |= partition->queue.blocked;
+        blocked |= partition->blocked;
     }
     persister->finishing = read;
     if (stored && !topic->goal_ms) {
@@ -179,14 +128,14 @@ static void finish_if_idle(struct topic *topic)
     }
     if (stored && (!topic_vouches(topic) || topic->count == 0 ||
                    topic->published_lowest_ms >= topic->goal_ms)) {
-        persist_stop(persister->request);
+        persister_stop(persister);
     } else if (blocked && persister_is_due(persister, persister->backlog.progress_tick +
                                                           BLOCKED_PATIENCE_MS)) {
         runtime_log(persister->runtime, ACTSTORE_LOG_WARNING,
                     "%zu records are not in the primary yet, so the view cannot have them; run a "
                     "persister from this topic to the primary",
                     persister->backlog.count);
-        persist_stop(persister->request);
+        persister_stop(persister);
     }
 }
 
@@ -218,15 +167,15 @@ static bool advance_closing(struct topic *topic)
     return !topic->exchanging.busy && !topic->recording.busy;
 }
 
-static bool advance(struct source *source)
+static bool advance(void *self)
 {
-    struct topic *topic = CONTAINER_OF(source, struct topic, source);
+    struct topic *topic = self;
     struct persister *persister = topic->persister;
     if (persister->phase == PHASE_CLOSING) {
         return advance_closing(topic);
     }
     persister->backlog.open_until_tick = topic_open_until_tick(topic);
-    advance_backfill(topic);
+    topic_advance_backfill(topic);
     topic_advance_offsets(topic);
     topic_advance_publishing(topic);
     advance_exchanges(topic);
@@ -237,9 +186,9 @@ static bool advance(struct source *source)
     return false;
 }
 
-static void free_topic(struct source *source)
+static void free_topic(void *self)
 {
-    struct topic *topic = CONTAINER_OF(source, struct topic, source);
+    struct topic *topic = self;
     topic_drop_partitions(topic);
     backfill_free(&topic->backfill);
     buffer_free(&topic->exchange.commits);
@@ -251,27 +200,53 @@ static void free_topic(struct source *source)
     free(topic);
 }
 
-actstore_error *topic_open(struct persister *persister, struct source **out)
+static actstore_error *open_topic(struct persister *persister, void **self)
 {
-    struct topic *topic = calloc(1, sizeof *topic);
+    struct topic *topic = *self = calloc(1, sizeof *topic);
     if (!topic) {
         return error_no_memory();
     }
-    *out = &topic->source;
-    topic->source = (struct source){.advance = advance, .free = free_topic};
     topic->persister = persister;
+    topic->sink = persister->plan->sink;
     topic->assignment = 1;
     backfill_init(&topic->backfill, persister);
     topic->broker = persister->request->broker;
-    topic_open_offsets(topic);
+    topic_init_offsets(topic);
     if (topic->broker) {
         return NULL;
     }
 #ifdef ACTSTORE_KAFKA
-    return kafka_open(persister->runtime->settings, persister->plan->brokers,
+    return kafka_open(persister->runtime->settings, persister->plan->address,
                       persister->plan->topic, &topic->broker);
 #else
     return error_new(ACTSTORE_SETUP, "this actstore was built without Kafka; install librdkafka's "
                                      "headers and build it with -DACTSTORE_KAFKA=ON");
 #endif
 }
+
+static actstore_error *parse(const char *text, struct plan *plan)
+{
+    size_t brokers_length = strspn(text, WORD_CHARACTERS ":,[]");
+    if (brokers_length == 0 || text[brokers_length] != '/') {
+        return error_new(ACTSTORE_INVALID,
+                         "a Kafka source is kafka://HOST:PORT[,HOST:PORT]/TOPIC; credentials go "
+                         "in the kafka.* settings");
+    }
+    const char *topic = text + brokers_length + 1;
+    size_t topic_length = strspn(topic, WORD_CHARACTERS);
+    if (topic_length == 0 || topic_length > TOPIC_MAX_LENGTH || topic[topic_length]) {
+        return error_new(ACTSTORE_INVALID,
+                         "a Kafka topic is 1 to %d letters, digits, '.', '_' and '-'",
+                         TOPIC_MAX_LENGTH);
+    }
+    plan->address = strndup(text, brokers_length);
+    plan->topic = strdup(topic);
+    return plan->address && plan->topic ? NULL : error_no_memory();
+}
+
+const struct source_type kafka_source = {.name = "kafka://",
+                                         .address = "BROKERS/TOPIC",
+                                         .parse = parse,
+                                         .open = open_topic,
+                                         .advance = advance,
+                                         .free = free_topic};
