@@ -1,5 +1,7 @@
 #include "persist/persister.h"
 
+#include "base/backoff.h"
+
 #include <stdlib.h>
 
 #define BACKLOG_MAX_BYTES ((size_t)128 << 20)
@@ -7,7 +9,8 @@
 #define LEAST_WINDOW 512
 /* An item is taken to be refused for good after this many refusals in a row. */
 #define LASTING_REFUSALS 3
-#define LONGEST_REFUSED_SLEEP_MS (5 * MINUTE_MS)
+
+static const struct backoff after_refusal = {.first_ms = SECOND_MS, .longest_ms = 5 * MINUTE_MS};
 
 void backlog_init(struct backlog *backlog, struct persister *persister)
 {
@@ -132,7 +135,7 @@ void item_retry(struct item *item, actstore_error *error)
                                error ? error->retry_after_ms : 0);
     item->refusals = refused ? item->refusals + 1 : 0;
     if (refused) {
-        sleep_ms = min_i64(SECOND_MS << min_i64(item->refusals - 1, 16), LONGEST_REFUSED_SLEEP_MS);
+        sleep_ms = backoff_ms(after_refusal, item->refusals - 1);
         error = error_context(error, "activation %s/%s is refused", item_namespace(item),
                               item->row.key.id);
     }

@@ -39,10 +39,13 @@ enum outcome {
 struct attempt {
     struct job job;
     double deposit; /* with the RU limiter */
+    /* Room for the request in flight. A delivery that needs another runs a coroutine. */
     union {
-        struct mux_load_policy load_policy;
+        struct sequence_step {
+            struct call call; /* the coroutine's caller */
+            enum outcome outcome;
+        } sequence;
         struct mux_apply apply;
-        struct store_put put;
         struct store_get get;
         struct unpack_step {
             struct unpack unpack;

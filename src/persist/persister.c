@@ -1,5 +1,7 @@
 #include "persist/persister.h"
 
+#include "base/backoff.h"
+
 #include <inttypes.h>
 
 enum {
@@ -8,9 +10,7 @@ enum {
     DRAIN_MS = 7000,
     STOP_MS = 9000,
     WARN_EVERY_MS = 10000,
-    UNTIL_IDLE_INTERVAL_MS = 250,
-    FIRST_BACKOFF_MS = 50,
-    LONGEST_BACKOFF_MS = 2000
+    UNTIL_IDLE_INTERVAL_MS = 250
 };
 
 static void wake_at(struct persister *persister, int64_t due_tick)
@@ -143,9 +143,8 @@ void persister_report_error(struct persister *persister, actstore_error *error)
 
 int64_t persister_backoff_ms(struct persister *persister, unsigned failures)
 {
-    int64_t longest_ms =
-        min_i64((int64_t)FIRST_BACKOFF_MS << min_i64(failures, 16), LONGEST_BACKOFF_MS);
-    return longest_ms - (int64_t)(runtime_random(persister->runtime) % (uint64_t)(longest_ms / 2));
+    static const struct backoff backoff = {.first_ms = 50, .longest_ms = 2 * SECOND_MS};
+    return backoff_jittered_ms(backoff, failures, runtime_random(persister->runtime));
 }
 
 bool activity_due(struct persister *persister, struct activity *activity)

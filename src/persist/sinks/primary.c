@@ -1,13 +1,30 @@
 /* The primary as a sink, alone or with the view. An item is a message, and its record is put as a
  * direct writer would put it. A message that the primary will never take is set aside. */
+#include "io/coroutine.h"
 #include "persist/invoker.h"
 #include "persist/rejects.h"
 
-/* A put over a tombstone is only a replay; over another record it is somebody's mistake. */
-static void on_conflict_seen(struct call *call, actstore_error *error)
+struct putting {
+    struct coroutine co;
+    struct item *item;
+    union {
+        struct mux_load_policy load_policy;
+        struct store_put put;
+        struct store_get get;
+    } step;
+};
+
+static actstore_error *end_as(struct item *item, enum outcome outcome, actstore_error *why)
 {
-    struct item *item = call->user;
-    struct store_get *get = &item->attempt->step.get;
+    item->attempt->step.sequence.outcome = outcome;
+    return why;
+}
+
+/* A put over a tombstone is only a replay; over another record it is somebody's mistake. If the key
+ * turns out to be free, or to hold this record, the next attempt succeeds. */
+static actstore_error *judge_conflict(struct item *item, struct store_get *get,
+                                      actstore_error *error)
+{
     bool deleted = get->deleted;
     bool seen = !deleted && (!error || get->foreign || error_is(error, ACTSTORE_CORRUPT));
     if (seen) {
@@ -17,59 +34,76 @@ static void on_conflict_seen(struct call *call, actstore_error *error)
     store_get_free(get);
     if (deleted) {
         actstore_error_free(error);
-        item_finish(item, OUTCOME_SKIPPED);
-    } else if (seen && error_is(error, ACTSTORE_CONFLICT)) {
-        item_reject(item, error);
-    } else {
-        item_retry(item, error);
+        return end_as(item, OUTCOME_SKIPPED, NULL);
     }
+    return seen && error_is(error, ACTSTORE_CONFLICT) ? end_as(item, OUTCOME_SET_ASIDE, error)
+                                                      : error;
 }
 
-static void on_put(struct call *call, actstore_error *error)
+static actstore_error *put_record(struct coroutine *co, actstore_error *error)
 {
-    struct item *item = call->user;
-    /* Once the primary has the record, giving up would leave the view without it. */
-    bool in_primary = item->attempt->step.put.written_ms != 0;
-    if (!error) {
-        item_finish(item, OUTCOME_STORED);
-    } else if (error_is(error, ACTSTORE_CONFLICT)) {
-        actstore_error_free(error);
-        item_read_primary(item, on_conflict_seen);
-    } else if (!in_primary &&
-               (error_is(error, ACTSTORE_INVALID) || error_is(error, ACTSTORE_TOO_LARGE))) {
-        item_reject(item, error);
-    } else {
-        item_retry(item, error);
-    }
-}
-
-static void on_policy_loaded(struct call *call, actstore_error *error)
-{
-    struct item *item = call->user;
+    struct putting *self = (struct putting *)co;
+    struct item *item = self->item;
     struct persister *persister = item->persister;
     struct record *record = item->row.record;
+    struct store *front = persister->request->front;
+    struct store *primary = &persister->primary->store;
     bool primary_only = !persister->plan->sink->writes_view;
-    /* An init may have made readers trust the view again. */
-    if (error || (primary_only && mux_facts(persister->mux).policy.writers != WRITERS_ANY)) {
-        item_retry(item, error);
-        return;
+
+    CO_BEGIN(co);
+    self->step.load_policy =
+        (struct mux_load_policy){.call = co_call(co), .began_tick = persister_tick(persister)};
+    CO_TRY(co, mux_load_policy(persister->mux, &self->step.load_policy));
+    if (primary_only && mux_facts(persister->mux).policy.writers != WRITERS_ANY) {
+        return NULL; /* an init has made readers trust the view again; the source will undo that */
     }
     if (invoker_may_have_sent(record, persister->plan->topic) &&
         (error = invoker_check_store(persister->mux, persister->primary, record))) {
-        item_reject(item, error);
-        return;
+        return end_as(item, OUTCOME_SET_ASIDE, error);
     }
-    struct store *front = persister->request->front;
-    item->attempt->step.put = (struct store_put){
-        .call = item_call(item, on_put), .record = record, .primary_only = primary_only};
-    front->ops->put(front, &item->attempt->step.put);
+
+    self->step.put =
+        (struct store_put){.call = co_call(co), .record = record, .primary_only = primary_only};
+    CO_AWAIT(co, front->ops->put(front, &self->step.put));
+    if (!error) {
+        return end_as(item, OUTCOME_STORED, NULL);
+    }
+    if (!error_is(error, ACTSTORE_CONFLICT)) {
+        /* Once the primary has the record, giving up would leave the view without it. */
+        bool hopeless = self->step.put.written_ms == 0 &&
+                        (error_is(error, ACTSTORE_INVALID) || error_is(error, ACTSTORE_TOO_LARGE));
+        return hopeless ? end_as(item, OUTCOME_SET_ASIDE, error) : error;
+    }
+
+    actstore_error_free(error);
+    self->step.get = (struct store_get){.call = co_call(co), .ns = record->ns, .id = record->id};
+    CO_AWAIT(co, primary->ops->get(primary, &self->step.get));
+    return judge_conflict(item, &self->step.get, error);
+    CO_END();
+}
+
+static void on_ended(struct call *call, actstore_error *error)
+{
+    struct item *item = call->user;
+    enum outcome outcome = item->attempt->step.sequence.outcome;
+    if (outcome == OUTCOME_NONE) {
+        item_retry(item, error);
+    } else if (outcome == OUTCOME_SET_ASIDE) {
+        item_reject(item, error);
+    } else {
+        item_finish(item, outcome);
+    }
 }
 
 static void deliver(struct item *item)
 {
-    item->attempt->step.load_policy = (struct mux_load_policy){
-        .call = item_call(item, on_policy_loaded), .began_tick = persister_tick(item->persister)};
-    mux_load_policy(item->persister->mux, &item->attempt->step.load_policy);
+    struct sequence_step *step = &item->attempt->step.sequence;
+    *step = (struct sequence_step){.call = item_call(item, on_ended), .outcome = OUTCOME_NONE};
+    struct putting *self = co_new(sizeof *self, &step->call, put_record, NULL);
+    if (self) {
+        self->item = item;
+        co_run(&self->co);
+    }
 }
 
 const struct sink_type primary_sink = {

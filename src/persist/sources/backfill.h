@@ -14,36 +14,30 @@
 
 #include "persist/persister.h"
 
-enum backfill_pass {
-    BACKFILL_IDLE,
-    BACKFILL_AUDIT,
-    BACKFILL_TOMBSTONES,
-    BACKFILL_RECORDS
-};
-
 struct backfill {
     struct partition_queue queue; /* its items hold their namespaces' watermarks at 0 */
     struct filled_from filled;    /* what the view holds once they are done */
     int64_t at_ms;                /* and the watermark that it then deserves */
     uint64_t recreations;         /* of the view that it fills */
-    struct activity reading;
+    bool running;                 /* also for a moment after it was abandoned */
 
     /* Private to backfill.c. */
     struct persister *persister;
-    enum backfill_pass pass;
-    struct query query;
-    struct tier_walk walk;
-    struct buffer position;
-    int64_t asked_tick;
+    struct job job;
+    struct call call;
+    struct activity reading;
+    struct call turn; /* waits until another batch may be read */
+    bool awaits_turn;
+    bool has_read_all;
 };
 
 void backfill_init(struct backfill *backfill, struct persister *persister);
-/* Only while `reading` is not busy. */
+/* Only while it is not running. */
 void backfill_begin(struct backfill *backfill);
 /* True once it has read everything. */
 bool backfill_advance(struct backfill *backfill);
+/* Stops it, and drops its items. Once it is not running either, it holds nothing. */
 void backfill_abandon(struct backfill *backfill);
-void backfill_free(struct backfill *backfill);
 
 /* Whether a backfill costs less than catching up from a position of that time. */
 bool backfill_is_cheaper(struct mux *mux, int64_t position_ms);

@@ -5,6 +5,7 @@
  * batch that fails goes on with the file at which it stopped. Files are only ever added, so a
  * delete does not reach the archive, and a record that is read again after a crash is in it twice.
  */
+#include "io/coroutine.h"
 #include "io/worker.h"
 #include "persist/rejects.h"
 #include "persist/sinks/archive/state_file.h"
@@ -96,34 +97,6 @@ static void *discard_compression(void *state)
 
 /* ---- Writing a batch ---- */
 
-static void write_next(struct spool *spool);
-
-static void on_file_written(struct call *call, actstore_error *error)
-{
-    struct archive *archive = call->user;
-    if (error) {
-        call_finish(&archive->spool.batch.call, error);
-        return;
-    }
-    buffer_free(&archive->file.content);
-    write_next(&archive->spool);
-}
-
-static void on_compressed(struct call *call, actstore_error *error)
-{
-    struct archive *archive = call->user;
-    struct compression *compression = archive->compressing.state;
-    if (error) {
-        call_finish(&archive->spool.batch.call, error);
-        return;
-    }
-    archive->file.content = compression->gzipped;
-    compression->gzipped = (struct buffer){0};
-    discard_compression(compression);
-    archive->compressing.state = NULL;
-    write_next(&archive->spool);
-}
-
 static int64_t hour_of(const struct item *item)
 {
     return item->row.key.start_ms / HOUR_MS;
@@ -183,33 +156,53 @@ static struct compression *take_hour(struct archive *archive)
     return compression;
 }
 
-static void write_next(struct spool *spool)
+struct writing {
+    struct coroutine co;
+    struct archive *archive;
+};
+
+/* How far it has come is kept in the archive, so that the next try goes on from there. */
+static actstore_error *write_files(struct coroutine *co, actstore_error *error)
 {
-    struct archive *archive = CONTAINER_OF(spool, struct archive, spool);
-    struct call *call = &spool->batch.call;
+    struct archive *archive = ((struct writing *)co)->archive;
     struct blocking_call *compressing = &archive->compressing;
-    if (archive->file.content.length > 0) {
-        archive->file.call = call_new(call->job, on_file_written, archive);
-        archive->storage->ops->write(archive->storage, &archive->file);
-        return;
-    }
+    struct storage_file *file = &archive->file;
+
+    CO_BEGIN(co);
     if (!archive->sorted && !sort_by_hour(archive)) {
-        call_finish(call, error_no_memory());
-        return;
+        return error_no_memory();
     }
-    if (!compressing->state && archive->taken == spool->batch.count) {
-        free(archive->sorted);
-        archive->sorted = NULL;
-        call_finish(call, NULL);
-        return;
+    while (file->content.length > 0 || compressing->state ||
+           archive->taken < archive->spool.batch.count) {
+        if (file->content.length == 0) {
+            compressing->state = compressing->state ? compressing->state : take_hour(archive);
+            if (!compressing->state) {
+                return error_no_memory();
+            }
+            compressing->call = co_call(co);
+            CO_TRY(co, run_blocking(compressing, archive->spool.persister->request->threaded));
+            struct compression *compression = compressing->state;
+            file->content = compression->gzipped;
+            compression->gzipped = (struct buffer){0};
+            discard_compression(compression);
+            compressing->state = NULL;
+        }
+        file->call = co_call(co);
+        CO_TRY(co, archive->storage->ops->write(archive->storage, file));
+        buffer_free(&file->content);
     }
-    compressing->state = compressing->state ? compressing->state : take_hour(archive);
-    if (!compressing->state) {
-        call_finish(call, error_no_memory());
-        return;
+    free(archive->sorted);
+    archive->sorted = NULL;
+    CO_END();
+}
+
+static void write_batch(struct spool *spool)
+{
+    struct writing *self = co_new(sizeof *self, &spool->batch.call, write_files, NULL);
+    if (self) {
+        self->archive = CONTAINER_OF(spool, struct archive, spool);
+        co_run(&self->co);
     }
-    compressing->call = call_new(call->job, on_compressed, archive);
-    run_blocking(compressing, spool->persister->request->threaded);
 }
 
 /* ---- The sink ---- */
@@ -223,7 +216,7 @@ static void open_archive(struct persister *persister, struct call *call, void **
     }
     *archive =
         (struct archive){.spool = {.persister = persister,
-                                   .write = write_next,
+                                   .write = write_batch,
                                    .outcome = OUTCOME_STORED,
                                    .roll_ms = persister->runtime->settings->archive_roll_ms},
                          .compressing = {.run = compress_lines, .discard = discard_compression},
@@ -231,7 +224,7 @@ static void open_archive(struct persister *persister, struct call *call, void **
     spool_init(&archive->spool);
     actstore_error *error = folder_storage_new(persister->plan->location,
                                                persister->request->threaded, &archive->storage);
-    state_file_init(&archive->state_file, persister, archive->storage);
+    archive->state_file = (struct state_file){.persister = persister, .storage = archive->storage};
     if (error) {
         call_finish(call, error);
     } else {
@@ -259,7 +252,6 @@ static void free_archive(void *self)
         discard_compression(archive->compressing.state);
     }
     buffer_free(&archive->file.content);
-    state_file_free(&archive->state_file);
     free(archive->sorted);
     free(archive);
 }

@@ -1,6 +1,7 @@
 #include "persist/sinks/archive/state_file.h"
 
-#include "persist/persister.h"
+#include "base/backoff.h"
+#include "io/coroutine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,158 +11,118 @@
 #define CHANGES_PREFIX "changes "
 #define CONFLICT_SLEEP_MS 20
 
-static void read_file(struct state_file *bookmark);
-
-static void finish(struct state_file *bookmark, actstore_error *error)
-{
-    call_finish(&bookmark->change->call, error);
-}
+struct changing {
+    struct coroutine co;
+    struct state_file *state;
+    struct state_change *change;
+    struct persister *persister;
+    struct storage_file file;
+    struct buffer next; /* the member's value */
+    struct buffer identity;
+    char doc_id[64];
+    struct job store_job;
+    union {
+        struct mux_check_format check_format;
+        struct tier_describe describe;
+        struct mux_edit_doc edit_doc;
+        struct tier_doc doc;
+        struct call call;
+    } step;
+};
 
 /* A step in the store. Unlike one in the storage, it is given up after a while. */
-static struct call store_call(struct state_file *bookmark,
-                              void (*done)(struct call *, actstore_error *))
+static struct call store_call(struct changing *self)
 {
-    bookmark->store_job = job_child(bookmark->change->call.job, DOC_TIMEOUT_MS);
-    return call_new(&bookmark->store_job, done, bookmark);
+    self->store_job = job_child(self->co.job, DOC_TIMEOUT_MS);
+    return co_call_in(&self->co, &self->store_job);
 }
 
-static actstore_error *set_value(struct state_file *bookmark, struct span value)
+static actstore_error *set_value(struct kept_state *kept, struct span value)
 {
-    buffer_clear(&bookmark->persister->kept.value);
-    buffer_append_span(&bookmark->persister->kept.value, value);
-    return bookmark->persister->kept.value.failed ? error_no_memory() : NULL;
+    buffer_clear(&kept->value);
+    buffer_append_span(&kept->value, value);
+    return kept->value.failed ? error_no_memory() : NULL;
 }
 
-/* ---- Writing ---- */
-
-static void on_note_deleted(struct call *call, actstore_error *error)
+static void clean_up(struct coroutine *co)
 {
-    struct state_file *bookmark = call->user;
-    bookmark->inherited = error != NULL; /* the next change tries again */
-    actstore_error_free(error);
-    finish(bookmark, NULL);
+    struct changing *self = (struct changing *)co;
+    buffer_free(&self->file.content);
+    buffer_free(&self->next);
+    buffer_free(&self->identity);
 }
 
-static void on_slept(struct call *call, actstore_error *error)
+static void start(struct state_file *state, struct state_change *change, struct call *call,
+                  coroutine_body *body)
 {
-    if (error) {
-        finish(call->user, error);
-    } else {
-        read_file(call->user);
+    struct changing *self = co_new(sizeof *self, call, body, clean_up);
+    if (self) {
+        self->state = state;
+        self->change = change;
+        self->persister = state->persister;
+        co_run(&self->co);
     }
 }
 
-static void on_written(struct call *call, actstore_error *error)
-{
-    struct state_file *bookmark = call->user;
-    struct tier *view = bookmark->persister->view;
-    if (error_is(error, ACTSTORE_CONFLICT)) {
-        actstore_error_free(error);
-        bookmark->step.sleep = call_new(call->job, on_slept, bookmark);
-        call_sleep(&bookmark->step.sleep,
-                   1 + (int64_t)(runtime_random(call->job->runtime) % CONFLICT_SLEEP_MS));
-        return;
-    }
-    bookmark->seen |= !error;
-    error = error ? error : set_value(bookmark, buffer_span(&bookmark->next));
-    if (error || !bookmark->inherited) {
-        finish(bookmark, error);
-        return;
-    }
-    /* Left there, it would be inherited by the next archive that gets this path. */
-    bookmark->step.doc =
-        (struct tier_doc){.call = store_call(bookmark, on_note_deleted), .id = bookmark->doc_id};
-    view->ops->doc_delete(view, &bookmark->step.doc);
-}
+/* ---- Which primary ---- */
 
-static void edit_and_write(struct state_file *bookmark)
+static void name_primary(struct state_file *state, uint64_t number)
 {
-    struct state_change *change = bookmark->change;
-    buffer_clear(&bookmark->next);
-    change->edit(change->call.user, buffer_span(&bookmark->persister->kept.value), &bookmark->next);
-    if (bookmark->next.length == 0 && !bookmark->next.failed) {
-        finish(bookmark, NULL);
-        return;
-    }
-    struct buffer text = {.failed = bookmark->next.failed};
-    buffer_printf(&text, "{\"format\":%d,", FILE_FORMAT);
-    struct json_cursor cursor = json_cursor_of(buffer_span(&bookmark->file.content));
-    struct span name;
-    for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
-        struct span value = json_take(&cursor);
-        if (!span_is(name, "format") && !span_is(name, bookmark->name)) {
-            doc_append_member(name, value, &text);
-            buffer_append_text(&text, ",");
-        }
-    }
-    doc_append_member(span_of(bookmark->name), buffer_span(&bookmark->next), &text);
-    buffer_append_text(&text, "}\n");
-    buffer_free(&bookmark->file.content);
-    bookmark->file.content = text;
-    if (text.failed) {
-        finish(bookmark, error_no_memory());
-        return;
-    }
-    bookmark->file.call = call_new(change->call.job, on_written, bookmark);
-    bookmark->storage->ops->write(bookmark->storage, &bookmark->file);
-}
-
-/* ---- What 0.1.0 kept in the view, under a hash of the folder's real path ---- */
-
-static uint64_t path_hash(const struct state_file *bookmark)
-{
-    return hash_bytes(bookmark->storage->location, strlen(bookmark->storage->location));
-}
-
-static actstore_error *inherit(struct state_file *bookmark, struct span doc)
-{
-    const char *topic = bookmark->persister->plan->topic;
-    if (!topic) {
-        bookmark->inherited = true;
-        return set_value(bookmark, json_member(doc, "changes"));
-    }
-    buffer_clear(&bookmark->persister->kept.value);
-    buffer_printf(&bookmark->persister->kept.value, "{\"group\":\"" GROUP_FORMAT "\"}",
-                  bookmark->persister->plan->sink->name, topic,
-                  identity_of(doc) ^ path_hash(bookmark));
-    return bookmark->persister->kept.value.failed ? error_no_memory() : NULL;
-}
-
-static void on_note_read(struct call *call, actstore_error *error)
-{
-    struct state_file *bookmark = call->user;
-    if (!error) {
-        error = inherit(bookmark, buffer_span(&bookmark->step.doc.found));
-    } else if (error_is(error, ACTSTORE_NOT_FOUND) || error_is(error, ACTSTORE_SETUP) ||
-               error_is(error, ACTSTORE_DENIED)) {
-        actstore_error_free(error); /* without a view that it could use, it kept nothing */
-        error = NULL;
-    }
-    buffer_free(&bookmark->step.doc.found);
-    if (error) {
-        finish(bookmark, error_context(error, "looking for an earlier position in the view"));
-    } else {
-        edit_and_write(bookmark);
+    char member[sizeof state->member];
+    snprintf(member, sizeof member, CHANGES_PREFIX "%" PRIu64, number);
+    if (strcmp(member, state->member) != 0) {
+        memcpy(state->member, member, sizeof member);
+        buffer_clear(&state->persister->kept.value);
+        state->seen = state->inherited = false;
     }
 }
 
-static void read_note(struct state_file *bookmark)
+static void edit_identity(void *user, struct span body, struct buffer *next)
 {
-    struct tier *view = bookmark->persister->view;
-    snprintf(bookmark->doc_id, sizeof bookmark->doc_id, DOC_PREFIX "archive-%016" PRIx64,
-             path_hash(bookmark));
-    bookmark->step.doc =
-        (struct tier_doc){.call = store_call(bookmark, on_note_read),
-                          .id = bookmark->persister->plan->topic ? IDENTITY_ID : bookmark->doc_id};
-    view->ops->doc_read(view, &bookmark->step.doc);
+    identity_edit(((struct changing *)user)->persister->runtime, body, next);
+}
+
+static actstore_error *identify(struct coroutine *co, actstore_error *error)
+{
+    struct changing *self = (struct changing *)co;
+    struct persister *persister = self->persister;
+    const struct settings *settings = persister->runtime->settings;
+    struct tier *primary = persister->primary;
+
+    CO_BEGIN(co);
+    self->step.check_format = (struct mux_check_format){.call = store_call(self)};
+    CO_TRY(co, mux_check_format(persister->mux, &self->step.check_format));
+    self->step.describe = (struct tier_describe){.call = store_call(self)};
+    CO_TRY(co, primary->ops->describe(primary, &self->step.describe));
+    if (self->step.describe.definition.incarnation == 0) {
+        return error_new(ACTSTORE_SETUP,
+                         "there is no container %s in database %s; check the settings that name "
+                         "them",
+                         settings->primary_container, settings->database);
+    }
+    persister->kept.primary = self->step.describe.definition;
+    if (primary->has.provisioned) {
+        name_primary(self->state, (uint64_t)persister->kept.primary.incarnation);
+        return NULL;
+    }
+
+    /* An incarnation does not tell SQLite files apart, but each has its view inside it, for good.
+     */
+    self->step.edit_doc = (struct mux_edit_doc){.call = store_call(self),
+                                                .id = IDENTITY_ID,
+                                                .edit = edit_identity,
+                                                .body = &self->identity};
+    CO_TRY(co, mux_edit_doc(persister->mux, &self->step.edit_doc));
+    name_primary(self->state, identity_of(buffer_span(&self->identity)));
+    CO_END();
 }
 
 /* ---- Reading ---- */
 
-static actstore_error *check_file(const struct state_file *bookmark)
+static actstore_error *check_file(const struct changing *self)
 {
-    struct span text = buffer_span(&bookmark->file.content);
-    if (!*bookmark->file.version) {
+    struct span text = buffer_span(&self->file.content);
+    if (!*self->file.version) {
         return NULL;
     }
     actstore_error *damage = json_validate(text, NULL);
@@ -173,7 +134,7 @@ static actstore_error *check_file(const struct state_file *bookmark)
     if (format == FILE_FORMAT) {
         return NULL;
     }
-    return error_new(ACTSTORE_SETUP, "%s/" FILE_NAME " %s", bookmark->storage->location,
+    return error_new(ACTSTORE_SETUP, "%s/" FILE_NAME " %s", self->state->storage->location,
                      format ? "has a newer format; upgrade actstore"
                             : "is damaged; restore it, or delete it to archive from the beginning");
 }
@@ -195,139 +156,164 @@ static int64_t last_followed_ms(struct span text)
 }
 
 /* If the file is removed under a running persister, the value that it last saw stands. */
-static void on_read(struct call *call, actstore_error *error)
+static actstore_error *take_file(struct changing *self)
 {
-    struct state_file *bookmark = call->user;
-    struct span text = buffer_span(&bookmark->file.content);
-    error = error ? error : check_file(bookmark);
-    struct span value = error ? span_of("") : json_member(text, bookmark->name);
+    struct kept_state *kept = &self->persister->kept;
+    actstore_error *error = check_file(self);
+    if (error) {
+        return error;
+    }
+    struct span text = buffer_span(&self->file.content);
+    struct span value = json_member(text, self->state->member);
     if (value.length > 0) {
-        bookmark->seen = true;
-        error = set_value(bookmark, value);
+        self->state->seen = true;
+        return set_value(kept, value);
     }
-    if (error) {
-        finish(bookmark, error);
-        return;
+    if (!self->state->seen) {
+        kept->displaced_ms = last_followed_ms(text);
     }
-    if (!bookmark->seen) {
-        bookmark->persister->kept.displaced_ms = last_followed_ms(text);
-    }
-    /* The view cannot tell which folder a consumer group was made for, and two archives in one
-     * group would each get a part of the topic. So an empty folder gets a group of its own. */
-    if (!bookmark->seen && (!bookmark->persister->plan->topic || bookmark->storage->had_records)) {
-        read_note(bookmark);
-    } else {
-        edit_and_write(bookmark);
-    }
+    return NULL;
 }
 
-static void read_file(struct state_file *bookmark)
+/* ---- What 0.1.0 kept in the view ---- */
+
+static uint64_t path_hash(const struct state_file *state)
 {
-    buffer_free(&bookmark->file.content);
-    bookmark->file.call = call_new(bookmark->change->call.job, on_read, bookmark);
-    bookmark->storage->ops->read(bookmark->storage, &bookmark->file);
+    return hash_bytes(state->storage->location, strlen(state->storage->location));
 }
 
-/* ---- Which primary ---- */
-
-static void name_primary(struct state_file *bookmark, uint64_t number)
+/* The view cannot tell which folder a consumer group was made for, and two archives in one group
+ * would each get a part of the topic. So an empty folder gets a group of its own. */
+static bool may_inherit(const struct state_file *state)
 {
-    char name[sizeof bookmark->name];
-    snprintf(name, sizeof name, CHANGES_PREFIX "%" PRIu64, number);
-    if (strcmp(name, bookmark->name) != 0) {
-        memcpy(bookmark->name, name, sizeof name);
-        buffer_clear(&bookmark->persister->kept.value);
-        bookmark->seen = bookmark->inherited = false;
+    return !state->seen && (!state->persister->plan->topic || state->storage->had_records);
+}
+
+/* A topic's group was named after the store, and the change feed's position had a document. */
+static struct tier_doc *old_doc(struct changing *self)
+{
+    snprintf(self->doc_id, sizeof self->doc_id, DOC_PREFIX "archive-%016" PRIx64,
+             path_hash(self->state));
+    self->step.doc = (struct tier_doc){
+        .call = store_call(self), .id = self->persister->plan->topic ? IDENTITY_ID : self->doc_id};
+    return &self->step.doc;
+}
+
+static actstore_error *inherit(struct state_file *state, struct span doc)
+{
+    const struct plan *plan = state->persister->plan;
+    struct kept_state *kept = &state->persister->kept;
+    if (!plan->topic) {
+        state->inherited = true;
+        return set_value(kept, json_member(doc, "changes"));
     }
-    read_file(bookmark);
+    buffer_clear(&kept->value);
+    buffer_printf(&kept->value, "{\"group\":\"" GROUP_FORMAT "\"}", plan->sink->name, plan->topic,
+                  identity_of(doc) ^ path_hash(state));
+    return kept->value.failed ? error_no_memory() : NULL;
 }
 
-static void on_identified(struct call *call, actstore_error *error)
+/* Consumes the outcome of reading old_doc. */
+static actstore_error *take_old_doc(struct changing *self, actstore_error *error)
 {
-    struct state_file *bookmark = call->user;
-    if (error) {
-        finish(bookmark, error);
-    } else {
-        name_primary(bookmark, identity_of(buffer_span(&bookmark->identity)));
+    if (!error) {
+        error = inherit(self->state, buffer_span(&self->step.doc.found));
+    } else if (error_is(error, ACTSTORE_NOT_FOUND) || error_is(error, ACTSTORE_SETUP) ||
+               error_is(error, ACTSTORE_DENIED)) {
+        actstore_error_free(error); /* without a view that it could use, it kept nothing */
+        error = NULL;
     }
+    buffer_free(&self->step.doc.found);
+    return error_context(error, "looking for an earlier position in the view");
 }
 
-static void edit_identity(void *user, struct span body, struct buffer *next)
-{
-    identity_edit(((struct state_file *)user)->persister->runtime, body, next);
-}
+/* ---- Writing ---- */
 
-/* An incarnation does not tell SQLite files apart, but each has its view inside it, for good. */
-static void identify_file(struct state_file *bookmark)
+/* Puts `next` into the file's content. False without memory. */
+static bool replace_member(struct changing *self)
 {
-    bookmark->step.update = (struct mux_edit_doc){.call = store_call(bookmark, on_identified),
-                                                  .id = IDENTITY_ID,
-                                                  .edit = edit_identity,
-                                                  .body = &bookmark->identity};
-    mux_edit_doc(bookmark->persister->mux, &bookmark->step.update);
-}
-
-static void on_described(struct call *call, actstore_error *error)
-{
-    struct state_file *bookmark = call->user;
-    struct persister *persister = bookmark->persister;
-    const struct settings *settings = persister->runtime->settings;
-    if (!error && bookmark->step.describe.definition.incarnation == 0) {
-        error = error_new(ACTSTORE_SETUP,
-                          "there is no container %s in database %s; check the settings that name "
-                          "them",
-                          settings->primary_container, settings->database);
+    const char *member = self->state->member;
+    struct buffer text = {.failed = self->next.failed};
+    buffer_printf(&text, "{\"format\":%d,", FILE_FORMAT);
+    struct json_cursor cursor = json_cursor_of(buffer_span(&self->file.content));
+    struct span name;
+    for (bool entered = json_enter(&cursor, '{'); entered && json_next_member(&cursor, &name);) {
+        struct span value = json_take(&cursor);
+        if (!span_is(name, "format") && !span_is(name, member)) {
+            doc_append_member(name, value, &text);
+            buffer_append_text(&text, ",");
+        }
     }
-    if (error) {
-        finish(bookmark, error);
-        return;
-    }
-    bookmark->persister->kept.primary = bookmark->step.describe.definition;
-    if (persister->primary->has.provisioned) {
-        name_primary(bookmark, (uint64_t)bookmark->persister->kept.primary.incarnation);
-    } else {
-        identify_file(bookmark);
-    }
+    doc_append_member(span_of(member), buffer_span(&self->next), &text);
+    buffer_append_text(&text, "}\n");
+    buffer_free(&self->file.content);
+    self->file.content = text;
+    return !text.failed;
 }
 
-static void on_format_checked(struct call *call, actstore_error *error)
+static actstore_error *change_file(struct coroutine *co, actstore_error *error)
 {
-    struct state_file *bookmark = call->user;
-    struct tier *primary = bookmark->persister->primary;
-    if (error) {
-        finish(bookmark, error);
-        return;
+    struct changing *self = (struct changing *)co;
+    struct state_file *state = self->state;
+    struct storage *storage = state->storage;
+    struct persister *persister = self->persister;
+    struct tier *view = persister->view;
+
+    CO_BEGIN(co);
+    if (self->change->identify) {
+        self->step.call = co_call(co);
+        CO_TRY(co, start(state, NULL, &self->step.call, identify));
     }
-    bookmark->step.describe = (struct tier_describe){.call = store_call(bookmark, on_described)};
-    primary->ops->describe(primary, &bookmark->step.describe);
+    for (;;) {
+        buffer_free(&self->file.content);
+        self->file =
+            (struct storage_file){.call = co_call(co), .name = FILE_NAME, .conditional = true};
+        CO_TRY(co, storage->ops->read(storage, &self->file));
+        error = take_file(self);
+        if (!error && may_inherit(state)) {
+            CO_AWAIT(co, view->ops->doc_read(view, old_doc(self)));
+            error = take_old_doc(self, error);
+        }
+        if (error) {
+            return error;
+        }
+
+        buffer_clear(&self->next);
+        self->change->edit(self->change->call.user, buffer_span(&persister->kept.value),
+                           &self->next);
+        if (self->next.length == 0 && !self->next.failed) {
+            return NULL;
+        }
+        if (!replace_member(self)) {
+            return error_no_memory();
+        }
+        self->file.call = co_call(co);
+        CO_AWAIT(co, storage->ops->write(storage, &self->file));
+        if (!error_is(error, ACTSTORE_CONFLICT)) {
+            break;
+        }
+        actstore_error_free(error);
+        CO_TRY(co,
+               co_sleep(co, jitter_ms(1, CONFLICT_SLEEP_MS, runtime_random(persister->runtime))));
+    }
+    state->seen |= !error;
+    error = error ? error : set_value(&persister->kept, buffer_span(&self->next));
+    if (error || !state->inherited) {
+        return error;
+    }
+
+    /* Left there, it would be inherited by the next archive that gets this path. */
+    CO_AWAIT(co, view->ops->doc_delete(view, old_doc(self)));
+    state->inherited = error != NULL; /* the next change tries again */
+    actstore_error_free(error);
+    CO_END();
 }
 
-void state_file_change(struct state_file *bookmark, struct state_change *change)
+void state_file_change(struct state_file *state, struct state_change *change)
 {
-    bookmark->change = change;
-    if (!change->identify) {
-        read_file(bookmark);
-        return;
+    const char *topic = state->persister->plan->topic;
+    if (topic) {
+        snprintf(state->member, sizeof state->member, "kafka %s", topic);
     }
-    bookmark->step.check_format =
-        (struct mux_check_format){.call = store_call(bookmark, on_format_checked)};
-    mux_check_format(bookmark->persister->mux, &bookmark->step.check_format);
-}
-
-void state_file_init(struct state_file *bookmark, struct persister *persister,
-                     struct storage *storage)
-{
-    *bookmark = (struct state_file){.persister = persister,
-                                    .storage = storage,
-                                    .file = {.name = FILE_NAME, .conditional = true}};
-    if (persister->plan->topic) {
-        snprintf(bookmark->name, sizeof bookmark->name, "kafka %s", persister->plan->topic);
-    }
-}
-
-void state_file_free(struct state_file *bookmark)
-{
-    buffer_free(&bookmark->next);
-    buffer_free(&bookmark->file.content);
-    buffer_free(&bookmark->identity);
+    start(state, change, &change->call, change_file);
 }

@@ -359,7 +359,7 @@ static void on_published(struct call *call, actstore_error *error)
     follow_lease(feed);
 
     if (persister->plan->until_idle) {
-        /* Only now is the store's clock known. A standby waits for the owner to get there. */
+        /* Only now is the store's clock known. A standby waits for the leader to get there. */
         feed->goal_ms = feed->goal_ms ? feed->goal_ms : mux_goal_watermark_ms(persister->mux);
         int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
         if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms) {
@@ -391,7 +391,7 @@ static void publish(struct feed *feed)
 
 static bool is_reading(const struct feed *feed)
 {
-    return feed->reading.busy || feed->backfill.reading.busy;
+    return feed->reading.busy || feed->backfill.running;
 }
 
 static bool publish_is_due(struct feed *feed)
@@ -433,7 +433,7 @@ static bool advance(void *self)
     }
     bool fills_view = !feed->kept && feed->stage >= STAGE_BACKFILLING;
     if (fills_view && feed->filled.generation != mux_facts(persister->mux).policy.generation &&
-        !is_reading(feed)) {
+        !feed->reading.busy) {
         start_afresh(feed);
     }
     if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
@@ -455,7 +455,7 @@ static void free_feed(void *self)
 {
     struct feed *feed = self;
     queue_abandon(&feed->queue);
-    backfill_free(&feed->backfill);
+    backfill_abandon(&feed->backfill);
     buffer_free(&feed->read.position);
     buffer_free(&feed->awaited.position);
     buffer_free(&feed->stored.position);

@@ -23,7 +23,7 @@ static bool may_begin_backfill(const struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
     struct mux_facts facts = mux_facts(mux);
-    bool may = topic_knows_bounds(topic) && !topic->backfill.reading.busy &&
+    bool may = topic_knows_bounds(topic) && !topic->backfill.running &&
                mux_has_policy(mux, persister_tick(topic->persister)) &&
                generation_is_known(&facts.policy, &facts.timing, mux_now_ms(mux));
     for (size_t i = 0; may && topic_fills_only_view(topic) && i < topic->count; i++) {

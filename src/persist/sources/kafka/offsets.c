@@ -8,12 +8,24 @@
  *
  * A sink's own record also has its "group". The other groups are named after the store.
  */
+#include "io/coroutine.h"
 #include "persist/sources/kafka/topic.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #define RECORD_EVERY_MS (10 * SECOND_MS)
+
+struct recording {
+    struct coroutine co;
+    struct topic *topic;
+    struct buffer identity;
+    char doc_id[64];
+    union {
+        struct mux_edit_doc doc;
+        struct state_change state;
+    } step;
+};
 
 static struct span record_of(const struct topic *topic)
 {
@@ -77,7 +89,7 @@ static void name_group(const struct topic *topic, uint64_t number, char name[KAF
 /* A sink that keeps the record gets its group here, so the name is stored before it is used. */
 static void edit_record(void *user, struct span record, struct buffer *out)
 {
-    struct topic *topic = user;
+    struct topic *topic = ((struct recording *)user)->topic;
     bool has_group = topic->sink->change_state;
     if (!(has_group && !*topic->group) && !has_moved(topic, record)) {
         return;
@@ -98,82 +110,100 @@ static void edit_record(void *user, struct span record, struct buffer *out)
 
 static void edit_identity(void *user, struct span body, struct buffer *next)
 {
-    identity_edit(((struct topic *)user)->persister->runtime, body, next);
+    identity_edit(((struct recording *)user)->topic->persister->runtime, body, next);
 }
 
-static void take_group(struct topic *topic)
+static actstore_error *not_recorded(actstore_error *error)
 {
-    if (topic->sink->change_state) {
+    return error_context(error, "cannot store the persister's position");
+}
+
+static actstore_error *record_in_sink(struct coroutine *co, actstore_error *error)
+{
+    struct recording *self = (struct recording *)co;
+    struct topic *topic = self->topic;
+
+    CO_BEGIN(co);
+    self->step.state = (struct state_change){.call = co_call(co), .edit = edit_record};
+    CO_AWAIT(co, topic->sink->change_state(topic->persister->sink, &self->step.state));
+    if (error) {
+        return not_recorded(error);
+    }
+    if (!*topic->group) {
         struct span name = json_inside(json_member(record_of(topic), "group"));
         snprintf(topic->group, sizeof topic->group, "%.*s", (int)name.length, name.data);
-    } else {
-        /* 0.1.0 mixed in the hash of an archive's path, which is empty for the other sinks. */
-        name_group(topic, identity_of(buffer_span(&topic->identity)) ^ hash_bytes("", 0),
-                   topic->group);
-        persister_warm_up(topic->persister);
     }
+    CO_END();
+}
+
+/* The record is read before the group is named, and so before any partition is assigned. */
+static actstore_error *record_in_view(struct coroutine *co, actstore_error *error)
+{
+    struct recording *self = (struct recording *)co;
+    struct topic *topic = self->topic;
+    struct persister *persister = topic->persister;
+    const char *name = persister->plan->topic;
+
+    CO_BEGIN(co);
+    if (!*topic->group) {
+        self->step.doc = (struct mux_edit_doc){
+            .call = co_call(co), .id = IDENTITY_ID, .edit = edit_identity, .body = &self->identity};
+        CO_TRY(co, mux_edit_doc(persister->mux, &self->step.doc));
+    }
+    if (topic_can_lose(topic)) {
+        /* "primary" and "both" have a group each, and so a record each. */
+        snprintf(self->doc_id, sizeof self->doc_id, DOC_PREFIX "offsets-%s-%016" PRIx64,
+                 topic->sink->name, hash_bytes(name, strlen(name)));
+        self->step.doc = (struct mux_edit_doc){
+            .call = co_call(co), .id = self->doc_id, .edit = edit_record, .body = &topic->offsets};
+        CO_AWAIT(co, mux_edit_doc(persister->mux, &self->step.doc));
+        if (error) {
+            return not_recorded(error);
+        }
+    }
+    if (!*topic->group) {
+        /* 0.1.0 mixed in the hash of an archive's path, which is empty for the other sinks. */
+        name_group(topic, identity_of(buffer_span(&self->identity)) ^ hash_bytes("", 0),
+                   topic->group);
+        persister_warm_up(persister);
+    }
+    CO_END();
+}
+
+static void clean_up(struct coroutine *co)
+{
+    buffer_free(&((struct recording *)co)->identity);
 }
 
 static void on_recorded(struct call *call, actstore_error *error)
 {
     struct topic *topic = call->user;
     struct persister *persister = topic->persister;
-    if (activity_end(persister, &topic->recording,
-                     error_context(error, "cannot store the persister's position"))) {
+    if (activity_end(persister, &topic->recording, error)) {
         topic->recording.due_tick = persister_tick(persister) + RECORD_EVERY_MS;
-        if (!*topic->group) {
-            take_group(topic);
-        }
     }
 }
 
 void topic_record_offsets(struct topic *topic)
 {
-    struct persister *persister = topic->persister;
-    struct job *job = activity_begin(&topic->recording, &persister->job,
-                                     topic->sink->change_state ? FOREVER_MS : DOC_TIMEOUT_MS);
-    struct call call = call_new(job, on_recorded, topic);
-    if (topic->sink->change_state) {
-        topic->record.state = (struct state_change){.call = call, .edit = edit_record};
-        topic->sink->change_state(persister->sink, &topic->record.state);
-        return;
-    }
-    topic->record.doc = (struct mux_edit_doc){
-        .call = call, .id = topic->offsets_id, .edit = edit_record, .body = &topic->offsets};
-    mux_edit_doc(persister->mux, &topic->record.doc);
-}
-
-static void on_identified(struct call *call, actstore_error *error)
-{
-    struct topic *topic = call->user;
-    topic->identified = activity_end(topic->persister, &topic->recording, error);
-    if (topic->identified && !topic_can_lose(topic)) {
-        take_group(topic);
+    bool in_sink = topic->sink->change_state;
+    /* Before the group is known there are two documents to change. A slow disk is waited for. */
+    int64_t timeout_ms = (*topic->group ? 1 : 2) * DOC_TIMEOUT_MS;
+    struct job *job = activity_begin(&topic->recording, &topic->persister->job,
+                                     in_sink ? FOREVER_MS : timeout_ms);
+    topic->record = call_new(job, on_recorded, topic);
+    struct recording *self =
+        co_new(sizeof *self, &topic->record, in_sink ? record_in_sink : record_in_view, clean_up);
+    if (self) {
+        self->topic = topic;
+        co_run(&self->co);
     }
 }
 
 void topic_advance_offsets(struct topic *topic)
 {
-    struct persister *persister = topic->persister;
-    if (!activity_due(persister, &topic->recording)) {
-        return;
-    }
-    if (!topic->sink->change_state && !topic->identified) {
-        struct job *job = activity_begin(&topic->recording, &persister->job, DOC_TIMEOUT_MS);
-        topic->record.doc = (struct mux_edit_doc){.call = call_new(job, on_identified, topic),
-                                                  .id = IDENTITY_ID,
-                                                  .edit = edit_identity,
-                                                  .body = &topic->identity};
-        mux_edit_doc(persister->mux, &topic->record.doc);
-    } else if (topic_can_lose(topic)) {
+    if ((!*topic->group || topic_can_lose(topic)) &&
+        activity_due(topic->persister, &topic->recording)) {
         topic_record_offsets(topic);
     }
-}
-
-void topic_init_offsets(struct topic *topic)
-{
-    const struct plan *plan = topic->persister->plan;
-    /* "primary" and "both" have a group each, and so a record each. */
-    snprintf(topic->offsets_id, sizeof topic->offsets_id, DOC_PREFIX "offsets-%s-%016" PRIx64,
-             plan->sink->name, hash_bytes(plan->topic, strlen(plan->topic)));
 }

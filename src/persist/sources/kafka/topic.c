@@ -142,7 +142,7 @@ static void finish_if_idle(struct topic *topic)
 static bool advance_closing(struct topic *topic)
 {
     if (topic->writing.busy || (topic->exchanging.busy && !topic->left) ||
-        topic->backfill.reading.busy) {
+        topic->backfill.running) {
         return false;
     }
     if (!topic->closed) {
@@ -190,9 +190,7 @@ static void free_topic(void *self)
 {
     struct topic *topic = self;
     topic_drop_partitions(topic);
-    backfill_free(&topic->backfill);
     buffer_free(&topic->exchange.commits);
-    buffer_free(&topic->identity);
     buffer_free(&topic->offsets);
     if (topic->broker) {
         topic->broker->free(topic->broker);
@@ -211,7 +209,6 @@ static actstore_error *open_topic(struct persister *persister, void **self)
     topic->assignment = 1;
     backfill_init(&topic->backfill, persister);
     topic->broker = persister->request->broker;
-    topic_init_offsets(topic);
     if (topic->broker) {
         return NULL;
     }

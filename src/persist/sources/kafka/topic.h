@@ -81,15 +81,9 @@ struct topic {
 
     /* For offsets.c. */
     char group[KAFKA_NAME_SIZE]; /* empty until it is known */
-    struct buffer identity;
-    struct buffer offsets; /* the record, if it is kept in the view */
-    char offsets_id[64];
-    bool identified;
+    struct buffer offsets;       /* the record, if it is kept in the view */
     struct activity recording;
-    union {
-        struct mux_edit_doc doc;
-        struct state_change state;
-    } record;
+    struct call record;
 
     /* For backfills.c. */
     struct backfill backfill;
@@ -177,7 +171,6 @@ actstore_error *progress_table_edit(void *user, struct span state, struct waterm
 
 /* ---- offsets.c ---- */
 
-void topic_init_offsets(struct topic *topic);
 /* Finds the group at first, and later records the offsets every so often. */
 void topic_advance_offsets(struct topic *topic);
 /* Only while `recording` is not busy. */
