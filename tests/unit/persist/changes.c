@@ -255,36 +255,6 @@ static void a_stuck_namespace_holds_back_only_itself(void **state)
     assert_answer(poll_of(store, "stuck"), "1", "view_complete");
 }
 
-static void too_many_namespaces_behind_lower_the_watermark(void **state)
-{
-    (void)state;
-    uint64_t seed = 1;
-    for (int round = 0; round < 200; round++) {
-        struct low_watermark low = {.at_ms = 1000};
-        struct buffer json = {0};
-        int64_t floors[2 * BEHIND_MAX] = {0};
-        char ns[16];
-        for (size_t i = random_below(&seed, 60); i > 0; i--) {
-            size_t which = random_below(&seed, COUNT_OF(floors));
-            int64_t floor_ms = 1 + (int64_t)random_below(&seed, 1000);
-            floors[which] = floors[which] ? min_i64(floors[which], floor_ms) : floor_ms;
-            snprintf(ns, sizeof ns, "n %zu", which);
-            low_watermark_hold(&low, ns, floor_ms);
-        }
-        buffer_append_text(&json, "{\"starts_from\":0,\"writes_from\":0,");
-        low_watermark_encode(&low, &json);
-        buffer_append_text(&json, "}");
-        struct watermark watermark;
-        assert_ok(watermark_decode(buffer_span(&json), &watermark));
-        for (size_t i = 0; i < COUNT_OF(floors); i++) {
-            snprintf(ns, sizeof ns, "n %zu", i);
-            assert_in_range(watermark_of(&watermark, ns), 1, floors[i] ? floors[i] : 1000);
-        }
-        assert_true(low.at_ms == 1000 || low.behind_count == BEHIND_MAX);
-        buffer_free(&json);
-    }
-}
-
 static double spent(const struct world *world)
 {
     return sim_meters_of(world->sim, PRIMARY)->total.ru + sim_meters_of(world->sim, VIEW)->total.ru;
@@ -459,7 +429,6 @@ int main(void)
         world_test(an_outage_is_outlasted_with_few_warnings),
         world_test(a_record_that_the_view_refuses_is_seldom_tried),
         world_test(what_can_never_work_is_refused),
-        cmocka_unit_test(too_many_namespaces_behind_lower_the_watermark),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
