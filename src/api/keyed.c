@@ -44,6 +44,7 @@ static void on_got(struct call *call, actstore_error *error)
 static void start_get(struct operation *operation)
 {
     struct keyed_operation *self = (struct keyed_operation *)operation;
+    operation_reads(operation, self->ns);
     self->get = (struct store_get){
         .call = operation_call(operation, on_got), .ns = self->ns, .id = self->id};
     operation->store->front->ops->get(operation->store->front, &self->get);
@@ -60,6 +61,7 @@ static void on_erased(struct call *call, actstore_error *error)
 static void start_delete(struct operation *operation)
 {
     struct keyed_operation *self = (struct keyed_operation *)operation;
+    operation->job.owner = self->ns;
     self->del = (struct store_delete){
         .call = operation_call(operation, on_erased), .ns = self->ns, .id = self->id};
     operation->store->front->ops->del(operation->store->front, &self->del);

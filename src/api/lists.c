@@ -43,6 +43,7 @@ static struct store_list *prepare(struct operation *operation,
 {
     struct list_operation *self = (struct list_operation *)operation;
     actstore_store *store = operation->store;
+    operation_reads(operation, self->query.ns);
     self->list.call = operation_call(operation, done);
     self->list.query =
         query_resolve(&self->query, store->config->settings.limit_max, mux_now_ms(store->mux));

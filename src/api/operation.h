@@ -55,6 +55,13 @@ actstore_status operation_submit(struct operation *operation, actstore_error *re
 /* I/O thread. Frees the operation and calls back. */
 void operation_complete(struct operation *operation, actstore_error *error);
 
+/* For a list, count, get or follower's batch. `ns` must outlive the operation. */
+static inline void operation_reads(struct operation *operation, const char *ns)
+{
+    operation->job.owner = ns;
+    operation->job.fails_fast = operation->job.runtime->settings->outage == OUTAGE_FAIL;
+}
+
 static inline struct call operation_call(struct operation *operation,
                                          void (*done)(struct call *, actstore_error *))
 {

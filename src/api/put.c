@@ -36,6 +36,7 @@ static void start_put(struct operation *operation)
 {
     struct put_operation *self = (struct put_operation *)operation;
     struct store_put *put = &self->put;
+    operation->job.owner = put->record ? put->record->ns : NULL;
     put->call = operation_call(operation, on_put);
     if (put->record && invoker_may_have_sent(put->record, NULL)) {
         self->load_policy =

@@ -137,6 +137,7 @@ static void on_batch(struct call *call, actstore_error *error)
 static void start_batch(struct operation *operation)
 {
     struct batch_operation *self = (struct batch_operation *)operation;
+    operation_reads(operation, self->stream->source->ns);
     self->batch = (struct stream_batch){.call = operation_call(operation, on_batch),
                                         .mux = operation->store->mux,
                                         .primary = operation->store->tiers[TIER_PRIMARY],

@@ -2,6 +2,9 @@
 
 #include "base/timestamp.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 int64_t partition_generation(struct span partition)
 {
     const char *mark = partition.length == 0 ? NULL
@@ -16,4 +19,14 @@ int64_t partition_generation(struct span partition)
     int64_t generation = 0;
     parse_count((struct span){digits, (size_t)((route ? route : end) - digits)}, &generation);
     return generation;
+}
+
+void query_key(const struct query *query, char out[QUERY_KEY_SIZE])
+{
+    const struct sort_key *after = query->after;
+    int length = snprintf(
+        out, QUERY_KEY_SIZE - FILTER_KEY_SIZE, "%" PRIx64 ".%" PRIx64 ".%zx.%zx.%d.%" PRIx64 ".%s.",
+        (uint64_t)query->since_ms, (uint64_t)query->upto_ms, query->skip, query->limit,
+        (int)query->detail, after ? (uint64_t)after->start_ms : 0, after ? after->id : "");
+    filter_key(query->filter, query->ns, out + length);
 }

@@ -50,6 +50,11 @@ static inline bool query_is_open_ended(const struct query *query)
     return query->upto_ms == FOREVER_MS && !query->after;
 }
 
+#define QUERY_KEY_SIZE (FILTER_KEY_SIZE + 160)
+
+/* Equal for two users' queries only if they have the same answer. */
+void query_key(const struct query *query, char out[QUERY_KEY_SIZE]);
+
 /* Every record of a namespace, as keys, with no limit. */
 static inline struct query query_all(const char *ns)
 {

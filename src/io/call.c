@@ -10,7 +10,10 @@ struct job job_child(struct job *parent, int64_t timeout_ms)
     struct job child = job_new(parent->runtime, timeout_ms);
     child.parent = parent;
     child.deadline_tick = min_i64(child.deadline_tick, parent->deadline_tick);
+    child.owner = parent->owner;
+    child.patience_ms = parent->patience_ms;
     child.no_throttle_retry = parent->no_throttle_retry;
+    child.fails_fast = parent->fails_fast;
     return child;
 }
 
@@ -101,15 +104,27 @@ void call_finish(struct call *call, actstore_error *error)
     timer_start(call->job->runtime->loop, &call->timer, 0, on_finished);
 }
 
-void call_wait(struct call *call, void (*interrupt)(struct call *call, actstore_error *why))
+static void wait_at_most(struct call *call, int64_t longest_ms,
+                         void (*interrupt)(struct call *call, actstore_error *why))
 {
     struct job *job = call->job;
     if (!call->interrupt) {
         TAILQ_INSERT_TAIL(&job->runtime->waiting, call, link);
-        timer_start(job->runtime->loop, &call->timer, is_stopped(job) ? 0 : job_remaining_ms(job),
+        timer_start(job->runtime->loop, &call->timer,
+                    is_stopped(job) ? 0 : min_i64(job_remaining_ms(job), longest_ms),
                     on_interrupted);
     }
     call->interrupt = interrupt;
+}
+
+void call_wait(struct call *call, void (*interrupt)(struct call *call, actstore_error *why))
+{
+    wait_at_most(call, call->job->patience_ms ? call->job->patience_ms : FOREVER_MS, interrupt);
+}
+
+void call_wait_in_line(struct call *call, void (*interrupt)(struct call *call, actstore_error *why))
+{
+    wait_at_most(call, FOREVER_MS, interrupt);
 }
 
 void call_sleep(struct call *call, int64_t delay_ms)

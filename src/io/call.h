@@ -15,9 +15,15 @@ struct cost {
 
 struct job {
     struct runtime *runtime;
-    struct job *parent;     /* cancels this job too, and pays for it */
-    int64_t deadline_tick;  /* on the loop's clock */
+    struct job *parent;    /* cancels this job too, and pays for it */
+    int64_t deadline_tick; /* on the loop's clock */
+    const char *owner;     /* NULL, or the namespace whose turn it takes; see fair_queue.h */
+    /* 0, or the longest that it waits for any one thing, such as a request with its retries. Time
+     * spent in line does not count, so a busy handle does not take a healthy service for a dead
+     * one. */
+    int64_t patience_ms;
     bool no_throttle_retry; /* report throttling at once instead of waiting it out */
+    bool fails_fast;        /* do not wait for a service that is known to be down */
     bool cancelled;
     struct cost cost;
 };
@@ -63,6 +69,10 @@ void call_finish(struct call *call, actstore_error *error);
  * owns `why`, lets go of whatever it waited for, and passes an error to call_finish. Waiting again
  * before call_finish only replaces `interrupt`. */
 void call_wait(struct call *call, void (*interrupt)(struct call *call, actstore_error *why));
+
+/* The same, but whatever the job's patience. */
+void call_wait_in_line(struct call *call,
+                       void (*interrupt)(struct call *call, actstore_error *why));
 
 /* Finishes after `delay_ms`, or earlier with the error of job_check. */
 void call_sleep(struct call *call, int64_t delay_ms);

@@ -1,19 +1,16 @@
-/* libcurl's multi interface on our loop. Exchanges wait in our own queue, since libcurl's needs an
- * easy handle for each. */
+/* libcurl's multi interface on our loop. */
 #include "io/curl_handle.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 struct pool;
 
 struct transfer {
     struct pool *pool;
     struct exchange *exchange;
-    struct curl_handle *handle; /* NULL while it waits */
+    struct curl_handle *handle;
     struct timer timeout;
-    TAILQ_ENTRY(transfer) link;
 };
 
 struct pool {
@@ -23,34 +20,16 @@ struct pool {
     CURLM *multi;
     struct sockets sockets;
     struct timer curl_timer;
-    struct timer starter;
-    TAILQ_HEAD(, transfer) waiting;
     struct curl_handle *idle;
-    int64_t busy;
 };
-
-static void start_waiting(struct timer *timer);
-
-static void start_soon(struct pool *pool)
-{
-    if (!TAILQ_EMPTY(&pool->waiting) && !timer_running(&pool->starter)) {
-        timer_start(pool->loop, &pool->starter, 0, start_waiting);
-    }
-}
 
 static void forget(struct transfer *transfer)
 {
     struct pool *pool = transfer->pool;
     struct curl_handle *handle = transfer->handle;
-    if (handle) {
-        curl_multi_remove_handle(pool->multi, handle->easy);
-        handle->next_idle = pool->idle;
-        pool->idle = handle;
-        pool->busy--;
-        start_soon(pool);
-    } else {
-        TAILQ_REMOVE(&pool->waiting, transfer, link);
-    }
+    curl_multi_remove_handle(pool->multi, handle->easy);
+    handle->next_idle = pool->idle;
+    pool->idle = handle;
     timer_stop(pool->loop, &transfer->timeout);
     transfer->exchange->transfer = NULL;
     free(transfer);
@@ -147,64 +126,34 @@ static int set_curl_timer(CURLM *multi, long delay_ms, void *user)
     return 0;
 }
 
-static actstore_error *start(struct pool *pool, struct transfer *transfer)
-{
-    struct curl_handle *handle =
-        pool->idle ? pool->idle : curl_handle_new(pool->settings, &pool->sockets);
-    if (!handle) {
-        return error_no_memory();
-    }
-    pool->idle = handle->next_idle;
-    pool->busy++;
-    TAILQ_REMOVE(&pool->waiting, transfer, link);
-    transfer->handle = handle;
-    actstore_error *error = curl_handle_prepare(handle, transfer->exchange);
-    if (!error && curl_multi_add_handle(pool->multi, handle->easy)) {
-        error = error_no_memory();
-    }
-    return error;
-}
-
-static void start_waiting(struct timer *timer)
-{
-    struct pool *pool = CONTAINER_OF(timer, struct pool, starter);
-    while (!TAILQ_EMPTY(&pool->waiting) && pool->busy < pool->settings->connections) {
-        struct transfer *transfer = TAILQ_FIRST(&pool->waiting);
-        actstore_error *error = start(pool, transfer);
-        if (error) {
-            finish(transfer, error);
-            start_soon(pool);
-            return;
-        }
-    }
-}
-
 static void on_timeout(struct timer *timer)
 {
-    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, timeout);
-    finish(transfer, error_new(ACTSTORE_TIMEOUT, "%s",
-                               transfer->handle
-                                   ? "no reply came; check the network and the account's firewall"
-                                   : "every connection was busy; consider raising `connections`"));
+    finish(
+        CONTAINER_OF(timer, struct transfer, timeout),
+        error_new(ACTSTORE_TIMEOUT, "no reply came; check the network and the account's firewall"));
 }
 
 static actstore_error *pool_send(struct transport *transport, struct exchange *exchange)
 {
     struct pool *pool = CONTAINER_OF(transport, struct pool, transport);
-    struct transfer *transfer = malloc(sizeof *transfer);
+    pool->idle = pool->idle ? pool->idle : curl_handle_new(pool->settings, &pool->sockets);
+    struct curl_handle *handle = pool->idle;
+    struct transfer *transfer = handle ? malloc(sizeof *transfer) : NULL;
     if (!transfer) {
         return error_no_memory();
     }
-    *transfer = (struct transfer){.pool = pool, .exchange = exchange};
+    pool->idle = handle->next_idle;
+    *transfer = (struct transfer){.pool = pool, .exchange = exchange, .handle = handle};
     exchange->transfer = transfer;
     timer_start(pool->loop, &transfer->timeout, exchange->timeout_ms, on_timeout);
-    if (exchange->urgent) {
-        TAILQ_INSERT_HEAD(&pool->waiting, transfer, link);
-    } else {
-        TAILQ_INSERT_TAIL(&pool->waiting, transfer, link);
+    actstore_error *error = curl_handle_prepare(handle, exchange);
+    if (!error && curl_multi_add_handle(pool->multi, handle->easy)) {
+        error = error_no_memory();
     }
-    start_soon(pool);
-    return NULL;
+    if (error) {
+        forget(transfer);
+    }
+    return error;
 }
 
 static void pool_abandon(struct transport *transport, struct exchange *exchange)
@@ -223,7 +172,6 @@ static void pool_close(struct transport *transport)
     }
     curl_multi_cleanup(pool->multi);
     timer_stop(pool->loop, &pool->curl_timer);
-    timer_stop(pool->loop, &pool->starter);
     free(pool);
 }
 
@@ -252,7 +200,6 @@ actstore_error *curl_transport_open(struct loop *loop, const struct settings *se
                           .settings = settings,
                           .multi = curl_multi_init(),
                           .sockets = {.loop = loop, .ready = on_ready}};
-    TAILQ_INIT(&pool->waiting);
     CURLM *multi = pool->multi;
     if (!multi || curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket) ||
         curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, pool) ||

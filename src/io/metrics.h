@@ -65,6 +65,7 @@ struct metrics {
 
     uint64_t records_written; /* accepted by the primary, or read from its feed */
     uint64_t record_bytes;    /* their size */
+    uint64_t answers_shared;
     uint64_t copies_written;
     uint64_t copies_skipped;
     uint64_t reroutes;

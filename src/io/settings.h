@@ -20,6 +20,10 @@ enum fallback {
     FALLBACK_NEEDED,
     FALLBACK_ALWAYS
 };
+enum outage {
+    OUTAGE_WAIT,
+    OUTAGE_FAIL
+};
 enum store_level {
     STORE_ALWAYS,
     STORE_FAILURES,
@@ -59,6 +63,7 @@ struct settings {
     int64_t reroute_after_ms;
     int64_t lanes; /* boolean */
     int64_t timeout_ms;
+    int64_t outage; /* enum outage */
     int64_t queue_max;
     int64_t limit_max;
     int64_t level_blocking;    /* enum store_level */

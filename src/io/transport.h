@@ -11,9 +11,8 @@ struct exchange {
     const char *url;     /* has a scheme and a path, and is already percent-encoded */
     struct span headers; /* lines of "name: value\r\n" */
     struct span body;
-    int64_t timeout_ms; /* covers waiting for a connection too */
-    bool loopback;      /* the URL names this machine, so no proxy applies */
-    bool urgent;        /* takes the next free connection, ahead of those that wait */
+    int64_t timeout_ms;
+    bool loopback; /* the URL names this machine, so no proxy applies */
     /* `error` means that no whole reply came, so the request may or may not have been applied. */
     void (*done)(struct exchange *exchange, actstore_error *error);
 
@@ -27,7 +26,7 @@ struct exchange {
 };
 
 struct transport {
-    /* Unless this fails, `done` runs once, later. */
+    /* Unless this fails, `done` runs once, later. The sender keeps to the setting `connections`. */
     actstore_error *(*send)(struct transport *transport, struct exchange *exchange);
     /* Forgets an exchange in flight: `done` will not run. */
     void (*abandon)(struct transport *transport, struct exchange *exchange);

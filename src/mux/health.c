@@ -17,7 +17,8 @@ struct probe {
 
 struct job health_view_job(struct job *parent)
 {
-    struct job job = job_child(parent, min_i64(VIEW_PATIENCE_MS, job_remaining_ms(parent) / 2));
+    struct job job = job_child(parent, job_remaining_ms(parent) / 2);
+    job.patience_ms = VIEW_PATIENCE_MS;
     job.no_throttle_retry = true;
     return job;
 }
@@ -61,7 +62,8 @@ static void start_probe(struct ns_cache *cache)
     if (!probe) {
         return;
     }
-    probe->job = job_new(runtime, VIEW_PATIENCE_MS);
+    probe->job = job_new(runtime, runtime->settings->timeout_ms);
+    probe->job.patience_ms = VIEW_PATIENCE_MS;
     probe->job.no_throttle_retry = true;
     probe->cache = cache;
     probe->wait.call = call_new(&probe->job, on_probe_read_state, probe);
@@ -108,8 +110,9 @@ void health_report(struct mux *mux, struct ns_cache *cache, actstore_error *erro
         if (cache) {
             cache->view_failed = true;
         }
-        /* Throttling is one range's trouble; anything else may be the container's. */
-        if (!cache || !error_is(error, ACTSTORE_THROTTLED)) {
+        /* Throttling is one range's trouble, and so is anything while the view answers others. */
+        bool is_alive = runtime_tick(mux->runtime) - mux->view_answered_tick < VIEW_PATIENCE_MS / 2;
+        if (!cache || !(is_alive || error_is(error, ACTSTORE_THROTTLED))) {
             mux->view_failed_tick = runtime_tick(mux->runtime) + 1;
         }
     }

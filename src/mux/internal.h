@@ -1,6 +1,7 @@
 /* The multiplexer's state, for the files of mux/ alone. Each operation has a file of its own. */
 #pragma once
 
+#include "io/fair_queue.h"
 #include "mux/coverage/coverage.h"
 #include "mux/load/lanes.h"
 #include "mux/mux.h"
@@ -24,6 +25,8 @@ struct mux {
 
     struct table namespaces;
     struct table quiet;
+    struct table questions;       /* see shared_lists.c */
+    struct fair_queue dear_lists; /* see list.c */
     struct lanes lanes[TIER_COUNT];
 
     /* What load_coverage.c knows of the primary's definition. */
@@ -36,7 +39,8 @@ struct mux {
     int64_t
         forgotten_shown_ms; /* the latest shown.before_ms among the namespaces that were evicted */
 
-    int64_t latest_now_ms;    /* to notice a clock that was set back */
+    int64_t latest_now_ms; /* to notice a clock that was set back */
+    int64_t view_answered_tick;
     int64_t view_failed_tick; /* see health.h */
     size_t primary_ranges;    /* 0 until something has needed them */
     size_t state_changes;     /* in flight, which closing waits a moment for */
@@ -83,6 +87,9 @@ void mux_adapt_now_and_then(struct mux *mux);
 
 /* Whether mux_check_format would finish without a request. */
 bool mux_has_checked_format(struct mux *mux);
+
+/* One run of a list or count. */
+void mux_answer(struct mux *mux, struct store_list *list, bool counting, bool is_poll);
 
 /* The members of store_ops. */
 void mux_put(struct store *store, struct store_put *request);

@@ -11,7 +11,12 @@
  * - lateness.c says whether this question may be answered by a view that trails the primary.
  *
  * `plan` puts them together before anything is asked, and `judge_view` decides whether the view's
- * answer is enough. `answer`, at the end, is the whole sequence. */
+ * answer is enough. `answer`, at the end, is the whole sequence.
+ *
+ * A *dear* list is one that asks the primary, or reads much of the view. If a thousand ran at once
+ * they would share the connections, all take too long, and all be asked again. So they take turns,
+ * and no namespace gets more than a share. One that had to wait plans again, since the view may be
+ * able to answer it by then. That is how a queue of fan-outs melts away after an outage. */
 #include "io/coroutine.h"
 #include "mux/coverage/quiet_since.h"
 #include "mux/load/load_control.h"
@@ -30,6 +35,8 @@ struct listing {
     struct query query; /* of the pass under way */
     struct sort_key last_skipped;
 
+    struct job wait_job;
+    struct turn turn;
     struct view_reader reader;
     struct store_list part;
     bool is_poll;
@@ -40,14 +47,6 @@ struct listing {
 static size_t rows_needed(const struct listing *self)
 {
     return self->query.skip + self->query.limit;
-}
-
-static bool is_poll(const struct listing *self)
-{
-    struct mux *mux = self->mux;
-    struct filter_history history = quiet_history(&mux->quiet, &self->query);
-    return !self->counting && query_seeks_news(&self->query, history.empty) &&
-           runtime_tick(mux->runtime) - history.answered_tick <= POLL_MEMORY_MS;
 }
 
 /* Decides who is asked first, and as of when. Returns REASON_VIEW_COMPLETE for the view, and
@@ -62,7 +61,6 @@ static enum reason plan(struct listing *self)
 
     *verdict =
         (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
-    self->is_poll = is_poll(self);
     self->answers_then = shown->answers;
     self->asked_ms = mux_knows_time(mux) ? coverage->now_ms : 0;
     if (!coverage->trusted) {
@@ -182,7 +180,7 @@ static void remember(struct listing *self)
     const struct store_list *request = self->request;
     struct shown *shown = &self->reader.cache->shown;
 
-    quiet_record_answer(&mux->quiet, &self->query, runtime_tick(mux->runtime));
+    ns_record_answer(mux, &self->query);
     if (request->verdict.reason == REASON_NO_NEWS) {
         return;
     }
@@ -265,6 +263,47 @@ static void tell_of_reader(const struct listing *self)
     }
 }
 
+static bool is_dear(const struct listing *self)
+{
+    return self->counting || rows_needed(self) > LONGEST_LOADED_SKIP ||
+           needs_primary(self->request->verdict.reason);
+}
+
+/* False if the list must wait for a turn. */
+static bool may_go_on(struct listing *self)
+{
+    return !self->mux->primary->has.networked || !is_dear(self) || self->turn.held ||
+           turn_try(&self->turn, &self->mux->dear_lists, self->co.job);
+}
+
+/* A list that waited until its deadline was near would spend request units and still fail. */
+static void wait_for_turn(struct listing *self)
+{
+    rows_free(&self->request->rows);
+    self->request->count = 0;
+    self->wait_job = job_child(self->co.job, job_remaining_ms(self->co.job) * 2 / 3);
+    turn_wait(&self->turn, &self->mux->dear_lists, false, co_call_in(&self->co, &self->wait_job));
+}
+
+static actstore_error *explain_wait(actstore_error *error)
+{
+    if (!error_is(error, ACTSTORE_TIMEOUT)) {
+        return error;
+    }
+    actstore_error_free(error);
+    return error_new(ACTSTORE_BUSY,
+                     "too many lists are waiting for the primary; try again shortly");
+}
+
+/* Gives its turn to the next in line, if the view is going to be enough after all. */
+static void end_needless_turn(struct listing *self)
+{
+    if (!is_dear(self) && self->request->verdict.complete_from_ms <= self->query.since_ms &&
+        self->mux->runtime->settings->fallback != FALLBACK_ALWAYS) {
+        turn_end(&self->turn);
+    }
+}
+
 static actstore_error *answer(struct coroutine *co, actstore_error *error)
 {
     struct listing *self = (struct listing *)co;
@@ -274,13 +313,20 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
     if (!self->reader.cache) {
         return error_no_memory();
     }
-    do {
+    for (;;) {
         CO_TRY(co, view_reader_load(&self->reader, co_call(co)));
-
         verdict->reason = plan(self);
-        if (verdict->reason == REASON_VIEW_COMPLETE) {
+        end_needless_turn(self);
+        if (verdict->reason == REASON_VIEW_COMPLETE && may_go_on(self)) {
             CO_AWAIT(co, ask_view(self));
             verdict->reason = judge_view(self, error);
+        }
+        if (!may_go_on(self)) {
+            CO_AWAIT(co, wait_for_turn(self));
+            if (error) {
+                return explain_wait(error);
+            }
+            continue;
         }
         if (needs_primary(verdict->reason)) {
             CO_AWAIT(co, ask_primary(self));
@@ -290,7 +336,10 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
         }
         remember(self);
         cut_page(self);
-    } while (begin_second_pass(self));
+        if (!begin_second_pass(self)) {
+            break;
+        }
+    }
 
     if (!self->counting) {
         record_ages(self);
@@ -302,10 +351,12 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
 
 static void clean_up(struct coroutine *co)
 {
-    ns_release(((struct listing *)co)->reader.cache);
+    struct listing *self = (struct listing *)co;
+    turn_end(&self->turn);
+    ns_release(self->reader.cache);
 }
 
-static void begin(struct mux *mux, struct store_list *list, bool counting)
+void mux_answer(struct mux *mux, struct store_list *list, bool counting, bool is_poll)
 {
     struct listing *self = co_new(sizeof *self, &list->call, answer, clean_up);
     if (!self) {
@@ -315,6 +366,7 @@ static void begin(struct mux *mux, struct store_list *list, bool counting)
     self->reader.cache = ns_hold(mux, list->query.ns);
     self->request = list;
     self->counting = counting;
+    self->is_poll = is_poll;
     self->query = list->query;
     if (!counting && list->query.skip > LONGEST_LOADED_SKIP) {
         self->query.detail = DETAIL_KEYS;
@@ -322,14 +374,4 @@ static void begin(struct mux *mux, struct store_list *list, bool counting)
         self->query.limit = 1;
     }
     co_run(&self->co);
-}
-
-void mux_list(struct store *store, struct store_list *list)
-{
-    begin(mux_of(store), list, false);
-}
-
-void mux_count(struct store *store, struct store_list *list)
-{
-    begin(mux_of(store), list, true);
 }

@@ -120,12 +120,26 @@ static bool lacks_watermark(const struct coverage *coverage)
     return coverage->reason == REASON_NO_WATERMARK || coverage->reason == REASON_STALE_WATERMARK;
 }
 
+static int64_t watermark_cache_ms(const struct mux *mux, const struct coverage *coverage)
+{
+    bool stale = coverage->reason == REASON_STALE_WATERMARK;
+    return min_i64(stale ? STALE_WATERMARK_CACHE_MS : WATERMARK_CACHE_MS,
+                   mux->timing.reader_cache_ms);
+}
+
+static int64_t state_cache_ms(const struct ns_cache *cache)
+{
+    const struct mux *mux = cache->mux;
+    bool stays_paused =
+        cache->state.paused && mux->policy.fill == FILL_AUTO && mux->primary_ranges == 1;
+    return stays_paused ? IDLE_PAUSE_CACHE_MS : mux->timing.reader_cache_ms;
+}
+
 static void advance(struct view_reader *reader)
 {
     struct ns_cache *cache = reader->cache;
     struct mux *mux = cache->mux;
-    int64_t cache_ms = mux->timing.reader_cache_ms;
-    if (must_read(reader, &mux->policy_doc, cache_ms)) {
+    if (must_read(reader, &mux->policy_doc, mux->timing.reader_cache_ms)) {
         return;
     }
     if (!policy_is_usable(&mux->policy)) {
@@ -148,18 +162,39 @@ static void advance(struct view_reader *reader)
         return;
     }
     reader->coverage = coverage_now(cache);
-    int64_t watermark_cache_ms = reader->coverage.reason == REASON_STALE_WATERMARK
-                                     ? STALE_WATERMARK_CACHE_MS
-                                     : WATERMARK_CACHE_MS;
     if (mux->policy.writers == WRITERS_ANY &&
-        must_read(reader, &mux->watermark_doc, min_i64(watermark_cache_ms, cache_ms))) {
+        must_read(reader, &mux->watermark_doc, watermark_cache_ms(mux, &reader->coverage))) {
         return;
     }
-    if (cache->state.paused && mux->policy.fill == FILL_AUTO && mux->primary_ranges == 1) {
-        cache_ms = IDLE_PAUSE_CACHE_MS;
-    }
-    if (lacks_watermark(&reader->coverage) || !must_read(reader, &cache->doc, cache_ms)) {
+    if (lacks_watermark(&reader->coverage) ||
+        !must_read(reader, &cache->doc, state_cache_ms(cache))) {
         call_finish(&reader->call, NULL);
+    }
+}
+
+/* `advance` waits for one thing at a time. Starting all that are due makes that one round trip. */
+static void start_due_reads(struct view_reader *reader)
+{
+    struct ns_cache *cache = reader->cache;
+    struct mux *mux = cache->mux;
+    if (!mux->view->has.networked) {
+        return;
+    }
+    struct tier_definition unused;
+    mux->view->ops->definition(mux->view, &unused);
+    mux->primary->ops->definition(mux->primary, &unused);
+    if (!mux->policy_doc.asked_tick) {
+        mux->view->ops->range_count(mux->view); /* a query needs the ranges to name its session */
+    } else if (!policy_is_usable(&mux->policy)) {
+        return;
+    }
+    struct coverage last = coverage_now(cache);
+    if (mux->policy.writers == WRITERS_ANY) {
+        cached_doc_refresh(&mux->watermark_doc, watermark_cache_ms(mux, &last) + 1);
+    }
+    /* Without a persister the state is not needed. One that has stopped lately may be back. */
+    if (!lacks_watermark(&last) || last.now_ms - last.watermark_ms < MINUTE_MS) {
+        cached_doc_refresh(&cache->doc, state_cache_ms(cache) + 1);
     }
 }
 
@@ -174,9 +209,6 @@ void view_reader_load(struct view_reader *reader, struct call call)
         pass_over(reader, REASON_VIEW_FAILED);
         return;
     }
-    /* Asking starts both reads if they are due, so that they run beside that of the policy. */
-    struct tier_definition unused;
-    mux->view->ops->definition(mux->view, &unused);
-    mux->primary->ops->definition(mux->primary, &unused);
+    start_due_reads(reader);
     advance(reader);
 }

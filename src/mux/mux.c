@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* Also how many namespaces it takes to hold all the turns. */
+#define FEWEST_DEAR_LISTS ((size_t)4)
+
 struct store *mux_store(struct mux *mux)
 {
     return &mux->store;
@@ -51,7 +54,15 @@ int64_t mux_settles_tick(struct mux *mux, int64_t modified_ms)
 
 size_t mux_primary_ranges(struct mux *mux)
 {
-    return mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
+    mux->primary_ranges = mux->primary->ops->range_count(mux->primary);
+    if (mux->primary_ranges) {
+        /* Twice as many fan-outs as fill the connections, since each also spends time on the view.
+         */
+        size_t fitting = 2 * (size_t)mux->runtime->settings->connections / mux->primary_ranges;
+        mux->dear_lists.capacity = fitting > FEWEST_DEAR_LISTS ? fitting : FEWEST_DEAR_LISTS;
+        mux->dear_lists.share = mux->dear_lists.capacity / FEWEST_DEAR_LISTS;
+    }
+    return mux->primary_ranges;
 }
 
 bool mux_fits(struct mux *mux, const struct tier_definition *primary)
@@ -137,6 +148,8 @@ static void mux_close(struct store *store)
         lanes_free(&mux->lanes[tier]);
     }
     quiet_clear(&mux->quiet);
+    table_free(&mux->questions, NULL);
+    fair_queue_free(&mux->dear_lists);
     ns_caches_free(mux);
     cached_doc_free(&mux->watermark_doc);
     cached_doc_free(&mux->policy_doc);
@@ -157,6 +170,7 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
     }
     mux->store.ops = &ops;
     mux->runtime = runtime;
+    fair_queue_init(&mux->dear_lists, FEWEST_DEAR_LISTS, 1);
     mux->primary = tiers[TIER_PRIMARY];
     mux->view = tiers[TIER_VIEW];
     mux->timing = timing_of(&mux->policy, mux->view);

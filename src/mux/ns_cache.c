@@ -1,5 +1,7 @@
 #include "mux/ns_cache.h"
 
+#include "mux/coverage/eviction.h"
+#include "mux/coverage/quiet_since.h"
 #include "mux/internal.h"
 
 #include <stdio.h>
@@ -43,18 +45,27 @@ static void free_cache(struct table_entry *entry)
     free(cache);
 }
 
+static struct ns_cache *cache_of(struct table_entry *entry)
+{
+    return CONTAINER_OF(entry, struct ns_cache, entry);
+}
+
+/* Evicts up to two, so that the table also shrinks. One that is in use is passed over. */
 static void make_room(struct mux *mux)
 {
     struct table *namespaces = &mux->namespaces;
-    struct table_entry *newer = NULL;
-    for (struct table_entry *entry = namespaces->oldest;
-         entry && namespaces->count >= NS_CACHES_MAX; entry = newer) {
-        newer = entry->newer;
-        const struct ns_cache *cache = CONTAINER_OF(entry, struct ns_cache, entry);
-        if (cache->holds == 0 && cached_doc_idle(&cache->doc)) {
-            mux->forgotten_shown_ms = max_i64(mux->forgotten_shown_ms, cache->shown.before_ms);
-            table_remove(namespaces, entry);
-            free_cache(entry);
+    for (int i = 0; i < 2 && namespaces->oldest; i++) {
+        int64_t idle_ms = runtime_tick(mux->runtime) - cache_of(namespaces->oldest)->used_tick;
+        struct table_entry *victim = cache_victim(namespaces, idle_ms);
+        bool from_newest = victim == namespaces->newest;
+        while (victim && (cache_of(victim)->holds || !cached_doc_idle(&cache_of(victim)->doc))) {
+            victim = from_newest ? victim->older : victim->newer;
+        }
+        if (victim) {
+            mux->forgotten_shown_ms =
+                max_i64(mux->forgotten_shown_ms, cache_of(victim)->shown.before_ms);
+            table_remove(namespaces, victim);
+            free_cache(victim);
         }
     }
 }
@@ -89,6 +100,7 @@ struct ns_cache *ns_hold(struct mux *mux, const char *ns)
         entry ? CONTAINER_OF(entry, struct ns_cache, entry) : add_cache(mux, ns);
     if (cache) {
         cache->holds++;
+        cache->used_tick = runtime_tick(mux->runtime);
     }
     return cache;
 }
@@ -103,6 +115,23 @@ void ns_release(struct ns_cache *cache)
 void ns_caches_free(struct mux *mux)
 {
     table_free(&mux->namespaces, free_cache);
+}
+
+bool ns_ask(struct mux *mux, const struct query *query)
+{
+    int64_t tick = runtime_tick(mux->runtime);
+    struct filter_history history = quiet_history(&mux->quiet, query);
+    bool is_poll =
+        query_seeks_news(query, history.empty) && tick - history.asked_tick <= POLL_MEMORY_MS;
+    if (is_poll) {
+        quiet_record_ask(&mux->quiet, query, tick);
+    }
+    return is_poll;
+}
+
+void ns_record_answer(struct mux *mux, const struct query *query)
+{
+    quiet_record_ask(&mux->quiet, query, runtime_tick(mux->runtime));
 }
 
 bool ns_may_skip(struct ns_cache *cache)

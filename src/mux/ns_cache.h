@@ -11,15 +11,13 @@
 #include "mux/control/ns_state.h"
 #include "mux/coverage/lateness.h"
 
-/* Beyond this many, those used longest ago are forgotten unless they are held. */
-#define NS_CACHES_MAX 8192
-
 struct mux;
 
 struct ns_cache {
     struct table_entry entry;
     struct mux *mux;
     size_t holds;
+    int64_t used_tick;
     struct cached_doc doc;
     struct ns_state state;
 
@@ -56,6 +54,11 @@ struct ns_cache {
 struct ns_cache *ns_hold(struct mux *mux, const char *ns);
 void ns_release(struct ns_cache *cache);
 void ns_caches_free(struct mux *mux);
+
+/* Whether a list that is asked now is a poll. If so the next one can be too, even if this fails. */
+bool ns_ask(struct mux *mux, const struct query *query);
+/* Lets the next list with this filter be a poll. */
+void ns_record_answer(struct mux *mux, const struct query *query);
 
 /* The newest epoch that has settled. It did so at settled_tick. */
 int64_t ns_settled_epoch(struct ns_cache *cache);

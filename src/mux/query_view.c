@@ -122,6 +122,8 @@ enum reason view_reader_judge(struct view_reader *reader, struct store_list *lis
     }
     if (error) {
         health_report(mux, reader->cache, error);
+    } else {
+        mux->view_answered_tick = runtime_tick(mux->runtime);
     }
     if (reason != REASON_VIEW_COMPLETE) {
         rows_free(&list->rows);

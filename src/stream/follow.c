@@ -118,7 +118,8 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
     if (!follower) {
         return error_no_memory();
     }
-    follower->stream = (struct stream){.next = follower_next, .free = follower_free};
+    follower->stream =
+        (struct stream){.next = follower_next, .free = follower_free, .ns = follower->ns};
     snprintf(follower->ns, sizeof follower->ns, "%s", query->ns);
     follower->filter = *query->filter;
     follower->query = query_all(follower->ns);

@@ -24,6 +24,7 @@ struct stream_batch {
 struct stream {
     void (*next)(struct stream *stream, struct stream_batch *batch);
     void (*free)(struct stream *stream);
+    const char *ns; /* NULL if it takes its turns as nobody's */
 };
 
 /* Every record of `ns`, or of the store if it is NULL. */

@@ -108,8 +108,10 @@ static void check_delay(const struct op *op, const actstore_result *result)
         run->scenario.oversized_records || run->scenario.eventual) {
         return;
     }
-    bool warned = *failed_ms > dead_since_ms && *failed_ms < op->asked_ms;
-    int64_t queries = (int64_t)actstore_result_queries(result, ACTSTORE_PRIMARY);
+    /* Until then, a question may wait for an identical one that has yet to give the view up. */
+bool warned = *failed_ms > dead_since_ms && *failed_ms + SECOND_MS < op->asked_ms;
+    /* It may also wait for the queries of that question, or of others whose turn comes first. */
+int64_t queries = (int64_t)(op->client->store->runtime.metrics.tiers[TIER_PRIMARY].queries - op->primary_queries);
     int64_t allowed_ms = (warned ? 0 : SECOND_MS) + (queries + SPARE_ROUND_TRIPS) * round_trip_ms;
     if (op->answered_ms - op->asked_ms > allowed_ms) {
         run_fail(run, op, NULL, "a dead view delayed it beyond %" PRId64 " ms", allowed_ms);

@@ -14,6 +14,7 @@ struct op *op_new(struct run *run, struct op draft)
     op->run = run;
     op->client_id = op->client->id;
     op->asked_ms = run_now_ms(run);
+    op->primary_queries = op->client->store->runtime.metrics.tiers[TIER_PRIMARY].queries;
     op->earlier = run->last_op;
     run->last_op = op;
     run->in_flight++;

@@ -30,7 +30,8 @@ struct op {
     int client_id;
     int64_t asked_ms;
     int64_t answered_ms;
-    struct vantage vantage; /* of a fresh answer, once it has come */
+    uint64_t primary_queries; /* that the handle had sent when it was asked */
+    struct vantage vantage;   /* of a fresh answer, once it has come */
     actstore_ticket ticket;
     bool submitted;
     bool cancelled;

@@ -1,5 +1,5 @@
 #include "support/persisting.h"
-#include "mux/internal.h"
+#include "mux/ns_cache.h"
 
 #include "api/query.h"
 #include "mux/coverage/quiet_since.h"
@@ -74,7 +74,7 @@ struct answer ask_poll(actstore_store *store, const char *ns, const char *terms)
 {
     actstore_query *query = query_of(ns, terms);
     struct query resolved = query_resolve(query, 1, 0);
-    quiet_record_answer(&store->mux->quiet, &resolved, runtime_tick(&store->runtime));
+    ns_record_answer(store->mux, &resolved);
     struct ns_cache *tenant = ns_hold(store->mux, ns);
     tenant->shown = (struct shown){0};
     ns_release(tenant);

@@ -8,10 +8,7 @@ struct flight {
     struct sim_transport *owner;
     struct exchange *exchange;
     struct timer timer;
-    int64_t outward_ms; /* how long the request takes */
-    int64_t return_ms;  /* how long the reply takes */
-    bool connected;     /* otherwise it is in the owner's `waiting` */
-    TAILQ_ENTRY(flight) link;
+    int64_t return_ms; /* how long the reply takes */
     int64_t deadline_tick;
     struct flight *next_spare;
 };
@@ -21,28 +18,11 @@ static struct flight *flight_of(struct timer *timer)
     return CONTAINER_OF(timer, struct flight, timer);
 }
 
-static void start_waiting(struct timer *timer);
-
-/* Not at once, so that an urgent exchange that `done` sends can take the freed connection. */
-static void start_soon(struct sim_transport *owner)
-{
-    if (!TAILQ_EMPTY(&owner->waiting) && !timer_running(&owner->starter)) {
-        timer_start(owner->loop, &owner->starter, 0, start_waiting);
-    }
-}
-
 static void retire(struct flight *flight)
 {
-    struct sim_transport *owner = flight->owner;
-    if (flight->connected) {
-        owner->busy--;
-        start_soon(owner);
-    } else {
-        TAILQ_REMOVE(&owner->waiting, flight, link);
-    }
-    timer_stop(owner->loop, &flight->timer);
-    flight->next_spare = owner->spare;
-    owner->spare = flight;
+    timer_stop(flight->owner->loop, &flight->timer);
+    flight->next_spare = flight->owner->spare;
+    flight->owner->spare = flight;
 }
 
 static void land(struct flight *flight, actstore_error *error)
@@ -53,9 +33,7 @@ static void land(struct flight *flight, actstore_error *error)
 
 static void on_timeout(struct timer *timer)
 {
-    struct flight *flight = flight_of(timer);
-    land(flight, error_new(ACTSTORE_TIMEOUT, "%s",
-                           flight->connected ? "no reply came" : "every connection was busy"));
+    land(flight_of(timer), error_new(ACTSTORE_TIMEOUT, "no reply came"));
 }
 
 /* Runs `next` after `delay_ms`, unless the exchange times out first. */
@@ -146,40 +124,6 @@ static void on_arrived(struct timer *timer)
     }
 }
 
-static bool has_free_connection(const struct sim_transport *owner)
-{
-    return owner->connections == 0 || owner->busy < owner->connections;
-}
-
-static void start(struct flight *flight)
-{
-    flight->connected = true;
-    flight->owner->busy++;
-    schedule(flight, flight->outward_ms, on_arrived);
-}
-
-static void start_waiting(struct timer *timer)
-{
-    struct sim_transport *owner = CONTAINER_OF(timer, struct sim_transport, starter);
-    while (!TAILQ_EMPTY(&owner->waiting) && has_free_connection(owner)) {
-        struct flight *flight = TAILQ_FIRST(&owner->waiting);
-        TAILQ_REMOVE(&owner->waiting, flight, link);
-        start(flight);
-    }
-}
-
-static void wait_for_connection(struct flight *flight)
-{
-    struct sim_transport *owner = flight->owner;
-    if (flight->exchange->urgent) {
-        TAILQ_INSERT_HEAD(&owner->waiting, flight, link);
-    } else {
-        TAILQ_INSERT_TAIL(&owner->waiting, flight, link);
-    }
-    hang(flight);
-    start_soon(owner);
-}
-
 static struct sim_transport *owner_of(struct transport *transport)
 {
     return CONTAINER_OF(transport, struct sim_transport, transport);
@@ -198,15 +142,10 @@ static actstore_error *send_exchange(struct transport *transport, struct exchang
     int64_t round_trip_ms = owner->latency_ms + (int64_t)(draw % (uint64_t)(owner->jitter_ms + 1));
     *flight = (struct flight){.owner = owner,
                               .exchange = exchange,
-                              .outward_ms = round_trip_ms / 2,
                               .return_ms = round_trip_ms - round_trip_ms / 2,
                               .deadline_tick = loop_tick(owner->loop) + exchange->timeout_ms};
     exchange->transfer = flight;
-    if (TAILQ_EMPTY(&owner->waiting) && has_free_connection(owner)) {
-        start(flight);
-    } else {
-        wait_for_connection(flight);
-    }
+    schedule(flight, round_trip_ms / 2, on_arrived);
     return NULL;
 }
 
@@ -224,7 +163,6 @@ static void close_transport(struct transport *transport)
         owner->spare = flight->next_spare;
         free(flight);
     }
-    timer_stop(owner->loop, &owner->starter);
     buffer_free(&owner->scratch);
     free(owner);
 }
@@ -242,6 +180,5 @@ struct sim_transport *sim_transport_new(sim *simulator, struct loop *loop, uint6
                                     .unreachable = SIM_REGIONAL_ENDPOINT,
                                     .epoch_ms = SIM_EPOCH_MS,
                                     .random_state = seed};
-    TAILQ_INIT(&owner->waiting);
     return owner;
 }

@@ -1,14 +1,11 @@
 /* A transport that leads to the in-process simulator, for a virtual loop.
  *
- * An exchange waits for a connection, travels for half of this client's round trip, is carried out,
- * waits for the delay that the simulator drew for its response (see sim_latency), and travels back.
- * Its timeout runs all the while. */
+ * An exchange travels for half of this client's round trip, is carried out, waits for the delay
+ * that the simulator drew for its response (see sim_latency), and travels back. */
 #pragma once
 
 #include "cosmos-sim/sim.h"
 #include "io/transport.h"
-
-#include <sys/queue.h>
 
 #define SIM_CONNECTION "AccountEndpoint=http://127.0.0.1:8081/;AccountKey=" SIM_TEST_KEY ";"
 #define SIM_EPOCH_MS INT64_C(1700000000000)
@@ -20,11 +17,8 @@ struct sim_transport {
     struct loop *loop;
     int64_t latency_ms; /* there and back; the request is applied half-way. 4 at first */
     int64_t jitter_ms;  /* up to this much more, drawn for each exchange. 0 at first */
-    /* The most exchanges under way at once, like the setting. The others wait in turn, but an
-     * urgent one goes first. 0, as at first, is no limit. */
-    int64_t connections;
-    int64_t epoch_ms; /* the simulator's clock less the loop's. SIM_EPOCH_MS at first */
-    bool dead;        /* nothing more is applied or delivered: exchanges time out */
+    int64_t epoch_ms;   /* the simulator's clock less the loop's. SIM_EPOCH_MS at first */
+    bool dead;          /* nothing more is applied or delivered: exchanges time out */
     /* NULL, or an endpoint that refuses connections. At first SIM_REGIONAL_ENDPOINT, as from
      * behind a private endpoint. */
     const char *unreachable;
@@ -36,9 +30,6 @@ struct sim_transport {
 
     /* Private. */
     uint64_t random_state;
-    int64_t busy; /* connections in use */
-    TAILQ_HEAD(, flight) waiting;
-    struct timer starter;
     struct flight *spare;
     struct buffer scratch;
 };

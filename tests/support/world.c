@@ -49,9 +49,6 @@ actstore_store *world_open(struct world *world, const char *settings)
     world->seed = hash_bytes((const char *)&world->seed, sizeof world->seed);
     handle->transport = sim_transport_new(world->sim, world->loop, world->seed);
     actstore_config *config = config_of(SIM_CONNECTION, settings);
-    if (world->limits_connections) {
-        handle->transport->connections = config->settings.connections;
-    }
     actstore_config_set_log(config, keep_warnings, handle);
     struct simulated_world given = {world->loop, &handle->transport->transport, skewed_wall_ms,
                                     world->seed};
@@ -90,10 +87,10 @@ int64_t world_now_ms(const struct world *world)
 
 void world_run(struct world *world, int64_t for_ms)
 {
-    int64_t until_tick = loop_tick(world->loop) + for_ms;
+    int64_t until_ms = loop_tick(world->loop) + for_ms;
     do {
-        loop_turn(world->loop, until_tick);
-    } while (loop_tick(world->loop) < until_tick);
+        loop_turn(world->loop, until_ms);
+    } while (loop_tick(world->loop) < until_ms);
 }
 
 int64_t world_put(struct world *world, actstore_store *store, uint64_t number, int64_t age_ms)

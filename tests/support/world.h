@@ -15,7 +15,6 @@ struct world {
     struct loop *loop;
     uint64_t seed;
     struct world_handle *handles;
-    bool limits_connections;      /* handles opened from now on keep to their `connections` */
     const char *openwhisk_region; /* NULL, or the endpoint at which stock OpenWhisk writes */
 };
 

@@ -1,6 +1,7 @@
 #include "mux/coverage/quiet_since.h"
 
-#include <stdio.h>
+#include "mux/coverage/eviction.h"
+
 #include <stdlib.h>
 
 struct quiet_since {
@@ -13,7 +14,7 @@ struct filter_entry {
     struct table_entry entry;
     struct quiet_since deepest;
     struct quiet_since latest;
-    int64_t answered_tick;
+    int64_t asked_tick;
     char key[];
 };
 
@@ -30,12 +31,17 @@ static void release(struct table_entry *entry)
     free(CONTAINER_OF(entry, struct filter_entry, entry));
 }
 
-static struct filter_entry *add(struct table *quiet, const char *key)
+static struct filter_entry *add(struct table *quiet, const char *key, int64_t tick)
 {
-    if (quiet->count == QUIET_FILTERS_MAX) {
-        struct table_entry *oldest = quiet->oldest;
-        table_remove(quiet, oldest);
-        release(oldest);
+    /* Up to two, so that the table also shrinks. */
+    for (int i = 0; i < 2 && quiet->oldest; i++) {
+        int64_t idle_ms =
+            tick - CONTAINER_OF(quiet->oldest, struct filter_entry, entry)->asked_tick;
+        struct table_entry *victim = cache_victim(quiet, idle_ms);
+        if (victim) {
+            table_remove(quiet, victim);
+            release(victim);
+        }
     }
     size_t size = strlen(key) + 1;
     struct filter_entry *added = malloc(sizeof *added + size);
@@ -43,21 +49,12 @@ static struct filter_entry *add(struct table *quiet, const char *key)
         return NULL;
     }
     added->deepest = added->latest = (struct quiet_since){.quiet_from_ms = FOREVER_MS};
-    added->answered_tick = 0;
     memcpy(added->key, key, size);
     if (!table_add(quiet, &added->entry, added->key)) {
         free(added);
         return NULL;
     }
     return added;
-}
-
-/* NULL without memory, which costs requests but no answer. */
-static struct filter_entry *find_or_add(struct table *quiet, const struct query *query)
-{
-    char key[FILTER_KEY_SIZE];
-    struct filter_entry *known = find(quiet, query, key);
-    return known ? known : add(quiet, key);
 }
 
 static int64_t proves(const struct quiet_since *proof, int64_t usable_from_ms)
@@ -77,7 +74,8 @@ int64_t quiet_lookup(struct table *quiet, const struct query *query, int64_t usa
 void quiet_learn(struct table *quiet, const struct query *query, const struct rows *rows,
                  int64_t asked_ms, int64_t usable_from_ms)
 {
-    struct filter_entry *known = query_is_open_ended(query) ? find_or_add(quiet, query) : NULL;
+    char key[FILTER_KEY_SIZE];
+    struct filter_entry *known = query_is_open_ended(query) ? find(quiet, query, key) : NULL;
     if (!known) {
         return;
     }
@@ -93,21 +91,23 @@ void quiet_learn(struct table *quiet, const struct query *query, const struct ro
     if (rows->count || proof.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
         known->latest = proof;
     }
-} // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
+}
 
 struct filter_history quiet_history(struct table *quiet, const struct query *query)
 {
     char key[FILTER_KEY_SIZE];
     const struct filter_entry *known = find(quiet, query, key);
-    return known ? (struct filter_history){known->answered_tick, known->latest.quiet_from_ms == 0}
-                 : (struct filter_history){0};
+    return known ? (struct filter_history){known->asked_tick, known->latest.quiet_from_ms == 0}
+                 : (struct filter_history){-FOREVER_MS, false};
 }
 
-void quiet_record_answer(struct table *quiet, const struct query *query, int64_t answered_tick)
+void quiet_record_ask(struct table *quiet, const struct query *query, int64_t asked_tick)
 {
-    struct filter_entry *known = find_or_add(quiet, query);
+    char key[FILTER_KEY_SIZE];
+    struct filter_entry *known = find(quiet, query, key);
+    known = known ? known : add(quiet, key, asked_tick); /* failing costs requests, but no answer */
     if (known) {
-        known->answered_tick = answered_tick;
+        known->asked_tick = asked_tick;
     }
 } // NOLINT(clang-analyzer-unix.Malloc): the table owns `known`
 

@@ -13,14 +13,12 @@
 #include "backend/store.h"
 #include "base/table.h"
 
-#define QUIET_FILTERS_MAX 16384
-
 /* The lowest start from which an answer asked at or after `usable_from_ms` proves the view
  * complete, or FOREVER_MS. */
 int64_t quiet_lookup(struct table *quiet, const struct query *query, int64_t usable_from_ms);
 
-/* Remembers what `rows` prove, if they are the newest matches of the query. Proofs from before
- * `usable_from_ms` make way. */
+/* After quiet_record_ask: remembers what `rows` prove, if they are the newest matches of the query.
+ * Proofs from before `usable_from_ms` make way. */
 void quiet_learn(struct table *quiet, const struct query *query, const struct rows *rows,
                  int64_t asked_ms, int64_t usable_from_ms);
 
@@ -32,11 +30,11 @@ static inline int64_t quiet_from_ms(const struct query *query, const struct rows
 
 /* What tells a poll from another list; see lateness.h. */
 struct filter_history {
-    int64_t answered_tick; /* when the filter was last answered; 0 for never */
-    bool empty;            /* the latest proof says that nothing matches it */
+    int64_t asked_tick; /* the latest answer or poll; long ago if there was none */
+    bool empty;         /* the latest proof says that nothing matches it */
 };
 
 struct filter_history quiet_history(struct table *quiet, const struct query *query);
-void quiet_record_answer(struct table *quiet, const struct query *query, int64_t answered_tick);
+void quiet_record_ask(struct table *quiet, const struct query *query, int64_t asked_tick);
 
 void quiet_clear(struct table *quiet);

@@ -40,6 +40,17 @@ static actstore_error *judge_conflict(struct item *item, struct store_get *get,
                                                       : error;
 }
 
+/* The view's persister reads the same topic, and copies a record once it finds it in the primary.
+ * If what it found was an earlier put that has expired since, it will not come back for this one.
+ */
+static bool may_have_expired_before(struct mux *mux, const struct record *record)
+{
+    struct mux_facts facts = mux_facts(mux);
+    return facts.policy.primary_ttl_ms && record->start_ms < mux_now_ms(mux) -
+                                                                 facts.policy.primary_ttl_ms +
+                                                                 facts.timing.margin_ms;
+}
+
 static actstore_error *put_record(struct coroutine *co, actstore_error *error)
 {
     struct putting *self = (struct putting *)co;
@@ -62,6 +73,7 @@ static actstore_error *put_record(struct coroutine *co, actstore_error *error)
         return end_as(item, OUTCOME_SET_ASIDE, error);
     }
 
+    primary_only = primary_only && !may_have_expired_before(persister->mux, record);
     self->step.put =
         (struct store_put){.call = co_call(co), .record = record, .primary_only = primary_only};
     CO_AWAIT(co, front->ops->put(front, &self->step.put));

@@ -230,35 +230,6 @@ static void on_probed(struct exchange *exchange, actstore_error *error)
     CONTAINER_OF(exchange, struct probe, exchange)->ending = (struct ending){true, error};
 }
 
-static void an_urgent_exchange_overtakes_the_queue(void **state)
-{
-    struct live live = {0};
-    struct probe probes[3] = {0};
-    ((struct rig *)*state)->base.settings.connections = 1;
-    open_live(&live, *state, false);
-    struct transport *transport = live.base.runtime.transport;
-    for (size_t i = 0; i < COUNT_OF(probes); i++) {
-        probes[i].exchange = (struct exchange){.method = "GET",
-                                               .url = sim_server_endpoint(live.server, 0),
-                                               .headers = span_of(""),
-                                               .timeout_ms = MINUTE_MS,
-                                               .loopback = true,
-                                               .urgent = i == 2,
-                                               .done = on_probed};
-        assert_ok(transport->send(transport, &probes[i].exchange));
-    }
-    while (!probes[1].ending.done) {
-        loop_turn(live.base.runtime.loop, FOREVER_MS);
-    }
-    for (size_t i = 0; i < COUNT_OF(probes); i++) {
-        assert_true(probes[i].ending.done);
-        assert_ok(probes[i].ending.error);
-        buffer_free(&probes[i].exchange.reply_headers);
-        buffer_free(&probes[i].exchange.reply);
-    }
-    close_live(&live);
-}
-
 static void *send_without_end(void *listener)
 {
     static const char head[] = "HTTP/1.1 200 OK\r\ncontent-length: 99999999999\r\n\r\n";
@@ -345,7 +316,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(keeps_connections_alive_and_no_proxy_to_loopback),
         rig_test(trusts_the_given_certificate),
-        rig_test(an_urgent_exchange_overtakes_the_queue),
         rig_test(refuses_a_bad_certificate),
         rig_test(says_what_to_check_when_refused),
         rig_test(recovers_from_dropped_and_hung_connections),

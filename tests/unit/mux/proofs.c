@@ -48,6 +48,7 @@ static void an_answer_shows_the_namespace_quiet_since(void **state)
         struct rows rows = answer_with(&row, cases[i].newest_ms);
         struct query asked = complete(cases[i].asked);
         struct query next = complete(cases[i].next);
+        quiet_record_ask(&quiet, &asked, 1);
         quiet_learn(&quiet, &asked, &rows, 1000, 0);
         assert_int_equal(quiet_lookup(&quiet, &next, cases[i].usable_from_ms), cases[i].quiet_ms);
         quiet_clear(&quiet);
@@ -61,6 +62,7 @@ static void a_shallow_answer_does_not_replace_a_deep_one(void **state)
     struct rows none = {0};
     struct query deep = complete((struct query){.since_ms = 100});
     struct query shallow = complete((struct query){.since_ms = 990});
+    quiet_record_ask(&quiet, &deep, 1);
     quiet_learn(&quiet, &deep, &none, 1000, 0);
     quiet_learn(&quiet, &shallow, &none, 1002, 0);
     assert_int_equal(quiet_lookup(&quiet, &deep, 1000), 100);

@@ -6,7 +6,7 @@
  *     text, epk, reply, ranges, session, position, clock    formats and arithmetic; no I/O
  *     connection, master_key, credentials                   where to, and as whom
  *     failure, definition                                   what replies mean
- *     account, container                                    the two caches of metadata
+ *     breaker, account, container                           what is known of the service
  *     wire, request_pool, request, fanout                   sending, and trying again
  *     metadata, provision                                   the client's own requests
  *     client                                                puts them together
@@ -19,7 +19,7 @@
 #include "backend/cosmos/rest/connection.h"
 #include "backend/cosmos/rest/credentials.h"
 #include "backend/cosmos/rest/session.h"
-#include "io/call.h"
+#include "io/fair_queue.h"
 
 #define RESOURCE_ID_SIZE 64
 
@@ -38,6 +38,7 @@ struct metadata_loader {
     void (*read_account)(struct container *payer);
     bool (*read_container)(struct container *container,
                            enum metadata_kind kind); /* false without memory */
+    bool (*probe)(struct container *container);      /* likewise; see breaker.h */
 };
 
 /* Why the account is being read out of turn. A later one outweighs an earlier one. */
@@ -57,6 +58,13 @@ struct client {
     struct runtime *runtime;
     struct credentials *credentials;
     struct metadata_loader loader;
+
+    /* A request needs a turn at `connections`. One that names a range is usually one of many, and
+     * first needs a turn at `bulk`, which is smaller. So a cheap request finds a free connection.
+     */
+    struct fair_queue connections;
+    struct fair_queue bulk;
+    bool has_had_reply;
     struct clocks clocks;
     struct endpoint account;
     struct endpoint region; /* where requests go: `account` until a failover */
@@ -138,8 +146,22 @@ enum reply_ids {
     REPLY_IDS_UNRELIABLE
 };
 
+struct breaker {
+    actstore_error *cause; /* NULL while it is closed */
+    bool probing;
+    struct job job; /* of the probe */
+
+    /* Private to breaker.c. */
+    int64_t answered_tick;
+    int64_t failures; /* since then */
+    int64_t failing_since_tick;
+    int64_t throttled_since_tick;
+    TAILQ_HEAD(, container_wait) waiting;
+};
+
 struct container {
     struct client *client;
+    struct breaker breaker;
     struct container_plan plan;
     struct signature_memo posts; /* within a second, its creates and queries all sign the same */
 

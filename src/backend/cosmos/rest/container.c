@@ -1,5 +1,6 @@
 #include "backend/cosmos/rest/container.h"
 
+#include "backend/cosmos/rest/breaker.h"
 #include "backend/cosmos/rest/failure.h"
 
 #include <stdio.h>
@@ -150,7 +151,12 @@ void container_await(struct container *container, struct container_wait *wait, u
     wait->needs = needs;
     TAILQ_INSERT_TAIL(&container->waiting, wait, link);
     call_wait(&wait->call, on_interrupted);
-    release_or_load(wait);
+    actstore_error *refusal = breaker_refuse(container, wait->call.job);
+    if (refusal) {
+        release(wait, refusal);
+    } else {
+        release_or_load(wait);
+    }
 }
 
 void container_read_ended(struct container *container, enum metadata_kind kind,
@@ -312,6 +318,7 @@ void container_init(struct container *container, struct client *client, struct c
                                     .incarnation = INCARNATION_UNKNOWN,
                                     .forgotten_tick = -FOREVER_MS};
     TAILQ_INIT(&container->waiting);
+    TAILQ_INIT(&container->breaker.waiting);
 }
 
 void container_close(struct container *container)

@@ -68,6 +68,11 @@ static const struct rule *rule_for(const struct reply *reply)
     return rule;
 }
 
+bool failure_is_outage(const struct reply *reply)
+{
+    return reply->status == 408 || (reply->status >= 502 && reply->status <= 504);
+}
+
 enum remedy failure_remedy(const struct reply *reply)
 {
     return rule_for(reply)->remedy;

@@ -17,6 +17,8 @@ enum remedy {
 };
 
 enum remedy failure_remedy(const struct reply *reply);
+/* Whether it says that the service is down, and nothing about the request. */
+bool failure_is_outage(const struct reply *reply);
 /* The error for a request whose reply is no success. */
 actstore_error *failure_describe(const struct request *request);
 /* Whether the reply says that the container, or its database, does not exist. */

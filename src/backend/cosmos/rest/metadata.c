@@ -1,10 +1,12 @@
 #include "backend/cosmos/rest/metadata.h"
 
 #include "backend/cosmos/rest/account.h"
+#include "backend/cosmos/rest/breaker.h"
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/failure.h"
 #include "base/backoff.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define ACCOUNT_TIMEOUT_MS (15 * SECOND_MS)
@@ -188,4 +190,33 @@ bool metadata_read_container(struct container *container, enum metadata_kind kin
     runtime->background++;
     send_after(read, 0);
     return true;
+}
+
+/* ---- The circuit breaker's probe ---- */
+
+static void on_probed(struct call *call, actstore_error *error)
+{
+    struct request *request = request_of(call);
+    breaker_probe_ended(request->container);
+    request->container->client->runtime->background--;
+    actstore_error_free(error);
+    request_free(request);
+}
+
+/* It reads a document that does not exist. The key is random, so that each probe asks some range.
+ */
+bool metadata_probe(struct container *container)
+{
+    struct runtime *runtime = container->client->runtime;
+    struct job *job = &container->breaker.job;
+    *job = job_new(runtime, FOREVER_MS);
+    struct request *request = request_new(container, READ_DOCUMENT, call_new(job, on_probed, NULL));
+    if (request) {
+        request->urgent = true;
+        buffer_printf(&request->id, "|probe|%" PRIx64, runtime_random(runtime));
+        buffer_append_span(&request->key, buffer_span(&request->id));
+        runtime->background++;
+        request_send(request);
+    }
+    return request;
 }

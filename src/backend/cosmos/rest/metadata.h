@@ -11,3 +11,4 @@
 /* These fill struct metadata_loader. */
 void metadata_read_account(struct container *payer);
 bool metadata_read_container(struct container *container, enum metadata_kind kind);
+bool metadata_probe(struct container *container);

@@ -17,12 +17,14 @@
 #include "backend/cosmos/rest/request.h"
 
 #include "backend/cosmos/rest/account.h"
+#include "backend/cosmos/rest/breaker.h"
 #include "backend/cosmos/rest/container.h"
 #include "backend/cosmos/rest/failure.h"
 #include "backend/cosmos/rest/wire.h"
 #include "base/backoff.h"
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
+#define PROBE_TIMEOUT_MS (2 * SECOND_MS)
 #define UNREACHABLE_TIMEOUT_MS SECOND_MS
 #define TOKEN_POLL_MS 5
 
@@ -48,8 +50,21 @@ static void remember(struct request *request, actstore_error *cause)
     request->attempts.last_cause = cause;
 }
 
+static bool is_probe(const struct request *request)
+{
+    return request->call.job == &request->container->breaker.job;
+}
+
+/* A request holds its turns only while it is on the wire. */
+static void end_turns(struct request *request)
+{
+    turn_end(&request->connection_turn);
+    turn_end(&request->bulk_turn);
+}
+
 static void finish(struct request *request, actstore_error *error)
 {
+    end_turns(request);
     remember(request, NULL);
     call_finish(&request->call, error);
 }
@@ -66,6 +81,14 @@ static void on_paused(struct call *call, actstore_error *error)
 
 static void retry_in(struct request *request, int64_t delay_ms, actstore_error *cause)
 {
+    const struct job *job = request->call.job;
+    int64_t first_sent_tick = request->attempts.first_sent_tick;
+    if (job->patience_ms && first_sent_tick &&
+        runtime_tick(job->runtime) + delay_ms - first_sent_tick >= job->patience_ms) {
+        finish(request, cause);
+        return;
+    }
+    end_turns(request);
     remember(request, cause);
     request->step.call = call_new(request->call.job, on_paused, request);
     call_sleep(&request->step.call, delay_ms);
@@ -73,8 +96,9 @@ static void retry_in(struct request *request, int64_t delay_ms, actstore_error *
 
 static int64_t next_backoff_ms(struct request *request)
 {
-    return backoff_jittered_ms(retry_backoff, request->attempts.failures++,
-                               runtime_random(runtime_of(request)));
+    static const struct backoff probe_backoff = {.first_ms = 500, .longest_ms = 500};
+    return backoff_jittered_ms(is_probe(request) ? probe_backoff : retry_backoff,
+                               request->attempts.failures++, runtime_random(runtime_of(request)));
 }
 
 static void back_off(struct request *request, actstore_error *cause)
@@ -142,10 +166,20 @@ static bool apply_remedy(struct request *request, enum remedy remedy)
     }
 }
 
+static void report_failure(struct request *request, const actstore_error *cause)
+{
+    if (request->kind != READ_ACCOUNT) {
+        breaker_saw_failure(request->container, request->attempts.sent_tick, cause);
+    }
+}
+
 static void on_refused(struct request *request)
 {
     enum remedy remedy = failure_remedy(&request->reply);
     actstore_error *cause = failure_describe(request);
+    if (failure_is_outage(&request->reply)) {
+        report_failure(request, cause);
+    }
     if (remedy == REMEDY_WAIT) {
         wait_out_throttling(request, cause);
     } else if (apply_remedy(request, remedy)) {
@@ -160,7 +194,10 @@ static void on_lost(struct request *request, actstore_error *cause)
     struct attempts *attempts = &request->attempts;
     int64_t tick = runtime_tick(runtime_of(request));
     bool transient = cause->status == ACTSTORE_UNAVAILABLE || cause->status == ACTSTORE_TIMEOUT;
-    if (!request->exchange.unreachable) {
+    /* An endpoint that has never replied is more likely mistyped than down. */
+    bool may_be_mistyped =
+        request->exchange.unreachable && !request->container->client->has_had_reply;
+    if (!may_be_mistyped) {
         attempts->unreachable_since_tick = 0;
     } else if (attempts->unreachable_since_tick == 0) {
         attempts->unreachable_since_tick = tick;
@@ -171,6 +208,9 @@ static void on_lost(struct request *request, actstore_error *cause)
     if (!transient) {
         finish(request, cause);
         return;
+    }
+    if (!may_be_mistyped) {
+        report_failure(request, cause);
     }
     if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
         account_report(request->container, REGION_UNREACHABLE, attempts->sent_tick);
@@ -300,7 +340,10 @@ static void on_reply(struct request *request)
     const struct reply *reply = &request->reply;
     bool is_inside = is_document_request(request->kind) || request->kind == READ_RANGES;
     request->attempts.lost_in_a_row = 0;
-    request->attempts.unreachable_since_tick = 0;
+    request->container->client->has_had_reply = true;
+    if (is_document_request(request->kind) && !failure_is_outage(reply)) {
+        breaker_saw_answer(request->container, reply->status == 429);
+    }
     if (failure_is_missing_container(request)) {
         if (is_inside) {
             container_saw_missing(request->container);
@@ -324,6 +367,7 @@ static void on_exchanged(struct call *call, actstore_error *error)
 {
     struct request *request = call->user;
     const struct exchange *exchange = &request->exchange;
+    end_turns(request);
     if (!error) {
         error = exchange->reply.failed || exchange->reply_headers.failed
                     ? error_no_memory()
@@ -378,14 +422,21 @@ static actstore_error *transmit(struct request *request)
     if (error) {
         return error;
     }
-    request->exchange.timeout_ms = ATTEMPT_TIMEOUT_MS;
+    struct attempts *attempts = &request->attempts;
+    int64_t patience_ms = request->call.job->patience_ms;
+    attempts->sent_tick = runtime_tick(runtime);
+    attempts->first_sent_tick =
+        attempts->first_sent_tick ? attempts->first_sent_tick : attempts->sent_tick;
+    attempts->recreations = request->container->recreations;
+    request->exchange.timeout_ms =
+        patience_ms ? max_i64(attempts->first_sent_tick + patience_ms - attempts->sent_tick, 1)
+        : is_probe(request) ? PROBE_TIMEOUT_MS
+                            : ATTEMPT_TIMEOUT_MS;
     request->exchange.done = on_transport_done;
-    request->attempts.sent_tick = runtime_tick(runtime);
-    request->attempts.recreations = request->container->recreations;
     error = runtime->transport->send(runtime->transport, &request->exchange);
     if (!error) {
         request->step.call = call_new(request->call.job, on_exchanged, request);
-        call_wait(&request->step.call, on_interrupted);
+        call_wait_in_line(&request->step.call, on_interrupted); /* the exchange has its timeout */
         account_keep_current(request->container);
     }
     return error;
@@ -401,6 +452,42 @@ static bool is_for_earlier_view(const struct request *request)
            request->attempts.recreations != container->recreations;
 }
 
+static void on_turn(struct call *call, actstore_error *error)
+{
+    struct request *request = call->user;
+    if (error_is(error, ACTSTORE_TIMEOUT) && !request->attempts.last_cause) {
+        remember(request, error_new(ACTSTORE_BUSY,
+                                    "every connection was busy; consider raising `connections`"));
+    }
+    on_paused(call, error);
+}
+
+/* False if it has begun to wait. */
+static bool has_turn(struct request *request, struct turn *turn, struct fair_queue *queue)
+{
+    struct job *job = request->call.job;
+    if (turn->held || turn_try(turn, queue, job)) {
+        return true;
+    }
+    turn_wait(turn, queue, request->urgent, call_new(job, on_turn, request));
+    return false;
+}
+
+static bool has_turns(struct request *request)
+{
+    struct client *client = request->container->client;
+    return (!*request->range_id || has_turn(request, &request->bulk_turn, &client->bulk)) &&
+           has_turn(request, &request->connection_turn, &client->connections);
+}
+
+/* Metadata is read by one request at a time, so only documents need holding back. */
+static bool is_held_back(const struct request *request)
+{
+    return request->container->breaker.cause && is_document_request(request->kind) &&
+           !is_probe(request);
+}
+
+/* Runs again after each thing that it waits for, since the others may have changed meanwhile. */
 static void attempt(struct request *request)
 {
     request->reply = (struct reply){0};
@@ -409,9 +496,21 @@ static void attempt(struct request *request)
         error = error_new(ACTSTORE_UNAVAILABLE, "container %s was created anew",
                           request->container->plan.name);
     }
+    if (!error && is_held_back(request) &&
+        !(error = breaker_refuse(request->container, request->call.job))) {
+        end_turns(request);
+        remember(request, error_copy(request->container->breaker.cause));
+        request->step.call = call_new(request->call.job, on_paused, request);
+        breaker_await(request->container, &request->step);
+        return;
+    }
     if (!error && needs_layout(request)) {
+        end_turns(request);
         request->step.call = call_new(request->call.job, on_layout, request);
         container_await(request->container, &request->step, NEED_LAYOUT);
+        return;
+    }
+    if (!error && !has_turns(request)) {
         return;
     }
     error = error ? error : transmit(request);

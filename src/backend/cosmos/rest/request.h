@@ -30,6 +30,7 @@ struct attempts {
     int lost_in_a_row;
     int server_faults;
     int renewals;
+    int64_t first_sent_tick;
     int64_t unreachable_since_tick;
     actstore_error *last_cause;
     /* Where a key's range turned out to be, if not where the layout said. */
@@ -56,7 +57,7 @@ struct request {
     char range_id[RANGE_ID_SIZE];
     struct buffer headers; /* further lines */
     struct buffer body;
-    bool urgent;  /* see struct exchange */
+    bool urgent;  /* takes the next free connection, since others wait for its answer */
     size_t index; /* for the sender to tell its requests apart */
 
     /* Outputs, until it is sent again or freed. */
@@ -66,6 +67,8 @@ struct request {
     /* Private. */
     struct container_wait step;
     struct attempts attempts;
+    struct turn bulk_turn;
+    struct turn connection_turn;
     struct exchange exchange;
     struct buffer link;
     struct buffer url;

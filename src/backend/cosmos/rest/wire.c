@@ -183,7 +183,6 @@ actstore_error *wire_compose(struct request *request)
     exchange->method = shapes[request->kind].method;
     exchange->url = buffer_text(&request->url);
     exchange->loopback = endpoint->loopback;
-    exchange->urgent = request->urgent;
     exchange->headers = buffer_span(&request->wire_headers);
     exchange->body = buffer_span(&request->body);
     exchange->status = 0;

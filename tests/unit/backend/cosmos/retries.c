@@ -149,28 +149,40 @@ static void the_deadline_names_the_last_cause(void **state)
     rig->base.job = job_new(&rig->base.runtime, SECOND_MS);
     assert_fails(embedded_list(&rig->base, TIER_PRIMARY, &list), ACTSTORE_TIMEOUT, "(503");
 
+    sim_controls_of(rig->sim, PRIMARY_NAME)->outage = SIM_UP;
     rig_pass(rig, MINUTE_MS);
     buffer_clear(&rig->sent);
     sim_controls_of(rig->sim, PRIMARY_NAME)->outage = SIM_OUTAGE_HANG;
     assert_fails(put(rig, 1), ACTSTORE_TIMEOUT, "no reply came");
-    assert_int_equal(rig_sent(rig, "POST "), 6);
+    assert_int_equal(rig_sent(rig, "POST "), 3); /* and then the breaker opens */
 }
 
-static void gives_up_soon_on_a_dead_host_or_a_broken_service(void **state)
+static void script_documents(struct rig *rig, int status)
+{
+    struct scripted script[SCRIPT_MAX] = {{0}};
+    for (size_t i = 0; i + 1 < SCRIPT_MAX; i++) {
+        script[i] = (struct scripted){status, TO_DOCS};
+    }
+    rig_pass(rig, MINUTE_MS);
+    rig_script(rig, script);
+}
+
+static void gives_up_soon_on_a_broken_service(void **state)
 {
     struct rig *rig = *state;
     rig_start(rig, 1);
-    static const int statuses[] = {REPLY_UNREACHABLE, 500};
-    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
-        struct scripted script[SCRIPT_MAX] = {{0}};
-        for (size_t j = 0; j + 1 < SCRIPT_MAX; j++) {
-            script[j] = (struct scripted){statuses[i], TO_DOCS};
-        }
-        rig_pass(rig, MINUTE_MS);
-        rig_script(rig, script);
-        assert_fails(put(rig, 1), ACTSTORE_UNAVAILABLE, i ? "(500" : "http://127.0.0.1:8081: ");
-        assert_true(job_remaining_ms(&rig->base.job) >= MINUTE_MS - 2100);
-    }
+    script_documents(rig, 500);
+    assert_fails(put(rig, 1), ACTSTORE_UNAVAILABLE, "(500");
+    assert_true(job_remaining_ms(&rig->base.job) >= MINUTE_MS - 2100);
+}
+
+static void waits_for_a_host_that_has_answered_before(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, 1);
+    script_documents(rig, REPLY_UNREACHABLE);
+    assert_ok(put(rig, 1));
+    assert_true(job_remaining_ms(&rig->base.job) < MINUTE_MS - 2100);
 }
 
 static void repeats_a_write_whose_reply_was_lost(void **state)
@@ -238,7 +250,8 @@ int main(void)
         rig_test(a_damaged_page_is_an_error_and_never_a_short_answer),
         rig_test(waits_out_throttling_until_the_deadline),
         rig_test(the_deadline_names_the_last_cause),
-        rig_test(gives_up_soon_on_a_dead_host_or_a_broken_service),
+        rig_test(gives_up_soon_on_a_broken_service),
+        rig_test(waits_for_a_host_that_has_answered_before),
         rig_test(repeats_a_write_whose_reply_was_lost),
         rig_test(cancelling_ends_a_list_wherever_it_stands),
         rig_test(accounts_for_every_attempt),
