@@ -5,6 +5,7 @@ function(add_benchmark name)
 endfunction()
 
 add_benchmark(hot hot.c)
+add_benchmark(overload overload.c)
 add_benchmark(ru ru.c load.c)
 add_benchmark(embedded embedded.c)
 add_subdirectory(client)
