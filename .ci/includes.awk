@@ -1,27 +1,65 @@
-# Includes point one way. Given files under src/, reports each include that does not.
-BEGIN {
-    below["base"] = ""
-    below["io"] = "base"
-    below["record"] = "base"
-    below["backend"] = "record io base"
-    below["mux"] = "backend " below["backend"]
-    below["packing"] = "backend " below["backend"]
-    below["stream"] = "packing mux " below["mux"]
-    below["persist"] = "stream " below["stream"]
-    below["api"] = "persist " below["persist"]
-    below["cli"] = "serve"
-    below["serve"] = "cli"
+# Reports each include that the table of layers does not allow. From the top of the tree:
+#
+#     awk -f .ci/includes.awk .ci/layers.txt FILE...
+
+function folder_of(path) {
+    sub(/\/?[^\/]*$/, "", path)
+    return path
 }
 
-/^# *include/ {
-    split(FILENAME, from, "/")
-    split($0, quoted, /["<>]/)
-    layer = from[2]
-    target = split(quoted[2], to, "/") > 1 ? to[1] : layer
-    upward = target != layer && target in below && !index(" " below[layer] " ", " " target " ")
-    if (upward || quoted[2] ~ /\.\./ || !(layer in below)) {
-        printf "%s:%d: %s may not include %s\n", FILENAME, FNR, layer, quoted[2]
-        failed = 1
+function refuse(why) {
+    printf "%s:%d: %s\n", FILENAME, FNR, why
+    failed = 1
+}
+
+function row_allows(header) {
+    return folder_of(header) == folder || index(row[folder], " " header " ") ||
+           index(row[folder], " " folder_of(header) " ") || index(row[file], " " header " ")
+}
+
+# The table. A row is kept as its words, with a space on both sides of each.
+FILENAME == ARGV[1] {
+    if (NF == 0 || $1 ~ /^#/) {
+        next
+    }
+    words = " "
+    for (i = $2 == "=" ? 3 : 2; i <= NF; i++) {
+        words = words ($i in shorthand ? shorthand[$i] : $i) " "
+    }
+    if ($2 == "=") {
+        shorthand[$1] = words
+    } else {
+        row[$1] = words
+        has_row[$1] = 1
+    }
+    next
+}
+
+FNR == 1 {
+    file = FILENAME
+    in_src = sub(/^src\//, "", file)
+    folder = folder_of(file)
+    if (in_src && !(folder in has_row)) {
+        refuse("the folder src/" folder " has no row in " ARGV[1])
+    }
+}
+
+/^[ \t]*#[ \t]*include/ {
+    split($0, parts, /["<>]/)
+    header = parts[2]
+    top = header
+    sub(/\/.*/, "", top)
+    # The compiler finds our headers in angle brackets too.
+    is_ours = $0 !~ /include[ \t]*</ || (header ~ /\// && top in has_row)
+
+    if (header ~ /(^|\/)\.\.?\//) {
+        refuse(header " is a relative path")
+    } else if (in_src && is_ours && !(folder_of(header) in has_row)) {
+        refuse("name the header by its path from src/")
+    } else if (in_src ? is_ours : top == "mux" && header != "mux/mux.h") {
+        if (!row_allows(header)) {
+            refuse(folder " may not include " header)
+        }
     }
 }
 

@@ -4,3 +4,6 @@ add_subdirectory(cli)
 if(ACTSTORE_INSTALL)
   add_subdirectory(package)
 endif()
+
+add_test(NAME layers COMMAND ${TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
+                             ${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py)
