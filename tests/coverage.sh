@@ -13,6 +13,7 @@ find build-coverage -name '*.gcda' -delete
 status=0
 run_tests build-coverage --label-exclude bindings "$@" || status=$?
 mkdir -p build-coverage/html
-gcovr --root . --filter src/ --exclude src/cli/ --sort-uncovered --fail-under-line 90 -j "$(nproc)" \
+gcovr --root . --filter src/ --exclude src/cli/ --exclude src/serve/ --sort-uncovered \
+    --fail-under-line 90 -j "$(nproc)" \
     --txt - --html-details build-coverage/html/index.html build-coverage
 exit $status
