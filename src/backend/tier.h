@@ -27,13 +27,19 @@ enum walk_kind {
     WALK_CHANGES_FROM_NOW, /* likewise, but an empty position means now */
 };
 
-/* One step through a whole tier. It returns a bounded batch of full rows, which may be empty. */
+/* One step through a whole tier. It returns a bounded batch of full rows, which may be empty.
+ *
+ * Changes are read in rounds. Set `target_ms` to the tier's now_ms and set `begins_round`. Once a
+ * step has succeeded, clear `begins_round`, and step on with the same target until `finished`. The
+ * round has then returned all that was acknowledged to this handle before it began, and all that
+ * was stored by then as far as the replicas that answered knew. It may return later changes too. */
 struct tier_walk {
     struct call call;
     enum walk_kind kind;
     const struct query *query; /* records and tombstones; its limit, skip and cursor are ignored */
     int64_t generation;        /* records of the view: copies of other generations are left out */
     int64_t target_ms;         /* changes: ranges already read up to this time are left alone */
+    bool begins_round;         /* changes: no range counts as read up to the target yet */
     /* In and out: printable JSON that may be stored, and empty at first. A failed step leaves it
      * unchanged and returns no rows. */
     struct buffer *position;

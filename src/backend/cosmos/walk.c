@@ -2,13 +2,19 @@
  *
  * A walk may take days and be resumed by another process, while ranges split and merge under it. So
  * its position is a list of segments of the key space (rest/position.h), each with the continuation
- * or etag that it has reached. A step fits the segments to the ranges as they are now, asks a few
- * of them for one page each, and stores the new position. If the layout changes during a step, the
- * step's pages are dropped and it starts again from the stored position, so no document is skipped.
+ * or etag that it has reached. A step fits the segments to the ranges as they are now, asks those
+ * that are not done for one page each, and stores the new position. A segment moves only together
+ * with the rows of its page. So if one range splits, or is too slow to answer, the pages of the
+ * others are kept, and only that range is asked again.
  *
  * A segment's progress is, for changes, the time up to which it has been read: the date of its last
  * document or, after a 304, the service's time when we asked. For records it is FOREVER_MS once the
  * segment is done. The walk as a whole has come as far as its slowest segment.
+ *
+ * Somebody waits for the feed, so a step asks all of its ranges at once. To bound its memory, they
+ * share a number of rows: 200 ranges get 64 each, and one that is left alone with a backlog gets
+ * 1,000. The service cannot be asked for a number of bytes. So a step that meets large documents
+ * drops the pages that do not fit, and leaves a lower number in the position for the next.
  *
  * The feed holds only the latest form of each document, and none that has expired. Such writes
  * cannot be returned, but the etags show at most how many there were; see passed_between. */
@@ -19,10 +25,15 @@
 #include "backend/cosmos/sql.h"
 #include "io/coroutine.h"
 
+/* For queries. One namespace usually has few matches in each range, so more are asked at once. */
 #define RANGES_PER_STEP 8
-#define ROWS_PER_RANGE 100
-/* One namespace usually has few matches in each range, so more ranges are asked at once. */
 #define RANGES_PER_NAMESPACE_STEP 32
+#define ROWS_PER_RANGE 100
+/* For the change feed. */
+#define CHANGES_PER_STEP 12800
+#define MOST_CHANGES_PER_RANGE 1000
+#define USUAL_STEP_BYTES (INT64_C(16) << 20)
+#define MOST_STEP_BYTES (2 * USUAL_STEP_BYTES)
 /* The etag that asks the change feed where it ends now. */
 #define FROM_NOW "*"
 
@@ -35,6 +46,9 @@ struct step {
     struct position position;
     int64_t asked_ms;
     int64_t documents; /* in the page that is being read */
+    int64_t pages;     /* this and the rest count all that the step has kept */
+    int64_t all_documents;
+    int64_t bytes;
     int64_t passed_over;
 };
 
@@ -53,10 +67,29 @@ static int64_t goal_of(const struct tier_walk *walk)
     return reads_changes(walk) ? walk->target_ms : FOREVER_MS;
 }
 
+static int64_t changes_per_step(const struct position *position)
+{
+    return position->rows ? min_i64(position->rows, CHANGES_PER_STEP) : CHANGES_PER_STEP;
+}
+
+static void size_next_step(struct step *step)
+{
+    int64_t rows = changes_per_step(&step->position);
+    if (step->bytes > USUAL_STEP_BYTES) {
+        rows = max_i64(step->all_documents * USUAL_STEP_BYTES / step->bytes, 1);
+    } else if (step->bytes < USUAL_STEP_BYTES / 2) {
+        rows *= 2;
+    }
+    step->position.rows = rows < CHANGES_PER_STEP ? rows : 0;
+}
+
 static actstore_error *save_position(struct step *step)
 {
     struct tier_walk *walk = step->walk;
     struct buffer text = {0};
+    if (reads_changes(walk)) {
+        size_next_step(step);
+    }
     position_write(&step->position, label_of(walk), &text);
     if (text.failed) {
         buffer_free(&text);
@@ -155,18 +188,25 @@ static actstore_error *on_page(struct fanout *fanout, size_t index, const struct
     struct segment *segment = &step->position.items[index];
     struct span token = reads_changes(step->walk) ? reply->etag : reply->continuation;
     struct span last = {0};
+    if (reads_changes(step->walk) && reply->status != 304 && step->bytes >= MOST_STEP_BYTES) {
+        return NULL;
+    }
     step->documents = 0;
     actstore_error *error = reply->status == 304 ? NULL : add_page(step, reply, &last);
     if (error) {
         return error;
     }
+    step->pages++;
+    step->all_documents += step->documents;
+    step->bytes += (int64_t)reply->body.length;
     if (!reads_changes(step->walk)) {
         segment->progress = token.length > 0 ? 0 : FOREVER_MS;
     } else if (token.length == 0 || span_is(token, FROM_NOW)) {
         return reply_damaged("the change feed's etag");
     } else {
-        int64_t reached_ms =
-            reply->status == 304 ? step->asked_ms : document_time_ms(json_member(last, "_ts"));
+        int64_t reached_ms = reply->status == 304 ? step->asked_ms
+                                                  : document_time_ms(json_member(last, "_ts")) -
+                                                        step->position.slack_ms;
         segment->progress = max_i64(segment->progress, reached_ms);
         step->passed_over += passed_between(buffer_span(&segment->token), token, step->documents);
     }
@@ -175,7 +215,7 @@ static actstore_error *on_page(struct fanout *fanout, size_t index, const struct
     return segment->token.failed ? error_no_memory() : NULL;
 }
 
-static void ask(struct step *step, size_t index)
+static void ask(struct step *step, size_t index, int64_t rows)
 {
     const struct segment *segment = &step->position.items[index];
     bool changes = reads_changes(step->walk);
@@ -185,7 +225,7 @@ static void ask(struct step *step, size_t index)
         return;
     }
     memcpy(request->range_id, segment->range_id, RANGE_ID_SIZE);
-    request_page(request, ROWS_PER_RANGE, changes ? span_of("") : buffer_span(&segment->token));
+    request_page(request, rows, changes ? span_of("") : buffer_span(&segment->token));
     if (!changes) {
         sql_walk(&request->body, step->walk);
     } else if (segment->token.length > 0) {
@@ -202,6 +242,29 @@ static void ask(struct step *step, size_t index)
     request_send(request);
 }
 
+static bool awaits_pin(const struct segment *segment)
+{
+    return span_is(buffer_span(&segment->token), FROM_NOW);
+}
+
+/* The rows to ask of each range. Sets how many ranges are asked. */
+static int64_t share_rows(const struct step *step, size_t *ranges)
+{
+    const struct tier_walk *walk = step->walk;
+    if (!reads_changes(walk)) {
+        *ranges = walk->kind == WALK_RECORDS && walk->query->ns ? RANGES_PER_NAMESPACE_STEP
+                                                                : RANGES_PER_STEP;
+        return ROWS_PER_RANGE;
+    }
+    int64_t rows = changes_per_step(&step->position);
+    int64_t unread = 0;
+    for (size_t i = 0; i < step->position.count; i++) {
+        unread += step->position.items[i].progress < walk->target_ms;
+    }
+    *ranges = (size_t)rows;
+    return min_i64(max_i64(rows / max_i64(unread, 1), 1), MOST_CHANGES_PER_RANGE);
+}
+
 /* Takes the segments in turn. Those that start from now are all pinned at once, as a later step
  * would have another now. */
 static void ask_next(struct step *step)
@@ -209,21 +272,37 @@ static void ask_next(struct step *step)
     struct position *position = &step->position;
     size_t first = position->turn % position->count;
     size_t asked = 0;
-    bool one_namespace = step->walk->kind == WALK_RECORDS && step->walk->query->ns;
-    size_t most = one_namespace ? RANGES_PER_NAMESPACE_STEP : RANGES_PER_STEP;
+    size_t most = 0;
+    int64_t rows = share_rows(step, &most);
     step->asked_ms = client_now_ms(step->container->client);
     fanout_begin(&step->fanout, co_call(&step->co), on_page);
     for (size_t i = 0; i < position->count; i++) {
         size_t index = (first + i) % position->count;
         const struct segment *segment = &position->items[index];
-        if (span_is(buffer_span(&segment->token), FROM_NOW) ||
-            (asked < most && segment->progress < goal_of(step->walk))) {
-            ask(step, index);
+        if (awaits_pin(segment) || (asked < most && segment->progress < goal_of(step->walk))) {
+            ask(step, index, rows);
             asked++;
             position->turn = index + 1;
         }
     }
     fanout_end(&step->fanout);
+}
+
+/* Our reading of the service's clock is a lower bound, which has two consequences. A segment may
+ * seem to have been read up to the target although that was before the round began, so none counts
+ * as read. And a record dated just after the target may still be from before the round, so until
+ * the next round, dates are lowered by as much as the target may be early. */
+static void begin_round(struct step *step)
+{
+    struct position *position = &step->position;
+    struct client *client = step->container->client;
+    int64_t target_ms = step->walk->target_ms;
+    int64_t latest_ms = client_now_ms(client) + clocks_uncertainty_ms(&client->clocks);
+    position->slack_ms = max_i64(latest_ms - target_ms, 0);
+    for (size_t i = 0; i < position->count; i++) {
+        position->items[i].progress =
+            min_i64(position->items[i].progress, max_i64(target_ms - 1, 0));
+    }
 }
 
 /* The etags and continuations of one incarnation mean nothing to the next, which may still accept
@@ -245,6 +324,9 @@ static actstore_error *load_position(struct step *step)
                          container->plan.name);
     }
     position->incarnation = container->definition.incarnation;
+    if (walk->begins_round) {
+        begin_round(step);
+    }
     return position_fit(position, &container->ranges);
 }
 
@@ -258,8 +340,26 @@ static void await_metadata(struct step *step)
 static void drop_pages(struct step *step)
 {
     rows_free(&step->walk->rows);
-    step->passed_over = 0;
+    step->pages = step->all_documents = step->bytes = step->passed_over = 0;
     position_free(&step->position);
+}
+
+/* Whether the step can end with the pages that it has, although some ranges have given none. The
+ * next step asks those again, and fails if it gets nothing else. */
+static bool is_worth_keeping(const struct step *step)
+{
+    for (size_t i = 0; i < step->position.count; i++) {
+        if (awaits_pin(&step->position.items[i])) {
+            return false;
+        }
+    }
+    return step->pages > 0 && !container_changed(&step->wait);
+}
+
+static bool may_pass(const actstore_error *error)
+{
+    return error_is(error, ACTSTORE_TIMEOUT) || error_is(error, ACTSTORE_THROTTLED) ||
+           error_is(error, ACTSTORE_UNAVAILABLE);
 }
 
 static actstore_error *take_step(struct coroutine *co, actstore_error *error)
@@ -276,6 +376,11 @@ static actstore_error *take_step(struct coroutine *co, actstore_error *error)
             return error;
         }
         CO_AWAIT(co, ask_next(step));
+        if ((!error || (may_pass(error) && reads_changes(step->walk))) && is_worth_keeping(step)) {
+            actstore_error_free(error);
+            error = NULL;
+            break;
+        }
         if (error || !(step->fanout.range_gone || container_changed(&step->wait))) {
             break;
         }

@@ -51,6 +51,13 @@ static actstore_error *read_segment(struct position *position, struct span objec
     return error;
 }
 
+/* A missing member leaves `out` alone. */
+static bool read_optional(struct span text, const char *name, int64_t *out)
+{
+    struct span value = json_member(text, name);
+    return !value.data || (json_integer(value, out) && *out >= 0 && *out <= FOREVER_MS);
+}
+
 actstore_error *position_read(struct span text, const char *label, const char *first_token,
                               struct position *out)
 {
@@ -64,7 +71,8 @@ actstore_error *position_read(struct span text, const char *label, const char *f
         return damaged();
     }
     struct span incarnation = json_member(text, "incarnation");
-    if (incarnation.data && !json_integer(incarnation, &out->incarnation)) {
+    if ((incarnation.data && !json_integer(incarnation, &out->incarnation)) ||
+        !read_optional(text, "rows", &out->rows) || !read_optional(text, "slack", &out->slack_ms)) {
         return damaged();
     }
     while (json_next_element(&cursor)) {
@@ -79,8 +87,13 @@ actstore_error *position_read(struct span text, const char *label, const char *f
 
 void position_write(const struct position *position, const char *label, struct buffer *out)
 {
-    buffer_printf(out, "{\"incarnation\":%lld,\"turn\":%zu,\"%s\":[",
-                  (long long)position->incarnation, position->turn, label);
+    buffer_printf(out, "{\"incarnation\":%lld,\"turn\":%zu,", (long long)position->incarnation,
+                  position->turn);
+    if (position->rows || position->slack_ms) {
+        buffer_printf(out, "\"rows\":%lld,\"slack\":%lld,", (long long)position->rows,
+                      (long long)position->slack_ms);
+    }
+    buffer_printf(out, "\"%s\":[", label);
     for (size_t i = 0; i < position->count; i++) {
         const struct segment *segment = &position->items[i];
         buffer_printf(out, "%s{\"max\":\"%s\",\"progress\":%lld,\"token\":", i ? "," : "",
@@ -93,7 +106,10 @@ void position_write(const struct position *position, const char *label, struct b
 
 actstore_error *position_fit(struct position *position, const struct range_map *map)
 {
-    struct position fitted = {.incarnation = position->incarnation, .turn = position->turn};
+    struct position fitted = {.incarnation = position->incarnation,
+                              .turn = position->turn,
+                              .rows = position->rows,
+                              .slack_ms = position->slack_ms};
     for (size_t s = 0, r = 0; s < position->count && r < map->count;) {
         const struct segment *segment = &position->items[s];
         const struct range *range = &map->items[r];

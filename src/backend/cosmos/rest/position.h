@@ -27,6 +27,8 @@ struct position {
     size_t capacity;
     int64_t incarnation; /* of the container; 0 in a new position, and in one that 0.1.0 stored */
     size_t turn;         /* the segment to ask first next time */
+    int64_t rows;        /* 0, or how few the next step must ask for, as documents are large */
+    int64_t slack_ms;    /* how much later than its target the present round may have begun */
 };
 
 /* Reads what position_write made with the same `label`. Empty text gives one segment of all keys,

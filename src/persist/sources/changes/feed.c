@@ -54,7 +54,8 @@ struct feed {
     struct buffer next_position;
     int64_t asked_tick;
     int64_t round_began_tick;
-    int64_t round_target_ms;  /* 0 between rounds */
+    int64_t round_target_ms; /* 0 between rounds */
+    bool round_has_stepped;
     int64_t round_ended_tick; /* 0 once that has been published */
 
     struct activity writing;
@@ -176,6 +177,7 @@ static void take_step(struct feed *feed)
     feed->read.position = feed->next_position;
     feed->next_position = previous;
     feed->read.offset++;
+    feed->round_has_stepped = true;
     feed->read.at_ms = mux_safe_watermark_ms(persister->mux, feed->walk.as_of_ms);
     persister->established = true;
     if (feed->stage == STAGE_PINNING) {
@@ -228,6 +230,7 @@ static void read_step(struct feed *feed)
     feed->asked_tick = persister_tick(persister);
     if (!feed->round_target_ms) {
         feed->round_began_tick = feed->asked_tick;
+        feed->round_has_stepped = false;
         feed->round_target_ms = primary->ops->now_ms(primary);
     }
     struct job *job =
@@ -236,6 +239,7 @@ static void read_step(struct feed *feed)
                                     .kind = feed->stage == STAGE_PINNING ? WALK_CHANGES_FROM_NOW
                                                                          : WALK_CHANGES,
                                     .target_ms = feed->round_target_ms,
+                                    .begins_round = !feed->round_has_stepped,
                                     .position = &feed->next_position};
     primary->ops->walk(primary, &feed->walk);
 }

@@ -19,7 +19,8 @@ static void step(struct rig *rig, struct walker *walker)
     rig_pass(rig, 1);
     assert_ok(embedded_walk(&rig->base, walker->tier, walk));
     assert_ok(json_validate(buffer_span(&walker->position), NULL));
-    assert_true(walk->rows.count <= 800);
+    assert_true(walk->rows.count <= (walk->kind == WALK_RECORDS ? 800 : 12800));
+    walk->begins_round = false;
     for (size_t i = 0; i < walk->rows.count; i++) {
         const struct row *row = &walk->rows.items[i];
         assert_string_equal(row->record ? row->record->ns : row->deleted_ns, "ns");
@@ -35,6 +36,7 @@ static void catch_up(struct rig *rig, struct walker *walker)
 {
     struct tier *tier = rig_tier(rig, walker->tier);
     walker->walk.target_ms = tier->ops->now_ms(tier);
+    walker->walk.begins_round = walker->walk.kind != WALK_RECORDS;
     do {
         step(rig, walker);
     } while (!walker->walk.finished);
@@ -133,6 +135,88 @@ static void keeps_advancing_under_steady_writes(void **state)
     buffer_free(&walker.position);
 }
 
+static void reads_each_idle_range_once_and_all_together(void **state)
+{
+    struct rig *rig = *state;
+    struct walker walker = {.walk.kind = WALK_CHANGES};
+    rig->base.settings.connections = 256;
+    rig_start(rig, 200);
+    catch_up(rig, &walker);
+    rig->link->latency_ms = 50;
+    uint64_t sent = rig->link->sent;
+    int64_t began_ms = rig_now_ms(rig);
+    catch_up(rig, &walker);
+    assert_int_equal(rig->link->sent - sent, 200);
+    assert_in_range(rig_now_ms(rig) - began_ms, 50, 2 * 50 + 5);
+    buffer_free(&walker.position);
+}
+
+/* Records are dated in whole seconds, and a page may end anywhere. */
+static void a_round_has_all_that_was_acknowledged_before_it(void **state)
+{
+    struct rig *rig = *state;
+    struct walker walker = {.walk.kind = WALK_CHANGES};
+    rig_start(rig, 4);
+    rig->link->latency_ms = 0;
+    sim_controls_of(rig->sim, PRIMARY_NAME)->faults = (sim_faults){.short_page_rate = 0.8};
+    for (unsigned round = 0; round < 30; round++) {
+        embedded_put_many(&rig->base, TIER_PRIMARY, (struct sample){.number = 40 * round}, 40);
+        catch_up(rig, &walker);
+        assert_int_equal(walker.rows, 40 * (round + 1));
+        rig_pass(rig, round % 2 ? 0 : 330);
+    }
+    buffer_free(&walker.position);
+}
+
+static bool is_for_range_2(void *user, const sim_request *request)
+{
+    (void)user;
+    for (size_t i = 0; i < request->header_count; i++) {
+        if (strstr(request->headers[i], "rangeid: 2")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void a_silent_range_costs_the_others_no_second_read(void **state)
+{
+    struct rig *rig = *state;
+    struct walker walker = {.walk = {.kind = WALK_CHANGES, .target_ms = 1}};
+    rig_start(rig, 4);
+    embedded_put_many(&rig->base, TIER_PRIMARY, (struct sample){0}, 100);
+    rig->link->intercept = is_for_range_2;
+    step(rig, &walker);
+    assert_false(walker.walk.finished);
+    assert_in_range(walker.rows, 1, 99);
+    rig->link->intercept = NULL;
+    step(rig, &walker);
+    assert_true(walker.walk.finished);
+    assert_int_equal(walker.rows, 100);
+    assert_int_equal(rig_sent(rig, "rangeid: 1\r\n"), 1);
+    buffer_free(&walker.position);
+}
+
+static void large_records_come_in_steps_of_bounded_size(void **state)
+{
+    struct rig *rig = *state;
+    struct buffer position = {0};
+    struct tier_walk walk = {.kind = WALK_CHANGES, .position = &position};
+    rig_start(rig, 20);
+    embedded_put_many(&rig->base, TIER_PRIMARY, (struct sample){.padding = 200000}, 300);
+    walk.target_ms = rig_now_ms(rig);
+    size_t rows = 0;
+    for (int steps = 0; !walk.finished; steps++) {
+        rig_pass(rig, SECOND_MS);
+        assert_ok(embedded_walk(&rig->base, TIER_PRIMARY, &walk));
+        assert_in_range(walk.rows.bytes, 0, (size_t)(steps == 0 ? 37 : 20) << 20);
+        rows += walk.rows.count;
+        rows_free(&walk.rows);
+    }
+    assert_int_equal(rows, 300);
+    buffer_free(&position);
+}
+
 static void a_failed_step_changes_nothing(void **state)
 {
     struct rig *rig = *state;
@@ -176,6 +260,10 @@ int main(void)
         rig_test(gives_every_change_once_across_splits),
         rig_test(from_now_pins_every_range_in_its_first_step),
         rig_test(keeps_advancing_under_steady_writes),
+        rig_test(reads_each_idle_range_once_and_all_together),
+        rig_test(a_round_has_all_that_was_acknowledged_before_it),
+        rig_test(a_silent_range_costs_the_others_no_second_read),
+        rig_test(large_records_come_in_steps_of_bounded_size),
         rig_test(a_failed_step_changes_nothing),
         rig_test(reads_a_merged_range_in_its_old_parts),
     };
