@@ -40,14 +40,14 @@ bool handle_has_wound_down(actstore_store *store)
     bool hurried = store->hurried;
     pthread_mutex_unlock(&store->lock);
     struct runtime *runtime = &store->runtime;
-    if (closing && !store->grace_until_ms) {
-        store->grace_until_ms = runtime_tick(runtime) + CLOSING_GRACE_MS;
+    if (closing && !store->grace_until_tick) {
+        store->grace_until_tick = runtime_tick(runtime) + CLOSING_GRACE_MS;
     }
     if (!drained) {
         return false;
     }
     bool patient = !hurried && store->mux && mux_facts(store->mux).is_storing &&
-                   runtime_tick(runtime) < store->grace_until_ms;
+                   runtime_tick(runtime) < store->grace_until_tick;
     if (!patient && !runtime->stopping) {
         job_stop_all(runtime);
     }
@@ -62,7 +62,7 @@ static void run_until_closed(actstore_store *store)
         if (handle_has_wound_down(store)) {
             return;
         }
-        loop_turn(loop, store->grace_until_ms ? loop_tick(loop) + CLOSING_TURN_MS : FOREVER_MS);
+        loop_turn(loop, store->grace_until_tick ? loop_tick(loop) + CLOSING_TURN_MS : FOREVER_MS);
     }
 }
 

@@ -24,7 +24,7 @@ struct actstore_store {
     /* I/O thread only. */
     struct runtime runtime;
     struct timer inbox_timer;
-    int64_t grace_until_ms;
+    int64_t grace_until_tick;
 
     pthread_mutex_t lock;
     pthread_cond_t room; /* signalled as operations finish, and as blocked callers leave */

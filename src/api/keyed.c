@@ -50,7 +50,7 @@ static void start_get(struct operation *operation)
     operation->store->front->ops->get(operation->store->front, &self->get);
 }
 
-static void on_erased(struct call *call, actstore_error *error)
+static void on_deleted(struct call *call, actstore_error *error)
 {
     struct keyed_operation *self = call->user;
     buffer_free(&self->del.kept);
@@ -63,7 +63,7 @@ static void start_delete(struct operation *operation)
     struct keyed_operation *self = (struct keyed_operation *)operation;
     operation->job.owner = self->ns;
     self->del = (struct store_delete){
-        .call = operation_call(operation, on_erased), .ns = self->ns, .id = self->id};
+        .call = operation_call(operation, on_deleted), .ns = self->ns, .id = self->id};
     operation->store->front->ops->del(operation->store->front, &self->del);
 }
 

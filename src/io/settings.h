@@ -70,7 +70,7 @@ struct settings {
     int64_t level_nonblocking; /* enum store_level */
     int64_t clock_now_ms;      /* or SETTING_UNSET for the system's clock */
 
-    int64_t persist_max_ru; /* a second; 0 for no ceiling */
+    int64_t persist_max_ru; /* a second; 0 for no limit */
     int64_t persist_interval_ms;
     int64_t archive_roll_ms;
     char *rejects_dir;

@@ -8,7 +8,7 @@
 /* From this depth on it matters whether the depth is that of the record or of what it came in. */
 #define NOTABLE_DEPTH 64
 
-/* How the annotation begins that marks a shortened record (store/packing/shorten.c). */
+/* How the annotation begins that marks a shortened record (packing/shorten.c). */
 #define SHORTENED_MARK "\"actstore holds the whole record"
 
 struct import {

@@ -190,19 +190,19 @@ actstore_error *embedded_get(struct embedded *embedded, enum tier_id tier, unsig
     return error;
 }
 
-actstore_error *embedded_erase(struct embedded *embedded, enum tier_id tier, unsigned number,
-                               struct span remains)
+actstore_error *embedded_delete(struct embedded *embedded, enum tier_id tier, unsigned number,
+                                struct span remains)
 {
     struct ending ending;
     char id[ACTIVATION_ID_SIZE];
     activation_id(number, id);
-    struct store_delete erase = {.call = embedded_call(embedded, &ending),
-                                 .ns = "ns",
-                                 .id = id,
-                                 .partition = "ns",
-                                 .ttl_ms = HOUR_MS,
-                                 .remains = remains};
-    store_of(embedded, tier)->ops->del(store_of(embedded, tier), &erase);
+    struct store_delete request = {.call = embedded_call(embedded, &ending),
+                                   .ns = "ns",
+                                   .id = id,
+                                   .partition = "ns",
+                                   .ttl_ms = HOUR_MS,
+                                   .remains = remains};
+    store_of(embedded, tier)->ops->del(store_of(embedded, tier), &request);
     return embedded_await(embedded, &ending);
 }
 
@@ -233,12 +233,12 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
 
 actstore_error *embedded_doc(struct embedded *embedded, enum tier_id tier,
                              void (*operation)(struct tier *, struct tier_doc *),
-                             struct tier_doc *note)
+                             struct tier_doc *doc)
 {
     struct ending ending;
-    note->call = embedded_call(embedded, &ending);
-    operation(embedded->tiers[tier], note);
-    return settle(embedded, &note->call);
+    doc->call = embedded_call(embedded, &ending);
+    operation(embedded->tiers[tier], doc);
+    return settle(embedded, &doc->call);
 }
 
 actstore_error *embedded_walk(struct embedded *embedded, enum tier_id tier, struct tier_walk *walk)

@@ -64,8 +64,8 @@ void embedded_put_many(struct embedded *embedded, enum tier_id tier, struct samp
                        unsigned count);
 actstore_error *embedded_get(struct embedded *embedded, enum tier_id tier, unsigned number,
                              struct store_get *get);
-actstore_error *embedded_erase(struct embedded *embedded, enum tier_id tier, unsigned number,
-                               struct span remains);
+actstore_error *embedded_delete(struct embedded *embedded, enum tier_id tier, unsigned number,
+                                struct span remains);
 actstore_error *embedded_list(struct embedded *embedded, enum tier_id tier,
                               struct store_list *list);
 actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
@@ -74,7 +74,7 @@ actstore_error *embedded_count(struct embedded *embedded, enum tier_id tier,
 uint64_t embedded_total(struct embedded *embedded, enum tier_id tier);
 actstore_error *embedded_doc(struct embedded *embedded, enum tier_id tier,
                              void (*operation)(struct tier *, struct tier_doc *),
-                             struct tier_doc *note);
+                             struct tier_doc *doc);
 actstore_error *embedded_walk(struct embedded *embedded, enum tier_id tier, struct tier_walk *walk);
 actstore_error *embedded_setup(struct embedded *embedded, enum tier_id tier,
                                struct tier_setup *setup);

@@ -75,9 +75,9 @@ struct answer ask_poll(actstore_store *store, const char *ns, const char *terms)
     actstore_query *query = query_of(ns, terms);
     struct query resolved = query_resolve(query, 1, 0);
     ns_record_answer(store->mux, &resolved);
-    struct ns_cache *tenant = ns_hold(store->mux, ns);
-    tenant->shown = (struct shown){0};
-    ns_release(tenant);
+    struct ns_cache *cache = ns_hold(store->mux, ns);
+    cache->shown = (struct shown){0};
+    ns_release(cache);
     actstore_query_free(query);
     return ask_list(store, ns, "%s", terms);
 }
@@ -101,29 +101,29 @@ void delete_in_primary(struct world *world, actstore_store *store, uint64_t numb
     char id[ACTIVATION_ID_SIZE];
     struct store *primary = &store->tiers[TIER_PRIMARY]->store;
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct store_delete erase = {
+    struct store_delete request = {
         .call = call_new(&job, on_done, world), .ns = "guest", .id = activation_id(number, id)};
-    primary->ops->del(primary, &erase);
-    await(world, &erase.call);
+    primary->ops->del(primary, &request);
+    await(world, &request.call);
 }
 
 void forget_watermark(struct world *world, actstore_store *store)
 {
     struct tier *view = store->tiers[TIER_VIEW];
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct tier_doc note = {.call = call_new(&job, on_done, world), .id = WATERMARK_ID};
-    view->ops->doc_delete(view, &note);
-    await(world, &note.call);
+    struct tier_doc doc = {.call = call_new(&job, on_done, world), .id = WATERMARK_ID};
+    view->ops->doc_delete(view, &doc);
+    await(world, &doc.call);
 }
 
-void write_view_note(struct world *world, actstore_store *store, const char *id, const char *json)
+void write_view_doc(struct world *world, actstore_store *store, const char *id, const char *json)
 {
     struct tier *view = store->tiers[TIER_VIEW];
     struct job job = job_new(&store->runtime, MINUTE_MS);
-    struct tier_doc note = {
+    struct tier_doc doc = {
         .call = call_new(&job, on_done, world), .id = id, .body = span_of(json), .overwrite = true};
-    view->ops->doc_write(view, &note);
-    await(world, &note.call);
+    view->ops->doc_write(view, &doc);
+    await(world, &doc.call);
 }
 
 const char *archived_numbers(const char *folder)

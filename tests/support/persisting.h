@@ -30,9 +30,9 @@ struct answer ask_poll(actstore_store *store, const char *ns, const char *terms)
 void put_in_primary(struct world *world, actstore_store *store, struct activation activation);
 /* Leaves a tombstone in the primary alone. */
 void delete_in_primary(struct world *world, actstore_store *store, uint64_t number);
-/* Deletes the watermark note, and with it every position. */
+/* Deletes the watermark document, and with it every position. */
 void forget_watermark(struct world *world, actstore_store *store);
-void write_view_note(struct world *world, actstore_store *store, const char *id, const char *json);
+void write_view_doc(struct world *world, actstore_store *store, const char *id, const char *json);
 
 /* The numbers of an archive's records, repeats included, such as "1 2 2", until the next call. */
 const char *archived_numbers(const char *folder);

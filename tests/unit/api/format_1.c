@@ -114,8 +114,8 @@ static void run_until(int64_t epoch_ms)
     world_run(world, max_i64(epoch_ms - world_now_ms(world), 0));
 }
 
-/* 0.1.0 named an archive's note after the folder's real path, which is another one here. */
-static void name_archive_notes(char then[TEXT_SIZE], char now[TEXT_SIZE])
+/* 0.1.0 named an archive's document after the folder's real path, which is another one here. */
+static void name_archive_docs(char then[TEXT_SIZE], char now[TEXT_SIZE])
 {
     const char *path = fact("archive");
     snprintf(then, TEXT_SIZE, "|persist|archive-%016" PRIx64, hash_bytes(path, strlen(path)));
@@ -138,7 +138,7 @@ static void restore_file(void)
     char now[TEXT_SIZE];
     struct buffer sql = {0};
     write_file("store.db", read_fixture("store.db.gz"));
-    name_archive_notes(then, now);
+    name_archive_docs(then, now);
     buffer_printf(&sql, "UPDATE view_rows SET id = '%s' WHERE id = '%s'; SELECT changes()", now,
                   then);
     assert_int_equal(run_sql("store.db", sql.data), 1);
@@ -147,12 +147,12 @@ static void restore_file(void)
 
 /* The original stays, since the copy may fall in another range and so miscount that one's writes.
  */
-static void copy_archive_note(struct span document)
+static void copy_archive_doc(struct span document)
 {
     char then[TEXT_SIZE];
     char now[TEXT_SIZE];
     struct buffer copy = {0};
-    name_archive_notes(then, now);
+    name_archive_docs(then, now);
     if (span_is(json_inside(json_member(document, "id")), then)) {
         buffer_append_span(&copy, document);
         for (char *at = copy.data; (at = strstr(at, then)); at++) {
@@ -183,7 +183,7 @@ static void restore_containers(void)
         for (int64_t i = number_in(line, "writes"); i > 0; i--) {
             stranger_upsert(world, path, text_in(line, "key", text), document);
         }
-        copy_archive_note(document);
+        copy_archive_doc(document);
     }
     buffer_free(&documents);
 }

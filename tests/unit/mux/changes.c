@@ -130,7 +130,7 @@ static void a_policy_of_format_1_does_not_fit_a_younger_primary(void **state)
     policy.incarnation = policy.defined_ms = 0;
     struct buffer json = {0};
     policy_encode(&policy, &json);
-    write_view_note(world, writer, POLICY_ID, buffer_text(&json));
+    write_view_doc(world, writer, POLICY_ID, buffer_text(&json));
     buffer_free(&json);
     world_put(world, writer, 1, 0);
     world_close(world, writer);

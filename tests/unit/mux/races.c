@@ -109,7 +109,7 @@ static void a_long_skip_is_not_split_over_two_moments(void **state)
     assert_answer(ask_list(store, "guest", "skip=290 limit=1"), "11", "fresh");
 }
 
-static void a_first_persister_buries_old_records_too(void **state)
+static void a_first_persister_deletes_old_copies_too(void **state)
 {
     struct world *world = *state;
     actstore_store *store = world_init(world, FED);
@@ -292,7 +292,7 @@ int main(void)
         world_test(a_resume_from_the_primary_to_the_view_repeats_nothing),
         world_test(a_watermark_waits_for_a_trailing_replica),
         world_test(a_long_skip_is_not_split_over_two_moments),
-        world_test(a_first_persister_buries_old_records_too),
+        world_test(a_first_persister_deletes_old_copies_too),
         world_test(init_is_not_fooled_by_a_trailing_replica),
         cmocka_unit_test(a_trailing_replica_does_not_make_a_primary_look_empty),
         world_test(a_repeated_put_never_undoes_a_delete_even_briefly),

@@ -180,7 +180,7 @@ static void a_newer_format_is_refused_by_name(void **state)
     actstore_query_free(query);
 }
 
-static void check_finds_and_mends_each_kind_of_flaw(void **state)
+static void check_finds_and_repairs_each_kind_of_mismatch(void **state)
 {
     struct world *world = *state;
     actstore_store *store = world_init(world, DIRECT);
@@ -307,7 +307,7 @@ int main(void)
         world_test(init_does_not_expire_records_unasked),
         world_test(init_does_not_declare_what_the_store_contradicts),
         world_test(declaring_actstore_leaves_no_copy_of_what_others_deleted),
-        world_test(check_finds_and_mends_each_kind_of_flaw),
+        world_test(check_finds_and_repairs_each_kind_of_mismatch),
         world_test(check_covers_what_a_mark_makes_trusted),
         world_test(check_says_what_it_left_out),
         world_test(a_put_replaces_the_copy_that_a_hard_delete_left),

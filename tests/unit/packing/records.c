@@ -383,7 +383,7 @@ static void parts_are_deleted_with_their_record(void **state)
     assert_int_equal(document_count(), 1);
 }
 
-static void damage_is_an_error_that_a_repeated_put_mends(void **state)
+static void damage_is_an_error_that_a_repeated_put_repairs(void **state)
 {
     (void)state;
     static const char *const damage[][2] = {
@@ -509,7 +509,7 @@ int main(void)
         packing_test(another_spelling_is_the_same_record),
         packing_test(a_conflict_leaves_only_the_stored_parts),
         packing_test(parts_are_deleted_with_their_record),
-        packing_test(damage_is_an_error_that_a_repeated_put_mends),
+        packing_test(damage_is_an_error_that_a_repeated_put_repairs),
         packing_test(a_list_is_full_although_a_record_is_expiring),
         packing_test(unpacking_drops_what_was_deleted_and_refuses_too_much),
         packing_test(records_survive_faults_and_lagging_replicas),

@@ -233,7 +233,7 @@ static void move_position_to_view(actstore_store *store)
     free(path);
     struct buffer body = {0};
     buffer_printf(&body, "{\"changes\":%s", strstr(text, "{\"owner\""));
-    write_view_note(world, store, id, body.data);
+    write_view_doc(world, store, id, body.data);
     buffer_free(&body);
 }
 

@@ -397,7 +397,7 @@ static void an_archive_keeps_its_group_with_its_files(void **state)
 static void the_groups_of_0_1_0_are_kept(void **state)
 {
     (void)state;
-    write_view_note(world, world_init(world, DIRECT), "|persist|identity", "{\"name\":\"abc\"}");
+    write_view_doc(world, world_init(world, DIRECT), "|persist|identity", "{\"name\":\"abc\"}");
     assert_int_equal(mkdir("archive", 0700) | mkdir("archive/date=2023-11-14", 0700), 0);
     char *path = realpath("archive", NULL);
     const char *const cases[][3] = {{"both", "both", ""}, {"archive:archive", "archive", path}};

@@ -91,7 +91,7 @@ static void a_tombstone_hides_its_record_and_keeps_the_key(void **state)
     for (enum tier_id tier = 0; tier < TIER_COUNT; tier++) {
         struct store_get get;
         embedded_put_many(&rig->base, tier, (struct sample){.number = 1}, 3);
-        assert_ok(embedded_erase(&rig->base, tier, 2, span_of("{\"parts\":3}")));
+        assert_ok(embedded_delete(&rig->base, tier, 2, span_of("{\"parts\":3}")));
         assert_fails(embedded_get(&rig->base, tier, 2, &get), ACTSTORE_NOT_FOUND, "");
         assert_true(get.deleted);
         assert_string_equal(buffer_text(&get.remains), tier == TIER_VIEW ? "" : "{\"parts\":3}");
@@ -112,7 +112,7 @@ static void a_tombstone_hides_its_record_and_keeps_the_key(void **state)
     assert_int_equal(embedded_total(&rig->base, TIER_PRIMARY), 2);
 }
 
-static void notes_change_only_from_the_version_seen(void **state)
+static void docs_change_only_from_the_version_seen(void **state)
 {
     struct rig *rig = *state;
     rig_start(rig, 2);
@@ -291,7 +291,7 @@ int main(void)
         rig_test(a_put_learns_when_it_was_written),
         rig_test(a_copy_has_its_sort_keys_and_its_own_ttl),
         rig_test(a_tombstone_hides_its_record_and_keeps_the_key),
-        rig_test(notes_change_only_from_the_version_seen),
+        rig_test(docs_change_only_from_the_version_seen),
         rig_test(reads_its_own_writes_through_lag_and_splits),
         rig_test(reads_again_if_a_split_voided_its_token),
         rig_test(a_session_comes_from_a_conflict_or_another_handle),

@@ -46,7 +46,7 @@ static void add_noise(struct rig *rig, enum tier_id tier)
 {
     struct tier_doc doc = {.id = "|part|1", .body = span_of("{\"start\":999999}")};
     assert_ok(embedded_doc(&rig->base, tier, rig_tier(rig, tier)->ops->doc_write, &doc));
-    assert_ok(embedded_erase(&rig->base, tier, 700, (struct span){0}));
+    assert_ok(embedded_delete(&rig->base, tier, 700, (struct span){0}));
     if (tier == TIER_PRIMARY) {
         rig_plant(rig, "ns|action", "\"entityType\":\"action\",\"start\":999999");
         rig_plant(rig, "ns|gone", "\"_deleted\":true");

@@ -53,7 +53,7 @@ static void expired_rows_vanish_at_once_and_free_their_keys(void **state)
         struct tier_doc doc = {.id = "|note", .body = span_of("1")};
         assert_ok(embedded_doc(&db, tier, ops->doc_write, &doc));
         embedded_put_many(&db, tier, (struct sample){0}, 500);
-        assert_ok(embedded_erase(&db, tier, 499, (struct span){0}));
+        assert_ok(embedded_delete(&db, tier, 499, (struct span){0}));
         db.runtime.stopped_clock_ms += HOUR_MS - 1;
         assert_int_equal(embedded_total(&db, tier), 499);
 

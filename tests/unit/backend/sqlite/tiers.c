@@ -36,7 +36,7 @@ static void a_key_is_taken_by_a_record_or_a_tombstone(void **state)
         assert_int_equal(get.row.record->status_code, 2);
         row_free(&get.row);
 
-        assert_ok(embedded_erase(&db, tier, 1, span_of("{\"parts\":2}")));
+        assert_ok(embedded_delete(&db, tier, 1, span_of("{\"parts\":2}")));
         assert_fails(embedded_get(&db, tier, 1, &get), ACTSTORE_NOT_FOUND, "");
         assert_true(get.deleted);
         assert_string_equal(buffer_text(&get.remains), "{\"parts\":2}");
@@ -55,7 +55,7 @@ static void a_key_is_taken_by_a_record_or_a_tombstone(void **state)
 static void the_view_replaces_on_request_and_keeps_partitions_apart(void **state)
 {
     (void)state;
-    assert_ok(embedded_erase(&db, TIER_VIEW, 1, (struct span){0}));
+    assert_ok(embedded_delete(&db, TIER_VIEW, 1, (struct span){0}));
     struct store_put put = embedded_new_put(&db, (struct sample){.number = 1}, NULL);
     put.replace = true;
     assert_ok(embedded_send_put(&db, TIER_VIEW, put));
@@ -87,7 +87,7 @@ static void a_conflict_spares_the_rest_of_its_group(void **state)
     assert_int_equal(embedded_total(&db, TIER_PRIMARY), 2);
 }
 
-static void a_note_is_written_only_at_its_version(void **state)
+static void a_doc_is_written_only_at_its_version(void **state)
 {
     (void)state;
     const struct tier_ops *ops = db.tiers[TIER_VIEW]->ops;
@@ -222,7 +222,7 @@ static void a_walk_meets_each_live_record_once(void **state)
 {
     (void)state;
     embedded_put_many(&db, TIER_VIEW, (struct sample){0}, 1300);
-    assert_ok(embedded_erase(&db, TIER_VIEW, 1299, (struct span){0}));
+    assert_ok(embedded_delete(&db, TIER_VIEW, 1299, (struct span){0}));
     struct buffer position = {0};
     struct query recent = query_all(NULL);
     recent.since_ms = 100;
@@ -261,7 +261,7 @@ static void changes_come_in_bounded_batches_with_tombstones(void **state)
     rows_free(&rows);
 
     db.runtime.stopped_clock_ms += 5;
-    assert_ok(embedded_erase(&db, TIER_PRIMARY, 3, span_of("{}")));
+    assert_ok(embedded_delete(&db, TIER_PRIMARY, 3, span_of("{}")));
     for (size_t i = 0; i < COUNT_OF(walks); i++) {
         walk_all(TIER_PRIMARY, &walks[i], &rows);
         assert_int_equal(walks[i].as_of_ms, EMBEDDED_EPOCH_MS + 5);
@@ -295,7 +295,7 @@ int main(void)
         memory_test(a_key_is_taken_by_a_record_or_a_tombstone),
         memory_test(the_view_replaces_on_request_and_keeps_partitions_apart),
         memory_test(a_conflict_spares_the_rest_of_its_group),
-        memory_test(a_note_is_written_only_at_its_version),
+        memory_test(a_doc_is_written_only_at_its_version),
         memory_test(queries_agree_with_a_plain_filter),
         memory_test(a_copy_arrives_later_than_it_was_written),
         memory_test(a_walk_meets_each_live_record_once),

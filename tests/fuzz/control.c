@@ -1,4 +1,4 @@
-/* The view's control notes: what is accepted means the same once written and read again. */
+/* Control documents: what is accepted means the same once written and read again. */
 #include "fuzz.h"
 
 #include "mux/control/ns_state.h"
@@ -18,15 +18,15 @@ static void check_policy(struct span json)
     buffer_free(&text);
 }
 
-static void check_tenancy(struct span json)
+static void check_ns_state(struct span json)
 {
-    struct ns_state tenancy;
+    struct ns_state state;
     struct buffer text = {0};
     struct buffer again = {0};
-    if (succeeded(ns_state_decode(json, &tenancy))) {
-        ns_state_encode(&tenancy, &text);
-        require(succeeded(ns_state_decode(buffer_span(&text), &tenancy)));
-        ns_state_encode(&tenancy, &again);
+    if (succeeded(ns_state_decode(json, &state))) {
+        ns_state_encode(&state, &text);
+        require(succeeded(ns_state_decode(buffer_span(&text), &state)));
+        ns_state_encode(&state, &again);
         require(span_equal(buffer_span(&text), buffer_span(&again)));
     }
     buffer_free(&text);
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span json = {(const char *)data, size};
     check_policy(json);
-    check_tenancy(json);
+    check_ns_state(json);
     check_watermark(json);
     return 0;
 }
