@@ -218,6 +218,15 @@ actstore_status actstore_get_async(actstore_store *store, const char *ns, const 
                                    int32_t part, actstore_callback callback, void *user,
                                    actstore_ticket *ticket, actstore_error **error);
 
+/* The same, but bounded as by a query's "max_bytes". The whole record counts, whatever `part`. */
+actstore_status actstore_get_within(actstore_store *store, const char *ns, const char *id,
+                                    int32_t part, size_t max_bytes, actstore_result **out,
+                                    actstore_error **error);
+actstore_status actstore_get_within_async(actstore_store *store, const char *ns, const char *id,
+                                          int32_t part, size_t max_bytes,
+                                          actstore_callback callback, void *user,
+                                          actstore_ticket *ticket, actstore_error **error);
+
 /* Deletes a record for good. Repeating a delete that failed finishes it; if nothing was left to
  * get, the repeat then reports ACTSTORE_NOT_FOUND. */
 actstore_status actstore_delete(actstore_store *store, const char *ns, const char *id,
@@ -237,7 +246,9 @@ actstore_status actstore_query_new(const char *ns, actstore_query **out, actstor
  *   docs          "true" for whole records, "false" for summaries
  *   status        "success", "failure", "application_error", "developer_error",
  *                 "internal_error" or a code from 0 to 3; "" for all
- *   cursor        from actstore_result_cursor: go on after that page; "" to start over */
+ *   cursor        from actstore_result_cursor: go on after that page; "" to start over
+ *   max_bytes     ACTSTORE_TOO_LARGE if the list needs more memory than about this; 0 for no bound
+ */
 actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
                                    actstore_error **error);
 void actstore_query_free(actstore_query *query);

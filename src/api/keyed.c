@@ -4,6 +4,7 @@
 struct keyed_operation {
     struct operation operation;
     enum record_form form;
+    size_t max_bytes;
     union {
         struct store_get get;
         struct store_delete del;
@@ -26,6 +27,7 @@ static void complete(struct keyed_operation *self, actstore_error *error)
 static void on_got(struct call *call, actstore_error *error)
 {
     struct keyed_operation *self = call->user;
+    error = error ? error : check_max_bytes(self->get.row.record->size, self->max_bytes);
     if (!error) {
         struct buffer *json = &self->operation.result->json;
         buffer_reserve(json, self->get.row.record->size + RENDERING_BYTES);
@@ -45,8 +47,10 @@ static void start_get(struct operation *operation)
 {
     struct keyed_operation *self = (struct keyed_operation *)operation;
     operation_reads(operation, self->ns);
-    self->get = (struct store_get){
-        .call = operation_call(operation, on_got), .ns = self->ns, .id = self->id};
+    self->get = (struct store_get){.call = operation_call(operation, on_got),
+                                   .ns = self->ns,
+                                   .id = self->id,
+                                   .max_bytes = self->max_bytes};
     operation->store->front->ops->get(operation->store->front, &self->get);
 }
 
@@ -78,21 +82,23 @@ static actstore_error *check_key(const char *ns, const char *id)
 
 static actstore_status submit(actstore_store *store, const struct operation_kind *kind,
                               const char *ns, const char *id, enum record_form form,
-                              struct reply_to reply_to)
+                              size_t max_bytes, struct reply_to reply_to)
 {
     actstore_error *refusal = check_key(ns, id);
     struct keyed_operation *self = refusal ? NULL : operation_new(store, kind, sizeof *self);
     if (self) {
         self->form = form;
+        self->max_bytes = max_bytes;
         memcpy(self->ns, ns, strlen(ns) + 1);
         memcpy(self->id, id, sizeof self->id);
     }
     return operation_submit((struct operation *)self, refusal, reply_to);
 }
 
-actstore_status actstore_get_async(actstore_store *store, const char *ns, const char *id,
-                                   int32_t part, actstore_callback callback, void *user,
-                                   actstore_ticket *ticket, actstore_error **error)
+actstore_status actstore_get_within_async(actstore_store *store, const char *ns, const char *id,
+                                          int32_t part, size_t max_bytes,
+                                          actstore_callback callback, void *user,
+                                          actstore_ticket *ticket, actstore_error **error)
 {
     static const struct operation_kind kind = {.start = start_get};
     static const enum record_form forms[] = {[ACTSTORE_GET_RECORD] = FORM_EXTENDED,
@@ -103,7 +109,14 @@ actstore_status actstore_get_async(actstore_store *store, const char *ns, const 
         return operation_submit(NULL, error_new(ACTSTORE_INVALID, "a record has no part %d", part),
                                 reply_to);
     }
-    return submit(store, &kind, ns, id, forms[part], reply_to);
+    return submit(store, &kind, ns, id, forms[part], max_bytes, reply_to);
+}
+
+actstore_status actstore_get_async(actstore_store *store, const char *ns, const char *id,
+                                   int32_t part, actstore_callback callback, void *user,
+                                   actstore_ticket *ticket, actstore_error **error)
+{
+    return actstore_get_within_async(store, ns, id, part, 0, callback, user, ticket, error);
 }
 
 actstore_status actstore_delete_async(actstore_store *store, const char *ns, const char *id,
@@ -111,16 +124,24 @@ actstore_status actstore_delete_async(actstore_store *store, const char *ns, con
                                       actstore_ticket *ticket, actstore_error **error)
 {
     static const struct operation_kind kind = {.start = start_delete};
-    return submit(store, &kind, ns, id, FORM_STORED,
+    return submit(store, &kind, ns, id, FORM_STORED, 0,
                   (struct reply_to){callback, user, ticket, error});
+}
+
+actstore_status actstore_get_within(actstore_store *store, const char *ns, const char *id,
+                                    int32_t part, size_t max_bytes, actstore_result **out,
+                                    actstore_error **error)
+{
+    struct waiter waiter = {0};
+    return waiter_wait(
+        &waiter, actstore_get_within_async(store, ns, id, part, max_bytes, REPLY_TO_WAITER(waiter)),
+        out, error);
 }
 
 actstore_status actstore_get(actstore_store *store, const char *ns, const char *id, int32_t part,
                              actstore_result **out, actstore_error **error)
 {
-    struct waiter waiter = {0};
-    return waiter_wait(&waiter, actstore_get_async(store, ns, id, part, REPLY_TO_WAITER(waiter)),
-                       out, error);
+    return actstore_get_within(store, ns, id, part, 0, out, error);
 }
 
 actstore_status actstore_delete(actstore_store *store, const char *ns, const char *id,

@@ -14,9 +14,10 @@ static void on_listed(struct call *call, actstore_error *error)
 {
     struct list_operation *self = call->user;
     actstore_result *result = self->operation.result;
-    const struct rows *rows = &self->list.rows;
+    struct rows *rows = &self->list.rows;
+    error = error ? error : check_max_bytes(rows->bytes, self->list.query.max_bytes);
     if (!error) {
-        result_set_rows(result, rows, self->query.docs ? FORM_EXTENDED : FORM_SUMMARY);
+        result_take_rows(result, rows, self->query.docs ? FORM_EXTENDED : FORM_SUMMARY);
         result_set_verdict(result, self->list.verdict);
     }
     if (!error && rows->count > 0 && result->verdict.more != ACTSTORE_MORE_NO) {

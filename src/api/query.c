@@ -81,11 +81,21 @@ static actstore_error *set_docs(actstore_query *query, const char *value)
     return NULL;
 }
 
+static actstore_error *set_max_bytes(actstore_query *query, const char *value)
+{
+    int64_t bytes = 0;
+    if (!parse_count(span_of(value), &bytes)) {
+        return refuse("max_bytes", value, "a whole number, 0 or more");
+    }
+    query->max_bytes = min_i64(bytes, (int64_t)ROWS_MAX_BYTES);
+    return NULL;
+}
+
 static actstore_error *refuse_key(const char *key)
 {
     struct buffer keys = {0};
     filter_list_keys(&keys);
-    buffer_append_text(&keys, "since, upto, skip, limit, docs or cursor");
+    buffer_append_text(&keys, "since, upto, skip, limit, docs, cursor or max_bytes");
     actstore_error *error = refuse("key", key, buffer_text(&keys));
     buffer_free(&keys);
     return error;
@@ -95,14 +105,15 @@ static actstore_error *query_set(actstore_query *query, const char *key, const c
 {
     struct span name = span_of(key);
     enum term term = filter_term_named(key);
-    return term != TERM_COUNT        ? filter_set(&query->filter, query->ns, term, value)
-           : span_is(name, "since")  ? set_moment(&query->since, key, value)
-           : span_is(name, "upto")   ? set_moment(&query->upto, key, value)
-           : span_is(name, "skip")   ? set_count(&query->skip, key, value, QUERY_MAX_SKIP)
-           : span_is(name, "limit")  ? set_count(&query->limit, key, value, FOREVER_MS)
-           : span_is(name, "docs")   ? set_docs(query, value)
-           : span_is(name, "cursor") ? set_cursor(query, value)
-                                     : refuse_key(key);
+    return term != TERM_COUNT           ? filter_set(&query->filter, query->ns, term, value)
+           : span_is(name, "since")     ? set_moment(&query->since, key, value)
+           : span_is(name, "upto")      ? set_moment(&query->upto, key, value)
+           : span_is(name, "skip")      ? set_count(&query->skip, key, value, QUERY_MAX_SKIP)
+           : span_is(name, "limit")     ? set_count(&query->limit, key, value, FOREVER_MS)
+           : span_is(name, "docs")      ? set_docs(query, value)
+           : span_is(name, "cursor")    ? set_cursor(query, value)
+           : span_is(name, "max_bytes") ? set_max_bytes(query, value)
+                                        : refuse_key(key);
 }
 
 actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
@@ -170,5 +181,6 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
                           .skip = (size_t)query->skip,
                           .limit = (size_t)(limit ? limit : limit_max),
                           .asks_for_most = limit == 0,
-                          .detail = query->docs ? DETAIL_FULL : DETAIL_SUMMARY};
+                          .detail = query->docs ? DETAIL_FULL : DETAIL_SUMMARY,
+                          .max_bytes = (size_t)query->max_bytes};
 }

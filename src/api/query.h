@@ -21,7 +21,8 @@ struct actstore_query {
     struct moment since;
     struct moment upto;
     int64_t skip;
-    int64_t limit; /* or SETTING_UNSET */
+    int64_t limit;     /* or SETTING_UNSET */
+    int64_t max_bytes; /* or 0 */
     bool docs;
     struct sort_key after; /* none while its id is "" */
 };

@@ -33,20 +33,47 @@ static const char *const explanations[REASON_COUNT] = {
         ("this handle's last answer from the primary is newer than the view, and held no match"),
 };
 
-void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
+static void begin_array(actstore_result *result, const struct rows *rows, enum record_form form)
+{
+    buffer_reserve(&result->json,
+                   (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
+    buffer_append_text(&result->json, "[");
+}
+
+static void add_item(actstore_result *result, const struct record *record, enum record_form form)
 {
     struct buffer *json = &result->json;
-    buffer_reserve(json,
-                   (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
-    buffer_append_text(json, "[");
-    for (size_t i = 0; i < rows->count; i++) {
-        buffer_append(&result->offsets, &json->length, sizeof json->length);
-        record_render(rows->items[i].record, form, json);
-        buffer_append(json, ",", i + 1 < rows->count);
-    }
+    buffer_append(json, ",", result->count++ > 0);
+    buffer_append(&result->offsets, &json->length, sizeof json->length);
+    record_render(record, form, json);
+}
+
+static void end_array(actstore_result *result)
+{
+    struct buffer *json = &result->json;
     buffer_append_text(json, "]");
-    buffer_append(&result->offsets, &json->length, rows->count ? sizeof json->length : 0);
-    result->count = rows->count;
+    buffer_append(&result->offsets, &json->length, result->count ? sizeof json->length : 0);
+}
+
+void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
+{
+    begin_array(result, rows, form);
+    for (size_t i = 0; i < rows->count; i++) {
+        add_item(result, rows->items[i].record, form);
+    }
+    end_array(result);
+}
+
+void result_take_rows(actstore_result *result, struct rows *rows, enum record_form form)
+{
+    begin_array(result, rows, form);
+    for (size_t i = 0; i < rows->count; i++) {
+        add_item(result, rows->items[i].record, form);
+        record_release(rows->items[i].record);
+        rows->items[i].record = NULL;
+    }
+    rows->bytes = 0;
+    end_array(result);
 }
 
 void result_set_verdict(actstore_result *result, struct verdict verdict)

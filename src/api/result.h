@@ -20,6 +20,9 @@ struct actstore_result {
 
 /* Renders the rows as the result's array. */
 void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form);
+/* The same, but lets go of each record once it is rendered, so that a large answer is never in
+ * memory twice. The rows keep their keys. */
+void result_take_rows(actstore_result *result, struct rows *rows, enum record_form form);
 /* Records who answered, and puts why into words. */
 void result_set_verdict(actstore_result *result, struct verdict verdict);
 /* Whether building it ran out of memory. */

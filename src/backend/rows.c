@@ -53,6 +53,20 @@ actstore_error *rows_add(struct rows *rows, struct row row)
     return NULL;
 }
 
+size_t rows_footprint(const struct rows *rows)
+{
+    size_t records = rows->bytes ? rows->count : 0;
+    return rows->bytes + records * sizeof(struct record) + rows->count * sizeof(struct row);
+}
+
+actstore_error *check_max_bytes(size_t bytes, size_t max_bytes)
+{
+    return max_bytes && bytes > max_bytes
+               ? error_new(ACTSTORE_TOO_LARGE, "the read needs more than %zu bytes; ask for less",
+                           max_bytes)
+               : NULL;
+}
+
 actstore_error *rows_move(struct rows *rows, struct rows *from)
 {
     if (!rows->items) {

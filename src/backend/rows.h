@@ -44,6 +44,10 @@ void row_free(struct row *row);
 
 /* Takes over the row, also on failure. ACTSTORE_TOO_LARGE past the bounds above. */
 actstore_error *rows_add(struct rows *rows, struct row row);
+/* The memory that they take, with their bookkeeping. */
+size_t rows_footprint(const struct rows *rows);
+/* ACTSTORE_TOO_LARGE if `bytes` pass the `max_bytes` that the caller of a read gave. 0 is none. */
+actstore_error *check_max_bytes(size_t bytes, size_t max_bytes);
 /* Moves every row of `from` to the end of `rows`. `from` is left empty, also on failure. */
 actstore_error *rows_move(struct rows *rows, struct rows *from);
 /* Puts the rows in list order, and drops repeats. */

@@ -42,6 +42,9 @@ struct query {
     size_t limit;       /* for a tier, 0 means every match, in any order */
     bool asks_for_most; /* the caller gave limit=0, as `wsk activation poll` does */
     enum detail detail;
+    /* 0, or about how much memory the list may take. A store that finds it needs more fails with
+     * ACTSTORE_TOO_LARGE, as early as it can. */
+    size_t max_bytes;
 };
 
 /* Whether the query reaches up to the newest record. */
@@ -102,6 +105,7 @@ struct store_get {
     const char *ns;
     const char *id;
     const char *partition;
+    size_t max_bytes;      /* as in a query */
     struct row row;        /* out */
     bool deleted;          /* out, with ACTSTORE_NOT_FOUND: the key holds a tombstone */
     bool foreign;          /* out, likewise: it holds a document that is no record */

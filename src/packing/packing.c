@@ -190,8 +190,10 @@ static void unpack_page(struct listing *self, struct store_list *page)
     if (self->page_was_full) {
         self->last = rows->items[rows->count - 1].key;
     }
-    self->unpack = (struct unpack){
-        .call = co_call(&self->co), .rows = rows, .detail = self->request->query.detail};
+    self->unpack = (struct unpack){.call = co_call(&self->co),
+                                   .rows = rows,
+                                   .detail = self->request->query.detail,
+                                   .max_bytes = self->request->query.max_bytes};
     packing_unpack(&self->packing->store, &self->unpack);
 }
 

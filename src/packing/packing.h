@@ -13,9 +13,10 @@ struct unpack {
     struct call call;
     struct rows *rows;
     enum detail detail;
+    size_t max_bytes; /* as in a query */
 };
 
 /* Replaces each shortened record among the rows, which came from a tier, by the whole one. A row
  * whose record has meanwhile been deleted or has expired is dropped. ACTSTORE_TOO_LARGE, with the
- * rows unchanged, if their whole sizes add up to more than ROWS_MAX_BYTES. */
+ * rows unchanged, if their whole sizes add up to more than ROWS_MAX_BYTES or `max_bytes`. */
 void packing_unpack(struct store *packing, struct unpack *unpack);

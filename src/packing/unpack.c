@@ -49,10 +49,10 @@ static size_t whole_size(const struct record *record)
     return record->packed.data && try_manifest(record, &manifest) ? manifest.size : record->size;
 }
 
-static actstore_error *check_bytes(size_t bytes)
+static actstore_error *check_bytes(const struct unpack *request, size_t bytes)
 {
     if (bytes <= ROWS_MAX_BYTES) {
-        return NULL;
+        return check_max_bytes(bytes, request->max_bytes);
     }
     return error_new(ACTSTORE_TOO_LARGE, "the whole records pass %zu MiB; ask for fewer at a time",
                      ROWS_MAX_BYTES >> 20);
@@ -71,7 +71,12 @@ static actstore_error *replace(const struct unpack *request, struct row *row, st
         row_free(row);
     }
     /* Summaries have no size that could be checked beforehand. */
-    return request->detail == DETAIL_SUMMARY ? check_bytes(rows->bytes) : NULL;
+    return request->detail == DETAIL_SUMMARY ? check_bytes(request, rows->bytes) : NULL;
+}
+
+static bool has_whole_summary(const struct record *record, struct manifest *manifest)
+{
+    return try_manifest(record, manifest) && manifest->summary_kept;
 }
 
 /* False if the row lacks something that was asked for, and so must be restored. */
@@ -79,8 +84,7 @@ static bool summarise_in_place(const struct unpack *request, struct row *row,
                                actstore_error **error)
 {
     struct manifest manifest;
-    if (request->detail != DETAIL_SUMMARY || !try_manifest(row->record, &manifest) ||
-        !manifest.summary_kept) {
+    if (request->detail != DETAIL_SUMMARY || !has_whole_summary(row->record, &manifest)) {
         return false;
     }
     struct record *summary = NULL;
@@ -157,17 +161,33 @@ static actstore_error *unpack_rows(struct coroutine *co, actstore_error *error)
     CO_END();
 }
 
+/* How much must be in memory at once, as far as the manifests tell. A summary that is not whole is
+ * cut from its whole record, of which each fetcher holds one. */
+static size_t bytes_needed(const struct unpack *unpack)
+{
+    size_t sum = 0;
+    size_t largest = 0;
+    for (size_t i = 0; i < unpack->rows->count; i++) {
+        const struct row *row = &unpack->rows->items[i];
+        struct manifest manifest;
+        bool loaded = unpack->detail == DETAIL_FULL
+                          ? row->record != NULL
+                          : is_shortened(row) && !has_whole_summary(row->record, &manifest);
+        size_t size = loaded ? whole_size(row->record) : 0;
+        sum += size;
+        largest = size > largest ? size : largest;
+    }
+    return unpack->detail == DETAIL_FULL ? sum : min_size(sum, FETCHER_COUNT * largest);
+}
+
 void packing_unpack(struct store *packing, struct unpack *unpack)
 {
-    const struct rows *rows = unpack->rows;
-    size_t whole_bytes = 0;
     bool needed = false;
-    for (size_t i = 0; i < rows->count && unpack->detail != DETAIL_KEYS; i++) {
-        const struct row *row = &rows->items[i];
-        needed |= is_shortened(row);
-        whole_bytes += row->record ? whole_size(row->record) : 0;
+    for (size_t i = 0; i < unpack->rows->count && unpack->detail != DETAIL_KEYS; i++) {
+        needed |= is_shortened(&unpack->rows->items[i]);
     }
-    actstore_error *error = unpack->detail == DETAIL_FULL ? check_bytes(whole_bytes) : NULL;
+    actstore_error *error =
+        unpack->detail == DETAIL_KEYS ? NULL : check_bytes(unpack, bytes_needed(unpack));
     if (error || !needed) {
         call_finish(&unpack->call, error);
         return;

@@ -6,7 +6,10 @@
  * merge still wants more from.
  *
  * A range's continuation is of no use after a split, and no page is of use once the container has
- * been created anew. Both are rare and a list is short, so the list then simply starts over. */
+ * been created anew. Both are rare and a list is short, so the list then simply starts over.
+ *
+ * A page can be 4 MiB, so the pages in flight can be far larger than the answer. A list with a
+ * generous `max_bytes` expects large records, and asks only a few ranges at a time. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/merge.h"
 #include "backend/cosmos/rest/fanout.h"
@@ -15,6 +18,11 @@
 
 /* How long lists do without a composite index that the service refused to use. */
 #define COMPOSITE_COOLDOWN_MS (5 * MINUTE_MS)
+
+/* The most that the service puts in a page. */
+#define PAGE_MAX_BYTES ((size_t)4 << 20)
+/* A list gets one page in flight for so much of its `max_bytes`. */
+#define BYTES_FOR_A_PAGE (8 * PAGE_MAX_BYTES)
 
 struct listing {
     struct coroutine co;
@@ -97,12 +105,23 @@ static actstore_error *on_page(struct fanout *fanout, size_t index, const struct
     return merge_add_page(&CONTAINER_OF(fanout, struct listing, fanout)->merge, index, reply);
 }
 
+/* How many pages may be in flight. 0 for any number. */
+static size_t window_of(const struct merge *merge)
+{
+    bool small_pages = merge->counting || merge->detail == DETAIL_KEYS;
+    return small_pages ? 0 : merge->max_bytes / BYTES_FOR_A_PAGE;
+}
+
+/* A source that is left out is still wanted in the next round. */
 static void ask_sources(struct listing *self)
 {
+    size_t window = window_of(&self->merge);
+    size_t left = window ? window : self->merge.source_count;
     fanout_begin(&self->fanout, co_call(&self->co), on_page);
-    for (size_t i = 0; i < self->merge.source_count; i++) {
+    for (size_t i = 0; i < self->merge.source_count && left > 0; i++) {
         if (self->merge.sources[i].wanted > 0) {
             ask(self, i);
+            left--;
         }
     }
     fanout_end(&self->fanout);
@@ -182,6 +201,7 @@ static void run(struct store *store, struct store_list *list, bool counting)
         self->container = &self->tier->container;
         self->merge = (struct merge){.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
                                      .detail = list->query.detail,
+                                     .max_bytes = list->query.max_bytes,
                                      .counting = counting,
                                      .untied = is_view(self->container)};
         co_run(&self->co);

@@ -174,9 +174,14 @@ actstore_error *merge_add_page(struct merge *merge, size_t source_index, const s
     if (!entered || !reply_leave(&cursor)) {
         return reply_damaged("a page of documents");
     }
+    size_t most_bytes = merge->max_bytes ? merge->max_bytes : ROWS_MAX_BYTES;
     if (merge->limit > 0 &&
-        (merge->rows.count >= 2 * merge->limit || merge->rows.bytes > ROWS_MAX_BYTES / 2)) {
+        (merge->rows.count >= 2 * merge->limit || rows_footprint(&merge->rows) > most_bytes / 2)) {
         keep_best(merge);
+    }
+    actstore_error *error = check_max_bytes(rows_footprint(&merge->rows), merge->max_bytes);
+    if (error) {
+        return error;
     }
     source->exhausted = page->continuation.length == 0;
     buffer_clear(&source->continuation);

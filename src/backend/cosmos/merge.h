@@ -28,8 +28,9 @@ struct source {
 struct merge {
     size_t limit; /* 0 for every row, in any order */
     enum detail detail;
-    bool counting; /* pages hold partial counts */
-    bool untied;   /* there is one source, and it comes in list order */
+    size_t max_bytes; /* as in a query */
+    bool counting;    /* pages hold partial counts */
+    bool untied;      /* there is one source, and it comes in list order */
     struct source *sources;
     size_t source_count;
     struct rows rows;
