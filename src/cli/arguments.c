@@ -131,7 +131,10 @@ static int configure(const struct parser *parser)
     actstore_error *error = NULL;
     if (actstore_config_new(&invocation->config, &error) == ACTSTORE_OK) {
         actstore_config_set_log(invocation->config, cli_log, NULL);
-        actstore_config_load_env(invocation->config, &error);
+        if (!invocation->command->fails_fast ||
+            actstore_config_set(invocation->config, "outage", "fail", &error) == ACTSTORE_OK) {
+            actstore_config_load_env(invocation->config, &error);
+        }
     }
     invocation->store_is_named = getenv("ACTSTORE_CONNECTION");
     int status = cli_report_usage(error);

@@ -37,6 +37,7 @@ struct command {
     bool needs_existing_store; /* a missing SQLite file is an error, and is not created */
     bool needs_named_store;    /* likewise, unless the user named the file; it logs its store */
     bool is_service;           /* messages carry the time, and include the library's notices */
+    bool fails_fast;           /* the setting "outage" is "fail", unless the user says otherwise */
     struct command_option options[MAX_COMMAND_OPTIONS + 1]; /* up to the first without a name */
     int (*run)(const struct invocation *invocation);
 };

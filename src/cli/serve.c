@@ -6,6 +6,7 @@
 #include "serve/tls.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -16,6 +17,10 @@ enum {
     MOST_CONNECTIONS = 1000000,
     DEFAULT_IDLE_S = 75, /* longer than nginx keeps an idle upstream connection */
     DEFAULT_REMEMBER_S = 30,
+    DEFAULT_MEMORY_MB = 512,
+    MOST_MEMORY_MB = 1000000,
+    DEFAULT_MAX_WAIT_S = 15,
+    MAPPED_FROM_BYTES = 128 << 10,
     HOUR_S = 3600,
     GRACE_S = 10,
     HURRY_EVERY_US = 250000,
@@ -32,6 +37,7 @@ struct server {
     const char *keys_path;
     const char *certificate_path;
     const char *key_path;
+    int64_t memory_mb;
     struct endpoint_options endpoint_options;
     struct controller_options controller_options;
 
@@ -60,6 +66,9 @@ static int check_combination(const struct invocation *invocation, const struct s
     if (!server->endpoint_options.max_connections || !server->endpoint_options.idle_s) {
         return cli_usage("--max-connections and --idle must be at least 1");
     }
+    if (server->memory_mb < BUDGET_LEAST_MB) {
+        return cli_usage("--memory must be at least %d", BUDGET_LEAST_MB);
+    }
     if (!server->certificate_path && !address_is_loopback(&server->endpoint_options.address) &&
         !cli_option(invocation, "plain-http")) {
         return cli_usage("callers' keys would cross the network unencrypted; give --cert and "
@@ -74,6 +83,7 @@ static int read_options(const struct invocation *invocation, struct server *serv
         (struct server){.keys_path = cli_option(invocation, "keys"),
                         .certificate_path = cli_option(invocation, "cert"),
                         .key_path = cli_option(invocation, "key"),
+                        .memory_mb = DEFAULT_MEMORY_MB,
                         .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
                                              .idle_s = DEFAULT_IDLE_S,
                                              .log = cli_log,
@@ -83,10 +93,12 @@ static int read_options(const struct invocation *invocation, struct server *serv
                                                .ca_path = cli_option(invocation, "controller-ca"),
                                                .remember_s = DEFAULT_REMEMBER_S,
                                                .log = cli_log},
-                        .api.store_log.log = cli_log};
+                        .api = {.log = cli_log, .max_wait_s = DEFAULT_MAX_WAIT_S}};
     struct endpoint_options *endpoint = &server->endpoint_options;
     if (cli_number(invocation, "max-connections", MOST_CONNECTIONS, &endpoint->max_connections) ||
         cli_number(invocation, "idle", HOUR_S, &endpoint->idle_s) ||
+        cli_number(invocation, "memory", MOST_MEMORY_MB, &server->memory_mb) ||
+        cli_number(invocation, "max-wait", HOUR_S, &server->api.max_wait_s) ||
         cli_number(invocation, "remember", HOUR_S, &server->controller_options.remember_s)) {
         return EXIT_USAGE;
     }
@@ -113,6 +125,15 @@ static void fit_descriptors(int64_t *max_connections)
             cli_note("warning: the limit on open files allows only %" PRId64 " connections", room);
         }
     }
+}
+
+/* Once glibc has freed a large block, it puts blocks of up to that size in its heap, from which
+ * they seldom go back to the system. Naming the threshold stops it from moving. */
+static void return_large_blocks(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+#endif
 }
 
 /* ---- Files that SIGHUP reads again. On a failure the old contents stay in force. ---- */
@@ -197,6 +218,8 @@ static int heed_signals(struct server *server)
 static int start(const struct invocation *invocation, struct server *server)
 {
     fit_descriptors(&server->endpoint_options.max_connections);
+    return_large_blocks();
+    budget_init(&server->api.budget, server->memory_mb);
     actstore_error *error = endpoint_open(&server->endpoint_options, &server->endpoint);
     if (!error && server->controller_options.url) {
         error = controller_open(endpoint_base(server->endpoint), &server->controller_options,
@@ -223,6 +246,7 @@ static void release(struct server *server)
         event_free(server->hurry);
     }
     endpoint_free(server->endpoint);
+    budget_free(&server->api.budget);
 }
 
 static int run_serve(const struct invocation *invocation)
@@ -249,6 +273,7 @@ const struct command serve_command = {
                "keys and the certificate again. SIGTERM stops it after the requests in flight.",
     .needs_named_store = true,
     .is_service = true,
+    .fails_fast = true,
     .options = {{"listen", "HOST:PORT",
                  "a bare PORT is on loopback; 0 picks one (" DEFAULT_ADDRESS ")"},
                 {"keys", "FILE", "authenticate by lines of 'uuid:key namespace'"},
@@ -260,6 +285,8 @@ const struct command serve_command = {
                 {"plain-http", NULL, "allow HTTP on an address other than loopback"},
                 {"max-connections", "N", "clients past this many wait (4096)"},
                 {"idle", "SECONDS", "a client's time to send a request or take a reply (75)"},
+                {"memory", "MB", "stay under this much memory, plus one reply (512)"},
+                {"max-wait", "SECONDS", "a read's wait for memory, before a 429 or 503 (15)"},
                 {METRICS_OPTION}},
     .run = run_serve,
 };

@@ -1,131 +1,41 @@
-/* A request passes through authenticate, route and the store, and nothing on the way blocks.
- * Everything here runs on the endpoint's thread, except on_store_finished. */
+/* A request is authenticated and routed, and then becomes a read (read.h). Nothing on the way
+ * blocks, and everything here runs on the endpoint's thread.
+ *
+ * `wsk activation poll` repeats a poll that has failed at once, whatever the error, and so can send
+ * thousands a second. We cannot tell its requests from others': its credentials may be wrong, its
+ * connection new, and its address a proxy's. But it waits for each reply, and always asks for whole
+ * records. So the error for any such request is held back until the request is nearly a second
+ * old. That needs no record of clients, and delays no success. */
 #include "serve/api.h"
 
-#include "serve/parameters.h"
-#include "serve/reply.h"
+#include "base/clock.h"
+#include "serve/read.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* One request, from its arrival to its reply. */
+enum {
+    FAILED_POLL_MS = 900
+};
+
+/* One request, until it is known who sent it. */
 struct exchange {
     struct question question; /* first, so that an answer leads back here */
     struct api *api;
     struct reply reply;
-    struct event *handoff;
-
-    /* Written by the store's thread before it activates `handoff`. */
-    actstore_result *result;
-    actstore_error *error;
 };
 
-static void exchange_free(struct exchange *exchange)
-{
-    event_free(exchange->handoff);
-    free(exchange);
-}
-
-static void refuse(struct exchange *exchange, int status, const char *text)
+static void refuse(const struct exchange *exchange, int status, const char *text)
 {
     reply_error(&exchange->reply, status, text);
-    exchange_free(exchange);
 }
 
-/* ---- The store ---- */
-
-/* The cause goes to the log alone: it is the operator's business, not the caller's. */
-static void refuse_for_store(struct exchange *exchange, actstore_error *error)
+static const char *query_of(const struct evhttp_request *request)
 {
-    actstore_status status = actstore_error_status(error);
-    if (status == ACTSTORE_NOT_FOUND) {
-        refuse(exchange, HTTP_NOTFOUND, TEXT_NOT_FOUND);
-    } else if (status == ACTSTORE_CONFLICT) {
-        refuse(exchange, HTTP_CONFLICT, TEXT_CONFLICT);
-    } else {
-        char subject[sizeof "request  failed" + REQUEST_ID_SIZE];
-        snprintf(subject, sizeof subject, "request %s failed", exchange->reply.id);
-        log_limited(&exchange->api->store_log, subject, actstore_error_message(error));
-        refuse(exchange, HTTP_INTERNAL, status == ACTSTORE_CORRUPT ? TEXT_CORRUPT : TEXT_INTERNAL);
-    }
-    actstore_error_free(error);
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+    return query ? query : "";
 }
-
-static void on_handed_back(evutil_socket_t fd, short events, void *user)
-{
-    (void)fd;
-    (void)events;
-    struct exchange *exchange = user;
-    if (exchange->error) {
-        refuse_for_store(exchange, exchange->error);
-    } else {
-        reply_result(&exchange->reply, exchange->result);
-        exchange_free(exchange);
-    }
-}
-
-/* On the store's I/O thread, which must neither block nor touch evhttp. */
-static void on_store_finished(actstore_status status, actstore_result *result,
-                              actstore_error *error, void *user)
-{
-    (void)status;
-    struct exchange *exchange = user;
-    exchange->result = result;
-    exchange->error = error;
-    event_active(exchange->handoff, 0, 0);
-}
-
-static void get(struct exchange *exchange, const char *ns, const struct resource *resource)
-{
-    actstore_error *error = NULL;
-    if (actstore_get_async(exchange->api->store, ns, resource->id, resource->part,
-                           on_store_finished, exchange, NULL, &error) != ACTSTORE_OK) {
-        refuse_for_store(exchange, error);
-    }
-}
-
-static bool set_number(actstore_query *query, const char *key, int64_t value,
-                       actstore_error **error)
-{
-    char text[sizeof "-9223372036854775808"];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    return value < 0 || actstore_query_set(query, key, text, error) == ACTSTORE_OK;
-}
-
-static bool narrow(actstore_query *query, const struct parameters *given, actstore_error **error)
-{
-    return set_number(query, "skip", given->skip, error) &&
-           set_number(query, "limit", given->limit, error) &&
-           set_number(query, "since", given->since_ms, error) &&
-           set_number(query, "upto", given->upto_ms, error) &&
-           actstore_query_set(query, "name", given->name, error) == ACTSTORE_OK &&
-           actstore_query_set(query, "docs", given->docs ? "true" : "false", error) == ACTSTORE_OK;
-}
-
-static void list(struct exchange *exchange, const char *ns, const char *query_text)
-{
-    actstore_store *store = exchange->api->store;
-    struct parameters given;
-    struct complaint complaint;
-    if (!parse_parameters(query_text, actstore_limit_max(store), &given, &complaint)) {
-        refuse(exchange, HTTP_BADREQUEST, complaint.text);
-        return;
-    }
-    actstore_query *query = NULL;
-    actstore_error *error = NULL;
-    if (actstore_query_new(ns, &query, &error) == ACTSTORE_OK && narrow(query, &given, &error)) {
-        (given.count ? actstore_count_async : actstore_list_async)(store, query, on_store_finished,
-                                                                   exchange, NULL, &error);
-    }
-    actstore_query_free(query);
-    if (error) {
-        refuse_for_store(exchange, error);
-    }
-}
-
-/* ---- Who is asking, and for what ---- */
 
 static const char *path_of(const struct evhttp_request *request)
 {
@@ -138,8 +48,21 @@ static bool is_get(const struct evhttp_request *request)
     return evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 }
 
+static void list(const struct exchange *exchange, const char *ns)
+{
+    struct api *api = exchange->api;
+    struct parameters given;
+    struct complaint complaint;
+    if (parse_parameters(query_of(exchange->reply.request), actstore_limit_max(api->store), &given,
+                         &complaint)) {
+        read_list(api, &exchange->reply, ns, &given);
+    } else {
+        refuse(exchange, HTTP_BADREQUEST, complaint.text);
+    }
+}
+
 /* The store is only ever given `ns`, the caller's own, and never the name in the path. */
-static void route(struct exchange *exchange, const char *ns)
+static void route(const struct exchange *exchange, const char *ns)
 {
     const struct evhttp_request *request = exchange->reply.request;
     struct resource resource;
@@ -157,10 +80,9 @@ static void route(struct exchange *exchange, const char *ns)
                  resource.id[0] ? "/" : "", resource.id);
         refuse(exchange, HTTP_FORBIDDEN, complaint.text);
     } else if (resource.id[0]) {
-        get(exchange, ns, &resource);
+        read_record(exchange->api, &exchange->reply, ns, &resource);
     } else {
-        const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
-        list(exchange, ns, query ? query : "");
+        list(exchange, ns);
     }
 }
 
@@ -181,6 +103,7 @@ static void on_identified(struct question *question, enum identity identity, con
         refuse(exchange, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE);
         break;
     }
+    free(exchange);
 }
 
 static void authenticate(struct exchange *exchange)
@@ -204,15 +127,11 @@ static void authenticate(struct exchange *exchange)
 static void begin_exchange(struct api *api, const struct reply *reply)
 {
     struct exchange *exchange = malloc(sizeof *exchange);
-    struct event *handoff =
-        exchange ? event_new(endpoint_base(reply->endpoint), -1, 0, on_handed_back, exchange)
-                 : NULL;
-    if (!handoff) {
-        free(exchange);
-        reply_error(reply, HTTP_INTERNAL, TEXT_INTERNAL);
+    if (!exchange) {
+        reply_error(reply, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE);
         return;
     }
-    *exchange = (struct exchange){.api = api, .reply = *reply, .handoff = handoff};
+    *exchange = (struct exchange){.api = api, .reply = *reply};
     authenticate(exchange);
 }
 
@@ -224,6 +143,7 @@ void api_handle(struct endpoint *endpoint, struct evhttp_request *request, void 
     } else if (is_get(request) && strcmp(path_of(request), "/ping") == 0) {
         reply_text(&reply, "pong");
     } else {
+        reply.error_due_tick = asks_for_docs(query_of(request)) ? clock_tick() + FAILED_POLL_MS : 0;
         begin_exchange(user, &reply);
     }
 }

@@ -1,17 +1,28 @@
 /* OpenWhisk's activations API over a store. */
 #pragma once
 
+#include "serve/budget.h"
 #include "serve/controller.h"
 #include "serve/endpoint.h"
 #include "serve/keys.h"
 #include "serve/log_limit.h"
+
+enum {
+    STATUS_COUNT = ACTSTORE_MISUSE + 1
+};
 
 struct api {
     actstore_store *store;
     /* Exactly one of these says who the callers are. */
     struct keys *keys;
     struct controller *controller;
-    struct log_limit store_log;
+    struct budget budget;
+    int64_t max_wait_s; /* for room in one lane of the budget */
+    actstore_log_fn log;
+
+    /* Private. Each kind of failure has its own limit, so that one cannot hide another. */
+    struct log_limit store_logs[STATUS_COUNT];
+    struct log_limit budget_log;
 };
 
 /* An endpoint's handler, whose `user` is a struct api. */

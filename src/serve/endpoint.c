@@ -11,10 +11,13 @@
  * We close a connection only from its deadline's callback, and never while a handler holds its
  * request.
  *
- * Nothing here limits the bytes of replies that wait for slow clients, or one client's share of the
- * connections. */
+ * A reply takes memory that others may be waiting for (budget.h). So a client that takes none of
+ * its reply is dropped well before the deadline for taking all of it.
+ *
+ * Nothing here limits one client's share of the connections. */
 #include "serve/endpoint.h"
 
+#include "base/clock.h"
 #include "serve/log_limit.h"
 
 #include <errno.h>
@@ -27,6 +30,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
@@ -38,7 +42,9 @@ enum {
     /* A TLS handshake needs several times the memory of an idle connection, and after a restart
      * every poller makes one. So few are let in at a time, but a silent one soon stops counting. */
     MAX_NEWCOMERS = 128,
-    NEWCOMER_S = 2
+    NEWCOMER_S = 2,
+    /* A client may take nothing of its reply for one part in this many of `idle_s`. */
+    STALLS_IN_IDLE = 15
 };
 
 enum phase {
@@ -56,6 +62,9 @@ struct connection {
     struct evbuffer_cb_entry *input_watch;
     struct event *deadline;
     enum phase phase;
+    /* In PHASE_WRITING, where `deadline` fires at intervals to see whether the client reads. */
+    int64_t written_by_tick;
+    size_t untaken_bytes;
     LIST_ENTRY(connection) link;
 };
 
@@ -73,6 +82,7 @@ struct endpoint {
     int newcomers; /* in PHASE_NEW or PHASE_HANDSHAKE */
     size_t unanswered;
     struct log_limit accept_log;
+    struct log_limit stall_log;
 };
 
 /* evhttp keeps the argument of the listener's error callback for itself. */
@@ -159,6 +169,40 @@ static void on_closed(struct evhttp_connection *http, void *connection)
     forget(connection);
 }
 
+/* The kernel's share counts too: it can hold megabytes, and asks us for more only when much of that
+ * has gone. */
+static size_t count_untaken(const struct connection *connection)
+{
+    int in_kernel = 0;
+    ioctl(bufferevent_getfd(connection->stream), TIOCOUTQ, &in_kernel);
+    return evbuffer_get_length(bufferevent_get_output(connection->stream)) + (size_t)in_kernel;
+}
+
+/* SIZE_MAX is for a reply that has yet to be counted. That is done soon, once the sockets' buffers
+ * have filled. */
+static void await_progress(struct connection *connection, size_t untaken_bytes)
+{
+    int64_t stall_ms =
+        max_i64(connection->endpoint->options.idle_s * SECOND_MS / STALLS_IN_IDLE, SECOND_MS);
+    int64_t wait_ms = min_i64(untaken_bytes == SIZE_MAX ? stall_ms / 4 : stall_ms,
+                              max_i64(connection->written_by_tick - clock_tick(), 0));
+    connection->untaken_bytes = untaken_bytes;
+    struct timeval wait = timeval_of(wait_ms);
+    evtimer_add(connection->deadline, &wait);
+}
+
+static void check_progress(struct connection *connection)
+{
+    size_t untaken_bytes = count_untaken(connection);
+    if (untaken_bytes == connection->untaken_bytes) {
+        log_limited(&connection->endpoint->stall_log, "dropped a client",
+                    "it does not read its reply");
+        evhttp_connection_free(connection->http);
+    } else {
+        await_progress(connection, untaken_bytes);
+    }
+}
+
 /* The deadline is for the whole phase, so a client gains nothing by trickling bytes. */
 static void enter(struct connection *connection, enum phase phase)
 {
@@ -170,8 +214,11 @@ static void enter(struct connection *connection, enum phase phase)
     connection->phase = phase;
     if (phase == PHASE_HANDLING) {
         evtimer_del(connection->deadline);
+    } else if (phase == PHASE_WRITING) {
+        connection->written_by_tick = clock_tick() + endpoint->options.idle_s * SECOND_MS;
+        await_progress(connection, SIZE_MAX);
     } else {
-        bool unwanted = phase != PHASE_WRITING && !endpoint->listener;
+        bool unwanted = !endpoint->listener;
         int64_t allowed_s = phase == PHASE_HANDSHAKE ? NEWCOMER_S : endpoint->options.idle_s;
         evtimer_add(connection->deadline, &(struct timeval){.tv_sec = unwanted ? 0 : allowed_s});
     }
@@ -222,6 +269,9 @@ static void on_deadline(evutil_socket_t fd, short events, void *user)
         adopt(connection);
     } else if (connection->phase == PHASE_HANDSHAKE && !is_flooded(connection)) {
         enter(connection, PHASE_READING);
+    } else if (connection->phase == PHASE_WRITING && !is_flooded(connection) &&
+               clock_tick() < connection->written_by_tick) {
+        check_progress(connection);
     } else if (connection->phase != PHASE_HANDLING) {
         evhttp_connection_free(connection->http);
     }
@@ -313,29 +363,22 @@ void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, i
         enter(connection, PHASE_WRITING);
         evhttp_request_set_on_complete_cb(request, on_sent, connection);
     }
-    evhttp_send_reply(request, status, NULL, NULL);
+    /* evhttp knows no phrase for this one. */
+    evhttp_send_reply(request, status, status == 429 ? "Too Many Requests" : NULL, NULL);
     endpoint->unanswered--;
     if (!endpoint->listener) {
         review(endpoint);
     }
 }
 
-static void release_result(const void *data, size_t length, void *result)
+void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request,
+                         struct span body, const char *content_type,
+                         evbuffer_ref_cleanup_cb give_back, void *user)
 {
-    (void)data;
-    (void)length;
-    actstore_result_free(result);
-}
-
-void endpoint_reply_result(struct endpoint *endpoint, struct evhttp_request *request,
-                           actstore_result *result, const char *content_type)
-{
-    size_t length = 0;
-    const char *text = actstore_result_json(result, &length);
-    bool lent = evbuffer_add_reference(evhttp_request_get_output_buffer(request), text, length,
-                                       release_result, result) == 0;
+    bool lent = evbuffer_add_reference(evhttp_request_get_output_buffer(request), body.data,
+                                       body.length, give_back, user) == 0;
     if (!lent) {
-        actstore_result_free(result);
+        give_back(body.data, body.length, user);
     }
     endpoint_reply(endpoint, request, lent ? HTTP_OK : HTTP_INTERNAL, content_type);
 }
@@ -375,7 +418,7 @@ actstore_error *endpoint_open(struct endpoint_options *options, struct endpoint 
     int fd = -1;
     actstore_error *error = address_listen(&options->address, &fd);
     endpoint->options = *options;
-    endpoint->accept_log.log = options->log;
+    endpoint->accept_log.log = endpoint->stall_log.log = options->log;
     if (!error && !assemble(endpoint, fd)) {
         error = error_new(ACTSTORE_SETUP, "cannot start an HTTP server: %s", strerror(errno));
     }
@@ -409,6 +452,7 @@ static void expire(struct endpoint *endpoint, enum phase phase)
     for (struct connection *connection = LIST_FIRST(&endpoint->connections); connection;
          connection = LIST_NEXT(connection, link)) {
         if (connection->phase == phase) {
+            connection->written_by_tick = 0;
             evtimer_add(connection->deadline, &(struct timeval){0});
         }
     }

@@ -2,9 +2,11 @@
  * Once it runs, only the thread that runs it may call these. */
 #pragma once
 
+#include "base/buffer.h"
 #include "serve/address.h"
 
 #include <actstore/actstore.h>
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <openssl/ssl.h>
@@ -20,6 +22,11 @@ struct endpoint_options {
     void (*handle)(struct endpoint *endpoint, struct evhttp_request *request, void *user);
     void *user;
 };
+
+static inline struct timeval timeval_of(int64_t ms)
+{
+    return (struct timeval){.tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000};
+}
 
 /* Listens. `options->address` gains the port that was chosen. */
 actstore_error *endpoint_open(struct endpoint_options *options, struct endpoint **out);
@@ -39,6 +46,8 @@ void endpoint_free(struct endpoint *endpoint);
 /* Sends the request's output buffer as the body. */
 void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, int status,
                     const char *content_type);
-/* Sends a 200 with the result's text, uncopied, and frees the result when that has gone. */
-void endpoint_reply_result(struct endpoint *endpoint, struct evhttp_request *request,
-                           actstore_result *result, const char *content_type);
+/* Sends a 200 with `body`, uncopied. `give_back` runs once the body is not needed any more, which
+ * may be inside this call, or as late as in endpoint_free. */
+void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request,
+                         struct span body, const char *content_type,
+                         evbuffer_ref_cleanup_cb give_back, void *user);

@@ -19,6 +19,13 @@ struct metrics_endpoint {
     pthread_t thread;
 };
 
+static void free_result(const void *data, size_t length, void *result)
+{
+    (void)data;
+    (void)length;
+    actstore_result_free(result);
+}
+
 /* This thread serves nothing else, and metrics need no I/O, so it may block. */
 static void handle(struct endpoint *endpoint, struct evhttp_request *request, void *store)
 {
@@ -30,7 +37,9 @@ static void handle(struct endpoint *endpoint, struct evhttp_request *request, vo
     } else if (!path || strcmp(path, "/metrics") != 0) {
         endpoint_reply(endpoint, request, HTTP_NOTFOUND, "text/plain");
     } else if (actstore_metrics(store, ACTSTORE_METRICS_PROMETHEUS, &result, NULL) == ACTSTORE_OK) {
-        endpoint_reply_result(endpoint, request, result, PROMETHEUS_TEXT);
+        struct span text;
+        text.data = actstore_result_json(result, &text.length);
+        endpoint_reply_lent(endpoint, request, text, PROMETHEUS_TEXT, free_result, result);
     } else {
         endpoint_reply(endpoint, request, HTTP_INTERNAL, "text/plain");
     }

@@ -245,6 +245,14 @@ static void set_bounds(struct parameters *out, int64_t since_ms, int64_t upto_ms
     out->upto_ms = impossible ? 0 : upto_ms < LATEST_MS ? upto_ms : -1;
 }
 
+bool asks_for_docs(const char *query)
+{
+    struct complaint unheard;
+    struct query_reader reader = {.query = query, .complaint = &unheard};
+    bool docs = false;
+    return read_flag(&reader, "docs", &docs) && docs;
+}
+
 bool parse_parameters(const char *query, int64_t limit_max, struct parameters *out,
                       struct complaint *complaint)
 {

@@ -45,5 +45,8 @@ enum path_verdict parse_path(const char *path, struct resource *out, struct comp
 bool parse_parameters(const char *query, int64_t limit_max, struct parameters *out,
                       struct complaint *complaint);
 
+/* Whether the query asks for whole records, whatever else may be wrong with it. */
+bool asks_for_docs(const char *query);
+
 /* Whether OpenWhisk allows this name for a namespace, package or action. */
 bool is_entity_name(const char *name);

@@ -1,10 +1,12 @@
 #include "serve/reply.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define JSON "application/json"
@@ -38,15 +40,48 @@ struct reply reply_begin(struct endpoint *endpoint, struct evhttp_request *reque
     return reply;
 }
 
-void reply_result(const struct reply *reply, actstore_result *result)
+void reply_json(struct reply reply, struct span json, evbuffer_ref_cleanup_cb give_back, void *user)
 {
-    endpoint_reply_result(reply->endpoint, reply->request, result, JSON);
+    endpoint_reply_lent(reply.endpoint, reply.request, json, JSON, give_back, user);
 }
 
 void reply_text(const struct reply *reply, const char *text)
 {
     evbuffer_add(evhttp_request_get_output_buffer(reply->request), text, strlen(text));
     endpoint_reply(reply->endpoint, reply->request, HTTP_OK, "text/plain; charset=UTF-8");
+}
+
+struct held_error {
+    struct endpoint *endpoint;
+    struct evhttp_request *request;
+    int status;
+};
+
+static void on_error_due(evutil_socket_t fd, short events, void *user)
+{
+    (void)fd;
+    (void)events;
+    struct held_error *held = user;
+    endpoint_reply(held->endpoint, held->request, held->status, JSON);
+    free(held);
+}
+
+/* False if the error is due already, or cannot be held for want of memory. */
+static bool hold_error(const struct reply *reply, int status)
+{
+    int64_t wait_ms = reply->error_due_tick - clock_tick();
+    struct held_error *held = wait_ms > 0 ? malloc(sizeof *held) : NULL;
+    if (!held) {
+        return false;
+    }
+    *held = (struct held_error){reply->endpoint, reply->request, status};
+    struct timeval wait = timeval_of(wait_ms);
+    if (event_base_once(endpoint_base(reply->endpoint), -1, EV_TIMEOUT, on_error_due, held,
+                        &wait)) {
+        free(held);
+        return false;
+    }
+    return true;
 }
 
 void reply_error(const struct reply *reply, int status, const char *text)
@@ -57,6 +92,11 @@ void reply_error(const struct reply *reply, int status, const char *text)
                           "Basic realm=\"OpenWhisk secure realm\",charset=UTF-8");
     } else if (status == HTTP_BADMETHOD) {
         evhttp_add_header(headers, "Allow", "GET");
+    } else if (status == HTTP_TOO_MANY_REQUESTS || status == HTTP_SERVUNAVAIL) {
+        char seconds[sizeof "-9223372036854775808"];
+        snprintf(seconds, sizeof seconds, "%" PRId64,
+                 (max_i64(reply->retry_after_ms, 1) + SECOND_MS - 1) / SECOND_MS);
+        evhttp_add_header(headers, "Retry-After", seconds);
     }
     struct buffer json = {0};
     buffer_append_text(&json, "{\"error\":");
@@ -66,5 +106,7 @@ void reply_error(const struct reply *reply, int status, const char *text)
         evbuffer_add(evhttp_request_get_output_buffer(reply->request), json.data, json.length);
     }
     buffer_free(&json);
-    endpoint_reply(reply->endpoint, reply->request, status, JSON);
+    if (!hold_error(reply, status)) {
+        endpoint_reply(reply->endpoint, reply->request, status, JSON);
+    }
 }

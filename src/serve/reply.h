@@ -12,6 +12,7 @@
 #define TEXT_CONFLICT "Resource by this name exists but is not in this collection."
 #define TEXT_CORRUPT "Resource is corrupted and cannot be read."
 #define TEXT_INTERNAL "There was an internal server error."
+#define TEXT_TOO_MANY "Too many concurrent requests in flight for this namespace."
 #define TEXT_UNAVAILABLE                                                                           \
     "The server is currently unavailable (because it is overloaded or down for maintenance)."
 
@@ -19,7 +20,8 @@
 enum {
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
-    HTTP_CONFLICT = 409
+    HTTP_CONFLICT = 409,
+    HTTP_TOO_MANY_REQUESTS = 429
 };
 
 enum {
@@ -30,11 +32,14 @@ struct reply {
     struct endpoint *endpoint;
     struct evhttp_request *request;
     char id[REQUEST_ID_SIZE];
+    int64_t error_due_tick; /* 0, or an error is held back until then */
+    int64_t retry_after_ms; /* for a 429 or 503, which asks for at least a second */
 };
 
 /* Settles the request id, and adds the headers that every reply has. One of the others follows. */
 struct reply reply_begin(struct endpoint *endpoint, struct evhttp_request *request);
-/* Takes over the result. */
-void reply_result(const struct reply *reply, actstore_result *result);
+/* As endpoint_reply_lent. */
+void reply_json(struct reply reply, struct span json, evbuffer_ref_cleanup_cb give_back,
+                void *user);
 void reply_text(const struct reply *reply, const char *text);
 void reply_error(const struct reply *reply, int status, const char *text);

@@ -223,17 +223,6 @@ def plant(sim, document):
         urllib.request.ProxyHandler({})).open(request).close()
 
 
-@pytest.mark.parametrize("outage", ["503", "429"])
-def test_a_failing_store_is_a_500_and_one_line(cosmos, sim, outage):
-    sim.control("controls/activations", outage=outage)
-    with Server(cosmos, "-X", "timeout=300ms") as server:
-        for connection in [server.send() for _ in range(5)]:
-            with closing(connection):
-                assert refusal(read_reply(connection)) == (
-                    500, "There was an internal server error.")
-    assert len(re.findall(r"request \w+ failed", server.log)) == 1
-
-
 def test_the_requests_of_wsk(actstore):
     """`activation list`, `get|logs|result --last` and `poll`."""
     actstore("put", FIXTURES / "wsk-get-trigger.txt")

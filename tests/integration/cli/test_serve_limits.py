@@ -50,7 +50,8 @@ def put_large(actstore):
     ("--listen 0.0.0.0:0", "--plain-http"),
     ("--listen [::]:0", "--plain-http"),
     ("--listen 65536", "HOST:PORT"), ("--listen ::1:0", "HOST:PORT"),
-    ("--listen 0 --cert c", "go together"), ("--idle 0", "at least 1")])
+    ("--listen 0 --cert c", "go together"), ("--idle 0", "at least 1"),
+    ("--memory 100", "at least 192")])
 def test_bad_options(actstore, arguments, complaint):
     run = actstore("serve", "--keys", "none", *arguments.split(), status=2)
     assert complaint in run.stderr
