@@ -1,5 +1,7 @@
 #include "support/embedded.h"
 
+#include "backend/sqlite/database.h"
+
 #include <ftw.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -72,6 +74,11 @@ actstore_error *embedded_open(struct embedded *embedded, const char *path)
 {
     struct loop *loop = NULL;
     assert_ok(loop_new_virtual(&loop));
+    return embedded_open_on(embedded, path, loop);
+}
+
+actstore_error *embedded_open_on(struct embedded *embedded, const char *path, struct loop *loop)
+{
     embedded->settings = (struct settings){
         .connection = (char *)path, .timeout_ms = MINUTE_MS, .clock_now_ms = EMBEDDED_EPOCH_MS};
     runtime_init(&embedded->runtime, loop, &embedded->settings, 1);
@@ -86,6 +93,11 @@ actstore_error *embedded_open(struct embedded *embedded, const char *path)
 static struct store *store_of(struct embedded *embedded, enum tier_id tier)
 {
     return &embedded->tiers[tier]->store;
+}
+
+struct database *embedded_database(struct embedded *embedded)
+{
+    return sqlite_tier_of(store_of(embedded, TIER_PRIMARY))->database;
 }
 
 void embedded_close(struct embedded *embedded)

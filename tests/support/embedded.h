@@ -44,7 +44,10 @@ int64_t run_sql(const char *path, const char *sql);
 
 /* A failure leaves nothing to close. */
 actstore_error *embedded_open(struct embedded *embedded, const char *path);
+/* The same on a loop that it takes over, in place of a virtual one. */
+actstore_error *embedded_open_on(struct embedded *embedded, const char *path, struct loop *loop);
 void embedded_close(struct embedded *embedded);
+struct database *embedded_database(struct embedded *embedded);
 
 struct call embedded_call(struct embedded *embedded, struct ending *ending);
 actstore_error *embedded_await(struct embedded *embedded, struct ending *ending);

@@ -1,5 +1,6 @@
 #include "backend/sqlite/cursor.h"
 
+#include "backend/sqlite/bodies.h"
 #include "backend/sqlite/failure.h"
 #include "backend/sqlite/filter.h"
 
@@ -78,17 +79,6 @@ struct span cursor_bytes(struct cursor *cursor, int column)
     return (struct span){data, data ? (size_t)sqlite3_column_bytes(cursor->statement, column) : 0};
 }
 
-static actstore_error *load_record(struct span body, struct row *row)
-{
-    struct json_cursor json = json_cursor_of(body.data ? body : span_of(""));
-    struct document_fields fields = {0};
-    actstore_error *error = record_load(&json, &row->record, &fields);
-    if (!error && (!row->record || strcmp(row->record->id, row->key.id) != 0)) {
-        error = error_new(ACTSTORE_CORRUPT, "its row holds something else");
-    }
-    return error_context(error, "record %s is corrupt", row->key.id);
-}
-
 struct row cursor_row(struct cursor *cursor, bool with_record)
 {
     struct row row = {.key.start_ms = cursor_integer(cursor, COLUMN_START),
@@ -97,9 +87,9 @@ struct row cursor_row(struct cursor *cursor, bool with_record)
     if (id.data) {
         memcpy(row.key.id, id.data, min_size(id.length, sizeof row.key.id - 1));
     }
-    struct span body = cursor_bytes(cursor, COLUMN_BODY);
-    if (with_record && !cursor->error) {
-        cursor->error = failure_in_file(cursor->database, load_record(body, &row));
+    if (with_record) {
+        struct span body = cursor_bytes(cursor, COLUMN_BODY);
+        cursor->error = cursor->error ? cursor->error : body_parse(cursor->database, body, &row);
     }
     return row;
 }

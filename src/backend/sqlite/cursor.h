@@ -44,7 +44,7 @@ actstore_error *cursor_close(struct cursor *cursor);
 int64_t cursor_integer(const struct cursor *cursor, int column);
 /* Lent until the cursor moves. Absent for NULL or empty, and after a failure. */
 struct span cursor_bytes(struct cursor *cursor, int column);
-/* Reads the columns up to COLUMN_BODY. */
+/* Reads the columns up to COLUMN_WRITTEN, and for the record COLUMN_BODY. */
 struct row cursor_row(struct cursor *cursor, bool with_record);
 /* Adds the row to `rows`, or frees it if the cursor has failed. */
 void cursor_keep(struct cursor *cursor, struct row row, struct rows *rows);

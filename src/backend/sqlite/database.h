@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/sqlite/schema.h"
+#include "backend/sqlite/slices.h"
 #include "backend/tier.h"
 
 #include <sqlite3.h>
@@ -34,6 +35,7 @@ struct database {
     sqlite3 *connection;
     struct sqlite_tier tiers[TIER_COUNT];
     int open_tiers;
+    struct slicer slicer;
 
     /* Private to connections.c. */
     bool listed;

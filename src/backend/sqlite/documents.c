@@ -1,6 +1,7 @@
 /* Reads and writes by key. Records, tombstones and tier_docs are rows of one table, and expire
  * alike.
  */
+#include "backend/sqlite/bodies.h"
 #include "backend/sqlite/cursor.h"
 #include "backend/sqlite/expiry.h"
 #include "backend/sqlite/operations.h"
@@ -166,8 +167,7 @@ static actstore_error *put_step(struct task *task)
     struct store_put *put = CONTAINER_OF(task->request, struct store_put, call);
     struct sqlite_tier *tier = task->tier;
     struct buffer body = {0};
-    buffer_reserve(&body, put->record->size + NSPATH_SIZE);
-    record_render(put->record, FORM_STORED, &body);
+    body_render(put->record, &body);
     struct document document = {
         .key = record_key(tier, put->record->ns, put->partition, put->record->id),
         .record = put->record,

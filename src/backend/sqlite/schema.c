@@ -21,6 +21,9 @@
         "WHERE status IS NOT NULL;" \
     "CREATE INDEX " T "_by_arrival ON " T " (" ARRIVAL ", part);"
 
+const char *const table_names[TIER_COUNT] = {
+    [TIER_PRIMARY] = "primary_rows", [TIER_VIEW] = "view_rows"};
+
 const char schema_sql[] =
     "CREATE TABLE tiers (name TEXT PRIMARY KEY, ttl_ms INTEGER, "
         "last_sequence INTEGER NOT NULL DEFAULT 0, purged_ms INTEGER NOT NULL DEFAULT 0) "
@@ -46,19 +49,26 @@ const char schema_sql[] =
     SELECT_ROW(EXPIRY, "CASE WHEN " WALKED(EXPIRY, ARRIVAL) " THEN body END") ", " \
     WALKED(EXPIRY, ARRIVAL) " FROM " T
 
-/* queries.c binds the parameters. */
-#define MATCHES(T, EXPIRY, INDEX) \
-    " FROM " T " INDEXED BY " T INDEX " WHERE part = ?1 AND status IS NOT NULL " \
-    "AND start_ms >= ?3 AND (start_ms, id) < (?4, ?5) AND " EXPIRY " > ?9 " \
-    "AND written_ms < ?2 AND written_ms > ?6 AND " FILTER_SQL
-#define OF_NAMESPACE(T, EXPIRY) MATCHES(T, EXPIRY, "_by_namespace")
-#define OF_ACTION(T, EXPIRY) MATCHES(T, EXPIRY, "_by_action") " AND nspath = " NAME_PARAMETER
-/* The "+" keeps the planner from starting the primary's scan at the expiry bound instead. */
-#define ARRIVED(T, EXPIRY, ARRIVAL) \
-    MATCHES(T, "+" EXPIRY, "_by_arrival") " AND " ARRIVAL " >= ?7"
+/* queries.c binds the parameters. A scan selects enum scanned, for every entry of its index. */
+#define MATCHES(EXPIRY) \
+    FILTER_SQL " AND " EXPIRY " > ?9 AND written_ms < ?2 AND written_ms > ?6 AND sequence <= ?8"
+#define SCAN_IN_ORDER(T, EXPIRY, INDEX, ALSO) \
+    "SELECT start_ms, id, written_ms, iif(" MATCHES(EXPIRY) ", status, -1), sequence " \
+    "FROM " T " INDEXED BY " T INDEX " WHERE part = ?1 AND status IS NOT NULL " ALSO \
+    " AND start_ms >= ?3 AND (start_ms, id) < (?4, ?5) ORDER BY start_ms DESC, id DESC"
 
-#define LIST "SELECT start_ms, id, written_ms, CASE WHEN ?8 THEN body END"
-#define IN_ORDER " ORDER BY start_ms DESC, id DESC"
+/* The index by arrival holds all partitions, and only the rows of the one asked for are fetched.
+ * Given one comparison of the whole key, SQLite would step over all rows of equal arrival and
+ * partition. It seeks straight to each of these three parts. */
+#define IF_OWN(VALUE) "iif(?1 IS NULL OR part = ?1, " VALUE ", -1)"
+#define SELECT_ARRIVED(T, EXPIRY, ARRIVAL) \
+    "SELECT " IF_OWN("start_ms") ", " IF_OWN("id") ", " IF_OWN("written_ms") ", " \
+    IF_OWN("iif(start_ms >= ?3 AND " MATCHES(EXPIRY) ", status, -1)") ", " \
+    "sequence, " ARRIVAL ", part FROM " T " INDEXED BY " T "_by_arrival WHERE " ARRIVAL " < ?10"
+#define SCAN_ARRIVED(T, EXPIRY, ARRIVAL) \
+    SELECT_ARRIVED(T, EXPIRY, ARRIVAL) " AND " ARRIVAL " = ?4 AND part = ?5 AND sequence > ?7 " \
+    "UNION ALL " SELECT_ARRIVED(T, EXPIRY, ARRIVAL) " AND " ARRIVAL " = ?4 AND part > ?5 " \
+    "UNION ALL " SELECT_ARRIVED(T, EXPIRY, ARRIVAL) " AND " ARRIVAL " > ?4 ORDER BY 6, 7, 5"
 
 #define STATEMENTS(T, EXPIRY, ARRIVAL) { \
     [SQL_BEGIN_READ] = "BEGIN", \
@@ -97,15 +107,9 @@ const char schema_sql[] =
         "(SELECT min(sequence) FROM " T " WHERE sequence > ifnull((SELECT sequence FROM " T " " \
         "NOT INDEXED WHERE " ARRIVAL " <= ?1 ORDER BY sequence DESC LIMIT 1), 0)), " \
         "(SELECT max(" ARRIVAL ") FROM " T ")", \
-    [SQL_LIST_NAMESPACE] = LIST OF_NAMESPACE(T, EXPIRY) IN_ORDER, \
-    [SQL_LIST_ACTION] = LIST OF_ACTION(T, EXPIRY) IN_ORDER, \
-    [SQL_LIST_ARRIVED] = LIST ARRIVED(T, EXPIRY, ARRIVAL), \
-    [SQL_COUNT_NAMESPACE] = "SELECT count(*)" OF_NAMESPACE(T, EXPIRY), \
-    [SQL_COUNT_ACTION] = "SELECT count(*)" OF_ACTION(T, EXPIRY), \
-    [SQL_COUNT_ARRIVED] = "SELECT count(*)" ARRIVED(T, EXPIRY, ARRIVAL), \
-    [SQL_COUNT_WRITTEN] = \
-        "SELECT count(*) FROM " T " WHERE status IS NOT NULL AND " EXPIRY " > ?9 " \
-        "AND written_ms < ?2 AND written_ms > ?6 AND " FILTER_SQL, \
+    [SQL_SCAN_NAMESPACE] = SCAN_IN_ORDER(T, EXPIRY, "_by_namespace", ""), \
+    [SQL_SCAN_ACTION] = SCAN_IN_ORDER(T, EXPIRY, "_by_action", "AND nspath = " NAME_PARAMETER), \
+    [SQL_SCAN_ARRIVED] = SCAN_ARRIVED(T, EXPIRY, ARRIVAL), \
 }
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out

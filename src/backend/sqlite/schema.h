@@ -30,17 +30,13 @@ enum statement {
     SQL_WALK_BY_START,
     SQL_LOCATE,
     SQL_WRITTEN,
-    SQL_LIST_NAMESPACE,
-    SQL_LIST_ACTION,
-    SQL_LIST_ARRIVED,
-    SQL_COUNT_NAMESPACE,
-    SQL_COUNT_ACTION,
-    SQL_COUNT_ARRIVED,
-    SQL_COUNT_WRITTEN,
+    SQL_SCAN_NAMESPACE,
+    SQL_SCAN_ACTION,
+    SQL_SCAN_ARRIVED,
     STATEMENT_COUNT
 };
 
-/* What SQL_FIND, SQL_WALK* and SQL_LIST_* select. A list stops at COLUMN_BODY. */
+/* What SQL_FIND and SQL_WALK* select. */
 enum column {
     COLUMN_START,
     COLUMN_ID,
@@ -53,5 +49,14 @@ enum column {
     COLUMN_MATCHES /* walks only */
 };
 
+/* What SQL_SCAN_* select after COLUMN_WRITTEN. */
+enum scanned {
+    SCANNED_STATUS = COLUMN_WRITTEN + 1, /* -1 if the row is no match */
+    SCANNED_SEQUENCE,
+    SCANNED_ARRIVAL, /* this and the next in SQL_SCAN_ARRIVED only */
+    SCANNED_PARTITION
+};
+
+extern const char *const table_names[TIER_COUNT];
 extern const char schema_sql[];
 extern const char *const statement_sql[TIER_COUNT][STATEMENT_COUNT];

@@ -27,9 +27,12 @@ static int64_t retry_delay_ms(struct runtime *runtime)
     return jitter_ms(1, RETRY_MS, runtime_random(runtime));
 }
 
-static void on_finished(struct call *wait, actstore_error *error)
+static void end(struct task *task, actstore_error *error)
 {
-    struct task *task = wait->user;
+    slow_read_end(&task->slow);
+    if (error && task->rows) {
+        rows_free(task->rows);
+    }
     struct runtime *runtime = runtime_of(task);
     struct tier_metrics *metrics = &runtime->metrics.tiers[task->tier->id];
     metrics->requests++;
@@ -39,6 +42,32 @@ static void on_finished(struct call *wait, actstore_error *error)
     struct call *request = task->request;
     free(task);
     request->done(request, error);
+}
+
+static void on_step_ended(struct call *wait, actstore_error *error);
+
+static void on_slice_due(struct call *wait, actstore_error *error)
+{
+    struct task *task = wait->user;
+    if (error) {
+        end(task, error_context(error, "in a long read"));
+        return;
+    }
+    wait->done = on_step_ended;
+    task->unfinished = false;
+    task->slice = task->slow.slice;
+    task_read(task, task->step);
+}
+
+static void on_step_ended(struct call *wait, actstore_error *error)
+{
+    struct task *task = wait->user;
+    if (error || !task->unfinished) {
+        end(task, error);
+        return;
+    }
+    wait->done = on_slice_due;
+    slow_read_wait(&task->slow, &task->tier->database->slicer, task->ns, wait);
 }
 
 void task_finish(struct task *task, actstore_error *error)
@@ -84,10 +113,10 @@ static void on_read_due(struct timer *timer)
 
 void task_read(struct task *task, task_step *step)
 {
+    task->step = step;
     actstore_error *error = transaction_begin_read(task->tier->database);
     if (error_is(error, ACTSTORE_BUSY)) {
         actstore_error_free(error);
-        task->step = step;
         call_wait(&task->wait, on_interrupted);
         timer_start(runtime_of(task)->loop, &task->retry, retry_delay_ms(runtime_of(task)),
                     on_read_due);
@@ -184,29 +213,35 @@ void task_write(struct task *task, task_step *step)
     schedule_commit(task->tier->database);
 }
 
-static void start(struct store *store, struct call *request, task_step *step,
-                  void (*run)(struct task *, task_step *))
+void *task_new(struct store *store, struct call *request, size_t size)
 {
     actstore_error *error = job_check(request->job);
-    struct task *task = error ? NULL : malloc(sizeof *task);
+    struct task *task = error ? NULL : calloc(1, size);
     if (!task) {
         call_finish(request, error ? error : error_no_memory());
-        return;
+        return NULL;
     }
-    *task = (struct task){.tier = sqlite_tier_of(store),
-                          .request = request,
-                          .asked_ms = runtime_wall_ms(request->job->runtime),
-                          .wait = call_new(request->job, on_finished, task),
-                          .started_tick = runtime_tick(request->job->runtime)};
-    run(task, step);
+    task->tier = sqlite_tier_of(store);
+    task->request = request;
+    task->asked_ms = runtime_wall_ms(request->job->runtime);
+    task->slice = task->tier->database->slicer.first;
+    task->wait = call_new(request->job, on_step_ended, task);
+    task->started_tick = runtime_tick(request->job->runtime);
+    return task;
 }
 
 void task_start_read(struct store *store, struct call *request, task_step *step)
 {
-    start(store, request, step, task_read);
+    struct task *task = task_new(store, request, sizeof *task);
+    if (task) {
+        task_read(task, step);
+    }
 }
 
 void task_start_write(struct store *store, struct call *request, task_step *step)
 {
-    start(store, request, step, task_write);
+    struct task *task = task_new(store, request, sizeof *task);
+    if (task) {
+        task_write(task, step);
+    }
 }

@@ -1,6 +1,8 @@
 /* Gives each request the transaction that it needs, without ever sleeping on a lock.
  *
- * A read runs at once, on one snapshot. A commit waits for the disk, and one for each put would be
+ * A read runs at once, on one snapshot, or if it is long in slices (slices.h).
+ *
+ * A commit waits for the disk, and one for each put would be
  * slow. So writes queue, and those of one loop turn share a commit (group commit). None is reported
  * before that commit is durable, and if the commit fails they all do.
  *
@@ -26,17 +28,27 @@ struct task {
     int64_t asked_ms; /* by the machine's clock */
     int64_t carried;  /* for a step to hand to `then` or the next step */
 
+    /* For a read in slices. A step that has spent `slice` sets `unfinished`, and is run again. */
+    struct slice slice;
+    bool unfinished;
+    const char *ns;    /* whose turns it takes; may be NULL */
+    struct rows *rows; /* NULL, or what it has gathered, which a failure frees */
+
     /* Private to task.c. */
     task_step *step;
     struct call wait; /* stands in for `request`, so that an interruption can find the task */
     struct timer retry;
+    struct slow_read slow;
     actstore_error *outcome;
     int64_t started_tick;
     bool queued;
     TAILQ_ENTRY(task) link;
 };
 
-/* These two begin a request, and see to it that its call finishes. */
+/* Makes a zeroed struct of `size` bytes that begins with a task, for task_read or task_write. If
+ * the request cannot begin, this fails it and returns NULL. */
+void *task_new(struct store *store, struct call *request, size_t size);
+/* These two begin a request that needs only a plain task. */
 void task_start_read(struct store *store, struct call *request, task_step *step);
 void task_start_write(struct store *store, struct call *request, task_step *step);
 

@@ -8,6 +8,7 @@
 static void database_free(struct database *database)
 {
     timer_stop(database->runtime->loop, &database->commit_timer);
+    slicer_free(&database->slicer);
     database_disconnect(database);
     free(database);
 }
@@ -120,6 +121,7 @@ actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TI
     *database = (struct database){
         .runtime = runtime, .path = runtime->settings->connection, .open_tiers = TIER_COUNT};
     TAILQ_INIT(&database->writes);
+    slicer_init(&database->slicer, runtime->loop);
     actstore_error *error = database_connect(database);
     if (error) {
         database_free(database);

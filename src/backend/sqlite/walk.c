@@ -1,5 +1,6 @@
 /* Walks follow the sequence numbers, which rise in the order of commits and are never reused. Only
- * a walk over one namespace's records from some start on follows the index by start instead. */
+ * a walk over one namespace's records from some start on follows the index by start instead.
+ * A batch is read in slices (slices.h), each of which carries on as the next batch would. */
 #include "backend/sqlite/cursor.h"
 #include "backend/sqlite/expiry.h"
 #include "backend/sqlite/operations.h"
@@ -23,6 +24,13 @@ struct progress {
 
     bool at_end;
     int64_t next_written_ms; /* unless at the end */
+};
+
+struct walking {
+    struct task task;
+    int scanned;            /* 0 in the first slice */
+    int64_t first_sequence; /* where the batch began */
+    struct progress progress;
 };
 
 static bool reads_changes(const struct tier_walk *walk)
@@ -147,13 +155,14 @@ static void take_row(struct sqlite_tier *tier, struct tier_walk *walk, struct cu
     }
 }
 
-static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *walk,
-                                  struct progress *progress)
+static actstore_error *read_slice(struct walking *self, struct tier_walk *walk)
 {
+    struct sqlite_tier *tier = self->task.tier;
+    struct progress *progress = &self->progress;
     const struct progress from = *progress;
     struct cursor cursor = open_walk(tier, walk, &from);
-    for (int scanned = 0; !(progress->at_end = !cursor_next(&cursor)); scanned++) {
-        if (scanned == BATCH_SCANNED || walk->rows.count >= BATCH_ROWS ||
+    while (!self->task.unfinished && !(progress->at_end = !cursor_next(&cursor))) {
+        if (self->scanned++ == BATCH_SCANNED || walk->rows.count >= BATCH_ROWS ||
             walk->rows.bytes >= BATCH_BYTES) {
             progress->next_written_ms = cursor_integer(&cursor, COLUMN_WRITTEN);
             break;
@@ -164,9 +173,11 @@ static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *wa
         if (goes_by_start(walk)) {
             progress->key = cursor_row(&cursor, false).key;
         }
+        size_t bytes = walk->rows.bytes;
         if (cursor_integer(&cursor, COLUMN_MATCHES)) {
             take_row(tier, walk, &cursor);
         }
+        self->task.unfinished = !slice_spend(&self->task.slice, walk->rows.bytes - bytes);
     }
     if (progress->at_end && progress->sequence < tier->state.last_sequence) {
         progress->sequence = tier->state.last_sequence; /* the last rows have been purged */
@@ -175,26 +186,37 @@ static actstore_error *read_batch(struct sqlite_tier *tier, struct tier_walk *wa
     return cursor_close(&cursor);
 }
 
+static actstore_error *end_batch(const struct walking *self, struct tier_walk *walk)
+{
+    const struct progress *progress = &self->progress;
+    actstore_error *error = write_position(walk, progress);
+    if (error) {
+        return error;
+    }
+    if (reads_changes(walk)) {
+        /* Just short of the next row, so that under a stopped clock a walk to now reads all. */
+        int64_t fence_ms = self->task.carried;
+        walk->as_of_ms =
+            progress->at_end ? fence_ms : min_i64(fence_ms, progress->next_written_ms) - 1;
+        walk->finished = walk->as_of_ms >= walk->target_ms;
+        walk->passed_over = progress->sequence - self->first_sequence - progress->live_rows;
+    } else {
+        walk->finished = progress->at_end;
+    }
+    return NULL;
+}
+
 static actstore_error *walk_step(struct task *task)
 {
+    struct walking *self = (struct walking *)task;
     struct tier_walk *walk = CONTAINER_OF(task->request, struct tier_walk, call);
-    struct progress progress = {0};
-    actstore_error *error = read_position(task->tier, walk, &progress);
-    int64_t from = progress.sequence;
-    error = error ? error : read_batch(task->tier, walk, &progress);
-    error = error ? error : write_position(walk, &progress);
-    if (error) {
-        rows_free(&walk->rows);
-    } else if (!reads_changes(walk)) {
-        walk->finished = progress.at_end;
-    } else {
-        /* Just short of the next row, so that under a stopped clock a walk to now reads all. */
-        walk->as_of_ms =
-            progress.at_end ? task->carried : min_i64(task->carried, progress.next_written_ms) - 1;
-        walk->finished = walk->as_of_ms >= walk->target_ms;
-        walk->passed_over = progress.sequence - from - progress.live_rows;
+    actstore_error *error = NULL;
+    if (self->scanned == 0) {
+        error = read_position(task->tier, walk, &self->progress);
+        self->first_sequence = self->progress.sequence;
     }
-    return error;
+    error = error ? error : read_slice(self, walk);
+    return error || task->unfinished ? error : end_batch(self, walk);
 }
 
 static void read_changes(struct task *task)
@@ -213,10 +235,16 @@ static actstore_error *fence_step(struct task *task)
 
 void sqlite_walk(struct tier *tier, struct tier_walk *walk)
 {
+    struct task *task = task_new(&tier->store, &walk->call, sizeof(struct walking));
+    if (!task) {
+        return;
+    }
+    task->rows = &walk->rows;
     if (reads_changes(walk)) {
-        task_start_write(&tier->store, &walk->call, fence_step);
+        task_write(task, fence_step);
     } else {
-        task_start_read(&tier->store, &walk->call, walk_step);
+        task->ns = walk->query->ns;
+        task_read(task, walk_step);
     }
 }
 
