@@ -1,9 +1,10 @@
-/* The embedded store against bare SQLite, and against itself at a larger size.
- * docs/reference/performance.md gives the method. Each phase runs in a process of its own, so that
- * it has its own peak memory. */
+/* The embedded store against bare SQLite, and against itself at a larger size; or, with --slow,
+ * what one namespace's slow reads cost the others. docs/reference/performance.md gives the method.
+ * Each phase runs in a process of its own, so that it has its own peak memory. */
 #include "backend/sqlite/database.h"
 #include "base/buffer.h"
 #include "base/timestamp.h"
+#include "support/client.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -82,7 +83,7 @@ static void must_sql(int code)
     }
 }
 
-static actstore_store *open_store(void)
+static actstore_store *open_bench_store(void)
 {
     actstore_config *config = NULL;
     actstore_store *store = NULL;
@@ -175,7 +176,7 @@ static void on_put(actstore_status status, actstore_result *result, actstore_err
 static void put_through_library(struct run *run)
 {
     must_sql(sqlite3_auto_extension((void (*)(void))watch_commits));
-    actstore_store *store = open_store();
+    actstore_store *store = open_bench_store();
     struct buffer json = {0};
     actstore_error *error = NULL;
     sem_init(&window, 0, IN_FLIGHT);
@@ -328,7 +329,7 @@ static uint64_t list_summaries(void *store, const char *ns)
 static void list_for_memory(struct run *run)
 {
     (void)run;
-    struct lister full = {.list = list_full, .source = open_store()};
+    struct lister full = {.list = list_full, .source = open_bench_store()};
     list_every_namespace(&full);
     actstore_close(full.source);
 }
@@ -355,7 +356,7 @@ static void time_lists(struct run *run)
                                    "SELECT body FROM %s WHERE part = ? AND status IS NOT NULL "
                                    "ORDER BY start_ms DESC, id DESC",
                                    "view_rows");
-    actstore_store *store = open_store();
+    actstore_store *store = open_bench_store();
     struct lister full = {.list = list_full, .source = store};
     struct lister summaries = {.list = list_summaries, .source = store};
     struct lister bare = {.list = select_page, .source = select};
@@ -434,9 +435,195 @@ static void measure(struct run *run, bool against_bare_puts)
     unlink(STORE_PATH);
 }
 
+/* ---- Slow reads ---- */
+
+enum {
+    LARGE_BYTES = 1000000,
+    HOGS = 50,
+    SAMPLES = 3000,
+    SAMPLING_MS = 5000
+};
+
+/* A request that one namespace repeats on several connections. */
+struct slow_request {
+    const char *title;
+    const char *ns;
+    int connections;
+    bool counts;
+    const char *key, *value;
+};
+
+static const struct slow_request slow_requests[] = {
+    {"nothing", NULL, 0, false, NULL, NULL},
+    {"a count", "many", HOGS, true, "skip", "0"},
+    {"skip=100000", "many", HOGS, false, "skip", "100000"},
+    {"a filter without matches", "many", HOGS, false, "status", "application error"},
+    {"200 summaries of 1 MB", "large", HOGS, false, "docs", "false"},
+    {"200 records of 1 MB", "large", 4, false, "docs", "true"},
+};
+
+struct hog {
+    actstore_store *store;
+    actstore_query *query;
+    bool counts;
+};
+
+static const struct slow_request *slow_request; /* of the phase that is about to run */
+static _Atomic bool hogs_stop;
+static _Atomic int hog_answers;
+
+static void put_activation(actstore_store *store, const char *ns, uint64_t number, size_t log_bytes)
+{
+    static struct buffer json;
+    char path[NSPATH_SIZE];
+    snprintf(path, sizeof path, "%s/action", ns);
+    buffer_clear(&json);
+    activation_render((struct activation){.ns = ns,
+                                          .path = path,
+                                          .number = number,
+                                          .start_ms = time(NULL) * SECOND_MS,
+                                          .log_bytes = log_bytes},
+                      &json);
+    actstore_error *error = NULL;
+    sem_wait(&window);
+    must(actstore_put_async(store, json.data, json.length, 0, on_put, NULL, NULL, &error), &error);
+}
+
+static void fill_for_slow_reads(struct run *run)
+{
+    actstore_store *store = open_bench_store();
+    sem_init(&window, 0, IN_FLIGHT);
+    for (uint64_t i = 0; i < (uint64_t)run->records; i++) {
+        put_activation(store, "many", i, 0);
+    }
+    for (uint64_t i = 0; i < PAGE; i++) {
+        put_activation(store, "small", i, 500);
+        put_activation(store, "large", i, LARGE_BYTES);
+    }
+    for (int i = 0; i < IN_FLIGHT; i++) {
+        sem_wait(&window);
+    }
+    actstore_close(store);
+}
+
+static void hog_ask(struct hog *hog);
+
+static void on_hog_answered(actstore_status status, actstore_result *result, actstore_error *error,
+                            void *user)
+{
+    actstore_result_free(result);
+    if (hogs_stop) {
+        actstore_error_free(error);
+        return;
+    }
+    must(status, &error);
+    hog_answers++;
+    hog_ask(user);
+}
+
+static void hog_ask(struct hog *hog)
+{
+    (hog->counts ? actstore_count_async : actstore_list_async)(hog->store, hog->query,
+                                                               on_hog_answered, hog, NULL, NULL);
+}
+
+/* Each has a `since` of its own, since identical questions would share one read. */
+static void hog_start(struct hog *hog, actstore_store *store, int number)
+{
+    *hog = (struct hog){.store = store, .counts = slow_request->counts};
+    char since[32];
+    snprintf(since, sizeof since, "%" PRId64, INT64_C(1600000000000) + number);
+    actstore_error *error = NULL;
+    must(actstore_query_new(slow_request->ns, &hog->query, &error), &error);
+    must(actstore_query_set(hog->query, "since", since, &error), &error);
+    must(actstore_query_set(hog->query, "limit", "0", &error), &error);
+    must(actstore_query_set(hog->query, slow_request->key, slow_request->value, &error), &error);
+    hog_ask(hog);
+}
+
+/* Lists another namespace about once a millisecond. */
+static void list_beside_hogs(struct run *run)
+{
+    (void)run;
+    static struct hog hogs[HOGS];
+    static double waits_ms[SAMPLES];
+    actstore_store *store = open_bench_store();
+    list_summaries(store, "small");
+    for (int i = 0; i < slow_request->connections; i++) {
+        hog_start(&hogs[i], store, i);
+    }
+    size_t count = 0;
+    double began_ms = clock_ms(CLOCK_MONOTONIC);
+    double now_ms = began_ms;
+    while (count < SAMPLES && now_ms - began_ms < SAMPLING_MS) {
+        usleep(1000);
+        double asked_ms = clock_ms(CLOCK_MONOTONIC);
+        list_summaries(store, "small");
+        now_ms = clock_ms(CLOCK_MONOTONIC);
+        waits_ms[count++] = now_ms - asked_ms;
+    }
+    hogs_stop = true;
+    actstore_close(store);
+    qsort(waits_ms, count, sizeof *waits_ms, compare_doubles);
+    printf("  beside %2d x %-26s p50 %8.2f ms, p99 %8.2f ms; %6.1f slow answers/s\n",
+           slow_request->connections, slow_request->title, waits_ms[count / 2],
+           waits_ms[count * 99 / 100], hog_answers * 1e3 / (now_ms - began_ms));
+    fflush(stdout);
+}
+
+static void time_summaries(struct run *run, const char *ns)
+{
+    enum {
+        REPEATS = 21
+    };
+    actstore_store *store = open_bench_store();
+    double cpu_ms[REPEATS];
+    for (int i = 0; i < REPEATS; i++) {
+        struct timing timing = {0};
+        add_clocks(&timing, -1);
+        list_summaries(store, ns);
+        add_clocks(&timing, 1);
+        cpu_ms[i] = timing.cpu_ms;
+    }
+    qsort(cpu_ms, REPEATS, sizeof *cpu_ms, compare_doubles);
+    run->summary_list.cpu_ms = cpu_ms[REPEATS / 2];
+    actstore_close(store);
+}
+
+static void time_small_summaries(struct run *run)
+{
+    time_summaries(run, "small");
+}
+
+static void time_large_summaries(struct run *run)
+{
+    time_summaries(run, "large");
+}
+
+static void measure_slow_reads(struct run *run)
+{
+    in_child(fill_for_slow_reads, run);
+    double peak_mb = in_child(time_small_summaries, run);
+    printf("%d summaries of 1 KB records: %.2f ms of CPU, peak %.1f MB\n", PAGE,
+           run->summary_list.cpu_ms, peak_mb);
+    peak_mb = in_child(time_large_summaries, run);
+    printf("%d summaries of 1 MB records: %.2f ms of CPU, peak %.1f MB\n", PAGE,
+           run->summary_list.cpu_ms, peak_mb);
+    printf("a list of %d small summaries, while a namespace of %" PRId64 " records loops:\n", PAGE,
+           run->records);
+    for (size_t i = 0; i < COUNT_OF(slow_requests); i++) {
+        slow_request = &slow_requests[i];
+        in_child(list_beside_hogs, run);
+    }
+    unlink(STORE_PATH);
+}
+
 int main(int argc, char **argv)
 {
     struct run *runs = shared_memory(2 * sizeof *runs);
+    bool slow = argc == 3 && strcmp(argv[1], "--slow") == 0;
+    argc -= slow;
+    argv += slow;
     bool usable = argc == 2 || argc == 3;
     for (int i = 1; usable && i < argc; i++) {
         usable = parse_count(span_of(argv[i]), &runs[i - 1].records) &&
@@ -444,7 +631,8 @@ int main(int argc, char **argv)
     }
     if (!usable) {
         errx(2,
-             "usage: bench_embedded RECORDS [MORE_RECORDS], each at least %d. It works in a "
+             "usage: bench_embedded RECORDS [MORE_RECORDS], or --slow RECORDS; each at least %d. "
+             "It works in a "
              "new folder under the current one.",
              NAMESPACES * PAGE);
     }
@@ -452,7 +640,11 @@ int main(int argc, char **argv)
     if (!mkdtemp(folder) || chdir(folder) != 0) {
         err(1, "%s", folder);
     }
-    measure(&runs[0], true);
+    if (slow) {
+        measure_slow_reads(&runs[0]);
+    } else {
+        measure(&runs[0], true);
+    }
     if (argc == 3) {
         measure(&runs[1], false);
         printf("larger / smaller\n");
