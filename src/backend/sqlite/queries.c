@@ -140,6 +140,9 @@ static size_t take_match(struct reading *self, struct store_list *list, struct c
                       (int)cursor_integer(cursor, SCANNED_STATUS), list->query.detail, &row);
     }
     cursor_keep(cursor, row, &list->rows);
+    if (!cursor->error) {
+        cursor->error = check_max_bytes(rows_footprint(&list->rows), list->query.max_bytes);
+    }
     return bodies->text.length;
 }
 

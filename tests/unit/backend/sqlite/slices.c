@@ -109,6 +109,23 @@ static void an_ordinary_page_never_waits(void **state)
     embedded_close(&db);
 }
 
+static void a_list_stops_as_soon_as_it_passes_max_bytes(void **state)
+{
+    (void)state;
+    assert_ok(embedded_open(&db, ":memory:"));
+    embedded_put_many(&db, TIER_VIEW, (struct sample){.padding = 100000}, 20);
+    int64_t asked_tick = runtime_tick(&db.runtime);
+    struct store_list list = embedded_new_list();
+    list.query.max_bytes = 250000;
+    assert_fails(embedded_list(&db, TIER_VIEW, &list), ACTSTORE_TOO_LARGE, "250000");
+    assert_int_equal(runtime_tick(&db.runtime), asked_tick);
+    list.query.detail = DETAIL_SUMMARY;
+    assert_ok(embedded_list(&db, TIER_VIEW, &list));
+    assert_int_equal(list.rows.count, 20);
+    rows_free(&list.rows);
+    embedded_close(&db);
+}
+
 static int polls;
 
 static void count_poll(struct watch *watch, int events)
@@ -354,6 +371,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         scratch_test(small_reads_and_writes_overtake_slow_reads),
         cmocka_unit_test(an_ordinary_page_never_waits),
+        cmocka_unit_test(a_list_stops_as_soon_as_it_passes_max_bytes),
         cmocka_unit_test(a_real_loop_serves_its_descriptors_between_slices),
         cmocka_unit_test(fifty_slow_reads_cost_another_namespace_what_one_does),
         cmocka_unit_test(slices_grow_while_other_work_keeps_the_loop_busy),
