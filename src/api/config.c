@@ -85,12 +85,28 @@ static actstore_error *set_choice(int64_t *field, const struct setting *setting,
                      choices[2] ? " or " : "", choices[2] ? choices[2] : "");
 }
 
+/* A number of bytes, or of KB, MB, GB or TB, each 1,024 times the one before. */
+static bool parse_size(struct span text, int64_t *bytes)
+{
+    static const char *const units[] = {"KB", "MB", "GB", "TB"};
+    size_t shift = 0;
+    for (size_t i = 0; i < COUNT_OF(units) && text.length > 2 && shift == 0; i++) {
+        shift = strncasecmp(text.data + text.length - 2, units[i], 2) == 0 ? 10 * (i + 1) : 0;
+    }
+    text.length -= shift ? 2 : 0;
+    int64_t count = 0;
+    bool valid = parse_count(text, &count) && count <= INT64_MAX >> shift;
+    *bytes = valid ? count << shift : 0;
+    return valid;
+}
+
 static actstore_error *set_quantity(int64_t *field, const struct setting *setting,
                                     struct span value)
 {
     int64_t parsed = 0;
-    bool valid = setting->kind == SETTING_DURATION
-                     ? parse_duration(value, &parsed)
+    bool valid = setting->kind == SETTING_DURATION ? parse_duration(value, &parsed)
+                 : setting->kind == SETTING_SIZE
+                     ? parse_size(value, &parsed)
                      : parse_count(value, &parsed) ||
                            (setting->kind == SETTING_TIME && parse_iso_time(value, &parsed));
     if (valid && parsed >= setting->lowest && parsed <= setting->highest) {
@@ -99,6 +115,12 @@ static actstore_error *set_quantity(int64_t *field, const struct setting *settin
     }
     if (setting->kind == SETTING_TIME) {
         return error_new(ACTSTORE_INVALID, "must be epoch milliseconds or ISO-8601 with a zone");
+    }
+    if (setting->kind == SETTING_SIZE) {
+        return error_new(ACTSTORE_INVALID,
+                         "must be a size such as 500MB or 20GB, from %" PRId64 "MB to %" PRId64
+                         "TB",
+                         setting->lowest >> 20, setting->highest >> 40);
     }
     if (setting->kind == SETTING_NUMBER) {
         return error_new(ACTSTORE_INVALID, "must be a whole number from %" PRId64 " to %" PRId64,

@@ -98,6 +98,7 @@ static void free_handle(actstore_store *store)
     struct runtime *runtime = &store->runtime;
     close_store(store->front);
     close_store(store->mux ? mux_store(store->mux) : NULL);
+    close_store(store->local_view ? &store->local_view->store : NULL);
     close_store(store->tiers[TIER_VIEW] ? &store->tiers[TIER_VIEW]->store : NULL);
     close_store(store->tiers[TIER_PRIMARY] ? &store->tiers[TIER_PRIMARY]->store : NULL);
     timer_stop(runtime->loop, &store->inbox_timer);
@@ -168,7 +169,11 @@ static actstore_error *open_tiers(actstore_store *store)
         runtime->transport
             ? NULL
             : curl_transport_open(runtime->loop, runtime->settings, &runtime->transport);
-    return error ? error : cosmos_tiers_open(runtime, store->tiers);
+    error = error ? error : cosmos_tiers_open(runtime, store->tiers);
+    if (!error && *runtime->settings->view_connection) {
+        error = sqlite_local_view_open(runtime, store->tiers[TIER_PRIMARY], &store->local_view);
+    }
+    return error;
 }
 
 static actstore_error *open_layers(actstore_store *store, const struct simulated_world *world)
@@ -189,7 +194,7 @@ static actstore_error *open_layers(actstore_store *store, const struct simulated
     runtime->transport = world->transport;
     runtime->wall_ms = world->wall_ms ? world->wall_ms : runtime->wall_ms;
     error = open_tiers(store);
-    error = error ? error : mux_open(runtime, store->tiers, &store->mux);
+    error = error ? error : mux_open(runtime, store->tiers, store->local_view, &store->mux);
     error = error ? error
                   : packing_open(mux_store(store->mux), store->tiers[TIER_PRIMARY], &store->front);
     return error || store->tiers[TIER_VIEW]->has.provisioned ? error : init_if_new(store);

@@ -12,6 +12,7 @@ struct actstore_store {
     /* Fixed once open. What they point to belongs to the I/O thread. */
     actstore_config *config;
     struct tier *tiers[TIER_COUNT];
+    struct tier *local_view; /* or NULL */
     struct mux *mux;
     struct store *front; /* the outermost layer */
     bool threaded;       /* false in a simulation, whose one thread turns the loop itself */

@@ -60,6 +60,9 @@ actstore_status actstore_persist_async(actstore_store *store, const char *source
     if (self) {
         self->persist.plan.until_idle = flags & ACTSTORE_PERSIST_UNTIL_IDLE;
         refusal = plan_parse(source, sink, &self->persist.plan);
+        if (!refusal && store->local_view) {
+            refusal = plan_for_local_view(&self->persist.plan);
+        }
     }
     return operation_submit((struct operation *)self, refusal,
                             (struct reply_to){callback, user, ticket, error});

@@ -13,9 +13,9 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_FALLBACK_ALWAYS] = "the view was below the limit, and fallback=always",
     [REASON_BEFORE_VIEW] = "the range asked for lies before what the view is known to hold",
     [REASON_NOT_INITIALISED] = "the store has no view; run `actstore init`",
-    [REASON_NO_WATERMARK] = ("other programs may write the primary (writers=any), and no "
-                             "persister's watermark vouches for the view; run `actstore persist`"),
-    [REASON_STALE_WATERMARK] = "the persister's watermark is older than view.max_lag, at ",
+    [REASON_NO_WATERMARK] = ("no watermark vouches for the view yet, since nothing has filled it; "
+                             "run `actstore persist`"),
+    [REASON_STALE_WATERMARK] = "the view's watermark is older than view.max_lag, at ",
     [REASON_PAUSED] = "copying this namespace to the view is paused",
     [REASON_REROUTED] = "the namespace is spread over several keys, which a count cannot add up",
     [REASON_PRIMARY_CHANGED] =
@@ -26,7 +26,7 @@ static const char *const explanations[REASON_COUNT] = {
     [REASON_DOUBTFUL_COPY] = ("a record was deleted while the view's partition was full, so a copy "
                               "from before then may be of a deleted record"),
     [REASON_FRESH] =
-        ("only a poll may be late; the view is ready for polls, up to the persister's watermark, "),
+        ("only a poll may be late; the view is ready for polls, up to its watermark, "),
     [REASON_SWEEP] = "every few minutes a follower makes sure that the view has missed nothing",
     [REASON_VIEW_BEHIND] = "this handle has given a newer answer than the view's watermark, at ",
     [REASON_NO_NEWS] =

@@ -88,6 +88,37 @@ struct tier_locate {
     int64_t latest_ms; /* out: the present, or later if some row is dated later */
 };
 
+/* What one commit does to a local view, as its `edit` decides. */
+enum ingest_action {
+    INGEST_NOTHING,
+    INGEST_APPLY,
+    INGEST_CLEAR /* drops every copy and tombstone, but no document */
+};
+
+/* One commit to a local view: changes of the primary, and the document that says how far they go.
+ *
+ * Several processes ingest into one file, each at its own pace, so a change may come twice or after
+ * a later one. Under one key the later written_ms wins, and at equal dates a tombstone does. */
+struct tier_ingest {
+    struct call call;
+    const char *doc_id;
+    /* Runs inside the commit, with the document as it is stored (absent if there is none). Unless
+     * it returns INGEST_NOTHING, it appends the next body. It may run again if the commit is tried
+     * again. It must not log. */
+    enum ingest_action (*edit)(struct tier_ingest *ingest, struct span stored, struct buffer *next);
+
+    /* For INGEST_APPLY. A row's partition is its namespace, and it arrives at its written_ms. */
+    const struct rows *changes; /* NULL, or records and tombstones */
+    int64_t (*expires_ms)(struct tier_ingest *ingest, const struct row *row);
+    /* 0, or drops the copies that were written before this and start before `evict_starts_ms`. */
+    int64_t evict_written_ms;
+    int64_t evict_starts_ms;
+
+    /* Out: 0, or the view is near view.max_size, and evicting what was written before this would
+     * make some room. That is a few thousand copies at most, so it may have to be repeated. */
+    int64_t crowded_before_ms;
+};
+
 struct tier;
 
 struct tier_ops {
@@ -100,6 +131,9 @@ struct tier_ops {
     /* NULL for a tier that has no sequence numbers. */
     void (*locate)(struct tier *tier, struct tier_locate *locate);
 
+    /* Only for a local view, which is written by this alone, apart from its documents. */
+    void (*ingest)(struct tier *tier, struct tier_ingest *ingest);
+
     /* Gives the definition as last read. False if there is none, if it is older than
      * DEFINITION_CACHE_MS, or if a reply has since come from another incarnation. One that is
      * past half of that age is read again in the background. */
@@ -108,7 +142,8 @@ struct tier_ops {
     void (*describe)(struct tier *tier, struct tier_describe *describe);
 
     /* Grows whenever a reply shows that the tier is no longer the incarnation that it was. All
-     * that was read from it before then is void. */
+     * that was read from it before then is void. For a local view: whenever a transaction finds
+     * that some process has cleared it, evicted from it, or replaced a damaged file. */
     uint64_t (*recreations)(struct tier *tier);
 
     /* The clock that dates and expires documents, in epoch ms: for Cosmos DB the service's, as its
@@ -146,5 +181,9 @@ struct tier {
 
 /* Opens or creates the file that "connection" names, with both tiers' tables. */
 actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]);
+/* Opens or creates the file that "view.connection" names, as a view with `ingest`. It keeps time by
+ * `primary`, which it borrows. */
+actstore_error *sqlite_local_view_open(struct runtime *runtime, struct tier *primary,
+                                       struct tier **out);
 /* Sends nothing. */
 actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]);

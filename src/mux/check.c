@@ -43,6 +43,7 @@ struct checking {
     struct buffer scratch;
 
     struct job step_job;
+    struct call update;
     struct view_reader reader;
     struct mux_repair repair;
 };
@@ -53,10 +54,16 @@ static struct call step_call(struct checking *self)
     return co_call_in(&self->co, &self->step_job);
 }
 
-static void load(struct checking *self, const char *ns)
+/* A local view has a change only after a round. `since_tick` is when that round must have begun. */
+static void load(struct checking *self, const char *ns, int64_t since_tick)
 {
+    const struct local_view *local = self->mux->local;
     ns_release(self->reader.cache);
-    self->reader = (struct view_reader){.cache = ns_hold(self->mux, ns), .insists = true};
+    self->reader = (struct view_reader){
+        .cache = ns_hold(self->mux, ns),
+        .insists = true,
+        .wants_round = local && (local->round_tick < since_tick ||
+                                 local->rounds_finished < local->rounds_begun)};
     if (self->reader.cache) {
         view_reader_load(&self->reader, step_call(self));
     } else {
@@ -82,11 +89,11 @@ static bool begin_pass(struct checking *self)
 {
     struct mux *mux = self->mux;
     scan_free(&self->scan);
-    self->scan = (struct scan){.tier = reads_primary(self) ? mux->primary : mux->view,
+    self->scan = (struct scan){.tier = reads_primary(self) ? mux->primary : mux_read_view(mux),
                                .query = query_all(NULL),
-                               .generation = mux->policy.generation};
+                               .generation = mux_facts(mux).policy.generation};
     /* Copies live a margin longer than readers rely on them, and need their records matched too. */
-    int64_t since_ms = max_i64(self->request->since_ms - mux->timing.margin_ms, 0);
+    int64_t since_ms = max_i64(self->request->since_ms - mux_facts(mux).timing.margin_ms, 0);
     if (self->pass == PASS_STARTED_RECENTLY) {
         self->scan.query.since_ms = since_ms;
         self->unmatched = self->fingerprints.length / sizeof(struct fingerprint);
@@ -97,7 +104,7 @@ static bool begin_pass(struct checking *self)
     } else if (self->pass == PASS_WRITTEN_RECENTLY) {
         self->scan.query.upto_ms = since_ms - 1;
         self->scan.query.arrived_from_ms =
-            max_i64(self->request->written_ms - mux->timing.margin_ms, 0);
+            max_i64(self->request->written_ms - mux_facts(mux).timing.margin_ms, 0);
     }
     return self->pass != PASS_FIND_EXTRAS || self->unmatched > 0;
 }
@@ -140,8 +147,9 @@ static bool is_past_watermark(const struct coverage *coverage, const struct row 
 static bool is_relied_on(const struct checking *self, const struct row *row)
 {
     const struct coverage *coverage = &self->reader.coverage;
-    bool in_reach = row->key.start_ms >= coverage->starts_from_ms ||
-                    row->written_ms >= coverage->writes_from_ms - self->mux->timing.lag_ms;
+    bool in_reach =
+        row->key.start_ms >= coverage->starts_from_ms ||
+        row->written_ms >= coverage->writes_from_ms - mux_facts(self->mux).timing.lag_ms;
     return coverage->trusted && !is_past_watermark(coverage, row) &&
            row->written_ms > coverage->expired_ms &&
            (reads_primary(self) ? in_reach : row->written_ms >= coverage->exact_from_ms);
@@ -183,10 +191,9 @@ static void report_mismatch(struct checking *self)
 }
 
 /* A put or delete may be between its two writes, and a replica may trail. */
-static int64_t time_to_settle_ms(const struct checking *self)
+static int64_t settles_tick(const struct checking *self)
 {
-    return self->scan.read_tick + self->mux->timing.lag_ms + SECOND_MS / 4 -
-           runtime_tick(self->mux->runtime);
+    return self->scan.read_tick + mux_facts(self->mux).timing.lag_ms + SECOND_MS / 4;
 }
 
 static actstore_error *check(struct coroutine *co, actstore_error *error)
@@ -197,14 +204,18 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
     const struct row *row = self->scan.row;
 
     CO_BEGIN(co);
-    CO_TRY(co, load(self, ANY_NAMESPACE));
+    if (self->mux->local) {
+        self->update = co_call(co);
+        CO_TRY(co, mux_update_local_view(self->mux, &self->update));
+    }
+    CO_TRY(co, load(self, ANY_NAMESPACE, -FOREVER_MS));
     report->trusted = coverage->trusted;
     report->reason = coverage->reason;
     if (!report->trusted) {
         return NULL;
     }
     report->since_ms = max_i64(coverage->starts_from_ms, 0);
-    report->written_ms = max_i64(coverage->writes_from_ms - self->mux->timing.lag_ms, 0);
+    report->written_ms = max_i64(coverage->writes_from_ms - mux_facts(self->mux).timing.lag_ms, 0);
 
     for (; self->pass < PASS_COUNT && begin_pass(self); self->pass++) {
         for (;;) {
@@ -221,10 +232,11 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
                 report->records += reads_primary(self);
                 continue;
             }
-            CO_TRY(co, load(self, row->record->ns));
-            if (is_relied_on(self, row) && time_to_settle_ms(self) > 0) {
-                CO_TRY(co, co_sleep(co, time_to_settle_ms(self)));
-                CO_TRY(co, load(self, row->record->ns));
+            CO_TRY(co, load(self, row->record->ns, -FOREVER_MS));
+            if (is_relied_on(self, row)) {
+                CO_TRY(co, co_sleep(co, max_i64(settles_tick(self) - runtime_tick(co->job->runtime),
+                                                0)));
+                CO_TRY(co, load(self, row->record->ns, settles_tick(self)));
             }
             count_suspect(self, row);
             if (!is_relied_on(self, row)) {
@@ -233,7 +245,8 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
             self->repair = (struct mux_repair){.call = step_call(self),
                                                .ns = row->record->ns,
                                                .id = row->record->id,
-                                               .repair = report->repair};
+                                               .in_local_view = self->mux->local != NULL,
+                                               .repair = report->repair && !self->mux->local};
             CO_AWAIT(co, mux_repair(self->mux, &self->repair));
             if (error) {
                 return error_context(error, "checking %s/%s", self->repair.ns, self->repair.id);
@@ -243,6 +256,12 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
         if (self->scratch.failed || self->fingerprints.failed || report->examples.failed) {
             return error_no_memory();
         }
+    }
+    if (self->mux->local && report->repair && self->mismatches > 0) {
+        /* It is a cache, and filling it anew cannot race with the feed. */
+        self->mux->local->doomed_generation = self->mux->local->state.generation;
+        self->update = co_call(co);
+        CO_TRY(co, mux_update_local_view(self->mux, &self->update));
     }
     CO_END();
 }

@@ -85,7 +85,10 @@ static actstore_error *del(struct coroutine *co, actstore_error *error)
         CO_TRY(co, co_sleep(co, RETRY_DELAY_MS));
     }
 
-    if (!error && !mux->primary->has.commits_view) {
+    if (!error) {
+        ns_record_write(mux, request->ns);
+    }
+    if (!error && !mux->primary->has.commits_view && mux_writes_view(mux)) {
         self->step.view_delete = (struct mux_view_delete){.call = co_call(co),
                                                           .ns = request->ns,
                                                           .id = request->id,

@@ -4,12 +4,16 @@
 
 #include <stdlib.h>
 
-struct view_reader *view_reader_open(struct mux *mux, const char *ns)
+struct view_reader *view_reader_open(struct mux *mux, const char *ns, bool is_new)
 {
     struct view_reader *reader = calloc(1, sizeof *reader);
     if (reader && !(reader->cache = ns_hold(mux, ns))) {
         free(reader);
         return NULL;
+    }
+    if (reader && mux->local) {
+        local_on_list(mux->local);
+        reader->wants_round = is_new || mux->local->rounds_finished < reader->cache->shown.rounds;
     }
     return reader;
 }

@@ -76,6 +76,9 @@ static void start_probe(struct ns_cache *cache)
 
 bool health_allows(struct mux *mux, struct ns_cache *cache)
 {
+    if (mux->local) {
+        return true; /* it fails at once, so there is no wait to spare */
+    }
     /* The view as a whole is back when the policy has been read since it failed. */
     if (mux->view_failed_tick && !cached_doc_fresh(&mux->policy_doc, mux->view_failed_tick)) {
         cached_doc_refresh(&mux->policy_doc, PROBE_EVERY_MS);
@@ -100,12 +103,15 @@ static bool is_views_fault(const actstore_error *error)
 
 void health_report(struct mux *mux, struct ns_cache *cache, actstore_error *error)
 {
+    if (mux->local && is_views_fault(error)) {
+        local_report(mux->local, error);
+        return;
+    }
     bool news = !mux->view_failed_tick && !(cache && cache->view_failed);
     if (is_views_fault(error) && news) {
         runtime_log(mux->runtime, ACTSTORE_LOG_WARNING, "reading from the primary, because: %s",
                     error->message);
     }
-    /* A local view fails at once, so there is no wait to spare. */
     if (is_views_fault(error) && mux->view->has.networked) {
         if (cache) {
             cache->view_failed = true;

@@ -17,6 +17,7 @@ struct initing {
     bool only_if_new;
     struct policy_change change;
     struct policy wanted;
+    struct policy no_policy;
     bool met_other_ttl; /* than the policy's; restoring that does not bring back what expired */
     bool readers_must_learn; /* until they have, they trust the view when they should not */
     struct job step_job;
@@ -157,6 +158,35 @@ static actstore_error *init(struct coroutine *co, actstore_error *error)
     CO_END();
 }
 
+/* With a local view there is only the primary to set up, and view.ttl to put in the file. */
+static actstore_error *init_beside_local_view(struct coroutine *co, actstore_error *error)
+{
+    struct initing *self = (struct initing *)co;
+    struct mux *mux = self->mux;
+    const struct settings *settings = mux->runtime->settings;
+
+    CO_BEGIN(co);
+    self->step.setup = (struct tier_setup){.call = step_call(self)};
+    CO_TRY(co, mux->primary->ops->setup(mux->primary, &self->step.setup));
+    self->change.old = &self->no_policy;
+    self->change.primary_existed = true; /* so that it needs no word on who writes */
+    self->change.primary.ttl_ms =
+        self->step.setup.existed ? self->step.setup.ttl_ms : default_policy.primary_ttl_ms;
+    if ((error = policy_wanted(&self->change, &self->wanted))) {
+        return error;
+    }
+    self->wanted.writers = WRITERS_ANY;
+    if (self->step.setup.existed && !settings->init_confirm) {
+        self->step.call = co_call(co);
+        CO_TRY(co, mux_guard(mux, &self->wanted, self->change.primary.ttl_ms, &self->step.call));
+    }
+    CO_TRY(co, set_up(self, mux->primary, settings->primary_ttl_ms, self->wanted.primary_ttl_ms));
+    warn_of_kept_throughput(self, "primary.throughput", settings->primary_throughput);
+    self->step.call = co_call(co);
+    CO_TRY(co, mux_update_local_view(mux, &self->step.call));
+    CO_END();
+}
+
 static void clean_up(struct coroutine *co)
 {
     scan_free(&((struct initing *)co)->scan);
@@ -164,7 +194,8 @@ static void clean_up(struct coroutine *co)
 
 void mux_init(struct mux *mux, struct mux_init *request)
 {
-    struct initing *self = co_new(sizeof *self, &request->call, init, clean_up);
+    struct initing *self =
+        co_new(sizeof *self, &request->call, mux->local ? init_beside_local_view : init, clean_up);
     if (self) {
         self->mux = mux;
         self->only_if_new = request->only_if_new;

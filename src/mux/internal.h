@@ -4,6 +4,7 @@
 #include "io/fair_queue.h"
 #include "mux/coverage/coverage.h"
 #include "mux/load/lanes.h"
+#include "mux/local/local.h"
 #include "mux/mux.h"
 #include "mux/ns_cache.h"
 
@@ -12,6 +13,9 @@ struct mux {
     struct runtime *runtime;
     struct tier *primary;
     struct tier *view;
+    /* NULL, or the view that this handle reads. Only its writes then concern `view` and its policy:
+     * they are copied there as long as other handles rely on that. */
+    struct local_view *local;
 
     struct cached_doc policy_doc;
     struct policy policy;
@@ -36,8 +40,7 @@ struct mux {
     bool adapting; /* see mux_adapt */
     int64_t adapted_tick;
 
-    int64_t
-        forgotten_shown_ms; /* the latest shown.before_ms among the namespaces that were evicted */
+    struct shown forgotten; /* the latest among the namespaces that were evicted */
 
     int64_t latest_now_ms; /* to notice a clock that was set back */
     int64_t view_answered_tick;
@@ -69,7 +72,20 @@ void mux_prepare_view_write(struct mux *mux, const char *ns, int64_t ttl_ms,
 /* False while the service may never have replied, and mux_now_ms be this machine's clock. */
 static inline bool mux_knows_time(const struct mux *mux)
 {
-    return !mux->view->has.own_clock || mux->policy_doc.asked_tick || mux->primary_ranges;
+    return !mux->view->has.own_clock || mux->policy_doc.asked_tick || mux->primary_ranges ||
+           mux->primary_definition.incarnation;
+}
+
+/* The view that answers questions. */
+static inline struct tier *mux_read_view(const struct mux *mux)
+{
+    return mux->local ? mux->local->tier : mux->view;
+}
+
+/* After mux_load_policy: whether a put or delete is to change `view` too. */
+static inline bool mux_writes_view(const struct mux *mux)
+{
+    return !mux->local || (mux->policy.format && mux->policy.writers == WRITERS_ACTSTORE);
 }
 
 /* Fails with ACTSTORE_INVALID, and says what would happen, if changing to `wanted` would expire

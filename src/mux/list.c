@@ -40,6 +40,8 @@ struct listing {
     struct view_reader reader;
     struct store_list part;
     bool is_poll;
+    bool must_wait; /* for a turn */
+    int outdated_tries;
     int64_t asked_ms;      /* the answer shows what was stored by then; 0 if the time was unknown */
     uint64_t answers_then; /* see shown_keep */
 };
@@ -49,6 +51,34 @@ static size_t rows_needed(const struct listing *self)
     return self->query.skip + self->query.limit;
 }
 
+/* For a view that trails the primary: REASON_VIEW_COMPLETE if it is recent enough for this
+ * question, and otherwise why it is not. Sets as of when a poll is answered. */
+static enum reason judge_lateness(struct listing *self)
+{
+    struct mux *mux = self->mux;
+    const struct coverage *coverage = &self->reader.coverage;
+    const struct shown *shown = &self->reader.cache->shown;
+    struct verdict *verdict = &self->request->verdict;
+    bool is_caught_up = self->reader.has_had_round;
+
+    /* Once the clock has been set back, dates no longer say what was stored by when. */
+    if (!self->is_poll || mux_latest_ms(mux) > mux_now_ms(mux) + mux->timing.clock_error_ms) {
+        return is_caught_up ? REASON_VIEW_COMPLETE : REASON_FRESH;
+    }
+    verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
+    self->asked_ms = min_i64(self->asked_ms, verdict->as_of_ms);
+    if (is_caught_up || (verdict->as_of_ms == coverage->watermark_ms &&
+                         (!mux->local || mux->local->rounds_finished >= shown->rounds))) {
+        return REASON_VIEW_COMPLETE;
+    }
+    if (!shown_has_no_news(shown, &self->query,
+                           coverage->now_ms - mux->runtime->settings->max_lag_ms)) {
+        return REASON_VIEW_BEHIND;
+    }
+    verdict->as_of_ms = shown->asked_ms;
+    return REASON_NO_NEWS;
+}
+
 /* Decides who is asked first, and as of when. Returns REASON_VIEW_COMPLETE for the view, and
  * otherwise why the view is passed over. */
 static enum reason plan(struct listing *self)
@@ -56,31 +86,18 @@ static enum reason plan(struct listing *self)
     struct mux *mux = self->mux;
     const struct coverage *coverage = &self->reader.coverage;
     const struct query *query = &self->query;
-    const struct shown *shown = &self->reader.cache->shown;
     struct verdict *verdict = &self->request->verdict;
 
     *verdict =
         (struct verdict){.complete_from_ms = FOREVER_MS, .watermark_ms = coverage->watermark_ms};
-    self->answers_then = shown->answers;
+    self->answers_then = self->reader.cache->shown.answers;
     self->asked_ms = mux_knows_time(mux) ? coverage->now_ms : 0;
     if (!coverage->trusted) {
         return coverage->reason;
     }
-    if (coverage->watermark_ms) {
-        /* Once the clock has been set back, dates no longer say what was stored by when. */
-        if (!self->is_poll || mux_latest_ms(mux) > mux_now_ms(mux) + mux->timing.clock_error_ms) {
-            return REASON_FRESH;
-        }
-        verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
-        self->asked_ms = min_i64(self->asked_ms, verdict->as_of_ms);
-    }
-    if (verdict->as_of_ms > coverage->watermark_ms) {
-        if (!shown_has_no_news(shown, query,
-                               coverage->now_ms - mux->runtime->settings->max_lag_ms)) {
-            return REASON_VIEW_BEHIND;
-        }
-        verdict->as_of_ms = shown->asked_ms;
-        return REASON_NO_NEWS;
+    enum reason lateness = coverage->watermark_ms ? judge_lateness(self) : REASON_VIEW_COMPLETE;
+    if (lateness == REASON_NO_NEWS || (lateness != REASON_VIEW_COMPLETE && !coverage->is_local)) {
+        return lateness;
     }
 
     /* What an earlier answer showed relies on a steady clock, and saves nothing if queries are
@@ -92,6 +109,10 @@ static enum reason plan(struct listing *self)
     int64_t newest_ms = min_i64(query->upto_ms, query->after ? query->after->start_ms : FOREVER_MS);
     if (newest_ms < verdict->complete_from_ms || verdict->complete_from_ms >= FOREVER_MS) {
         return REASON_BEFORE_VIEW;
+    }
+
+    if (lateness != REASON_VIEW_COMPLETE) {
+        return lateness; /* only now, so that no round is read for what the view does not reach */
     }
 
     /* A count shows no copies, so none can be ruled out as doubtful. */
@@ -184,9 +205,14 @@ static void remember(struct listing *self)
     if (request->verdict.reason == REASON_NO_NEWS) {
         return;
     }
-    int64_t as_of_ms = request->verdict.as_of_ms;
-    int64_t latest_ms = max_i64(mux_latest_ms(mux), mux_now_ms(mux) + mux->timing.clock_error_ms);
-    shown_add(shown, as_of_ms ? as_of_ms : latest_ms + 1);
+    if (request->verdict.as_of_ms) {
+        shown_add(shown, request->verdict.as_of_ms);
+    } else {
+        ns_record_present(self->reader.cache);
+    }
+    if (mux->local && needs_primary(request->verdict.reason)) {
+        shown->rounds = mux->local->rounds_begun + 1;
+    }
     if (self->counting) {
         return;
     }
@@ -263,10 +289,18 @@ static void tell_of_reader(const struct listing *self)
     }
 }
 
+/* Whether a round of the local view, which has not been tried yet, would let it answer. */
+static bool lacks_round(const struct listing *self)
+{
+    enum reason reason = self->request->verdict.reason;
+    return self->mux->local && !self->reader.wants_round &&
+           (reason == REASON_FRESH || reason == REASON_VIEW_BEHIND);
+}
+
 static bool is_dear(const struct listing *self)
 {
-    return self->counting || rows_needed(self) > LONGEST_LOADED_SKIP ||
-           needs_primary(self->request->verdict.reason);
+    bool reads_much = self->counting || rows_needed(self) > LONGEST_LOADED_SKIP;
+    return (reads_much && !self->mux->local) || needs_primary(self->request->verdict.reason);
 }
 
 /* False if the list must wait for a turn. */
@@ -316,12 +350,22 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
     for (;;) {
         CO_TRY(co, view_reader_load(&self->reader, co_call(co)));
         verdict->reason = plan(self);
+        if (lacks_round(self)) {
+            self->reader.wants_round = true;
+            turn_end(&self->turn);
+            continue;
+        }
         end_needless_turn(self);
-        if (verdict->reason == REASON_VIEW_COMPLETE && may_go_on(self)) {
+        self->must_wait = !may_go_on(self);
+        if (verdict->reason == REASON_VIEW_COMPLETE && !self->must_wait) {
             CO_AWAIT(co, ask_view(self));
             verdict->reason = judge_view(self, error);
+            if (view_reader_is_outdated(&self->reader) && self->outdated_tries++ == 0) {
+                continue; /* a local view evicts copies routinely */
+            }
+            self->must_wait = !may_go_on(self);
         }
-        if (!may_go_on(self)) {
+        if (self->must_wait) {
             CO_AWAIT(co, wait_for_turn(self));
             if (error) {
                 return explain_wait(error);

@@ -11,7 +11,12 @@ enum {
     WATERMARK_CACHE_MS = 2000,
     STALE_WATERMARK_CACHE_MS = 500,
     /* Asking the primary is always right, so a pause that nobody would lift can be cached long. */
-    IDLE_PAUSE_CACHE_MS = 60000
+    IDLE_PAUSE_CACHE_MS = 60000,
+    /* This only delays what other processes have read. A change that voids the state is noticed at
+     * once. */
+    LOCAL_STATE_CACHE_MS = 250,
+    /* The gap between two rounds, and the patience that any view gets. */
+    ROUND_PATIENCE_MS = 1200
 };
 
 static void advance(struct view_reader *reader);
@@ -29,7 +34,8 @@ static struct coverage coverage_now(struct ns_cache *cache)
 static void pass_over(struct view_reader *reader, enum reason reason)
 {
     struct mux *mux = reader->cache->mux;
-    reader->coverage = (struct coverage){.reason = reason, .now_ms = mux_now_ms(mux)};
+    reader->coverage = (struct coverage){
+        .reason = reason, .is_local = mux->local != NULL, .now_ms = mux_now_ms(mux)};
     call_finish(&reader->call, policy_check_format(&mux->policy));
 }
 
@@ -109,8 +115,8 @@ static bool must_describe_primary(struct view_reader *reader)
         return false;
     }
     /* The other half of the time is left for the view. */
-    reader->describe_job = job_child(job, job_remaining_ms(job) / 2);
-    reader->describe.call = call_new(&reader->describe_job, on_primary_described, reader);
+    reader->step_job = job_child(job, job_remaining_ms(job) / 2);
+    reader->describe.call = call_new(&reader->step_job, on_primary_described, reader);
     mux->primary->ops->describe(mux->primary, &reader->describe);
     return true;
 }
@@ -135,10 +141,72 @@ static int64_t state_cache_ms(const struct ns_cache *cache)
     return stays_paused ? IDLE_PAUSE_CACHE_MS : mux->timing.reader_cache_ms;
 }
 
+static void on_round(struct call *call, actstore_error *error)
+{
+    struct view_reader *reader = call->user;
+    reader->has_had_round = !error;
+    if (error && reader->insists) {
+        call_finish(&reader->call, error);
+    } else {
+        actstore_error_free(error);
+        advance(reader);
+    }
+}
+
+static bool must_await_round(struct view_reader *reader)
+{
+    struct local_view *local = reader->cache->mux->local;
+    if (reader->has_tried_round || !(reader->insists || local_is_worth_waiting(local))) {
+        return false;
+    }
+    reader->has_tried_round = true;
+    reader->step_job = job_child(&reader->job, reader->insists ? FOREVER_MS : ROUND_PATIENCE_MS);
+    reader->round = (struct local_wait){.call = call_new(&reader->step_job, on_round, reader)};
+    local_await_round(local, &reader->round);
+    return true;
+}
+
+static void advance_local(struct view_reader *reader)
+{
+    struct mux *mux = reader->cache->mux;
+    struct local_view *local = mux->local;
+    if (must_describe_primary(reader) || must_read(reader, &local->doc, LOCAL_STATE_CACHE_MS)) {
+        return;
+    }
+    if (mux->primary->late_writes) {
+        pass_over(reader, REASON_MULTI_REGION);
+        return;
+    }
+    if (!local_state_fits(local, &local->state, &mux->primary_definition, mux_now_ms(mux))) {
+        local_want_round(local, true);
+        pass_over(reader, REASON_NO_WATERMARK);
+        return;
+    }
+    struct coverage *coverage = &reader->coverage;
+    *coverage = local_coverage_of(&local->state, &local->timing, mux_now_ms(mux));
+    coverage->recreations = local->tier->ops->recreations(local->tier);
+    int64_t age_ms = mux_latest_ms(mux) - coverage->watermark_ms;
+    bool is_stale =
+        !reader->has_had_round && (age_ms > mux->runtime->settings->max_lag_ms || age_ms < 0);
+    if (coverage->trusted && (is_stale || reader->wants_round) && must_await_round(reader)) {
+        return;
+    }
+    if (coverage->trusted && is_stale) {
+        coverage->trusted = false;
+        coverage->reason = REASON_STALE_WATERMARK;
+    }
+    local_want_round(local, false);
+    call_finish(&reader->call, NULL);
+}
+
 static void advance(struct view_reader *reader)
 {
     struct ns_cache *cache = reader->cache;
     struct mux *mux = cache->mux;
+    if (mux->local) {
+        advance_local(reader);
+        return;
+    }
     if (must_read(reader, &mux->policy_doc, mux->timing.reader_cache_ms)) {
         return;
     }
@@ -177,7 +245,10 @@ static void start_due_reads(struct view_reader *reader)
 {
     struct ns_cache *cache = reader->cache;
     struct mux *mux = cache->mux;
-    if (!mux->view->has.networked) {
+    if (mux->local && !mux->primary_ranges) {
+        mux_primary_ranges(mux);
+    }
+    if (!mux_read_view(mux)->has.networked) {
         return;
     }
     struct tier_definition unused;

@@ -33,15 +33,23 @@ static void read_policy(struct loading *self, struct job *job)
     cached_doc_wait(&self->mux->policy_doc, self->since_tick, &self->wait);
 }
 
+/* A local view needs no init. */
+static bool may_go_without(const struct mux *mux)
+{
+    return mux->local && mux->policy.format == 0;
+}
+
 bool mux_has_policy(struct mux *mux, int64_t began_tick)
 {
-    if (!policy_is_usable(&mux->policy) ||
+    if (!(policy_is_usable(&mux->policy) || may_go_without(mux)) ||
         !cached_doc_fresh(&mux->policy_doc, began_tick - mux->timing.policy_cache_ms)) {
         return false;
     }
     if (mux->view->has.networked) {
         cached_doc_refresh(&mux->policy_doc, mux->timing.policy_cache_ms / 2);
-        mux_adapt_now_and_then(mux);
+        if (mux_writes_view(mux)) {
+            mux_adapt_now_and_then(mux);
+        }
     }
     return true;
 }
@@ -54,7 +62,7 @@ static actstore_error *load_policy(struct coroutine *co, actstore_error *error)
     CO_BEGIN(co);
     for (;;) {
         CO_TRY(co, read_policy(self, co->job));
-        if (policy->format != 0) {
+        if (policy->format != 0 || may_go_without(self->mux)) {
             return policy_check_format(policy);
         }
         if (++self->reads == MOST_READS) {
@@ -70,7 +78,7 @@ static actstore_error *load_policy(struct coroutine *co, actstore_error *error)
 
 void mux_load_policy(struct mux *mux, struct mux_load_policy *request)
 {
-    int64_t cache_ms = mux->policy.format ? mux->timing.policy_cache_ms : 0;
+    int64_t cache_ms = mux->policy.format || mux->local ? mux->timing.policy_cache_ms : 0;
     start(mux, &request->call, load_policy, request->began_tick - cache_ms);
 }
 
@@ -78,7 +86,7 @@ void mux_load_policy(struct mux *mux, struct mux_load_policy *request)
  * without it. */
 bool mux_has_checked_format(struct mux *mux)
 {
-    return mux->policy_doc.asked_tick || !health_allows(mux, NULL);
+    return mux->local || mux->policy_doc.asked_tick || !health_allows(mux, NULL);
 }
 
 static actstore_error *check_format(struct coroutine *co, actstore_error *error)

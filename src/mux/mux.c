@@ -15,9 +15,11 @@ struct store *mux_store(struct mux *mux)
 
 struct mux_facts mux_facts(const struct mux *mux)
 {
-    return (struct mux_facts){.policy = mux->policy,
-                              .timing = mux->timing,
-                              .watermark_ms = mux->watermark.at_ms,
+    const struct local_view *local = mux->local;
+    return (struct mux_facts){.policy = local ? local->policy : mux->policy,
+                              .timing = local ? local->timing : mux->timing,
+                              .watermark_ms = local ? local->state.round_ms : mux->watermark.at_ms,
+                              .has_local_view = local != NULL,
                               .primary_ranges = mux->primary_ranges,
                               .knows_time = mux_knows_time(mux),
                               .is_storing = mux->state_changes > 0};
@@ -103,6 +105,10 @@ static actstore_error *decode_policy(struct cached_doc *doc, struct span json, i
     struct policy policy;
     actstore_error *error = policy_decode(json, modified_ms, &policy);
     error = error ? error : check_primary(mux, &policy);
+    if (mux->local && error_is(error, ACTSTORE_SETUP)) {
+        actstore_error_free(error); /* that view is no concern of this handle's */
+        error = policy_decode((struct span){0}, 0, &policy);
+    }
     if (error) {
         return error;
     }
@@ -148,6 +154,7 @@ static void mux_close(struct store *store)
         lanes_free(&mux->lanes[tier]);
     }
     quiet_clear(&mux->quiet);
+    local_close(mux->local);
     table_free(&mux->questions, NULL);
     fair_queue_free(&mux->dear_lists);
     ns_caches_free(mux);
@@ -156,7 +163,8 @@ static void mux_close(struct store *store)
     free(mux);
 }
 
-actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out)
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT],
+                         struct tier *local_view, struct mux **out)
 {
     static const struct store_ops ops = {.put = mux_put,
                                          .get = mux_get,
@@ -180,5 +188,9 @@ actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]
     for (size_t tier = 0; tier < TIER_COUNT; tier++) {
         mux->lanes[tier] = (struct lanes){.runtime = runtime, .tier = tiers[tier]};
     }
-    return NULL;
+    if (local_view) {
+        mux->policy_doc.may_be_denied = true;
+        mux->local = local_open(mux, local_view);
+    }
+    return local_view && !mux->local ? error_no_memory() : NULL;
 }

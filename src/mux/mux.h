@@ -12,8 +12,9 @@
 
 struct mux;
 
-/* Borrows the tiers. Sends nothing. */
-actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT], struct mux **out);
+/* Borrows the tiers. `local_view` is NULL, or answers in place of the view. Sends nothing. */
+actstore_error *mux_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT],
+                         struct tier *local_view, struct mux **out);
 /* Put, get, delete, list, count and close. */
 struct store *mux_store(struct mux *mux);
 
@@ -25,6 +26,7 @@ struct mux_facts {
     struct timing timing;
     int64_t watermark_ms;
     size_t primary_ranges; /* 0 until something has needed them */
+    bool has_local_view;   /* `policy`, `timing` and `watermark_ms` are then its own */
     bool knows_time;       /* false while mux_now_ms may still be this machine's clock */
     bool is_storing;       /* a change to a namespace's state is in flight */
 };
@@ -67,6 +69,10 @@ void mux_init(struct mux *mux, struct mux_init *request);
  * changes for themselves, so no answer depends on this. */
 void mux_adapt(struct mux *mux);
 
+/* Only with a local view. Fills it if need be, and finishes once it has all that the primary holds
+ * now. */
+void mux_update_local_view(struct mux *mux, struct call *call);
+
 /* ---- Checking ---- */
 
 enum mismatch {
@@ -98,8 +104,10 @@ void mux_check(struct mux *mux, struct mux_check *request);
 
 /* ---- For followers ---- */
 
-/* One round's use of the view, for one namespace. NULL without memory. */
-struct view_reader *view_reader_open(struct mux *mux, const char *ns);
+/* One slice's use of the view, for one namespace. NULL without memory. A local view is first
+ * brought up to date, where that is quick, for a follower that `is_new` or whose handle has written
+ * since. */
+struct view_reader *view_reader_open(struct mux *mux, const char *ns, bool is_new);
 /* Accepts NULL. */
 void view_reader_close(struct view_reader *reader);
 

@@ -62,8 +62,10 @@ static void make_room(struct mux *mux)
             victim = from_newest ? victim->older : victim->newer;
         }
         if (victim) {
-            mux->forgotten_shown_ms =
-                max_i64(mux->forgotten_shown_ms, cache_of(victim)->shown.before_ms);
+            const struct shown *shown = &cache_of(victim)->shown;
+            mux->forgotten.before_ms = max_i64(mux->forgotten.before_ms, shown->before_ms);
+            mux->forgotten.rounds =
+                shown->rounds > mux->forgotten.rounds ? shown->rounds : mux->forgotten.rounds;
             table_remove(namespaces, victim);
             free_cache(victim);
         }
@@ -83,7 +85,7 @@ static struct ns_cache *add_cache(struct mux *mux, const char *ns)
     memcpy(cache->ns, ns, ns_size);
     snprintf(doc_id, id_size, NS_STATE_ID_FORMAT, ns);
     cache->mux = mux;
-    cache->shown.before_ms = mux->forgotten_shown_ms;
+    cache->shown = mux->forgotten;
     cached_doc_init(&cache->doc, mux->runtime, mux->view, doc_id, decode_state);
     cache->doc.dated = true;
     if (!table_add(&mux->namespaces, &cache->entry, cache->ns)) {
@@ -132,6 +134,28 @@ bool ns_ask(struct mux *mux, const struct query *query)
 void ns_record_answer(struct mux *mux, const struct query *query)
 {
     quiet_record_ask(&mux->quiet, query, runtime_tick(mux->runtime));
+}
+
+static void show_present(struct mux *mux, struct shown *shown)
+{
+    shown_add(shown, max_i64(mux_latest_ms(mux), mux_now_ms(mux) + mux->timing.clock_error_ms) + 1);
+}
+
+void ns_record_present(struct ns_cache *cache)
+{
+    show_present(cache->mux, &cache->shown);
+}
+
+/* A namespace that has no entry has not been listed, and its first list will be fresh. Its filters
+ * may be remembered still, so the write counts as one of an evicted namespace. */
+void ns_record_write(struct mux *mux, const char *ns)
+{
+    if (mux->local) {
+        struct table_entry *entry = table_find(&mux->namespaces, ns);
+        struct shown *shown = entry ? &cache_of(entry)->shown : &mux->forgotten;
+        show_present(mux, shown);
+        shown->rounds = mux->local->rounds_begun + 1;
+    }
 }
 
 bool ns_may_skip(struct ns_cache *cache)

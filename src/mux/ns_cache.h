@@ -60,6 +60,12 @@ bool ns_ask(struct mux *mux, const struct query *query);
 /* Lets the next list with this filter be a poll. */
 void ns_record_answer(struct mux *mux, const struct query *query);
 
+/* The handle has been shown, or has written, all that the primary holds of the namespace now. */
+void ns_record_present(struct ns_cache *cache);
+/* The same after a put or delete, but only with a local view, whose polls must show the handle's
+ * own. */
+void ns_record_write(struct mux *mux, const char *ns);
+
 /* The newest epoch that has settled. It did so at settled_tick. */
 int64_t ns_settled_epoch(struct ns_cache *cache);
 /* Whether a writer may skip this namespace's copies right now. */

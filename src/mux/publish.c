@@ -194,7 +194,7 @@ void mux_edit_doc(struct mux *mux, struct mux_edit_doc *request)
         return;
     }
     snprintf(own->id, sizeof own->id, "%s", request->id);
-    cached_doc_init(&own->doc, mux->runtime, mux->view, own->id, decode_anything);
+    cached_doc_init(&own->doc, mux->runtime, mux_read_view(mux), own->id, decode_anything);
     struct changing draft = {
         .mux = mux, .request = request, .doc = &own->doc, .change.edit = edit_own};
     if (!start(&request->call, &draft, hand_over_body)) {

@@ -124,7 +124,8 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
             return NULL;
         }
     }
-    if (request->primary_only) {
+    ns_record_write(mux, request->record->ns);
+    if (mux->local ? !mux_writes_view(mux) : request->primary_only) {
         return NULL;
     }
 

@@ -87,7 +87,7 @@ static void ask_keys(struct view_reader *reader, struct store_list *list,
             key->list.query.written_after_ms = reader->coverage.expired_ms;
             key->list.partition = key->partition;
             join_add(&self->join);
-            ask(&cache->mux->view->store, &key->list);
+            ask(&mux_read_view(cache->mux)->store, &key->list);
         }
     }
     join_end(&self->join);
@@ -95,19 +95,27 @@ static void ask_keys(struct view_reader *reader, struct store_list *list,
 
 void view_reader_list(struct view_reader *reader, struct store_list *list)
 {
-    ask_keys(reader, list, reader->cache->mux->view->store.ops->list);
+    ask_keys(reader, list, mux_read_view(reader->cache->mux)->store.ops->list);
 }
 
 void view_reader_count(struct view_reader *reader, struct store_list *list)
 {
-    ask_keys(reader, list, reader->cache->mux->view->store.ops->count);
+    ask_keys(reader, list, mux_read_view(reader->cache->mux)->store.ops->count);
+}
+
+bool view_reader_is_outdated(const struct view_reader *reader)
+{
+    struct tier *view = mux_read_view(reader->cache->mux);
+    return view->ops->recreations(view) != reader->coverage.recreations;
 }
 
 /* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
-static bool coverage_holds(struct mux *mux, const struct coverage *coverage)
+static bool coverage_holds(const struct view_reader *reader)
 {
-    return mux_now_ms(mux) - coverage->now_ms <= mux->timing.margin_ms &&
-           mux->view->ops->recreations(mux->view) == coverage->recreations;
+    struct mux *mux = reader->cache->mux;
+    int64_t margin_ms = mux->local ? mux->local->timing.margin_ms : mux->timing.margin_ms;
+    return mux_now_ms(mux) - reader->coverage.now_ms <= margin_ms &&
+           !view_reader_is_outdated(reader);
 }
 
 enum reason view_reader_judge(struct view_reader *reader, struct store_list *list,
@@ -115,7 +123,7 @@ enum reason view_reader_judge(struct view_reader *reader, struct store_list *lis
 {
     struct mux *mux = reader->cache->mux;
     enum reason reason = REASON_VIEW_COMPLETE;
-    if (error || !coverage_holds(mux, &reader->coverage)) {
+    if (error || !coverage_holds(reader)) {
         reason = REASON_VIEW_FAILED;
     } else if (coverage_doubts(&reader->coverage, &list->rows)) {
         reason = REASON_DOUBTFUL_COPY;

@@ -48,9 +48,20 @@ static void read_original(struct repairing *self)
     primary->ops->get(primary, &self->original);
 }
 
+static void list_partitions(struct repairing *self)
+{
+    if (self->request->in_local_view) {
+        route_partition(self->request->ns, 0, NULL, 0, 0, self->partitions[0]);
+        self->partitions_left = 1;
+    } else {
+        self->partitions_left = ns_partitions(self->cache, self->request->id, self->partitions);
+    }
+}
+
 static void read_next_copy(struct repairing *self)
 {
-    struct store *view = &self->mux->view->store;
+    struct store *view =
+        &(self->request->in_local_view ? self->mux->local->tier : self->mux->view)->store;
     self->step.get = (struct store_get){.call = co_call(&self->co),
                                         .ns = self->request->ns,
                                         .id = self->request->id,
@@ -122,10 +133,12 @@ static actstore_error *repair(struct coroutine *co, actstore_error *error)
     if (!self->cache) {
         return error_no_memory();
     }
-    self->step.wait.call = co_call(co);
-    CO_TRY(co, cached_doc_wait(&self->cache->doc,
-                               runtime_tick(mux->runtime) - mux->timing.reader_cache_ms,
-                               &self->step.wait));
+    if (!request->in_local_view) {
+        self->step.wait.call = co_call(co);
+        CO_TRY(co, cached_doc_wait(&self->cache->doc,
+                                   runtime_tick(mux->runtime) - mux->timing.reader_cache_ms,
+                                   &self->step.wait));
+    }
 
     while (self->comparisons < MOST_COMPARISONS) {
         CO_AWAIT(co, read_original(self));
@@ -134,7 +147,7 @@ static actstore_error *repair(struct coroutine *co, actstore_error *error)
         }
         self->mismatch = MISMATCH_NONE;
         self->has_copy = false;
-        self->partitions_left = ns_partitions(self->cache, request->id, self->partitions);
+        list_partitions(self);
         while (self->partitions_left > 0 && self->mismatch == MISMATCH_NONE) {
             CO_AWAIT(co, read_next_copy(self));
             if ((error = compare_copy(self, error))) {

@@ -7,6 +7,7 @@ struct mux_repair {
     struct call call;
     const char *ns;
     const char *id;
+    bool in_local_view; /* which can only be compared */
     bool repair;
     enum mismatch mismatch; /* out: as first found */
 };

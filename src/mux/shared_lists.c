@@ -154,6 +154,9 @@ static void ask(struct mux *mux, struct store_list *list, bool counting)
     key[0] = counting ? 'c' : 'l';
     query_key(&list->query, key + 1);
     bool is_poll = !counting && ns_ask(mux, &list->query);
+    if (mux->local) {
+        local_on_list(mux->local);
+    }
     struct table_entry *entry = table_find(&mux->questions, key);
     if (entry ? !join_question(CONTAINER_OF(entry, struct question, entry), list, is_poll)
               : !add_question(mux, key, list, counting, is_poll)) {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-extern const struct source_type changes_source, kafka_source;
+extern const struct source_type changes_source, kafka_source, local_view_source;
 extern const struct sink_type view_sink, primary_sink, both_sink, archive_sink;
 
 static const struct source_type *const sources[] = {&changes_source, &kafka_source};
@@ -91,6 +91,19 @@ actstore_error *plan_parse(const char *source, const char *sink, struct plan *pl
     error = error ? error : parse_sink(sink, plan, &choices);
     buffer_free(&choices);
     return error;
+}
+
+actstore_error *plan_for_local_view(struct plan *plan)
+{
+    if (plan->sink == &both_sink) {
+        plan->sink = &primary_sink;
+    } else if (plan->sink == &view_sink && plan->source == &changes_source) {
+        plan->source = &local_view_source;
+    } else if (plan->sink == &view_sink) {
+        return error_new(ACTSTORE_INVALID,
+                         "a local view (view.connection) is filled only from `changes`");
+    }
+    return NULL;
 }
 
 void plan_free(struct plan *plan)

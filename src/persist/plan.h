@@ -17,4 +17,6 @@ struct plan {
 
 /* Fills a zeroed plan, which needs plan_free also after a failure. */
 actstore_error *plan_parse(const char *source, const char *sink, struct plan *plan);
+/* Adapts a parsed plan to a handle whose view follows the change feed by itself. */
+actstore_error *plan_for_local_view(struct plan *plan);
 void plan_free(struct plan *plan);

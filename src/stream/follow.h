@@ -15,6 +15,7 @@ struct follower {
     struct query query; /* points to the two members at the end */
     struct follow_cursor cursor;
     struct seen seen;
+    bool has_read;
     int64_t created_tick; /* 0 if it was resumed from a token */
 
     /* The slice under way: its rows in list order, so delivered from the last to the first. */

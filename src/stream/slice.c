@@ -57,11 +57,19 @@ static actstore_error *keep_due(struct slicing *self, struct rows *rows)
 
 /* ---- The view ---- */
 
+/* A token may move between handles whose local views got the same record at different times. So a
+ * local view dates a copy's arrival as the primary does, and is read from what is done there. */
+static int64_t view_from_ms(const struct slicing *self)
+{
+    return self->coverage->is_local ? self->cursor->done_before : self->cursor->view_from_ms;
+}
+
 static bool sweep_is_due(const struct slicing *self)
 {
     const struct follow_cursor *cursor = self->cursor;
     const struct coverage *coverage = self->coverage;
-    if (coverage->vouched_ms && cursor->done_before >= coverage->writes_from_ms) {
+    if (coverage->is_local ||
+        (coverage->vouched_ms && cursor->done_before >= coverage->writes_from_ms)) {
         return false;
     }
     return self->settled - max_i64(cursor->done_before, cursor->began_ms) > SWEEP_AFTER_MS ||
@@ -84,7 +92,7 @@ static enum reason choose(const struct slicing *self)
      * arrivals would make up for a history that lacks it. */
     bool covered = in_history(self)
                        ? coverage->vouched_ms && cursor->history_from_ms >= coverage->starts_from_ms
-                       : cursor->view_from_ms + self->timing.lag_ms >= coverage->writes_from_ms;
+                       : view_from_ms(self) + self->timing.lag_ms >= coverage->writes_from_ms;
     if (!covered || self->view_tried || cursor->window.end) {
         return REASON_BEFORE_VIEW;
     }
@@ -99,7 +107,7 @@ static void ask_view(struct slicing *self)
     if (in_history(self)) {
         list->query.since_ms = self->cursor->history_from_ms;
     } else {
-        list->query.arrived_from_ms = self->cursor->view_from_ms;
+        list->query.arrived_from_ms = view_from_ms(self);
     }
     view_reader_list(self->reader, list);
 }
@@ -128,10 +136,11 @@ static void pass_view(struct slicing *self)
         cursor->history_from_ms = FOREVER_MS;
         return;
     }
-    cursor->view_from_ms = max_i64(cursor->view_from_ms, self->settled);
-    if (cursor->done_before >= coverage->writes_from_ms) {
+    if (cursor->done_before >= coverage->writes_from_ms || coverage->is_local) {
         cursor->done_before = max_i64(cursor->done_before, coverage->vouched_ms);
     }
+    cursor->view_from_ms =
+        max_i64(cursor->view_from_ms, coverage->is_local ? cursor->done_before : self->settled);
     self->follower->ends_round = true;
 }
 
@@ -235,7 +244,8 @@ void follower_read_slice(struct follower *follower, const struct stream_batch *b
         self->cursor = &follower->next;
         self->stop_tick =
             runtime_tick(self->runtime) + min_i64(job_remaining_ms(call->job) / 3, SLICE_MS);
-        self->reader = view_reader_open(batch->mux, follower->ns);
+        self->reader = view_reader_open(batch->mux, follower->ns, !follower->has_read);
+        follower->has_read = true;
         self->coverage = self->reader ? view_reader_coverage(self->reader) : NULL;
         co_run(&self->co);
     }

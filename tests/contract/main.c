@@ -80,7 +80,9 @@ static void run_simulation(struct subject *subject, int64_t by_ms)
 
 static actstore_store *open_simulated(struct subject *subject, const char *settings)
 {
-    return world_open(subject->world, settings);
+    char all[512];
+    snprintf(all, sizeof all, "%s %s", subject->base_settings, settings);
+    return world_open(subject->world, all);
 }
 
 static void close_simulated(struct subject *subject, actstore_store *store)
@@ -100,6 +102,23 @@ static int run_on_simulator(const char *name, bool view_answers, sim_faults prim
                               .world = world_new(1, 5)};
     sim_controls_of(subject.world->sim, PRIMARY)->faults = primary_faults;
     subject.store = world_init(subject.world, view_answers ? DIRECT : "writers=any");
+    int failed = run_contract(&subject);
+    world_free(subject.world);
+    return failed;
+}
+
+static int run_on_local_view(void)
+{
+    struct subject subject = {"Simulator with a local view",
+                              NULL,
+                              true,
+                              run_simulation,
+                              simulated_now_ms,
+                              open_simulated,
+                              close_simulated,
+                              .world = world_new(1, 5),
+                              .base_settings = "view.connection=:memory:"};
+    subject.store = world_init(subject.world, subject.base_settings);
     int failed = run_contract(&subject);
     world_free(subject.world);
     return failed;
@@ -190,7 +209,7 @@ int main(int argc, char **argv)
                        .split_rate = 0.02};
     return run_on_sqlite("SQLite in memory", ":memory:", true) +
                run_on_sqlite("SQLite, primary alone", ":memory:", false) + run_on_sqlite_file() +
-               run_on_simulator("Simulator", true, none) +
+               run_on_simulator("Simulator", true, none) + run_on_local_view() +
                run_on_simulator("Simulator, primary alone and faulty", false, many) !=
            0;
 }

@@ -3,6 +3,7 @@
 #include "backend/sqlite/connections.h"
 #include "backend/sqlite/failure.h"
 #include "base/backoff.h"
+#include "base/clock.h"
 #include "base/fork.h"
 
 #include <errno.h>
@@ -31,7 +32,7 @@ static actstore_error *create_private_file(struct database *database)
     struct stat file = {0};
     int number = stat(database->path, &file) == 0 ? 0 : errno;
     bool missing = number == ENOENT;
-    bool must_exist = database->runtime->settings->sqlite_must_exist;
+    bool must_exist = database->runtime->settings->sqlite_must_exist && !database->primary;
     if (missing && !must_exist) {
         int fd = (int)TEMP_FAILURE_RETRY(
             open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -79,11 +80,21 @@ static actstore_error *open_connection(struct database *database)
     return error;
 }
 
-static actstore_error *check_owner(int application_id, int format)
+static int application_id_of(const struct database *database)
 {
-    if (application_id != APPLICATION_ID || format < 1) {
-        return error_new(ACTSTORE_SETUP, "this is another program's database; it was left as it "
-                                         "is. Set \"connection\" to another path");
+    return database->primary ? LOCAL_VIEW_APPLICATION_ID : APPLICATION_ID;
+}
+
+static actstore_error *check_owner(const struct database *database, int application_id, int format)
+{
+    if (application_id != application_id_of(database) || format < 1) {
+        const char *what = format < 1                                    ? NULL
+                           : application_id == APPLICATION_ID            ? "a store of its own"
+                           : application_id == LOCAL_VIEW_APPLICATION_ID ? "a local view"
+                                                                         : NULL;
+        return error_new(ACTSTORE_SETUP,
+                         "this is %s; it was left as it is. Set \"%s\" to another path",
+                         what ? what : "another program's database", database_setting(database));
     }
     if (format > SCHEMA_VERSION) {
         return error_new(ACTSTORE_SETUP,
@@ -108,7 +119,8 @@ static actstore_error *identify(struct database *database, bool *blank)
         int application_id = sqlite3_column_int(statement, 0);
         int format = sqlite3_column_int(statement, 1);
         *blank = application_id == 0 && format == 0 && sqlite3_column_int(statement, 2) == 0;
-        error = *blank ? NULL : failure_in_file(database, check_owner(application_id, format));
+        error = *blank ? NULL
+                       : failure_in_file(database, check_owner(database, application_id, format));
     } else {
         error = failure_of_sqlite(database, code);
     }
@@ -125,7 +137,7 @@ static actstore_error *create_tables(struct database *database)
     if (!error && blank) {
         struct buffer sql = {0};
         buffer_printf(&sql, "%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema_sql,
-                      APPLICATION_ID, SCHEMA_VERSION);
+                      application_id_of(database), SCHEMA_VERSION);
         error = sql.failed ? error_no_memory() : execute(database, sql.data);
         buffer_free(&sql);
     }
@@ -155,6 +167,11 @@ static actstore_error *make_ready(struct database *database)
     bool blank = false;
     actstore_error *error = identify(database, &blank);
     error = error ? error : execute(database, CONNECTION_SQL);
+    /* A cache may lose its last commits in a power cut. With OFF it could lose some of their pages.
+     */
+    if (!error && database->primary) {
+        error = execute(database, "PRAGMA synchronous = NORMAL; PRAGMA page_size = 8192");
+    }
     /* Also for a store that exists: a copy made by VACUUM INTO has lost the mode. */
     if (!error && !sqlite3_db_readonly(database->connection, "main")) {
         error = execute(database, "PRAGMA journal_mode = WAL");
@@ -176,14 +193,6 @@ static int checkpoint_long_log(void *user, sqlite3 *connection, const char *name
     return SQLITE_OK;
 }
 
-/* Real time, also under a virtual loop. Sleeps cannot be added up, as a signal cuts them short. */
-static int64_t steady_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
-}
-
 static actstore_error *connect_file(struct database *database)
 {
     actstore_error *error = open_connection(database);
@@ -192,8 +201,8 @@ static actstore_error *connect_file(struct database *database)
     }
     sqlite3_wal_hook(database->connection, checkpoint_long_log, NULL);
     /* A busy handler would not do: SQLite skips it when two processes both switch to WAL. */
-    int64_t until_ms = steady_ms() + database->runtime->settings->timeout_ms;
-    while (error_is(error = make_ready(database), ACTSTORE_BUSY) && steady_ms() < until_ms) {
+    int64_t until_tick = clock_tick() + database->runtime->settings->timeout_ms;
+    while (error_is(error = make_ready(database), ACTSTORE_BUSY) && clock_tick() < until_tick) {
         actstore_error_free(error);
         forks_hold(false);
         sqlite3_sleep((int)jitter_ms(1, OPEN_RETRY_MS, runtime_random(database->runtime)));

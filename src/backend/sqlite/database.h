@@ -15,7 +15,9 @@
 
 /* A tier's row of the table "tiers". Other processes change it, so each transaction loads it. */
 struct tier_state {
-    int64_t ttl_ms; /* 0 for ever; SETTING_UNSET until `setup` has created the tier */
+    /* 0 for ever; SETTING_UNSET until `setup` has created the tier. A local view has no default
+     * TTL, and keeps a number here that changes whenever it is cleared or evicted from. */
+    int64_t ttl_ms;
     int64_t last_sequence;
     int64_t purged_ms; /* the latest expiry among the rows that were purged */
     int64_t latest_ms; /* the latest date on any of its rows; worked out, not stored */
@@ -27,11 +29,15 @@ struct sqlite_tier {
     enum tier_id id;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     struct tier_state state;
+    /* For a local view: state.ttl_ms as last seen, and how often it has changed. */
+    int64_t voided_by;
+    uint64_t recreations;
 };
 
 struct database {
     struct runtime *runtime;
-    const char *path; /* lent by the settings */
+    const char *path;     /* lent by the settings */
+    struct tier *primary; /* NULL, or this is a local view of it, and keeps time by it */
     sqlite3 *connection;
     struct sqlite_tier tiers[TIER_COUNT];
     int open_tiers;
@@ -56,6 +62,19 @@ struct database {
 static inline struct sqlite_tier *sqlite_tier_of(struct store *store)
 {
     return CONTAINER_OF(store, struct sqlite_tier, base.store);
+}
+
+/* The clock that dates and expires rows. */
+static inline int64_t database_clock_ms(const struct database *database)
+{
+    return database->primary ? database->primary->ops->now_ms(database->primary)
+                             : runtime_wall_ms(database->runtime);
+}
+
+/* The setting that names the file, for messages. */
+static inline const char *database_setting(const struct database *database)
+{
+    return database->primary ? "view.connection" : "connection";
 }
 
 /* Opens or creates the file at `path`, and prepares the statements. May wait for a lock. */

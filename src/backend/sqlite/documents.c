@@ -216,11 +216,10 @@ static actstore_error *delete_step(struct task *task)
     return write_both(tier, &tombstone, overwrite, del->with_view);
 }
 
-static actstore_error *doc_read_step(struct task *task)
+actstore_error *doc_load(struct sqlite_tier *tier, struct tier_doc *doc)
 {
-    struct tier_doc *doc = CONTAINER_OF(task->request, struct tier_doc, call);
     struct holder holder;
-    struct cursor cursor = find(task->tier, doc_key(doc), true, &holder);
+    struct cursor cursor = find(tier, doc_key(doc), true, &holder);
     doc->version[0] = '\0';
     if (holder.live) {
         format_version(holder.sequence, doc->version);
@@ -229,6 +228,20 @@ static actstore_error *doc_read_step(struct task *task)
     }
     actstore_error *error = cursor_close(&cursor);
     return error || holder.live ? error : error_new(ACTSTORE_NOT_FOUND, "no document %s", doc->id);
+}
+
+static actstore_error *doc_read_step(struct task *task)
+{
+    return doc_load(task->tier, CONTAINER_OF(task->request, struct tier_doc, call));
+}
+
+actstore_error *doc_store(struct sqlite_tier *tier, const char *id, struct span body)
+{
+    struct document document = {.key = {DOCS_PARTITION, id},
+                                .body = body,
+                                .written_ms = tier->database->now_ms,
+                                .ttl_ms = FOREVER_MS};
+    return overwrite(tier, &document);
 }
 
 /* Only after the commit: a number that was rolled back is given out again. */
@@ -242,12 +255,8 @@ static actstore_error *doc_write_step(struct task *task)
 {
     struct tier_doc *doc = CONTAINER_OF(task->request, struct tier_doc, call);
     struct sqlite_tier *tier = task->tier;
-    struct document document = {.key = doc_key(doc),
-                                .body = doc->body,
-                                .written_ms = tier->database->now_ms,
-                                .ttl_ms = FOREVER_MS};
     actstore_error *error = doc->overwrite ? NULL : check_version(tier, doc->id, doc->version);
-    error = error ? error : overwrite(tier, &document);
+    error = error ? error : doc_store(tier, doc->id, doc->body);
     task->carried = tier->state.last_sequence;
     task->then = report_version;
     return error;

@@ -33,7 +33,9 @@ actstore_error *expiry_purge(struct sqlite_tier *tier, size_t rows, size_t bytes
 
 actstore_error *expiry_check_clock(const struct sqlite_tier *tier)
 {
-    if (tier->id != TIER_VIEW || tier->database->now_ms >= tier->state.purged_ms) {
+    /* Processes that share a local view know the service's clock only to within the margin. */
+    if (tier->id != TIER_VIEW || tier->database->primary ||
+        tier->database->now_ms >= tier->state.purged_ms) {
         return NULL;
     }
     char time[TIMESTAMP_SIZE];

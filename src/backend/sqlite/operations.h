@@ -11,6 +11,14 @@ void sqlite_doc_read(struct tier *tier, struct tier_doc *doc);
 void sqlite_doc_write(struct tier *tier, struct tier_doc *doc);
 void sqlite_doc_delete(struct tier *tier, struct tier_doc *doc);
 
+/* The same inside a transaction. */
+struct sqlite_tier;
+actstore_error *doc_load(struct sqlite_tier *tier, struct tier_doc *doc);
+actstore_error *doc_store(struct sqlite_tier *tier, const char *id, struct span body);
+
+/* ingest.c */
+void sqlite_ingest(struct tier *tier, struct tier_ingest *ingest);
+
 /* queries.c */
 void sqlite_list(struct store *store, struct store_list *list);
 void sqlite_count(struct store *store, struct store_list *list);

@@ -7,6 +7,9 @@
 /* "acts" */
 #define APPLICATION_ID 0x61637473
 
+/* "actv": a local view. It has the same tables, of which it uses the view's. */
+#define LOCAL_VIEW_APPLICATION_ID 0x61637476
+
 /* The file's user_version. A newer one is refused. */
 #define SCHEMA_VERSION 1
 
@@ -33,6 +36,12 @@ enum statement {
     SQL_SCAN_NAMESPACE,
     SQL_SCAN_ACTION,
     SQL_SCAN_ARRIVED,
+    /* For a local view. */
+    SQL_INGEST,
+    SQL_CLEAR,
+    SQL_EVICT,
+    SQL_USED_BYTES,
+    SQL_OLDEST,
     STATEMENT_COUNT
 };
 

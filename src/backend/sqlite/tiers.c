@@ -23,7 +23,7 @@ static void close_tier(struct store *store)
 
 static int64_t now_ms(struct tier *tier)
 {
-    return runtime_wall_ms(sqlite_tier_of(&tier->store)->database->runtime);
+    return database_clock_ms(sqlite_tier_of(&tier->store)->database);
 }
 
 static int64_t latest_ms(struct tier *tier)
@@ -53,10 +53,14 @@ static void describe(struct tier *tier, struct tier_describe *request)
     task_start_read(&tier->store, &request->call, describe_step);
 }
 
-static uint64_t recreations(struct tier *tier)
+static uint64_t recreations(struct tier *base)
 {
-    (void)tier;
-    return 0;
+    struct sqlite_tier *tier = sqlite_tier_of(&base->store);
+    if (tier->database->primary && tier->voided_by != tier->state.ttl_ms) {
+        tier->voided_by = tier->state.ttl_ms;
+        tier->recreations++;
+    }
+    return tier->recreations;
 }
 
 static size_t range_count(struct tier *tier)
@@ -101,6 +105,7 @@ static const struct tier_ops tier_ops = {
     .walk = sqlite_walk,
     .setup = sqlite_setup,
     .locate = sqlite_locate,
+    .ingest = sqlite_ingest,
     .definition = definition,
     .describe = describe,
     .recreations = recreations,
@@ -112,14 +117,17 @@ static const struct tier_ops tier_ops = {
     .session_import = session_import,
 };
 
-actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+static actstore_error *open_file(struct runtime *runtime, const char *path, struct tier *primary,
+                                 struct tier *tiers[TIER_COUNT])
 {
     struct database *database = malloc(sizeof *database);
     if (!database) {
         return error_no_memory();
     }
-    *database = (struct database){
-        .runtime = runtime, .path = runtime->settings->connection, .open_tiers = TIER_COUNT};
+    *database = (struct database){.runtime = runtime,
+                                  .path = path,
+                                  .primary = primary,
+                                  .open_tiers = primary ? 1 : TIER_COUNT};
     TAILQ_INIT(&database->writes);
     slicer_init(&database->slicer, runtime->loop);
     actstore_error *error = database_connect(database);
@@ -136,4 +144,18 @@ actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TI
         tiers[id] = &tier->base;
     }
     return NULL;
+}
+
+actstore_error *sqlite_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+{
+    return open_file(runtime, runtime->settings->connection, NULL, tiers);
+}
+
+actstore_error *sqlite_local_view_open(struct runtime *runtime, struct tier *primary,
+                                       struct tier **out)
+{
+    struct tier *tiers[TIER_COUNT] = {0};
+    actstore_error *error = open_file(runtime, runtime->settings->view_connection, primary, tiers);
+    *out = tiers[TIER_VIEW];
+    return error;
 }

@@ -45,7 +45,7 @@ static actstore_error *begin(struct database *database, enum statement statement
     for (int i = 0; i < TIER_COUNT && !error; i++) {
         error = load_state(&database->tiers[i]);
     }
-    database->now_ms = runtime_wall_ms(database->runtime);
+    database->now_ms = database_clock_ms(database);
     return error;
 }
 

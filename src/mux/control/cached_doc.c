@@ -70,7 +70,8 @@ static void on_read(struct call *call, actstore_error *error)
     if (!TAILQ_EMPTY(&doc->waiters)) {
         job_pay(TAILQ_FIRST(&doc->waiters)->call.job, TIER_VIEW, read->job.cost.charge, false);
     }
-    if (error_is(error, ACTSTORE_NOT_FOUND) || (error_is(error, ACTSTORE_SETUP) && doc->optional)) {
+    if (error_is(error, ACTSTORE_NOT_FOUND) || (error_is(error, ACTSTORE_SETUP) && doc->optional) ||
+        (error_is(error, ACTSTORE_DENIED) && doc->may_be_denied)) {
         actstore_error_free(error);
         error = NULL;
         buffer_clear(&read->stored.found);
@@ -131,6 +132,14 @@ void cached_doc_wait(struct cached_doc *doc, int64_t since_tick, struct cached_d
     wait->since_tick = since_tick;
     TAILQ_INSERT_TAIL(&doc->waiters, wait, link);
     call_wait(&wait->call, on_wait_interrupted);
+}
+
+void cached_doc_forget(struct cached_doc *doc)
+{
+    doc->asked_tick = 0;
+    if (doc->read) {
+        doc->read->overtaken = true;
+    }
 }
 
 void cached_doc_refresh(struct cached_doc *doc, int64_t age_ms)

@@ -28,7 +28,8 @@ struct cached_doc {
     struct tier *tier;
     const char *id;
     cached_doc_decode_fn decode;
-    bool optional; /* a missing container counts as a missing document */
+    bool optional;      /* a missing container counts as a missing document */
+    bool may_be_denied; /* and so does one that this handle may not read */
     bool dated; /* each change, which must be a JSON object with members, says when it was sent */
 
     /* The content was current at or after this. 0 until first read. */
@@ -95,6 +96,9 @@ struct delay cached_doc_delay(struct span json, int64_t modified_ms);
 
 /* Finishes once the content is as recent as `since_tick`. */
 void cached_doc_wait(struct cached_doc *doc, int64_t since_tick, struct cached_doc_wait *wait);
+/* The document has changed in some other way than by cached_doc_change, so the next wait reads it.
+ */
+void cached_doc_forget(struct cached_doc *doc);
 /* Reads in the background, unless a read was tried within `age_ms`. */
 void cached_doc_refresh(struct cached_doc *doc, int64_t age_ms);
 void cached_doc_change(struct cached_doc *doc, struct cached_doc_change *change);

@@ -38,6 +38,7 @@ struct timing {
 struct coverage {
     bool trusted;       /* only then do the members after `now_ms` hold */
     enum reason reason; /* why it is not */
+    bool is_local;
     int64_t now_ms;
     int64_t watermark_ms;   /* 0, or rows stored by the primary from this time on must be hidden */
     int64_t vouched_ms;     /* the same, or 0 if it does not cover puts that stopped half-way */
@@ -60,7 +61,7 @@ struct coverage coverage_of(const struct policy *policy, const struct timing *ti
 /* Whether a reader could gain by having the namespace copied. */
 static inline bool coverage_invites_reader(const struct coverage *coverage)
 {
-    return coverage->trusted || coverage->reason == REASON_PAUSED;
+    return !coverage->is_local && (coverage->trusted || coverage->reason == REASON_PAUSED);
 }
 
 /* Whether a delete may have failed to remove one of these copies; see view_delete.c. */

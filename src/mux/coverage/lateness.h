@@ -23,6 +23,11 @@ struct shown {
     int64_t before_ms; /* no answer has shown what the primary stored at or after this */
     uint64_t answers;  /* counts them */
 
+    /* With a local view: a poll needs this round of the handle's to have finished. Earlier ones
+     * began before the handle last wrote to the namespace or was answered by the primary, and may
+     * have read a replica that lacked what the handle now knows. */
+    uint64_t rounds;
+
     /* The last answer, if it came from the primary alone and no other ended while it was made. */
     bool has_last;
     uint64_t filter; /* its filter_hash */

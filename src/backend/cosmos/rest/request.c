@@ -24,12 +24,13 @@
 #include "base/backoff.h"
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
-#define PROBE_TIMEOUT_MS (2 * SECOND_MS)
+#define HURRIED_TIMEOUT_MS (2 * SECOND_MS)
 #define UNREACHABLE_TIMEOUT_MS SECOND_MS
 #define TOKEN_POLL_MS 5
 
 enum {
     SERVER_FAULT_RETRIES = 3,
+    PROBES_A_SLOW_ONE = 16,
     CREDENTIAL_RENEWALS = 2,
     LOSSES_BEFORE_FAILOVER = 2,
     REFUSALS_BEFORE_DROPPING_SESSION = 16 /* some 8 s */
@@ -209,7 +210,9 @@ static void on_lost(struct request *request, actstore_error *cause)
         finish(request, cause);
         return;
     }
-    if (!may_be_mistyped) {
+    bool was_hurried =
+        cause->status == ACTSTORE_TIMEOUT && request->exchange.timeout_ms < ATTEMPT_TIMEOUT_MS;
+    if (!may_be_mistyped && !was_hurried) {
         report_failure(request, cause);
     }
     if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
@@ -415,6 +418,18 @@ static bool needs_layout(const struct request *request)
            !session_is_empty(&request->container->session);
 }
 
+/* An urgent read of the view is small, and many wait for it, so one that hangs is soon sent again.
+ * Some attempts get the usual time, in case the network is merely slow. */
+static int64_t attempt_timeout_ms(const struct request *request)
+{
+    int failures = request->attempts.failures;
+    bool is_read = request->kind == READ_DOCUMENT || request->kind == READ_CONTAINER;
+    bool hurried = is_probe(request) ? failures % PROBES_A_SLOW_ONE != 1
+                                     : request->container->plan.owned && request->urgent &&
+                                           is_read && failures < 2;
+    return hurried ? HURRIED_TIMEOUT_MS : ATTEMPT_TIMEOUT_MS;
+}
+
 static actstore_error *transmit(struct request *request)
 {
     struct runtime *runtime = runtime_of(request);
@@ -430,8 +445,7 @@ static actstore_error *transmit(struct request *request)
     attempts->recreations = request->container->recreations;
     request->exchange.timeout_ms =
         patience_ms ? max_i64(attempts->first_sent_tick + patience_ms - attempts->sent_tick, 1)
-        : is_probe(request) ? PROBE_TIMEOUT_MS
-                            : ATTEMPT_TIMEOUT_MS;
+                    : attempt_timeout_ms(request);
     request->exchange.done = on_transport_done;
     error = runtime->transport->send(runtime->transport, &request->exchange);
     if (!error) {
