@@ -2,21 +2,21 @@
 
 #include "mux/control/codec.h"
 
-static const struct member members[] = {
-    MEMBER(local_state, "generation", generation),
-    MEMBER(local_state, "incarnation", incarnation),
-    MEMBER(local_state, "defined", defined_ms),
-    MEMBER(local_state, "primary_ttl", primary_ttl_ms),
-    MEMBER(local_state, "view_ttl", view_ttl_ms),
-    MEMBER(local_state, "began", began_ms),
-    MEMBER(local_state, "round", round_ms),
-    MEMBER(local_state, "filled_from", filled_from_ms),
-MEMBER(local_state, "evicted", evicted_ms),
-MEMBER(local_state, "evicted_starts", evicted_starts_ms),
+static const struct doc_member members[] = {
+    DOC_MEMBER(local_state, "generation", generation),
+    DOC_MEMBER(local_state, "incarnation", incarnation),
+    DOC_MEMBER(local_state, "defined", defined_ms),
+    DOC_MEMBER(local_state, "primary_ttl", primary_ttl_ms),
+    DOC_MEMBER(local_state, "view_ttl", view_ttl_ms),
+    DOC_MEMBER(local_state, "began", began_ms),
+    DOC_MEMBER(local_state, "round", round_ms),
+    DOC_MEMBER(local_state, "filled_from", filled_from_ms),
+    DOC_MEMBER(local_state, "evicted", evicted_ms),
+    DOC_MEMBER(local_state, "evicted_starts", evicted_starts_ms),
     {"fill_pass", offsetof(struct local_state, fill_pass), FILL_DONE, false},
-    MEMBER(local_state, "ranges", ranges),
-    MEMBER(local_state, "changes", changes),
-    MEMBER(local_state, "changes_from", changes_from_ms),
+    DOC_MEMBER(local_state, "ranges", ranges),
+    DOC_MEMBER(local_state, "changes", changes),
+    DOC_MEMBER(local_state, "changes_from", changes_from_ms),
 };
 
 struct local_state local_state_decode(struct span json)
@@ -24,7 +24,8 @@ struct local_state local_state_decode(struct span json)
     if (!json.data) {
         return (struct local_state){0};
     }
-    struct local_state state = {.feed = json_member(json, "feed"), .fill = json_member(json, "fill")};
+    struct local_state state = {.feed = json_member(json, "feed"),
+                                .fill = json_member(json, "fill")};
     actstore_error *error = members_decode(json, members, COUNT_OF(members), &state);
     bool sound = !error && state.feed.data;
     actstore_error_free(error);

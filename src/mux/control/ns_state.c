@@ -5,19 +5,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const struct member state_members[] = {
-    MEMBER(ns_state, "epoch", epoch),
-    MEMBER(ns_state, "paused", paused),
-    MEMBER(ns_state, "writes_from", writes_from_ms),
-    MEMBER(ns_state, "hot_until", hot_until_ms),
-    MEMBER(ns_state, "wanted_until", wanted_until_ms),
-    OPTIONAL(ns_state, "exact_from", exact_from_ms),
+static const struct doc_member state_members[] = {
+    DOC_MEMBER(ns_state, "epoch", epoch),
+    DOC_MEMBER(ns_state, "paused", paused),
+    DOC_MEMBER(ns_state, "writes_from", writes_from_ms),
+    DOC_MEMBER(ns_state, "hot_until", hot_until_ms),
+    DOC_MEMBER(ns_state, "wanted_until", wanted_until_ms),
+    DOC_OPTIONAL(ns_state, "exact_from", exact_from_ms),
 };
 
-static const struct member route_members[] = {
-    MEMBER(route, "salt", salt),
-    MEMBER(route, "epoch", epoch),
-    MEMBER(route, "until", until_ms),
+static const struct doc_member route_members[] = {
+    DOC_MEMBER(route, "salt", salt),
+    DOC_MEMBER(route, "epoch", epoch),
+    DOC_MEMBER(route, "until", until_ms),
 };
 
 static const char *const route_names[ROUTE_MAX_DEPTH] = {"route1", "route2", "route3", "route4",

@@ -1,14 +1,12 @@
 #include "mux/control/watermark.h"
 
-#include "mux/control/codec.h"
-
 #include <inttypes.h>
 
-static const struct member watermark_members[] = {
-    MEMBER(watermark, "at", at_ms),
-    MEMBER(watermark, "starts_from", starts_from_ms),
-    MEMBER(watermark, "writes_from", writes_from_ms),
-    OPTIONAL(watermark, "generation", generation),
+static const struct doc_member watermark_members[] = {
+    DOC_MEMBER(watermark, "at", at_ms),
+    DOC_MEMBER(watermark, "starts_from", starts_from_ms),
+    DOC_MEMBER(watermark, "writes_from", writes_from_ms),
+    DOC_OPTIONAL(watermark, "generation", generation),
 };
 
 actstore_error *watermark_decode(struct span json, struct watermark *watermark)

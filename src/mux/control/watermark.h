@@ -11,7 +11,7 @@
  * damaged member for 0, which promises nothing. */
 #pragma once
 
-#include "mux/control/members.h"
+#include "mux/control/codec.h"
 #include "mux/coverage/low_watermark.h"
 
 #define WATERMARK_ID "|watermark"
