@@ -141,6 +141,32 @@ static void the_view_waits_for_the_primary_at_little_cost(void **state)
     member_stop(&view);
 }
 
+/* The view's persister takes the first put for the message's record, and does not come back. */
+static void a_record_that_is_stored_again_after_it_expired_gets_a_copy(void **state)
+{
+    (void)state;
+    actstore_store *store = world_init(world, FED " primary.ttl=2h view.ttl=1h");
+    struct member view = MEMBER("view");
+    member_start(&view);
+    world_run(world, 10 * SECOND_MS);
+    struct activation activation = {.number = 1, .start_ms = world_now_ms(world)};
+    put_in_primary(world, store, activation);
+    fake_produce(&topic, 0, activation);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(view.persist.tally.stored, 1);
+
+    world_run(world, 2 * HOUR_MS + MINUTE_MS);
+    assert_int_equal(ask_count(store, "guest", "since=0").count, 0);
+    actstore_store *reader = world_open(world, "");
+    assert_int_equal(ask_poll(reader, "guest", "since=3h limit=0").count, 0);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(drain(&topic, "primary", NULL).stored, 1);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(view.persist.tally.stored, 1);
+    assert_answer(ask_poll(reader, "guest", "since=3h limit=0"), "1", "view_complete");
+    member_stop(&view);
+}
+
 static void read_rejects(struct buffer *out)
 {
     glob_t found;
@@ -666,6 +692,7 @@ int main(void)
         kafka_test(two_persisters_fill_the_two_containers),
         kafka_test(the_primary_alone_is_not_written_while_readers_trust_the_view),
         kafka_test(the_view_waits_for_the_primary_at_little_cost),
+        kafka_test(a_record_that_is_stored_again_after_it_expired_gets_a_copy),
         kafka_test(what_cannot_be_stored_holds_up_nothing),
         kafka_test(a_reject_that_cannot_be_kept_holds_the_position),
         kafka_test(an_invokers_message_leaves_the_key_to_openwhisk),
