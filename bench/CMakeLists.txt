@@ -6,6 +6,7 @@ endfunction()
 
 add_benchmark(hot hot.c)
 add_benchmark(overload overload.c)
+add_benchmark(persister persister.c)
 add_benchmark(ru ru.c load.c)
 add_benchmark(embedded embedded.c)
 add_subdirectory(client)

@@ -106,6 +106,9 @@ static const struct family families[] = {
      AT(counters.persist_lost)},
     {FAMILY("persist_lag_seconds", "gauge", MILLISECONDS, "How far a persister trails its source."),
      AT(counters.persist_lag_ms)},
+    {FAMILY("persist_backfill_seconds", "gauge", MILLISECONDS,
+            "The span of older records that a persister has yet to copy."),
+     AT(counters.persist_backfill_ms)},
 };
 
 /* A label of the Prometheus text is one level of nesting in the JSON. */

@@ -77,6 +77,7 @@ struct metrics {
     uint64_t persist_set_aside;
     uint64_t persist_lost;
     int64_t persist_lag_ms;
+    int64_t persist_backfill_ms;
 };
 
 void histogram_add(struct histogram *histogram, const int64_t bounds_ms[HISTOGRAM_BOUNDS],

@@ -22,7 +22,7 @@ static void decide(struct mux_copy *copy);
 
 static void finish(struct mux_copy *copy, actstore_error *error)
 {
-    copy->cache->copies_in_flight--;
+    copy->cache->copies_in_flight -= !copy->overdue;
     ns_release(copy->cache);
     call_finish(&copy->call, error);
 }
@@ -83,7 +83,8 @@ static bool still_wanted(struct lane_write *write, int64_t waited_ms, bool throt
 {
     struct mux_copy *copy = write->call.user;
     struct ns_cache *cache = copy->cache;
-    if (throttled && waited_ms >= copy->mux->runtime->settings->reroute_after_ms) {
+    if (throttled && !copy->overdue &&
+        waited_ms >= copy->mux->runtime->settings->reroute_after_ms) {
         load_on_overload(cache, copy->depth, false);
     }
     if (cache->state.paused) {
@@ -116,8 +117,8 @@ static void on_written(struct call *call, actstore_error *error)
         copy->occupied = true;
         finish(copy, NULL);
     } else {
-        if (!error) {
-            copy->mux->runtime->metrics.copies_written++;
+        copy->mux->runtime->metrics.copies_written += !error;
+        if (!error && !copy->overdue) {
             load_on_copy(copy->cache, copy->step_job.cost.charge);
         }
         finish(copy, error);
@@ -136,7 +137,8 @@ static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
                                                    .ttl_ms = ttl_ms,
                                                    .stamped = true,
                                                    .written_ms = copy->written_ms},
-                                           .still_wanted = still_wanted};
+                                           .still_wanted = still_wanted,
+                                           .background = copy->overdue};
     lanes_write(&copy->mux->lanes[TIER_VIEW], copy->partition, &copy->step.write);
 }
 
@@ -243,6 +245,10 @@ void mux_copy(struct mux *mux, struct mux_copy *copy)
     copy->cache = ns_hold(mux, copy->record->ns);
     if (!copy->cache) {
         call_finish(&copy->call, error_no_memory());
+        return;
+    }
+    if (copy->overdue) {
+        decide(copy);
         return;
     }
     copy->cache->copies_in_flight++;

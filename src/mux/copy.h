@@ -13,6 +13,7 @@ struct mux_copy {
     /* Its TTL counts from now, as for a put that is about to be acknowledged. Otherwise it counts
      * from written_ms, and a record too old for the view is passed over. */
     bool from_now;
+    bool overdue; /* as in mux_apply */
     /* Out: the key already held something, which was left alone. mux_repair can tell whether the
      * view is right. */
     bool occupied;

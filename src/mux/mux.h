@@ -135,7 +135,10 @@ struct mux_apply {
     const struct row *row; /* a record or a tombstone, with its written_ms */
     bool deleted;          /* the row is a record, but the primary has deleted it since */
     int64_t seen_tick;     /* the primary had the record at or after this */
-    bool skipped;          /* out: it is too old or gone, or its namespace is paused */
+    /* It is part of a backfill or a catch-up. Its copy gets only what the view has to spare, and
+     * says nothing of its namespace's load. */
+    bool overdue;
+    bool skipped; /* out: it is too old or gone, or its namespace is paused */
 };
 
 void mux_apply(struct mux *mux, struct mux_apply *request);

@@ -18,6 +18,7 @@ void backlog_init(struct backlog *backlog, struct persister *persister)
                                 .progress_tick = persister_tick(persister),
                                 .open_until_tick = FOREVER_MS};
     TAILQ_INIT(&backlog->ready);
+    TAILQ_INIT(&backlog->overdue.ready);
 }
 
 bool backlog_wants_more(struct backlog *backlog)
@@ -26,7 +27,18 @@ bool backlog_wants_more(struct backlog *backlog)
     int64_t window = max_i64(persister->runtime->settings->queue_max, LEAST_WINDOW);
     return persister->phase == PHASE_RUNNING && TAILQ_EMPTY(&backlog->ready) &&
            backlog->bytes < BACKLOG_MAX_BYTES &&
-           (int64_t)(backlog->count - backlog->parked) < window && persister_may_spend(persister);
+           (int64_t)(backlog->count - backlog->parked - backlog->overdue.count) < window &&
+           persister_may_spend(persister);
+}
+
+static size_t most_overdue_running(const struct backlog *backlog)
+{
+    return (size_t)backlog->persister->runtime->settings->connections;
+}
+
+bool backlog_wants_overdue(struct backlog *backlog)
+{
+    return TAILQ_EMPTY(&backlog->overdue.ready) && backlog_wants_more(backlog);
 }
 
 void backlog_count(struct backlog *backlog, enum outcome outcome)
@@ -52,7 +64,16 @@ static void set_parked(struct item *item, bool parked)
 {
     struct backlog *backlog = &item->persister->backlog;
     backlog->parked = backlog->parked - item->parked + parked;
+    if (item->overdue) {
+        backlog->overdue.count = backlog->overdue.count + item->parked - parked;
+    }
     item->parked = parked;
+}
+
+static struct items *ready_items(const struct item *item)
+{
+    struct backlog *backlog = &item->persister->backlog;
+    return item->overdue ? &backlog->overdue.ready : &backlog->ready;
 }
 
 static void end_attempt(struct item *item)
@@ -70,11 +91,12 @@ static void leave_state(struct item *item)
     struct backlog *backlog = &item->persister->backlog;
     switch (item->state) {
     case ITEM_READY:
-        TAILQ_REMOVE(&backlog->ready, item, state_link);
+        TAILQ_REMOVE(ready_items(item), item, state_link);
         break;
     case ITEM_RUNNING:
         end_attempt(item);
         backlog->running--;
+        backlog->overdue.running -= item->overdue;
         break;
     case ITEM_SLEEPING:
         timer_stop(item->persister->runtime->loop, &item->timer);
@@ -92,7 +114,7 @@ static void leave_state(struct item *item)
 static void make_ready(struct item *item)
 {
     item->state = ITEM_READY;
-    TAILQ_INSERT_TAIL(&item->persister->backlog.ready, item, state_link);
+    TAILQ_INSERT_TAIL(ready_items(item), item, state_link);
 }
 
 static void free_item(struct item *item)
@@ -103,6 +125,7 @@ static void free_item(struct item *item)
         TAILQ_REMOVE(&item->queue->items, item, queue_link);
     }
     backlog->count--;
+    backlog->overdue.count -= item->overdue;
     backlog->bytes -= item->bytes;
     row_free(&item->row);
     buffer_free(&item->message);
@@ -112,6 +135,7 @@ static void free_item(struct item *item)
 void item_finish(struct item *item, enum outcome outcome)
 {
     backlog_count(&item->persister->backlog, outcome);
+    item->persister->backlog.overdue.finished += item->overdue;
     free_item(item);
 }
 
@@ -202,10 +226,19 @@ static bool begin_attempt(struct item *item, int64_t timeout_ms)
     leave_state(item);
     item->state = ITEM_RUNNING;
     persister->backlog.running++;
+    persister->backlog.overdue.running += item->overdue;
     item->attempt->job = job_child(&persister->work, timeout_ms);
     item->attempt->deposit = ru_limiter_deposit(&persister->limiter);
     item->deliver(item);
     return true;
+}
+
+static struct item *next_to_try(struct backlog *backlog)
+{
+    if (TAILQ_EMPTY(&backlog->ready) && backlog->overdue.running < most_overdue_running(backlog)) {
+        return TAILQ_FIRST(&backlog->overdue.ready);
+    }
+    return TAILQ_FIRST(&backlog->ready);
 }
 
 void backlog_advance(struct backlog *backlog)
@@ -220,9 +253,9 @@ void backlog_advance(struct backlog *backlog)
     }
     int64_t timeout_ms = min_i64(persister->runtime->settings->timeout_ms,
                                  backlog->open_until_tick - persister_tick(persister));
-    while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && !TAILQ_EMPTY(&backlog->ready) &&
+    while (persister->phase <= PHASE_DRAINING && timeout_ms > 0 && next_to_try(backlog) &&
            persister_may_spend(persister)) {
-        if (!begin_attempt(TAILQ_FIRST(&backlog->ready), timeout_ms)) {
+        if (!begin_attempt(next_to_try(backlog), timeout_ms)) {
             return;
         }
     }
@@ -251,6 +284,7 @@ struct item *queue_add(struct partition_queue *queue, struct item *draft)
     if (persister->backlog.count++ == 0) {
         persister->backlog.progress_tick = persister_tick(persister);
     }
+    persister->backlog.overdue.count += item->overdue;
     item_weigh(item);
     make_ready(item);
     persister_wake(persister);

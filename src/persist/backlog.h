@@ -10,7 +10,10 @@
  * namespace, for a file, or because the sink refuses it, is parked: it counts only towards the
  * bytes, so that other namespaces go on. A sink that refuses one item for ever keeps the position
  * there for ever. Such an item is never dropped: its namespace's polls go to the primary meanwhile.
- */
+ *
+ * The items of a backfill or a catch-up are overdue. The view takes them slowly, so they have a
+ * window of their own, which leaves the other to new records. Only a few are tried at a time, or
+ * their attempts would time out waiting for each other. */
 #pragma once
 
 #include "mux/mux.h"
@@ -67,7 +70,8 @@ struct item {
     /* The sink's, or a step of the source that comes before it. */
     void (*deliver)(struct item *item);
     struct row row;
-    bool deleted; /* this and the next are as in mux_apply */
+    bool deleted; /* this and the next two are as in mux_apply */
+    bool overdue;
     int64_t seen_tick;
     struct buffer message; /* as the source got it; later the line that a spool is to write */
     int64_t offset;        /* in its queue; items that were read together may share one */
@@ -96,6 +100,12 @@ struct backlog {
     size_t stalled;
     size_t refused; /* the sink keeps saying that it cannot take them; they are parked */
     size_t bytes;
+    struct {
+        struct items ready;
+        size_t count; /* without those that are parked */
+        size_t running;
+        uint64_t finished;
+    } overdue;
     int64_t progress_tick;   /* when an item last finished, or the first arrived */
     int64_t open_until_tick; /* set by the source: no attempt lasts longer */
 };
@@ -108,13 +118,15 @@ void backlog_advance(struct backlog *backlog);
 
 /* Whether a source may read another batch. */
 bool backlog_wants_more(struct backlog *backlog);
+/* The same, for a batch of overdue items. */
+bool backlog_wants_overdue(struct backlog *backlog);
 /* For a record that never becomes an item. */
 void backlog_count(struct backlog *backlog, enum outcome outcome);
 
-/* Whether all that can be stored right now has been. */
+/* Whether all that can be stored right now has been. Overdue items must wait. */
 static inline bool backlog_settled(const struct backlog *backlog)
 {
-    return backlog->count == backlog->parked;
+    return backlog->count == backlog->parked + backlog->overdue.count;
 }
 
 /* Whether a stop would gain nothing by waiting. */

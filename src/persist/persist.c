@@ -14,6 +14,7 @@ static void finish(struct persister *persister)
 {
     struct persist *request = persister->request;
     request->tally.waiting = persister->backlog.count;
+    persister_report_unfilled(persister, 0);
     if (persister->source) {
         persister->plan->source->free(persister->source);
     }
@@ -70,6 +71,7 @@ static bool advance_parts(struct persister *persister)
         return true;
     }
     backlog_advance(&persister->backlog);
+    persister_report_progress(persister);
     spool_advance(&persister->rejects->spool);
     if (plan->sink->advance) {
         plan->sink->advance(persister->sink);

@@ -1,6 +1,7 @@
 #include "persist/persister.h"
 
 #include "base/backoff.h"
+#include "base/timestamp.h"
 
 #include <inttypes.h>
 
@@ -10,6 +11,7 @@ enum {
     DRAIN_MS = 7000,
     STOP_MS = 9000,
     WARN_EVERY_MS = 10000,
+    PROGRESS_EVERY_MS = 15000,
     UNTIL_IDLE_INTERVAL_MS = 250
 };
 
@@ -61,6 +63,50 @@ void persister_report_lag(struct persister *persister, int64_t at_ms)
 {
     persister->runtime->metrics.persist_lag_ms =
         at_ms ? max_i64(mux_now_ms(persister->mux) - at_ms, 0) : 0;
+}
+
+void persister_report_unfilled(struct persister *persister, int64_t span_ms)
+{
+    persister->runtime->metrics.persist_backfill_ms += span_ms - persister->unfilled_ms;
+    persister->unfilled_ms = span_ms;
+}
+
+static void log_progress(struct persister *persister)
+{
+    struct runtime *runtime = persister->runtime;
+    const struct backlog *backlog = &persister->backlog;
+    int64_t span_ms =
+        persister->unfilled_ms ? persister->unfilled_ms : runtime->metrics.persist_lag_ms;
+    uint64_t per_s = (backlog->overdue.finished - persister->progress_count) * SECOND_MS /
+                     (uint64_t)(persister_tick(persister) - persister->progress_tick);
+    char span[TIMESTAMP_SIZE];
+    format_duration((span_ms + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS, span);
+    runtime_log(runtime, ACTSTORE_LOG_INFO,
+                "catching up: %" PRIu64 " older records done, %" PRIu64
+                " a second; at most %s of records to go",
+                backlog->overdue.finished, per_s, span);
+}
+
+void persister_report_progress(struct persister *persister)
+{
+    const struct backlog *backlog = &persister->backlog;
+    if (backlog->overdue.count == 0 && persister->unfilled_ms == 0) {
+        if (persister->has_logged_progress && persister->phase == PHASE_RUNNING) {
+            runtime_log(persister->runtime, ACTSTORE_LOG_INFO, "finished catching up");
+        }
+        persister->has_logged_progress = false;
+        persister->progress_tick = 0;
+        return;
+    }
+    if (persister->progress_tick) {
+        if (!persister_is_due(persister, persister->progress_tick + PROGRESS_EVERY_MS)) {
+            return;
+        }
+        log_progress(persister);
+        persister->has_logged_progress = true;
+    }
+    persister->progress_tick = persister_tick(persister);
+    persister->progress_count = backlog->overdue.finished;
 }
 
 void persister_warm_up(struct persister *persister)

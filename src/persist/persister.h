@@ -61,6 +61,10 @@ struct persister {
     int64_t stop_until_tick;
     int64_t quiet_until_tick; /* warnings are counted until then, and not logged */
     uint64_t unreported;
+    int64_t progress_tick;   /* when progress was last logged, or catching up began; else 0 */
+    uint64_t progress_count; /* the overdue items that had finished by then */
+    bool has_logged_progress;
+    int64_t unfilled_ms;
     actstore_error *error;
 };
 
@@ -102,6 +106,11 @@ void persister_warn(struct persister *persister, const char *message);
 void persister_count_lost(struct persister *persister, int64_t count);
 /* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
 void persister_report_lag(struct persister *persister, int64_t at_ms);
+
+/* A backfill has yet to copy the records of this span of time. */
+void persister_report_unfilled(struct persister *persister, int64_t span_ms);
+/* Logs how a backfill or a catch-up is going, now and then, and when it has ended. */
+void persister_report_progress(struct persister *persister);
 
 /* ---- Trying again ---- */
 

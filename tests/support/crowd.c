@@ -165,6 +165,11 @@ void crowd_move(struct crowd *crowd, actstore_store *store)
     crowd->store = store;
 }
 
+void crowd_set_writes(struct crowd *crowd, double writes_per_s)
+{
+    crowd->plan.writes_per_s = writes_per_s;
+}
+
 static int compare_delays(const void *a, const void *b)
 {
     int64_t left = *(const int64_t *)a;

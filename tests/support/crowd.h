@@ -30,6 +30,7 @@ struct crowd;
 struct crowd *crowd_start(struct world *world, actstore_store *store, struct crowd_plan plan);
 /* Later polls go to this handle, as after a restart of the server. */
 void crowd_move(struct crowd *crowd, actstore_store *store);
+void crowd_set_writes(struct crowd *crowd, double writes_per_s);
 struct crowd_figures crowd_take_figures(struct crowd *crowd);
 /* Waits for what is in flight, and frees the crowd. */
 void crowd_stop(struct crowd *crowd);

@@ -225,6 +225,8 @@ static void ask(struct step *step, size_t index, int64_t rows)
         return;
     }
     memcpy(request->range_id, segment->range_id, RANGE_ID_SIZE);
+    /* Or the whole feed would get one turn for each turn of each namespace's copies. */
+    request->urgent = changes;
     request_page(request, rows, changes ? span_of("") : buffer_span(&segment->token));
     if (!changes) {
         sql_walk(&request->body, step->walk);

@@ -11,6 +11,9 @@ enum {
     RANGE_NAME_SIZE = 17
 };
 
+/* The queue of background writes. No namespace holds a bar. */
+#define BACKGROUND "|"
+
 struct lane_queue {
     struct table_entry entry;
     TAILQ_HEAD(, lane_write) writes;
@@ -21,8 +24,9 @@ struct lane_queue {
 struct lane {
     struct table_entry entry;
     struct lanes *lanes;
-    struct table queues; /* by namespace; none is empty */
-    TAILQ_HEAD(, lane_queue) turns;
+    struct table queues;            /* by namespace; none is empty */
+    TAILQ_HEAD(, lane_queue) turns; /* all of them but the one below */
+    struct lane_queue *background;  /* or NULL */
     struct throttle throttle;
     struct timer timer;
     char name[RANGE_NAME_SIZE];
@@ -54,6 +58,9 @@ static bool is_throttled(const struct lane *lane)
 
 static const char *queue_name(const struct lane_write *write)
 {
+    if (write->background) {
+        return BACKGROUND;
+    }
     return is_enabled(write->lane->lanes) ? write->put.record->ns : "";
 }
 
@@ -99,7 +106,11 @@ static struct lane_queue *queue_of(struct lane *lane, const char *ns)
         return NULL;
     }
     TAILQ_INIT(&queue->writes);
-    TAILQ_INSERT_TAIL(&lane->turns, queue, link);
+    if (strcmp(ns, BACKGROUND) == 0) {
+        lane->background = queue;
+    } else {
+        TAILQ_INSERT_TAIL(&lane->turns, queue, link);
+    }
     return queue;
 }
 
@@ -111,7 +122,11 @@ static bool dequeue(struct lane_write *write)
     if (!TAILQ_EMPTY(&queue->writes)) {
         return true;
     }
-    TAILQ_REMOVE(&write->lane->turns, queue, link);
+    if (write->background) {
+        write->lane->background = NULL;
+    } else {
+        TAILQ_REMOVE(&write->lane->turns, queue, link);
+    }
     table_remove(&write->lane->queues, &queue->entry);
     free(queue);
     return false;
@@ -197,18 +212,34 @@ static void on_tick(struct timer *timer)
     pump(lane);
 }
 
+static int64_t next_wait_ms(const struct lane *lane)
+{
+    return TAILQ_EMPTY(&lane->turns) ? throttle_background_wait_ms(&lane->throttle, tick_of(lane))
+                                     : throttle_wait_ms(&lane->throttle, true, tick_of(lane));
+}
+
+static struct lane_queue *take_turn(struct lane *lane)
+{
+    struct lane_queue *queue = TAILQ_FIRST(&lane->turns);
+    if (!queue) {
+        return lane->background;
+    }
+    TAILQ_REMOVE(&lane->turns, queue, link);
+    TAILQ_INSERT_TAIL(&lane->turns, queue, link);
+    return queue;
+}
+
 static void pump(struct lane *lane)
 {
     int64_t wait_ms = 0;
-    while (!TAILQ_EMPTY(&lane->turns) &&
-           (wait_ms = throttle_wait_ms(&lane->throttle, true, tick_of(lane))) == 0) {
-        struct lane_queue *queue = TAILQ_FIRST(&lane->turns);
-        TAILQ_REMOVE(&lane->turns, queue, link);
-        TAILQ_INSERT_TAIL(&lane->turns, queue, link);
-        struct lane_write *write = review(lane, queue);
+    while (lane->queues.count > 0 && (wait_ms = next_wait_ms(lane)) == 0) {
+        struct lane_write *write = review(lane, take_turn(lane));
         if (write) {
             dequeue(write);
             throttle_sent(&lane->throttle, tick_of(lane));
+            if (write->background) {
+                throttle_background_sent(&lane->throttle, tick_of(lane));
+            }
             call_finish(&write->put.call, NULL);
         }
     }
@@ -237,10 +268,11 @@ void lanes_write(struct lanes *lanes, const char *key, struct lane_write *write)
 {
     struct lane *lane = write->lane = lane_of(lanes, key);
     write->recalled = false;
+    write->background = write->background && lanes->tier->has.metered && is_enabled(lanes);
     write->queued_tick = runtime_tick(lanes->runtime);
     if (!lane) {
         call_finish(&write->call, error_no_memory());
-    } else if (!table_find(&lane->queues, queue_name(write)) &&
+    } else if (!write->background && !table_find(&lane->queues, queue_name(write)) &&
                throttle_wait_ms(&lane->throttle, false, write->queued_tick) == 0) {
         throttle_sent(&lane->throttle, write->queued_tick);
         send_write(write);

@@ -1,5 +1,6 @@
 /* Writes to one tier, queued per physical range. A lane serves its namespaces in turn, and only
- * that lane slows down when its range throttles. */
+ * that lane slows down when its range throttles. Background writes share one more queue, which is
+ * served last and at a rate of its own; see throttle.h. */
 #pragma once
 
 #include "backend/tier.h"
@@ -17,6 +18,7 @@ struct lane_write {
     /* Optional. Asked of the write at the head of its queue, a few times a second and before it is
      * sent. False ends the call without error, and sets `recalled`. */
     bool (*still_wanted)(struct lane_write *write, int64_t waited_ms, bool throttled);
+    bool background;
     bool recalled;
 
     /* Private to lanes.c. */

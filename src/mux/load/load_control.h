@@ -5,6 +5,9 @@
  * (reroute.c), or paused where that would not help. If nobody polls the namespace, they are paused
  * once they have cost about what a resume would.
  *
+ * Only new records are evidence. How fast a persister works through old ones is its own choice, so
+ * an overdue copy (see mux_apply) is reported here only if it finds its partition full.
+ *
  * Each handle decides from what it sees itself, and stores the decision in the background. Everyone
  * obeys the stored state alone, so no answer depends on a decision being wise, or being made. */
 #pragma once

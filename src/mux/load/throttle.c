@@ -5,7 +5,19 @@
 #define SHARE_OF_ADMITTED 0.9
 #define GROWTH_PER_S 0.02
 
+/* Rates of background writes, in writes a second. */
+#define BACKGROUND_FIRST 20.0
+#define BACKGROUND_LEAST 10.0
+#define BACKGROUND_SHARE 0.6
+/* Each write adds this to the rate, which so doubles in a second, or grows by 0.4%. */
+#define BACKGROUND_FAST_GROWTH 0.7
+#define BACKGROUND_SLOW_GROWTH 0.004
+
 enum {
+    /* After so long without a 429, the budget may have been raised. */
+    BACKGROUND_MEMORY_MS = 180000,
+    /* After so long without a background write, their rate is found anew. */
+    BACKGROUND_IDLE_MS = 60000,
     THROTTLE_MEMORY_MS = 10000,
     /* Throttling that comes round sooner is not a spent budget, and keeps nobody waiting long. */
     SHORTEST_BUDGET_MS = 500,
@@ -51,6 +63,37 @@ void throttle_sent(struct throttle *throttle, int64_t tick)
     throttle->next_send_tick += gap_ms(throttle, tick);
 }
 
+int64_t throttle_background_wait_ms(const struct throttle *throttle, int64_t tick)
+{
+    return max_i64(throttle_wait_ms(throttle, true, tick),
+                   (int64_t)throttle->next_background_tick - tick);
+}
+
+void throttle_background_sent(struct throttle *throttle, int64_t tick)
+{
+    if (throttle->background_per_s == 0 ||
+        (double)tick > throttle->next_background_tick + BACKGROUND_IDLE_MS) {
+        throttle->background_per_s = BACKGROUND_FIRST;
+    }
+    bool wary = throttle->refused_tick && tick < throttle->refused_tick + BACKGROUND_MEMORY_MS;
+    throttle->background_per_s += wary ? BACKGROUND_SLOW_GROWTH : BACKGROUND_FAST_GROWTH;
+    if (throttle->next_background_tick < (double)tick) {
+        throttle->next_background_tick = (double)tick;
+    }
+    throttle->next_background_tick += SECOND_MS / throttle->background_per_s;
+}
+
+/* The rate may have outgrown what was really sent, so what was admitted bounds it too. */
+static void slow_background(struct throttle *throttle)
+{
+    double admitted = (double)max_i64(throttle->admitted[0], throttle->admitted[1]);
+    double per_s = BACKGROUND_SHARE *
+                   (admitted < throttle->background_per_s ? admitted : throttle->background_per_s);
+    if (throttle->background_per_s > 0) {
+        throttle->background_per_s = per_s > BACKGROUND_LEAST ? per_s : BACKGROUND_LEAST;
+    }
+}
+
 static void turn_second(struct throttle *throttle, int64_t tick)
 {
     int64_t seconds = (tick - throttle->second_tick) / SECOND_MS;
@@ -87,6 +130,7 @@ void throttle_refused(struct throttle *throttle, int64_t retry_after_ms, int64_t
     throttle->in_flight--;
     if (tick >= throttle->sleeps_until_tick) {
         turn_second(throttle, tick);
+        slow_background(throttle);
         bool budget_spent = is_budget_spent(throttle, retry_after_ms, tick);
         throttle->per_s =
             budget_spent ? (double)max_i64(throttle->admitted[0], throttle->admitted[1]) : 0;

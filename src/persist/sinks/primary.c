@@ -110,6 +110,7 @@ static void on_ended(struct call *call, actstore_error *error)
 static void deliver(struct item *item)
 {
     struct sequence_step *step = &item->attempt->step.sequence;
+    item->attempt->job.owner = item->row.record->ns;
     *step = (struct sequence_step){.call = item_call(item, on_ended), .outcome = OUTCOME_NONE};
     struct putting *self = co_new(sizeof *self, &step->call, put_record, NULL);
     if (self) {

@@ -18,7 +18,8 @@ static void deliver(struct item *item)
     item->attempt->step.apply = (struct mux_apply){.call = item_call(item, on_applied),
                                                    .row = &item->row,
                                                    .deleted = item->deleted,
-                                                   .seen_tick = item->seen_tick};
+                                                   .seen_tick = item->seen_tick,
+                                                   .overdue = item->overdue};
     mux_apply(item->persister->mux, &item->attempt->step.apply);
 }
 

@@ -78,6 +78,7 @@ static void read_batch(struct filling *self)
         self->query.arrived_from_ms = max_i64(backfill->at_ms - LONGEST_COPY_DELAY_MS, 0);
     } else if (self->pass == PASS_RECORDS) {
         self->query.since_ms = backfill->filled.starts_from_ms;
+        self->query.upto_ms = backfill->upto_ms;
     }
     struct tier *tier = self->pass == PASS_AUDIT ? persister->view : persister->primary;
     tier->ops->walk(tier, &self->walk);
@@ -100,6 +101,7 @@ static bool take_batch(struct filling *self, actstore_error *error)
             &(struct item){.persister = backfill->persister,
                            .deliver = self->pass == PASS_AUDIT ? audit : view_sink.deliver,
                            .row = rows->items[i],
+                           .overdue = true,
                            .seen_tick = self->asked_tick});
         rows->items[i] = (struct row){0};
     }
@@ -114,7 +116,7 @@ static actstore_error *fill(struct coroutine *co, actstore_error *error)
     struct filling *self = (struct filling *)co;
 
     CO_BEGIN(co);
-    for (self->pass = PASS_AUDIT; self->pass <= PASS_RECORDS; self->pass++) {
+    for (; self->pass <= PASS_RECORDS; self->pass++) {
         buffer_clear(&self->position);
         do {
             CO_TRY(co, await_turn(self));
@@ -146,21 +148,9 @@ void backfill_init(struct backfill *backfill, struct persister *persister)
     queue_init(&backfill->queue, 0);
 }
 
-void backfill_begin(struct backfill *backfill)
+static void start(struct backfill *backfill, enum pass first, int64_t upto_ms)
 {
-    struct mux *mux = backfill->persister->mux;
-    struct tier *view = backfill->persister->view;
-    struct mux_facts facts = mux_facts(mux);
-    int64_t now_ms = mux_now_ms(mux);
-    backfill->filled =
-        (struct filled_from){.starts_from_ms = max_i64(now_ms - facts.policy.view_ttl_ms, 0),
-                             .writes_from_ms = now_ms + facts.timing.clock_error_ms,
-                             .generation = facts.policy.generation};
-    backfill->at_ms = mux_safe_watermark_ms(mux, now_ms);
-    backfill->recreations = view->ops->recreations(view);
-    runtime_log(backfill->persister->runtime, ACTSTORE_LOG_INFO,
-                "copying recent records to the view");
-
+    backfill->upto_ms = upto_ms;
     backfill->running = true;
     backfill->has_read_all = false;
     backfill->job = job_child(&backfill->persister->work, FOREVER_MS);
@@ -168,14 +158,39 @@ void backfill_begin(struct backfill *backfill)
     struct filling *self = co_new(sizeof *self, &backfill->call, fill, clean_up);
     if (self) {
         self->backfill = backfill;
+        self->pass = first;
         co_run(&self->co);
     }
+}
+
+void backfill_begin(struct backfill *backfill, int64_t span_ms)
+{
+    struct mux *mux = backfill->persister->mux;
+    struct tier *view = backfill->persister->view;
+    struct mux_facts facts = mux_facts(mux);
+    int64_t now_ms = mux_now_ms(mux);
+    backfill->filled = (struct filled_from){
+        .starts_from_ms = max_i64(now_ms - min_i64(span_ms, facts.policy.view_ttl_ms), 0),
+        .writes_from_ms = now_ms + facts.timing.clock_error_ms,
+        .generation = facts.policy.generation};
+    backfill->at_ms = mux_safe_watermark_ms(mux, now_ms);
+    backfill->recreations = view->ops->recreations(view);
+    runtime_log(backfill->persister->runtime, ACTSTORE_LOG_INFO,
+                "copying recent records to the view");
+    start(backfill, PASS_AUDIT, query_all(NULL).upto_ms);
+}
+
+void backfill_extend(struct backfill *backfill, struct filled_from filled, int64_t from_ms)
+{
+    backfill->filled = filled;
+    backfill->filled.starts_from_ms = from_ms;
+    start(backfill, PASS_RECORDS, filled.starts_from_ms - 1);
 }
 
 bool backfill_advance(struct backfill *backfill)
 {
     if (backfill->awaits_turn && activity_due(backfill->persister, &backfill->reading) &&
-        backlog_wants_more(&backfill->persister->backlog)) {
+        backlog_wants_overdue(&backfill->persister->backlog)) {
         end_turn(&backfill->turn, NULL);
     }
     return backfill->has_read_all;

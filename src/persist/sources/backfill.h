@@ -9,7 +9,11 @@
  * 3. It copies the records that start within the view's TTL.
  *
  * The source must itself bring all that is written after the backfill began. Records that start
- * earlier stay uncopied, and `filled` tells readers so. */
+ * earlier stay uncopied, and `filled` tells readers so.
+ *
+ * The third pass is slow, since its items are overdue and get only what the view has to spare. But
+ * polls want the newest records. So a source may have it cover only the last seconds, vouch for
+ * those, and then extend the view back in time, a slice at a time. */
 #pragma once
 
 #include "persist/persister.h"
@@ -29,11 +33,15 @@ struct backfill {
     struct call turn; /* waits until another batch may be read */
     bool awaits_turn;
     bool has_read_all;
+    int64_t upto_ms; /* the latest start that it copies */
 };
 
 void backfill_init(struct backfill *backfill, struct persister *persister);
-/* Only while it is not running. */
-void backfill_begin(struct backfill *backfill);
+/* Both only while it is not running. The first copies the records that start within the last
+ * `span_ms`, or the view's TTL if that is shorter. The second makes only the third pass, for the
+ * records that start from `from_ms` and before what has been `filled`. */
+void backfill_begin(struct backfill *backfill, int64_t span_ms);
+void backfill_extend(struct backfill *backfill, struct filled_from filled, int64_t from_ms);
 /* True once it has read everything. */
 bool backfill_advance(struct backfill *backfill);
 /* Stops it, and drops its items. Once it is not running either, it holds nothing. */

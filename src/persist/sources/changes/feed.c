@@ -10,15 +10,24 @@
  * memory, so only one is awaited. When all items before it are done it is committed, and the latest
  * step becomes the next to be awaited. A restart may thus read more again than it had to.
  *
+ * At a first start, a backfill copies only the last seconds before the feed is followed, so that
+ * polls can use the view at once. The rest of the view's TTL is then filled in slices, newest
+ * first, beside the feed. Each slice that is done lowers `filled`, so a restart goes on with the
+ * next.
+ *
  * Renewing the lease, committing the position and publishing the watermark are one write, which
  * never waits for the reading. A sink that keeps the state itself gets the same write without a
  * watermark. Such a sink wants every record, so it starts at the oldest and never backfills. */
 #include "persist/sources/backfill.h"
+#include "persist/sources/changes/catch_up.h"
 #include "persist/sources/changes/leader_lease.h"
 #include "persist/sources/changes/loss.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+#define FIRST_SLICE_MS (10 * SECOND_MS)
+#define SLICES_PER_TTL 12
 
 enum stage {
     STAGE_STANDBY,
@@ -45,6 +54,9 @@ struct feed {
     struct partition_queue queue;
     struct backfill backfill;
     struct filled_from filled;
+    int64_t fill_to_ms; /* where filled.starts_from_ms is to get to; 0 once it has */
+    bool extending;     /* the backfill is at a later slice, for which nothing waits */
+    struct catch_up catch_up;
     struct checkpoint read;    /* how far it has read */
     struct checkpoint awaited; /* the next to be committed */
     struct checkpoint stored;
@@ -64,6 +76,7 @@ struct feed {
         struct state_change state;
     } update;
     int64_t published_tick;
+    bool published_unsettled; /* items held that watermark back, which will soon be stored */
 
     /* With `kept`. */
     int64_t refused_by; /* the incarnation in which the position meant nothing, or 0 */
@@ -95,6 +108,8 @@ static void rewind_to_stored(struct feed *feed, enum stage stage)
     checkpoint_copy(&feed->read, &feed->stored);
     checkpoint_copy(&feed->awaited, &feed->stored);
     feed->round_target_ms = feed->round_ended_tick = feed->reading.due_tick = 0;
+    feed->extending = false;
+    feed->catch_up = (struct catch_up){0};
     feed->stage = stage;
 }
 
@@ -112,6 +127,7 @@ static void take_over(struct feed *feed)
     struct span state = state_of(feed);
     persister_warm_up(persister);
     feed->filled = filled_from_decode(state);
+    feed->fill_to_ms = doc_number(state, "fill_to");
     feed->stored.at_ms = doc_number(state, "at");
     feed->loss.ttl_ms = doc_number(state, "ttl");
     feed->loss.began_ms = doc_number(state, "began");
@@ -150,6 +166,7 @@ static bool add_rows(struct feed *feed, struct rows *rows)
         added = queue_add(&feed->queue, &(struct item){.persister = persister,
                                                        .deliver = persister->plan->sink->deliver,
                                                        .row = *row,
+                                                       .overdue = feed->catch_up.overdue,
                                                        .seen_tick = feed->asked_tick,
                                                        .offset = feed->read.offset,
                                                        .hold_ms = feed->read.at_ms});
@@ -181,7 +198,9 @@ static void take_step(struct feed *feed)
     feed->read.at_ms = mux_safe_watermark_ms(persister->mux, feed->walk.as_of_ms);
     persister->established = true;
     if (feed->stage == STAGE_PINNING) {
-        backfill_begin(&feed->backfill);
+        struct mux *mux = persister->mux;
+        feed->fill_to_ms = max_i64(mux_now_ms(mux) - mux_facts(mux).policy.view_ttl_ms, 1);
+        backfill_begin(&feed->backfill, FIRST_SLICE_MS);
         feed->filled = feed->backfill.filled;
         feed->stage = STAGE_BACKFILLING;
         feed->round_target_ms = 0;
@@ -217,6 +236,24 @@ static void on_walked(struct call *call, actstore_error *error)
     rows_free(&feed->walk.rows);
 }
 
+/* How far the reading trails, or 0 if nobody waits for it. */
+static int64_t reading_lag_ms(const struct feed *feed)
+{
+    struct mux *mux = feed->persister->mux;
+    bool fills_view = !feed->kept && feed->stage == STAGE_FOLLOWING;
+    return fills_view ? mux_safe_watermark_ms(mux, mux_now_ms(mux)) - feed->read.at_ms : 0;
+}
+
+static bool may_read(struct feed *feed)
+{
+    struct persister *persister = feed->persister;
+    struct backlog *backlog = &persister->backlog;
+    return (feed->stage == STAGE_FOLLOWING ||
+            (feed->stage == STAGE_PINNING && !feed->backfill.running)) &&
+           activity_due(persister, &feed->reading) &&
+           (feed->catch_up.overdue ? backlog_wants_overdue(backlog) : backlog_wants_more(backlog));
+}
+
 static void read_step(struct feed *feed)
 {
     struct persister *persister = feed->persister;
@@ -227,6 +264,9 @@ static void read_step(struct feed *feed)
         persister_fail(persister, error_no_memory());
         return;
     }
+    catch_up_observe(&feed->catch_up, reading_lag_ms(feed),
+                     persister->runtime->settings->max_lag_ms,
+                     persister->backlog.overdue.count > 0);
     feed->asked_tick = persister_tick(persister);
     if (!feed->round_target_ms) {
         feed->round_began_tick = feed->asked_tick;
@@ -244,11 +284,49 @@ static void read_step(struct feed *feed)
     primary->ops->walk(primary, &feed->walk);
 }
 
+/* ---- Filling the view back in time ---- */
+
+/* The span of starts that is yet to be copied. It also shrinks as records get too old for the view.
+ */
+static int64_t unfilled_ms(const struct feed *feed)
+{
+    struct mux *mux = feed->persister->mux;
+    if (feed->stage < STAGE_BACKFILLING || !feed->fill_to_ms) {
+        return 0;
+    }
+    int64_t to_ms = max_i64(feed->fill_to_ms, mux_now_ms(mux) - mux_facts(mux).policy.view_ttl_ms);
+    return max_i64(feed->filled.starts_from_ms - to_ms, 0);
+}
+
+/* A catch-up comes first, as no poll can use the view until it has ended. */
+static void advance_slices(struct feed *feed)
+{
+    struct backfill *backfill = &feed->backfill;
+    if (feed->catch_up.overdue || (feed->extending && !backfill_advance(backfill)) ||
+        backfill->running || !TAILQ_EMPTY(&backfill->queue.items)) {
+        return;
+    }
+    if (feed->extending) {
+        feed->filled = backfill->filled;
+    }
+    int64_t left_ms = unfilled_ms(feed);
+    feed->extending = left_ms > 0;
+    if (!feed->extending) {
+        feed->fill_to_ms = 0;
+        return;
+    }
+    int64_t slice_ms = max_i64(mux_facts(feed->persister->mux).policy.view_ttl_ms / SLICES_PER_TTL,
+                               FIRST_SLICE_MS);
+    backfill_extend(backfill, feed->filled,
+                    feed->filled.starts_from_ms - min_i64(left_ms, slice_ms));
+}
+
 /* ---- Publishing ---- */
 
 static void advance_stored(struct feed *feed)
 {
-    if (feed->stage != STAGE_FOLLOWING || !TAILQ_EMPTY(&feed->backfill.queue.items)) {
+    if (feed->stage != STAGE_FOLLOWING ||
+        (!feed->extending && !TAILQ_EMPTY(&feed->backfill.queue.items))) {
         return;
     }
     int64_t done_below = queue_done_below(&feed->queue, feed->read.offset);
@@ -279,8 +357,11 @@ static void append_position(struct feed *feed, struct span state, struct buffer 
     bool standby = feed->stage == STAGE_STANDBY;
     struct span found = json_member(state, "position");
     filled_from_encode(standby ? filled_from_decode(state) : feed->filled, body);
+    int64_t fill_to_ms = standby ? doc_number(state, "fill_to") : feed->fill_to_ms;
     if (feed->kept) {
         append_loss_state(feed, state, body);
+    } else if (fill_to_ms) {
+        buffer_printf(body, ",\"fill_to\":%" PRId64, fill_to_ms);
     }
     buffer_printf(body, ",\"at\":%" PRId64 ",\"position\":",
                   standby ? doc_number(state, "at") : feed->stored.at_ms);
@@ -324,7 +405,9 @@ static actstore_error *edit_watermark(void *user, struct span state,
         update->vouches = feed->stage == STAGE_FOLLOWING;
         update->filled = feed->filled;
         update->watermark.at_ms = feed->read.at_ms;
-        queue_hold_watermark(&feed->backfill.queue, &update->watermark);
+        if (!feed->extending) {
+            queue_hold_watermark(&feed->backfill.queue, &update->watermark);
+        }
         queue_hold_watermark(&feed->queue, &update->watermark);
     }
     return NULL;
@@ -366,7 +449,8 @@ static void on_published(struct call *call, actstore_error *error)
         /* Only now is the store's clock known. A standby waits for the leader to get there. */
         feed->goal_ms = feed->goal_ms ? feed->goal_ms : mux_goal_watermark_ms(persister->mux);
         int64_t at_ms = feed->stage == STAGE_STANDBY ? FOREVER_MS : feed->stored.at_ms;
-        if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms) {
+        if (min_i64(at_ms, doc_number(state_of(feed), "at")) >= feed->goal_ms &&
+            !doc_number(state_of(feed), "fill_to")) {
             persister_stop(persister);
         }
     }
@@ -381,6 +465,7 @@ static void publish(struct feed *feed)
         activity_begin(&feed->writing, &persister->job, feed->kept ? FOREVER_MS : DOC_TIMEOUT_MS);
     struct call call = call_new(job, on_published, feed);
     feed->published_tick = persister_tick(persister);
+    feed->published_unsettled = feed->round_ended_tick && !backlog_settled(&persister->backlog);
     feed->round_ended_tick = 0;
     if (feed->kept) {
         feed->update.state =
@@ -412,6 +497,7 @@ static bool publish_is_due(struct feed *feed)
     bool awaited = !feed->kept || persister->plan->until_idle; /* readers wait for a watermark */
     return feed->writing.failures > 0 ||
            persister_is_due(persister, feed->published_tick + LEASE_RENEW_MS) ||
+           (awaited && feed->published_unsettled && backlog_settled(&persister->backlog)) ||
            (awaited && feed->round_ended_tick &&
             (backlog_settled(&persister->backlog) ||
              persister_is_due(persister, feed->round_ended_tick + SETTLING_PATIENCE_MS)));
@@ -443,14 +529,17 @@ static bool advance(void *self)
     if (feed->stage == STAGE_BACKFILLING && backfill_advance(&feed->backfill)) {
         feed->stage = STAGE_FOLLOWING;
     }
-    if ((feed->stage == STAGE_PINNING || feed->stage == STAGE_FOLLOWING) && !is_reading(feed) &&
-        activity_due(persister, &feed->reading) && backlog_wants_more(&persister->backlog)) {
+    if (may_read(feed)) {
         read_step(feed);
+    }
+    if (feed->stage == STAGE_FOLLOWING && feed->fill_to_ms && persister->phase == PHASE_RUNNING) {
+        advance_slices(feed);
     }
     if (publish_is_due(feed)) {
         publish(feed);
     }
     persister_report_lag(persister, feed->stage == STAGE_STANDBY ? 0 : feed->stored.at_ms);
+    persister_report_unfilled(persister, unfilled_ms(feed));
     persister->finishing = feed->goal_ms && feed->read.at_ms >= feed->goal_ms;
     return false;
 }

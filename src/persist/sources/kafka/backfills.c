@@ -58,10 +58,13 @@ void topic_advance_backfill(struct topic *topic)
         }
         topic->wants_backfill = false;
         topic->backfilling = BACKFILL_RUNNING;
-        backfill_begin(&topic->backfill);
+        backfill_begin(&topic->backfill, FOREVER_MS);
     }
     if (topic->backfilling == BACKFILL_RUNNING && backfill_advance(&topic->backfill) &&
         TAILQ_EMPTY(&topic->backfill.queue.items)) {
         topic->backfilling = BACKFILL_DONE;
     }
+    int64_t span_ms = mux_facts(topic->persister->mux).policy.view_ttl_ms;
+    persister_report_unfilled(topic->persister,
+                              topic->backfilling == BACKFILL_RUNNING ? span_ms : 0);
 }
