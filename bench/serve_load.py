@@ -26,6 +26,7 @@ from serving import LIST, Server, basic  # noqa: E402
 
 GREEDY = NAMESPACES - 1  # pollers use the namespaces from 0 on
 POLLED = 50
+DAY_S = 86400  # further back than the view reaches, so that a first poll fans out
 POLL = "?docs=true&limit=0&skip=0&since="
 
 
@@ -113,9 +114,10 @@ def answers(server: Server) -> Counter[str]:
 
 
 async def pollers(server: Server, seconds: float, clients: int = 200,
-                  namespaces: int = POLLED, together: bool = False) -> str:
+                  namespaces: int = POLLED, together: bool = False,
+                  age_s: int = 0) -> str:
     before = answers(server)
-    suffix = POLL + str(int(time.time() * 1000))
+    suffix = POLL + str(int(time.time() - age_s) * 1000 + 1000)
     tally = await repeat(server, clients, seconds,
                          lambda n, _: (suffix, key_of(n % namespaces)),
                          POLL_EVERY_S, together)
@@ -216,7 +218,7 @@ async def cold_start(_: str, seconds: int) -> None:
             for name, length_s in ("first", 2 * POLL_EVERY_S), ("next", seconds):
                 began = time.monotonic()
                 outcome = await pollers(server, length_s, namespaces=NAMESPACES,
-                                        together=name == "first")
+                                        together=name == "first", age_s=DAY_S)
                 charge = sum(map(float, re.findall(
                     r"request_units_total\{.*\} (\S+)", server.metrics()))) - spent
                 spent += charge
