@@ -10,7 +10,7 @@ enum setting_kind {
     SETTING_NAME, /* of a Cosmos DB database or container */
     SETTING_NUMBER,
     SETTING_DURATION,
-SETTING_SIZE, /* in bytes */
+    SETTING_SIZE, /* in bytes */
     SETTING_TIME,
     SETTING_CHOICE
 };

@@ -12,7 +12,8 @@
 enum {
     ENOUGH_LISTS = 1000,
     ENOUGH_UPTIME_S = 3600,
-    /* Copies must outlast a restart of a persister, and pollers' marks a pause between polls. */
+    /* Copies must outlast a restart of a persister, and what polls have shown a pause between
+     * polls. */
     SHORTEST_TTL_S = 900,
     TEXT_SIZE = 48
 };

@@ -57,7 +57,7 @@ static int present(const struct invocation *invocation, const actstore_result *r
     }
     output_flush();
     if (actstore_result_count(result) > (uint64_t)figure(report, "repaired")) {
-        return cli_fail("the view differs from the primary; 'actstore check --repair' mends it");
+        return cli_fail("the view differs from the primary; 'actstore check --repair' repairs it");
     }
     bool left_out = figure(report, "paused") || figure(report, "too_new");
     if (!json_begins(json_member(report, "trusted"), 't') ||

@@ -36,8 +36,8 @@ struct settings {
     char *database;
     char *primary_container;
     char *view_container;
-char *view_connection; /* a SQLite path or ":memory:" for a local view */
-int64_t view_max_bytes;
+    char *view_connection; /* a SQLite path or ":memory:" for a local view */
+    int64_t view_max_bytes;
     char *cluster_id;
     char *ca_file;
     char *key_file;

@@ -21,13 +21,14 @@ struct local_state {
     int64_t primary_ttl_ms; /* 0 for ever */
     int64_t view_ttl_ms;
 
-    int64_t began_ms;   /* the feed has been read from here */
+    int64_t began_ms;       /* the feed has been read from here */
     int64_t filled_from_ms; /* the first pass of the fill copies what was written from here */
-int64_t round_ms;   /* when the latest finished round began */
-    /* Copies that were written before the first of these, and start before the second, have been dropped for room. */
-int64_t evicted_ms;
-int64_t evicted_starts_ms;
-    int64_t fill_pass;  /* enum fill_pass */
+    int64_t round_ms;       /* when the latest finished round began */
+    /* Copies that were written before the first of these, and start before the second, have been
+     * dropped for room. */
+    int64_t evicted_ms;
+    int64_t evicted_starts_ms;
+    int64_t fill_pass; /* enum fill_pass */
 
     /* To estimate what catching up would cost. */
     int64_t ranges;

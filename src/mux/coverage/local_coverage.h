@@ -1,16 +1,19 @@
 /* What a local view holds. Pure reasoning: no I/O, and time is handed in.
  *
  * The argument is that of coverage.h, with fewer cases: nothing is paused or rerouted, and any
- * change to the primary or to view.ttl makes the view start over. Two cases are new. Copies that were
- * evicted for room move the view's reach forward. And a view whose TTL is the primary's own is a full
- * copy, which is complete for every start. */
+ * change to the primary or to view.ttl makes the view start over. Two cases are new. Copies that
+ * were evicted for room move the view's reach forward. And a view whose TTL is the primary's own is
+ * a full copy, which is complete for every start. */
 #pragma once
 
 #include "mux/control/local_state.h"
 #include "mux/coverage/coverage.h"
 
-/* For a view that starts over at `now_ms`. It still needs a generation and a position in the feed. */
-struct local_state local_state_new(const struct tier_definition *primary, const struct timing *timing, int64_t view_ttl_ms, int64_t now_ms);
+/* For a view that starts over at `now_ms`. It still needs a generation and a position in the feed.
+ */
+struct local_state local_state_new(const struct tier_definition *primary,
+                                   const struct timing *timing, int64_t view_ttl_ms,
+                                   int64_t now_ms);
 
 /* Whether the view can go on from where it is. `view_ttl_ms` is SETTING_UNSET if any will do. */
 bool local_fits(const struct local_state *state, const struct tier_definition *primary,

@@ -212,7 +212,7 @@ static void processes_on_one_file_share_their_rounds(void **state)
     for (size_t i = 0; i < COUNT_OF(stores); i++) {
         crowds[i] = crowd_start(world, stores[i],
                                 (struct crowd_plan){.pollers = 20, .writes_per_s = i ? 0 : 5});
-world_run(world, 37);
+        world_run(world, 37);
     }
     world_run(world, 20 * SECOND_MS);
     sim_reset_meters(world->sim);

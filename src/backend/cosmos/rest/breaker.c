@@ -1,7 +1,7 @@
 #include "backend/cosmos/rest/breaker.h"
 
 enum {
-    FAILURES_TO_OPEN = 3,
+    FAILURES_TO_OPEN = 2,
     FAILING_TO_OPEN_MS = 1000,
     /* A busy container refuses part of every second. One that refuses all for this long is news. */
     THROTTLED_TO_LOG_MS = 3000

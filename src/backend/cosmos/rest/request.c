@@ -25,6 +25,7 @@
 
 #define ATTEMPT_TIMEOUT_MS (10 * SECOND_MS)
 #define HURRIED_TIMEOUT_MS (2 * SECOND_MS)
+#define SILENCE_MS (4 * SECOND_MS)
 #define UNREACHABLE_TIMEOUT_MS SECOND_MS
 #define TOKEN_POLL_MS 5
 
@@ -167,9 +168,13 @@ static bool apply_remedy(struct request *request, enum remedy remedy)
     }
 }
 
+/* A timeout counts against the container only if the attempt was given a fair time. */
 static void report_failure(struct request *request, const actstore_error *cause)
 {
-    if (request->kind != READ_ACCOUNT) {
+    int64_t waited_ms = runtime_tick(runtime_of(request)) - request->attempts.sent_tick;
+    bool was_hurried =
+        request->reply.status == 0 && cause->status == ACTSTORE_TIMEOUT && waited_ms < SILENCE_MS;
+    if (request->kind != READ_ACCOUNT && !was_hurried) {
         breaker_saw_failure(request->container, request->attempts.sent_tick, cause);
     }
 }
@@ -210,9 +215,7 @@ static void on_lost(struct request *request, actstore_error *cause)
         finish(request, cause);
         return;
     }
-    bool was_hurried =
-        cause->status == ACTSTORE_TIMEOUT && request->exchange.timeout_ms < ATTEMPT_TIMEOUT_MS;
-    if (!may_be_mistyped && !was_hurried) {
+    if (!may_be_mistyped) {
         report_failure(request, cause);
     }
     if (request->kind != READ_ACCOUNT && ++attempts->lost_in_a_row >= LOSSES_BEFORE_FAILOVER) {
@@ -381,7 +384,11 @@ static void on_exchanged(struct call *call, actstore_error *error)
     actstore_error *ended = error ? job_check(call->job) : NULL;
     if (ended) {
         actstore_error_free(error);
-        finish(request, failure_explain_timeout(request, ended));
+        ended = failure_explain_timeout(request, ended);
+        if (ended->status == ACTSTORE_TIMEOUT) {
+            report_failure(request, ended);
+        }
+        finish(request, ended);
     } else if (error) {
         on_lost(request, error);
     } else {
@@ -424,7 +431,7 @@ static int64_t attempt_timeout_ms(const struct request *request)
 {
     int failures = request->attempts.failures;
     bool is_read = request->kind == READ_DOCUMENT || request->kind == READ_CONTAINER;
-    bool hurried = is_probe(request) ? failures % PROBES_A_SLOW_ONE != 1
+    bool hurried = is_probe(request) ? (failures + 1) % PROBES_A_SLOW_ONE != 0
                                      : request->container->plan.owned && request->urgent &&
                                            is_read && failures < 2;
     return hurried ? HURRIED_TIMEOUT_MS : ATTEMPT_TIMEOUT_MS;

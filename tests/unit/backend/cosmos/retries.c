@@ -154,7 +154,7 @@ static void the_deadline_names_the_last_cause(void **state)
     buffer_clear(&rig->sent);
     sim_controls_of(rig->sim, PRIMARY_NAME)->outage = SIM_OUTAGE_HANG;
     assert_fails(put(rig, 1), ACTSTORE_TIMEOUT, "no reply came");
-    assert_int_equal(rig_sent(rig, "POST "), 3); /* and then the breaker opens */
+    assert_int_equal(rig_sent(rig, "POST "), 2); /* and then the breaker opens */
 }
 
 static void script_documents(struct rig *rig, int status)
