@@ -56,7 +56,7 @@ static void check_against_primary(struct run *run)
             continue;
         }
         const struct version *latest = &entry->versions[entry->version_count - 1];
-        if (latest->content != CONTENT_RECORD || latest->erased_ms != FOREVER_MS) {
+        if (latest->content != CONTENT_RECORD || latest->dropped_ms != FOREVER_MS) {
             continue;
         }
         struct vantage now = model_vantage(&run->model, run_now_ms(run), run_now_ms(run));

@@ -111,7 +111,7 @@ static void step_clock(struct client *client)
         /* Often a clock that was wrong is put right. */
         by_ms = run->model.clock_offset_ms && one_in(dice, 3) ? -run->model.clock_offset_ms : by_ms;
         model_step_clock(&run->model, by_ms, run_now_ms(run));
-        run_note_change(run, "the clock steps by %" PRId64 " ms", by_ms);
+        run_record_change(run, "the clock steps by %" PRId64 " ms", by_ms);
         run_count(run, TALLY_CLOCK_STEPS, 1);
     }
 }

@@ -114,7 +114,7 @@ static void check_batch(struct follower_state *follower, const struct op *op,
 }
 
 /* Its first round works out when it began, by the store's clock. */
-static void note_doubts_of_beginning(struct follower_state *follower, const struct op *op)
+static void record_doubts_of_beginning(struct follower_state *follower, const struct op *op)
 {
     const struct run *run = op->run;
     if (run->scenario.sqlite) {
@@ -132,7 +132,7 @@ void check_follow(struct follower_state *follower, const struct op *op,
     struct run *run = op->run;
     follower->informed_ms = min_i64(follower->informed_ms, op->vantage.informed_ms);
     if (follower->caught_up_ms < follower->began_ms) {
-        note_doubts_of_beginning(follower, op);
+        record_doubts_of_beginning(follower, op);
     }
     if (!result) {
         return;

@@ -109,9 +109,10 @@ static void check_delay(const struct op *op, const actstore_result *result)
         return;
     }
     /* Until then, a question may wait for an identical one that has yet to give the view up. */
-bool warned = *failed_ms > dead_since_ms && *failed_ms + SECOND_MS < op->asked_ms;
+    bool warned = *failed_ms > dead_since_ms && *failed_ms + SECOND_MS < op->asked_ms;
     /* It may also wait for the queries of that question, or of others whose turn comes first. */
-int64_t queries = (int64_t)(op->client->store->runtime.metrics.tiers[TIER_PRIMARY].queries - op->primary_queries);
+    int64_t queries = (int64_t)(op->client->store->runtime.metrics.tiers[TIER_PRIMARY].queries -
+                                op->primary_queries);
     int64_t allowed_ms = (warned ? 0 : SECOND_MS) + (queries + SPARE_ROUND_TRIPS) * round_trip_ms;
     if (op->answered_ms - op->asked_ms > allowed_ms) {
         run_fail(run, op, NULL, "a dead view delayed it beyond %" PRId64 " ms", allowed_ms);
@@ -133,14 +134,14 @@ static void conclude(const struct candidates *walk, enum tallied kind)
     check_delay(op, walk->result);
     count_reason(run, walk->result);
     count_answer(op, kind, walk->mays == 0);
-    run_count(run, TALLY_MARKED,
+    run_count(run, TALLY_QUIET_SINCE,
               has_reason(walk->result, "view_complete") &&
                   op->question.since_ms <
                       walk->vantage.lowest_date_ms - run->operator_state.longest_view_ttl_ms);
 }
 
-/* Takes note of a record that the list leaves out, although it has room for it. */
-static void note_absence(const struct candidates *walk, struct entry *entry)
+/* Records a record that the list leaves out, although it has room for it. */
+static void record_absence(const struct candidates *walk, struct entry *entry)
 {
     struct version *version = model_visible(&walk->op->run->model, entry, ANY, &walk->vantage);
     struct witness *witness = version_witness(version, &walk->vantage);
@@ -162,7 +163,7 @@ static void walk_to(struct candidates *walk, const struct entry *goal, size_t sk
             fail_list(walk, entry, "a record is missing");
         }
         if (skip == 0) {
-            note_absence(walk, entry);
+            record_absence(walk, entry);
         }
     }
 }

@@ -76,7 +76,8 @@ struct version *check_visible(const struct op *op, struct found_record found,
     if (!version) {
         bool other_may = model_visible(&op->run->model, found.entry, ANY, vantage);
         run_fail(op->run, op, found.entry, "it shows a record that %s",
-                 other_may ? "lost to its rival" : "is deleted, expired, erased or not stored");
+                 other_may ? "lost to its rival"
+                           : "is deleted, expired, dropped with its container or not stored");
     }
     if (version->variant == ANY && found.entry->version_count == 1) {
         version->variant = found.variant;

@@ -32,7 +32,7 @@ void check_put(const struct op *op, actstore_status status)
     struct run *run = op->run;
     struct entry *entry = op->entry;
     struct vantage vantage = writers_vantage(op);
-    entry_note(entry, op->answered_ms, op->client_id, "put:", actstore_status_name(status));
+    entry_add_history(entry, op->answered_ms, op->client_id, "put:", actstore_status_name(status));
     if (status == ACTSTORE_OK) {
         struct version *version =
             check_visible(op, (struct found_record){entry, op->variant}, &vantage);
@@ -64,7 +64,7 @@ bool check_consumed(struct run *run, const struct produced *message, bool droppe
     struct vantage vantage = model_vantage(&run->model, message->produced_ms, now_ms);
     struct version *version = model_visible(&run->model, entry, variant, &vantage);
     bool obstructed = obstacle_to(&run->model, entry, variant, &vantage);
-    entry_note(entry, now_ms, OUTSIDER, "its message is committed", "");
+    entry_add_history(entry, now_ms, OUTSIDER, "its message is committed", "");
     entry->put_pending = false;
     /* A persister of the primary alone does not finish a worker's put that had stopped half-way. */
     bool finishes = version && (run->scenario.intake == KAFKA_TO_BOTH ||
@@ -82,7 +82,8 @@ void check_delete(const struct op *op, actstore_status status)
     struct entry *entry = op->entry;
     struct vantage vantage = writers_vantage(op);
     struct version *version = model_visible(&run->model, entry, ANY, &vantage);
-    entry_note(entry, op->answered_ms, op->client_id, "delete:", actstore_status_name(status));
+    entry_add_history(entry, op->answered_ms, op->client_id,
+                      "delete:", actstore_status_name(status));
 
     /* Not finding a record that was there means that it finished an earlier delete. */
     bool was_there = version && model_knows_put(&run->model, version, &vantage) &&

@@ -82,8 +82,8 @@ int variant_of(struct span result)
     return json_member(result, "rival").data != NULL;
 }
 
-void entry_note(struct entry *entry, int64_t at_ms, int client, const char *deed,
-                const char *outcome)
+void entry_add_history(struct entry *entry, int64_t at_ms, int client, const char *deed,
+                       const char *outcome)
 {
     buffer_printf(&entry->history, "  %" PRId64 " ", at_ms);
     if (client != OUTSIDER) {

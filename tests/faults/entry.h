@@ -52,7 +52,7 @@ struct version {
     int64_t written_ms;
     int64_t replaced_ms;
     int64_t container_ms; /* when its primary was created */
-    int64_t erased_ms;    /* and deleted */
+    int64_t dropped_ms;   /* and deleted */
     int64_t date_ms;
     int64_t expiry_date_ms;
     bool expired_unseen; /* under a TTL that was shortened, and lengthened again afterwards */
@@ -99,6 +99,6 @@ void entry_render(const struct entry *entry, int variant, struct buffer *out);
 /* The variant that a record's `result` belongs to. */
 int variant_of(struct span result);
 
-void entry_note(struct entry *entry, int64_t at_ms, int client, const char *deed,
-                const char *outcome);
+void entry_add_history(struct entry *entry, int64_t at_ms, int client, const char *deed,
+                       const char *outcome);
 void entry_describe(const struct entry *entry, struct buffer *out);

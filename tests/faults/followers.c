@@ -10,7 +10,7 @@
 static void on_due(struct timer *timer);
 
 /* As `actstore poll` does, after each batch. So a crash leaves the token from before the next. */
-static void save_place(struct follower_state *follower)
+static void save_cursor(struct follower_state *follower)
 {
     const char *token = NULL;
     assert_int_equal(actstore_stream_token(follower->stream, &token, NULL), ACTSTORE_OK);
@@ -25,7 +25,7 @@ static void on_batch(struct op *op, actstore_status status, const actstore_resul
     bool goes_on = result && actstore_result_more(result) != ACTSTORE_MORE_NO;
     check_follow(follower, op, result);
     if (status == ACTSTORE_OK) {
-        save_place(follower);
+        save_cursor(follower);
     }
     if (status == ACTSTORE_OK && !goes_on) {
         follower->caught_up_ms = follower->round_began_ms;
@@ -82,7 +82,7 @@ static void open_stream(struct follower_state *follower)
     run_trace(run, "client %d follows '%s' since %" PRId64 " %.200s", follower->client->id,
               space_names[question.space], question.since_ms, resumes ? follower->token.data : "");
     actstore_query_free(query);
-    save_place(follower);
+    save_cursor(follower);
     run_count(run, TALLY_FOLLOWER_RESUMES, resumes);
 }
 

@@ -26,7 +26,7 @@ static enum objection objection_of(const struct op *op, const struct version *ve
     bool contradicts = !state->wants_any_writer && version->by_stock;
 
     bool is_there = version->written_ms + run->scenario.lag_ms < op->asked_ms &&
-                    version->replaced_ms == FOREVER_MS && version->erased_ms == FOREVER_MS &&
+                    version->replaced_ms == FOREVER_MS && version->dropped_ms == FOREVER_MS &&
                     !version->may_be_purged && most_age_ms < state->earlier_ttl_ms &&
                     version->expiry_date_ms >= vantage->lowest_date_ms;
     if (is_there && ((shortens && least_age_ms > state->primary_ttl_ms) ||

@@ -3,6 +3,7 @@
 #include "faults/checker.h"
 #include "faults/fleet.h"
 #include "faults/persisters.h"
+#include "faults/writers.h"
 
 #include <inttypes.h>
 
@@ -17,7 +18,8 @@ void kafka_produce(struct run *run, struct entry *entry, int variant)
     fake_produce_text(&run->kafka.topic, (int32_t)partition, json.data);
     buffer_free(&json);
     buffer_append(&run->kafka.messages[partition], &message, sizeof message);
-    entry_note(entry, message.produced_ms, OUTSIDER, "produced", variant ? "as a rival" : "");
+    entry_add_history(entry, message.produced_ms, OUTSIDER, "produced",
+                      variant ? "as a rival" : "");
     run_trace(run, "%016" PRIx64 " is produced to partition %zu", entry->number, partition);
 }
 
@@ -152,6 +154,10 @@ void kafka_apply_retention(struct run *run)
         if (has_group(run, sink) && !partition->has_committed[sink]) {
             return;
         }
+    }
+    /* The groups are seldom behind, so there is often nothing to lose without these. */
+    for (int64_t left = ONE_OF(&run->dice, 0, 6); left > 0; left--) {
+        write_new(run);
     }
     partition->low = max_i64(partition->low, fake_high(partition) - ONE_OF(&run->dice, 0, 1, 5));
     run_trace(run, "partition %zu now begins at offset %" PRId64, number, partition->low);

@@ -62,11 +62,12 @@ void model_write(struct model *model, struct entry *entry, struct version draft)
     assert_non_null(entry->versions);
     draft.container_ms = model->created_ms;
     draft.expiry_date_ms = draft.date_ms + model->ttl_ms;
-    draft.replaced_ms = draft.erased_ms = FOREVER_MS;
+    draft.replaced_ms = draft.dropped_ms = FOREVER_MS;
     draft.put_ms = bound_ms;
     draft.deleted_ms = draft.repaired_ms = FOREVER_MS;
     *latest_of(entry) = draft;
-    entry_note(entry, draft.written_ms, OUTSIDER, "the primary stores", contents[draft.content]);
+    entry_add_history(entry, draft.written_ms, OUTSIDER, "the primary stores",
+                      contents[draft.content]);
 }
 
 /* What has expired stays gone. */
@@ -100,7 +101,7 @@ void model_recreate(struct model *model, int64_t now_ms)
     for (size_t i = 0; i < model->count; i++) {
         for (size_t k = 0; k < model->entries[i]->version_count; k++) {
             struct version *version = &model->entries[i]->versions[k];
-            version->erased_ms = min_i64(version->erased_ms, now_ms);
+            version->dropped_ms = min_i64(version->dropped_ms, now_ms);
         }
     }
 }
@@ -120,7 +121,7 @@ void model_step_clock(struct model *model, int64_t by_ms, int64_t now_ms)
 struct version *model_current(const struct model *model, const struct entry *entry, int64_t now_ms)
 {
     struct version *latest = latest_of(entry);
-    bool holds = latest && latest->erased_ms == FOREVER_MS && !latest->may_be_purged &&
+    bool holds = latest && latest->dropped_ms == FOREVER_MS && !latest->may_be_purged &&
                  latest->expiry_date_ms > now_ms + model->clock_offset_ms;
     return holds ? latest : NULL;
 }
@@ -192,7 +193,7 @@ static bool has_vanished(const struct model *model, const struct version *versio
     if (may_use_old_ttl(model, vantage)) {
         expiry_ms = max_i64(expiry_ms, version->date_ms + model->longest_ttl_ms);
     }
-    return version->erased_ms < vantage->informed_ms ||
+    return version->dropped_ms < vantage->informed_ms ||
            vantage->lowest_date_ms >= expiry_ms + expiry_doubt_ms(model);
 }
 
@@ -215,7 +216,7 @@ bool model_outlasts(const struct model *model, const struct entry *entry,
         expiry_ms -=
             min_i64(version->written_ms - entry->first_put_ms, model->scenario->timeout_ms);
     }
-    return version->erased_ms == FOREVER_MS && !version->may_be_purged &&
+    return version->dropped_ms == FOREVER_MS && !version->may_be_purged &&
            vantage->highest_date_ms + expiry_doubt_ms(model) < expiry_ms;
 }
 

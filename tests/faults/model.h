@@ -1,5 +1,5 @@
 /* What the store must and may show. It goes by what the primary really held, as watched from
- * outside the library, and by what callers were told. It knows nothing of views, watermarks, marks,
+ * outside the library, and by what callers were told. It knows nothing of views, watermarks,
  * routes or pauses. */
 #pragma once
 
@@ -95,7 +95,7 @@ static inline bool vantage_saw_step(const struct vantage *vantage)
 /* Whether the version may have been in the primary, as some replica had it, at some moment. */
 bool model_may_hold(const struct model *model, const struct version *version,
                     const struct vantage *vantage);
-/* Whether it has neither expired nor been erased by the time of the answer, for certain. */
+/* Whether it has neither expired nor lost its container by the time of the answer, for certain. */
 bool model_outlasts(const struct model *model, const struct entry *entry,
                     const struct version *version, const struct vantage *vantage);
 /* Whether a record's put was acknowledged early enough to bind the answer. */

@@ -38,7 +38,7 @@ struct op {
     struct op *earlier;
 };
 
-/* An operation is made, passed to an _async call as OP_REPLY(op), and then marked as submitted. */
+/* An operation is made, passed to an _async call as OP_REPLY(op), and then to op_submitted. */
 struct op *op_new(struct run *run, struct op draft);
 void op_callback(actstore_status status, actstore_result *result, actstore_error *error,
                  void *user);

@@ -7,7 +7,7 @@
 
 enum {
     /* Within this time, and a replica's lag, every reader has read the policy again. */
-    READER_LEASE_MS = 5000,
+    READER_CACHE_MS = 5000,
     SETTLING_TRIES = 5
 };
 
@@ -16,7 +16,7 @@ static bool is_idle(const struct run *run)
     return !run->clients[OPERATOR].store;
 }
 
-static void note_success(struct run *run)
+static void record_success(struct run *run)
 {
     struct operator_state *state = &run->operator_state;
     int64_t now_ms = run_now_ms(run);
@@ -28,7 +28,7 @@ static void note_success(struct run *run)
         state->fed_since_ms = min_i64(state->fed_since_ms, now_ms);
     } else if (run->scenario.intake != KAFKA_TO_EACH) {
         state->direct_since_ms =
-            min_i64(state->direct_since_ms, now_ms + READER_LEASE_MS + run->scenario.lag_ms);
+            min_i64(state->direct_since_ms, now_ms + READER_CACHE_MS + run->scenario.lag_ms);
     }
 }
 
@@ -36,10 +36,10 @@ static void on_initialised(struct op *op, actstore_status status, const actstore
 {
     (void)result;
     struct run *run = op->run;
-    run_note_change(run, "init ends as %s", actstore_status_name(status));
+    run_record_change(run, "init ends as %s", actstore_status_name(status));
     guard_check(op, status);
     if (status == ACTSTORE_OK) {
-        note_success(run);
+        record_success(run);
     }
     run->operator_state.confirms |= status == ACTSTORE_INVALID;
     fleet_stop(op->client);
@@ -68,7 +68,7 @@ static void start_init(struct run *run)
         buffer_printf(&settings, " primary.ttl=%" PRId64, state->primary_ttl_ms / SECOND_MS);
     }
     buffer_append_text(&settings, state->confirms ? " init.confirm=true" : "");
-    run_note_change(run, "init with %s", settings.data);
+    run_record_change(run, "init with %s", settings.data);
     fleet_open(client, settings.data);
     buffer_free(&settings);
 
@@ -145,7 +145,7 @@ static void replace_view(struct run *run)
     bool anew = one_in(&run->dice, 2);
     if (anew ? sim_recreate_container(run->world->sim, VIEW, run_now_ms(run))
              : sim_delete_container(run->world->sim, VIEW)) {
-        run_note_change(run, "the view is deleted%s", anew ? " and created anew" : "");
+        run_record_change(run, "the view is deleted%s", anew ? " and created anew" : "");
         run_count(run, TALLY_NEW_VIEWS, 1);
         state->settled = false;
         state->initialised_ms = FOREVER_MS;
@@ -178,7 +178,7 @@ void operator_use_portal(struct run *run)
     } else if (run_draws(run, FAULT_NEW_PRIMARIES, 3)) {
         sim_recreate_container(simulator, PRIMARY, run_now_ms(run));
         model_recreate(&run->model, run_now_ms(run));
-        run_note_change(run, "the primary is deleted and created anew");
+        run_record_change(run, "the primary is deleted and created anew");
         run_count(run, TALLY_NEW_PRIMARIES, 1);
     } else if (run_draws(run, FAULT_NEW_VIEWS, 3)) {
         replace_view(run);

@@ -60,7 +60,7 @@ static void check_reach(const struct op *op, struct span report)
 
 /* A repair finishes every put that had stopped between its two writes, if that is recent enough
  * for the view to have a copy. */
-static void note_repair(const struct op *op)
+static void record_repair(const struct op *op)
 {
     const struct model *model = &op->run->model;
     int64_t before_ms =
@@ -87,7 +87,7 @@ static void on_checked(struct op *op, actstore_status status, const actstore_res
         check_reach(op, report);
         bool left_out = number_in(report, "paused") + number_in(report, "too_new") > 0;
         if (op->variant == ACTSTORE_CHECK_REPAIR && !left_out) {
-            note_repair(op);
+            record_repair(op);
         }
     }
 }

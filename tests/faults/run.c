@@ -23,7 +23,7 @@ void run_trace(const struct run *run, const char *format, ...)
     }
 }
 
-void run_note_change(struct run *run, const char *format, ...)
+void run_record_change(struct run *run, const char *format, ...)
 {
     char text[CHANGE_SIZE];
     va_list arguments;
@@ -77,7 +77,7 @@ void run_observe_write(struct run *run, struct entry *entry, struct version draf
 void run_observe_ttl(struct run *run, int64_t ttl_ms)
 {
     if (ttl_ms != run->model.ttl_ms) {
-        run_note_change(run, "the primary's TTL is now %" PRId64 " s", ttl_ms / SECOND_MS);
+        run_record_change(run, "the primary's TTL is now %" PRId64 " s", ttl_ms / SECOND_MS);
         run_count(run, TALLY_PRIMARY_TTL_CHANGES, run->model.ttl_ms != 0);
         model_set_ttl(&run->model, ttl_ms, run_now_ms(run));
     }

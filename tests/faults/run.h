@@ -143,7 +143,7 @@ static inline void run_count(struct run *run, enum tallied what, uint64_t times)
 
 void run_trace(const struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Traces a change to the store as a whole, and keeps it for reports. */
-void run_note_change(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+void run_record_change(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Reports a broken promise and exits. `op` and `entry` may be NULL. */
 _Noreturn void run_fail(const struct run *run, const struct op *op, const struct entry *entry,
                         const char *format, ...) PRINTF_LIKE(4, 5);

@@ -41,7 +41,7 @@ struct scenario scenario_draw(struct dice *dice)
     struct scenario scenario = {0};
     scenario.sqlite = one_in(dice, 5);
     scenario.intake =
-        one_in(dice, 4) ? (enum intake_mode)ONE_OF(dice, KAFKA_TO_BOTH, KAFKA_TO_EACH) : NO_KAFKA;
+        one_in(dice, 3) ? (enum intake_mode)ONE_OF(dice, KAFKA_TO_BOTH, KAFKA_TO_EACH) : NO_KAFKA;
     scenario.fed = roll_below(dice, 5) < 2;
     if (one_in(dice, 4)) {
         bool of_kafka = scenario.intake != NO_KAFKA && one_in(dice, 2);
@@ -50,7 +50,7 @@ struct scenario scenario_draw(struct dice *dice)
     scenario.standbys = !one_in(dice, 3);
     scenario.fill_all = one_in(dice, 2);
     scenario.fallback_always = one_in(dice, 8);
-    scenario.oversized_records = one_in(dice, 12);
+    scenario.oversized_records = one_in(dice, 10);
     scenario.bulk_imports = one_in(dice, 5);
     scenario.primary_ttl_ms = scenario_draw_primary_ttl(dice);
     scenario.view_ttl_ms = min_i64(scenario_draw_view_ttl(dice), scenario.primary_ttl_ms);

@@ -14,11 +14,11 @@ struct session {
     int64_t instant_ms[SPACES]; /* no later answer may be as of an earlier time */
 };
 
-/* Takes note of a list or count, and returns whether a list would be a poll. */
+/* Records a list or count, and returns whether a list would be a poll. */
 bool session_ask(struct session *session, const struct question *question, int64_t now_ms);
 /* The question has been answered, or has failed. */
 void session_end(struct session *session, const struct question *question, int64_t now_ms);
-/* Takes note of a list's answer. */
+/* Records a list's answer. */
 void session_list(struct session *session, const struct question *question, bool found_any);
 /* An answer was as of this instant or later. */
 void session_advance(struct session *session, const struct question *question, int64_t instant_ms);

@@ -21,7 +21,8 @@ static bool write_document(struct run *run, struct entry *entry, int variant, bo
     buffer_free(&body);
     run_count(run, TALLY_STOCK_WRITES, 1);
     run_trace(run, "OpenWhisk %s %s", deleting ? "deletes" : "puts", entry_key(entry, key));
-    entry_note(entry, run_now_ms(run), OUTSIDER, "OpenWhisk", deleting ? "deletes it" : "puts it");
+    entry_add_history(entry, run_now_ms(run), OUTSIDER, "OpenWhisk",
+                      deleting ? "deletes it" : "puts it");
     return entry->version_count > versions;
 }
 

@@ -19,7 +19,7 @@
     X(FRACTIONS, "  with a fraction")                                                              \
     X(OVERSIZED, "  oversized")                                                                    \
     X(LATE_POLLS, "polls that were allowed to be late")                                            \
-    X(MARKED, "answers that relied on a mark")                                                     \
+    X(QUIET_SINCE, "answers that relied on a quiet-since")                                         \
     X(CURSOR_PAGES, "pages after a cursor")                                                        \
     X(LONG_SKIPS, "records listed after a skip above 256")                                         \
     X(CUT_TIES, "pages that ended inside a tie")                                                   \

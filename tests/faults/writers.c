@@ -41,7 +41,7 @@ static int64_t draw_start_ms(struct run *run, int space)
     case 4:
         return now_ms + roll_between(dice, 0, 2 * margin_ms);
     case 5:
-        /* These stand at the top of every list, and keep marks from proving much. */
+        /* These stand at the top of every list, and keep a quiet-since from proving much. */
         return now_ms + (space % 2 ? 0 : roll_between(dice, 0, 2 * view_ttl_ms));
     default:
         return now_ms - roll_between(dice, 0, 2 * SECOND_MS);
@@ -81,8 +81,8 @@ static struct op *begin_write(struct run *run, struct op draft)
 {
     draft.needs = NEEDS_BOTH;
     struct op *op = op_new(run, draft);
-    entry_note(op->entry, op->asked_ms, op->client_id, op->name,
-               op->variant ? "of the rival is sent" : "is sent");
+    entry_add_history(op->entry, op->asked_ms, op->client_id, op->name,
+                      op->variant ? "of the rival is sent" : "is sent");
     return op;
 }
 
