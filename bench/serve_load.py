@@ -67,7 +67,8 @@ def rig_on(store: str, ranges: int = 50) -> Iterator[Rig]:
         program = stack.enter_context(closing(
             Program(folder, sim.connection if sim else "store.db")))
         program("init", "-X", "writers=actstore", "-X", "view.fill=all")
-        program.put(record(n, namespace=f"ns{n}") for n in range(POLLED))
+        program.put(record(n, 2 * DAY_S, namespace=f"ns{n}")
+                    for n in range(POLLED))
         yield Rig(program, sim)
 
 
