@@ -134,3 +134,11 @@ void call_sleep(struct call *call, int64_t delay_ms)
         timer_start(call->job->runtime->loop, &call->timer, delay_ms, on_finished);
     }
 }
+
+void call_yield(struct call *call)
+{
+    call_wait(call, call_finish);
+    if (!is_stopped(call->job) && job_remaining_ms(call->job) > 1) {
+        timer_yield(call->job->runtime->loop, &call->timer, on_finished);
+    }
+}

@@ -76,3 +76,5 @@ void call_wait_in_line(struct call *call,
 
 /* Finishes after `delay_ms`, or earlier with the error of job_check. */
 void call_sleep(struct call *call, int64_t delay_ms);
+/* The same, once the loop has served its descriptors; see timer_yield. */
+void call_yield(struct call *call);

@@ -89,15 +89,27 @@ void timer_stop(struct loop *loop, struct timer *timer)
     timer->sequence = 0;
 }
 
+static void timer_add(struct loop *loop, struct timer *timer, struct timer value)
+{
+    timer_stop(loop, timer);
+    *timer = value;
+    timer->sequence = ++loop->last_sequence;
+    loop->timers = meld(loop->timers, timer);
+}
+
 void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
                  void (*fire)(struct timer *timer))
 {
-    timer_stop(loop, timer);
     /* Due at time 0 spares a clock read on the commonest path, and keeps such timers in order. */
-    *timer = (struct timer){.fire = fire,
-                            .due_tick = delay_ms > 0 ? loop_tick(loop) + delay_ms : 0,
-                            .sequence = ++loop->last_sequence};
-    loop->timers = meld(loop->timers, timer);
+    int64_t due_tick = delay_ms > 0 ? loop_tick(loop) + delay_ms : 0;
+    timer_add(loop, timer, (struct timer){.fire = fire, .due_tick = due_tick});
+}
+
+/* Being due now puts it behind every timer without delay, also those that start later. */
+void timer_yield(struct loop *loop, struct timer *timer, void (*fire)(struct timer *timer))
+{
+    int64_t due_tick = loop_tick(loop) + is_virtual(loop);
+    timer_add(loop, timer, (struct timer){.fire = fire, .due_tick = due_tick, .yields = true});
 }
 
 int64_t loop_tick(const struct loop *loop)
@@ -172,6 +184,7 @@ void loop_fire_next(struct loop *loop)
 
 void loop_turn(struct loop *loop, int64_t until_tick)
 {
+    uint64_t last_before_poll = loop->last_sequence;
     int64_t wake_tick = min_i64(loop_next_due_tick(loop), until_tick);
     if (is_virtual(loop)) {
         loop_advance(loop, wake_tick);
@@ -180,6 +193,9 @@ void loop_turn(struct loop *loop, int64_t until_tick)
     }
     int64_t tick = loop_tick(loop);
     for (int i = 0; i < TIMERS_PER_TURN && loop->timers && loop->timers->due_tick <= tick; i++) {
+        if (loop->timers->yields && loop->timers->sequence > last_before_poll) {
+            break;
+        }
         loop_fire_next(loop);
     }
 }

@@ -13,6 +13,7 @@ struct timer {
     void (*fire)(struct timer *timer);
     int64_t due_tick;
     uint64_t sequence; /* 0 while stopped; orders timers that are due together */
+    bool yields;
     struct timer *child;
     struct timer *next;
     struct timer *previous; /* the sibling before, or the parent of a first child */
@@ -56,6 +57,10 @@ void loop_fire_next(struct loop *loop);
 /* Restarts the timer if it is running. It never fires inside this call. */
 void timer_start(struct loop *loop, struct timer *timer, int64_t delay_ms,
                  void (*fire)(struct timer *timer));
+/* Likewise, but fires as soon as the loop has polled its descriptors and done the work that they
+ * brought. A timer without delay would not wait for that, and the shortest delay idles for a
+ * millisecond. A virtual loop has no descriptors, so there this is such a delay. */
+void timer_yield(struct loop *loop, struct timer *timer, void (*fire)(struct timer *timer));
 void timer_stop(struct loop *loop, struct timer *timer);
 
 static inline bool timer_running(const struct timer *timer)

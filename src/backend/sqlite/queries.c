@@ -167,7 +167,7 @@ static actstore_error *read_slice(struct task *task)
         if (is_full(self, list)) {
             break;
         }
-        if (!slice_spend(&task->slice, loaded_bytes)) {
+        if (!slice_spend(&task->sliced.slice, loaded_bytes)) {
             note_entry(self, &cursor);
             task->unfinished = true;
         }
@@ -184,10 +184,9 @@ static void start(struct store *store, struct store_list *list, bool counting)
 {
     struct reading *self = task_new(store, &list->call, sizeof *self);
     if (self) {
-        self->task.ns = list->query.ns;
         self->task.rows = &list->rows;
         self->counting = counting;
-        task_read(&self->task, read_slice);
+        task_read_in_slices(&self->task, list->query.ns, read_slice);
     }
 }
 

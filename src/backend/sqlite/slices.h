@@ -16,6 +16,10 @@
  * If that work took long, as commits do, the next slice is larger in proportion. Otherwise a steady
  * stream of writes would starve the read, and whoever waits for those commits will hardly notice.
  *
+ * Fifty ordinary pages in a row would hold others up as long as one slow read. So a namespace has
+ * one *entry*, which a first slice needs. A small one gives it back at once. A large one keeps it
+ * until its caller has been told, and reads that had to wait for the entry let the loop go first.
+ *
  * A slice never ends inside a record, so others do wait while one large record is loaded. */
 #pragma once
 
@@ -33,30 +37,33 @@ struct slicer {
 
     /* Private to slices.c. */
     struct loop *loop;
-    struct fair_queue places, turns;
-    struct call *yielding; /* of the read that has the turn, while it waits for the loop */
-    struct watch always_ready;
-    int polls_left;
+    struct fair_queue entries, places, turns;
 };
 
 /* Zero-initialised holds nothing. */
-struct slow_read {
-    struct slice slice; /* out from slow_read_wait */
+struct sliced_read {
+    struct slice slice; /* what its present slice may still do */
 
     /* Private to slices.c. */
+    struct slicer *slicer;
+    bool has_begun;
     struct job job;
-    struct turn place, turn;
+    struct turn entry, place, turn;
 };
 
 void slicer_init(struct slicer *slicer, struct loop *loop);
-/* Only when every slow read has ended. */
+/* Only when every read has ended. */
 void slicer_free(struct slicer *slicer);
 
-/* Finishes `call` when the read may do its next slice. `ns` may be NULL. */
-void slow_read_wait(struct slow_read *read, struct slicer *slicer, const char *ns,
-                    struct call *call);
-/* Also for a read that never had to wait. */
-void slow_read_end(struct slow_read *read);
+/* True if the read may do its first slice at once; otherwise it must wait. `ns` may be NULL. */
+bool sliced_read_begin(struct sliced_read *read, struct slicer *slicer, struct job *job,
+                       const char *ns);
+/* After each slice. Accepts a read that is not done in slices. */
+void sliced_read_pause(struct sliced_read *read);
+/* Finishes `call` when the read may do its next slice. */
+void sliced_read_wait(struct sliced_read *read, struct call *call);
+/* Also for a read that never began. */
+void sliced_read_end(struct sliced_read *read);
 
 /* Counts a row that was examined, and the bytes loaded from it. False if that ends the slice. */
 bool slice_spend(struct slice *slice, size_t loaded_bytes);

@@ -29,7 +29,7 @@ static int64_t retry_delay_ms(struct runtime *runtime)
 
 static void end(struct task *task, actstore_error *error)
 {
-    slow_read_end(&task->slow);
+    sliced_read_end(&task->sliced);
     if (error && task->rows) {
         rows_free(task->rows);
     }
@@ -55,8 +55,13 @@ static void on_slice_due(struct call *wait, actstore_error *error)
     }
     wait->done = on_step_ended;
     task->unfinished = false;
-    task->slice = task->slow.slice;
     task_read(task, task->step);
+}
+
+static void await_slice(struct task *task)
+{
+    task->wait.done = on_slice_due;
+    sliced_read_wait(&task->sliced, &task->wait);
 }
 
 static void on_step_ended(struct call *wait, actstore_error *error)
@@ -66,8 +71,7 @@ static void on_step_ended(struct call *wait, actstore_error *error)
         end(task, error);
         return;
     }
-    wait->done = on_slice_due;
-    slow_read_wait(&task->slow, &task->tier->database->slicer, task->ns, wait);
+    await_slice(task);
 }
 
 void task_finish(struct task *task, actstore_error *error)
@@ -124,7 +128,18 @@ void task_read(struct task *task, task_step *step)
     }
     error = error ? error : step(task);
     transaction_end(task->tier->database);
+    sliced_read_pause(&task->sliced);
     conclude_step(task, error);
+}
+
+void task_read_in_slices(struct task *task, const char *ns, task_step *step)
+{
+    task->step = step;
+    if (sliced_read_begin(&task->sliced, &task->tier->database->slicer, task->request->job, ns)) {
+        task_read(task, step);
+    } else {
+        await_slice(task);
+    }
 }
 
 /* Runs writes from the head of the queue, counting them in *count, and commits. */
@@ -224,7 +239,6 @@ void *task_new(struct store *store, struct call *request, size_t size)
     task->tier = sqlite_tier_of(store);
     task->request = request;
     task->asked_ms = runtime_wall_ms(request->job->runtime);
-    task->slice = task->tier->database->slicer.first;
     task->wait = call_new(request->job, on_step_ended, task);
     task->started_tick = runtime_tick(request->job->runtime);
     return task;

@@ -28,17 +28,15 @@ struct task {
     int64_t asked_ms; /* by the machine's clock */
     int64_t carried;  /* for a step to hand to `then` or the next step */
 
-    /* For a read in slices. A step that has spent `slice` sets `unfinished`, and is run again. */
-    struct slice slice;
+    /* For a read in slices. A step that has spent its slice sets `unfinished`, and is run again. */
+    struct sliced_read sliced;
     bool unfinished;
-    const char *ns;    /* whose turns it takes; may be NULL */
     struct rows *rows; /* NULL, or what it has gathered, which a failure frees */
 
     /* Private to task.c. */
     task_step *step;
     struct call wait; /* stands in for `request`, so that an interruption can find the task */
     struct timer retry;
-    struct slow_read slow;
     actstore_error *outcome;
     int64_t started_tick;
     bool queued;
@@ -53,5 +51,7 @@ void task_start_read(struct store *store, struct call *request, task_step *step)
 void task_start_write(struct store *store, struct call *request, task_step *step);
 
 void task_read(struct task *task, task_step *step);
+/* `ns` is the namespace whose turns it takes, or NULL. */
+void task_read_in_slices(struct task *task, const char *ns, task_step *step);
 void task_write(struct task *task, task_step *step);
 void task_finish(struct task *task, actstore_error *error);

@@ -177,7 +177,7 @@ static actstore_error *read_slice(struct walking *self, struct tier_walk *walk)
         if (cursor_integer(&cursor, COLUMN_MATCHES)) {
             take_row(tier, walk, &cursor);
         }
-        self->task.unfinished = !slice_spend(&self->task.slice, walk->rows.bytes - bytes);
+        self->task.unfinished = !slice_spend(&self->task.sliced.slice, walk->rows.bytes - bytes);
     }
     if (progress->at_end && progress->sequence < tier->state.last_sequence) {
         progress->sequence = tier->state.last_sequence; /* the last rows have been purged */
@@ -221,7 +221,7 @@ static actstore_error *walk_step(struct task *task)
 
 static void read_changes(struct task *task)
 {
-    task_read(task, walk_step);
+    task_read_in_slices(task, NULL, walk_step);
 }
 
 /* Another process may have dated rows that it has yet to commit. While the write lock is held here
@@ -243,8 +243,7 @@ void sqlite_walk(struct tier *tier, struct tier_walk *walk)
     if (reads_changes(walk)) {
         task_write(task, fence_step);
     } else {
-        task->ns = walk->query->ns;
-        task_read(task, walk_step);
+        task_read_in_slices(task, walk->query->ns, walk_step);
     }
 }
 

@@ -145,7 +145,7 @@ static void a_real_loop_serves_its_descriptors_between_slices(void **state)
     struct watch socket = {.ready = count_poll, .fd = eventfd(1, 0)};
     assert_true(loop_watch(loop, &socket, WATCH_READ));
     assert_int_equal(embedded_total(&db, TIER_PRIMARY), 100);
-    assert_true(polls >= 200);
+    assert_true(polls >= 100);
     loop_watch(loop, &socket, 0);
     close(socket.fd);
 
@@ -195,6 +195,36 @@ static void fifty_slow_reads_cost_another_namespace_what_one_does(void **state)
     assert_int_equal(slices_beside(0), 30);
     assert_int_equal(slices_beside(1), 60);
     assert_in_range(slices_beside(HOGS), 60, 61);
+    embedded_close(&db);
+}
+
+static void fifty_ordinary_pages_take_turns_and_small_reads_do_not(void **state)
+{
+    (void)state;
+    static struct read reads[HOGS];
+    assert_ok(embedded_open(&db, ":memory:"));
+    embedded_put_many(&db, TIER_PRIMARY, (struct sample){.padding = 700}, 200);
+    for (size_t limit = 2; limit <= 200; limit *= 100) {
+        struct query page = query_all("ns");
+        page.detail = DETAIL_FULL;
+        page.limit = limit;
+        for (size_t i = 0; i < HOGS; i++) {
+            start_read(&reads[i], TIER_PRIMARY, page, false);
+        }
+        struct read other;
+        start_read(&other, TIER_PRIMARY, query_all("other"), true);
+        assert_ok(embedded_await(&db, &other.ending));
+        size_t done = 0;
+        for (size_t i = 0; i < HOGS; i++) {
+            done += reads[i].list.rows.count > 0;
+        }
+        assert_int_equal(done, limit == 2 ? HOGS : 1);
+        for (size_t i = 0; i < HOGS; i++) {
+            assert_ok(embedded_await(&db, &reads[i].ending));
+            assert_int_equal(reads[i].list.rows.count, limit);
+            rows_free(&reads[i].list.rows);
+        }
+    }
     embedded_close(&db);
 }
 
@@ -374,6 +404,7 @@ int main(void)
         cmocka_unit_test(a_list_stops_as_soon_as_it_passes_max_bytes),
         cmocka_unit_test(a_real_loop_serves_its_descriptors_between_slices),
         cmocka_unit_test(fifty_slow_reads_cost_another_namespace_what_one_does),
+        cmocka_unit_test(fifty_ordinary_pages_take_turns_and_small_reads_do_not),
         cmocka_unit_test(slices_grow_while_other_work_keeps_the_loop_busy),
         cmocka_unit_test(a_deadline_ends_a_walk_and_leaves_its_position),
         cmocka_unit_test(a_slice_seeks_to_where_the_last_one_stopped),
