@@ -23,7 +23,7 @@ const struct setting settings_table[] = {
     {SETTING("view.connection", view_connection, TEXT, "",
              "a SQLite path or :memory:, for a local view in place of view.container")},
     {SETTING("view.max_size", view_max_bytes, SIZE, "1GB", "how large a local view may grow"),
-     BETWEEN(INT64_C(1) << 20, INT64_C(1) << 44)},
+     BETWEEN(INT64_C(1) << 20, INT64_C(1) << 44), .starts_unset = true},
     {SETTING("cluster.id", cluster_id, TEXT, "", "written into documents as _clusterId")},
     {SETTING("tls.ca_file", ca_file, TEXT, "",
              "PEM certificates to trust in place of the system's")},

@@ -92,31 +92,32 @@ struct tier_locate {
 enum ingest_action {
     INGEST_NOTHING,
     INGEST_APPLY,
-    INGEST_CLEAR /* drops every copy and tombstone, but no document */
+    INGEST_CLEAR /* empties the view; only for a request without changes */
 };
 
-/* One commit to a local view: changes of the primary, and the document that says how far they go.
+/* Changes of the primary for a local view, and the document that says how far they go. The tier
+ * may need several commits, to store the changes in parts and to make room for them.
  *
  * Several processes ingest into one file, each at its own pace, so a change may come twice or after
  * a later one. Under one key the later written_ms wins, and at equal dates a tombstone does. */
 struct tier_ingest {
     struct call call;
     const char *doc_id;
-    /* Runs inside the commit, with the document as it is stored (absent if there is none). Unless
-     * it returns INGEST_NOTHING, it appends the next body. It may run again if the commit is tried
-     * again. It must not log. */
+    /* Runs inside each commit, with the document as it is stored (absent if there is none). It
+     * appends the next body, or else returns INGEST_NOTHING, which ends the request. It may run
+     * again if the commit is tried again. It must not log. */
     enum ingest_action (*edit)(struct tier_ingest *ingest, struct span stored, struct buffer *next);
+    /* For `edit`: this commit completes the request. */
+    bool is_last;
+    /* For `edit`: 0, or this commit drops some of the copies that were written before this, and
+     * start before this plus margin_ms. */
+    int64_t evicted_ms;
 
     /* For INGEST_APPLY. A row's partition is its namespace, and it arrives at its written_ms. */
     const struct rows *changes; /* NULL, or records and tombstones */
     int64_t (*expires_ms)(struct tier_ingest *ingest, const struct row *row);
-    /* 0, or drops the copies that were written before this and start before `evict_starts_ms`. */
-    int64_t evict_written_ms;
-    int64_t evict_starts_ms;
-
-    /* Out: 0, or the view is near view.max_size, and evicting what was written before this would
-     * make some room. That is a few thousand copies at most, so it may have to be repeated. */
-    int64_t crowded_before_ms;
+    int64_t max_bytes; /* of the view; ACTSTORE_FULL if evicting cannot keep it below that */
+    int64_t margin_ms; /* a copy that starts later than this after its writing is never evicted */
 };
 
 struct tier;

@@ -3,6 +3,7 @@
 #include "base/fork.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 /* No fork finds this locked, since whoever takes it holds forks back. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -87,7 +88,13 @@ void connections_close(struct database *database)
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         for (int i = 0; i < STATEMENT_COUNT; i++) {
             sqlite3_finalize(database->tiers[tier].statements[i]);
+            database->tiers[tier].statements[i] = NULL;
         }
     }
     sqlite3_close(database->connection);
+    database->connection = NULL;
+    if (database->view_file && database->view_file->pin >= 0) {
+        close(database->view_file->pin);
+        database->view_file->pin = -1;
+    }
 }

@@ -17,7 +17,7 @@ enum {
     OPEN_RETRY_MS = 8
 };
 
-static actstore_error *execute(struct database *database, const char *sql)
+actstore_error *database_execute(struct database *database, const char *sql)
 {
     return failure_of_sqlite(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
@@ -32,7 +32,7 @@ static actstore_error *create_private_file(struct database *database)
     struct stat file = {0};
     int number = stat(database->path, &file) == 0 ? 0 : errno;
     bool missing = number == ENOENT;
-    bool must_exist = database->runtime->settings->sqlite_must_exist && !database->primary;
+    bool must_exist = database->runtime->settings->sqlite_must_exist;
     if (missing && !must_exist) {
         int fd = (int)TEMP_FAILURE_RETRY(
             open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
@@ -80,21 +80,16 @@ static actstore_error *open_connection(struct database *database)
     return error;
 }
 
-static int application_id_of(const struct database *database)
+static actstore_error *check_owner(int application_id, int format)
 {
-    return database->primary ? LOCAL_VIEW_APPLICATION_ID : APPLICATION_ID;
-}
-
-static actstore_error *check_owner(const struct database *database, int application_id, int format)
-{
-    if (application_id != application_id_of(database) || format < 1) {
-        const char *what = format < 1                                    ? NULL
-                           : application_id == APPLICATION_ID            ? "a store of its own"
-                           : application_id == LOCAL_VIEW_APPLICATION_ID ? "a local view"
-                                                                         : NULL;
+    if (application_id == LOCAL_VIEW_APPLICATION_ID) {
         return error_new(ACTSTORE_SETUP,
-                         "this is %s; it was left as it is. Set \"%s\" to another path",
-                         what ? what : "another program's database", database_setting(database));
+                         "this is a local view, not a store; it was left as it is. Give it as "
+                         "\"view.connection\", and set \"connection\" to its Cosmos DB account");
+    }
+    if (application_id != APPLICATION_ID || format < 1) {
+        return error_new(ACTSTORE_SETUP, "this is another program's database; it was left as it "
+                                         "is. Set \"connection\" to another path");
     }
     if (format > SCHEMA_VERSION) {
         return error_new(ACTSTORE_SETUP,
@@ -119,8 +114,7 @@ static actstore_error *identify(struct database *database, bool *blank)
         int application_id = sqlite3_column_int(statement, 0);
         int format = sqlite3_column_int(statement, 1);
         *blank = application_id == 0 && format == 0 && sqlite3_column_int(statement, 2) == 0;
-        error = *blank ? NULL
-                       : failure_in_file(database, check_owner(database, application_id, format));
+        error = *blank ? NULL : failure_in_file(database, check_owner(application_id, format));
     } else {
         error = failure_of_sqlite(database, code);
     }
@@ -131,24 +125,24 @@ static actstore_error *identify(struct database *database, bool *blank)
 static actstore_error *create_tables(struct database *database)
 {
     bool blank = false;
-    actstore_error *error = execute(database, "BEGIN IMMEDIATE");
+    actstore_error *error = database_execute(database, "BEGIN IMMEDIATE");
     /* Another process may have got there first. */
     error = error ? error : identify(database, &blank);
     if (!error && blank) {
         struct buffer sql = {0};
         buffer_printf(&sql, "%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema_sql,
-                      application_id_of(database), SCHEMA_VERSION);
-        error = sql.failed ? error_no_memory() : execute(database, sql.data);
+                      APPLICATION_ID, SCHEMA_VERSION);
+        error = sql.failed ? error_no_memory() : database_execute(database, sql.data);
         buffer_free(&sql);
     }
-    error = error ? error : execute(database, "COMMIT");
+    error = error ? error : database_execute(database, "COMMIT");
     if (error) {
-        actstore_error_free(execute(database, "ROLLBACK"));
+        actstore_error_free(database_execute(database, "ROLLBACK"));
     }
     return error;
 }
 
-static actstore_error *prepare_statements(struct database *database)
+actstore_error *database_prepare(struct database *database)
 {
     int code = SQLITE_OK;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
@@ -166,20 +160,15 @@ static actstore_error *make_ready(struct database *database)
 {
     bool blank = false;
     actstore_error *error = identify(database, &blank);
-    error = error ? error : execute(database, CONNECTION_SQL);
-    /* A cache may lose its last commits in a power cut. With OFF it could lose some of their pages.
-     */
-    if (!error && database->primary) {
-        error = execute(database, "PRAGMA synchronous = NORMAL; PRAGMA page_size = 8192");
-    }
+    error = error ? error : database_execute(database, CONNECTION_SQL);
     /* Also for a store that exists: a copy made by VACUUM INTO has lost the mode. */
     if (!error && !sqlite3_db_readonly(database->connection, "main")) {
-        error = execute(database, "PRAGMA journal_mode = WAL");
+        error = database_execute(database, "PRAGMA journal_mode = WAL");
     }
     if (!error && blank) {
         error = create_tables(database);
     }
-    return error ? error : prepare_statements(database);
+    return error ? error : database_prepare(database);
 }
 
 /* SQLite's own checkpoints let other writers carry on, and under several busy ones the log would
@@ -213,6 +202,9 @@ static actstore_error *connect_file(struct database *database)
 
 actstore_error *database_connect(struct database *database)
 {
+    if (database->primary) {
+        return view_file_open(database);
+    }
     bool held = forks_hold(true);
     actstore_error *error = connect_file(database);
     forks_hold(held);
@@ -221,6 +213,10 @@ actstore_error *database_connect(struct database *database)
 
 void database_disconnect(struct database *database)
 {
+    if (database->primary) {
+        view_file_close(database);
+        return;
+    }
     bool held = forks_hold(true);
     connections_close(database);
     forks_hold(held);

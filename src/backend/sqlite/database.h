@@ -3,6 +3,7 @@
 
 #include "backend/sqlite/schema.h"
 #include "backend/sqlite/slices.h"
+#include "backend/sqlite/view_file.h"
 #include "backend/tier.h"
 
 #include <sqlite3.h>
@@ -29,16 +30,17 @@ struct sqlite_tier {
     enum tier_id id;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     struct tier_state state;
-    /* For a local view: state.ttl_ms as last seen, and how often it has changed. */
+    /* For a local view: state.ttl_ms as last seen, and how often it or the file has changed. */
     int64_t voided_by;
     uint64_t recreations;
 };
 
 struct database {
     struct runtime *runtime;
-    const char *path;     /* lent by the settings */
-    struct tier *primary; /* NULL, or this is a local view of it, and keeps time by it */
-    sqlite3 *connection;
+    const char *path;            /* lent by the settings */
+    struct tier *primary;        /* NULL, or this is a local view of it, and keeps time by it */
+    struct view_file *view_file; /* only for a local view */
+    sqlite3 *connection;         /* a local view may have none between transactions */
     struct sqlite_tier tiers[TIER_COUNT];
     int open_tiers;
     struct slicer slicer;
@@ -76,6 +78,10 @@ static inline const char *database_setting(const struct database *database)
 {
     return database->primary ? "view.connection" : "connection";
 }
+
+/* For database_connect and view_file.c. */
+actstore_error *database_execute(struct database *database, const char *sql);
+actstore_error *database_prepare(struct database *database);
 
 /* Opens or creates the file at `path`, and prepares the statements. May wait for a lock. */
 actstore_error *database_connect(struct database *database);

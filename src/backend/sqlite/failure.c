@@ -7,7 +7,7 @@ actstore_error *failure_in_file(const struct database *database, actstore_error 
     return error_context(error, "SQLite file \"%s\"", database->path);
 }
 
-static actstore_error *describe_errno(int number)
+static actstore_error *describe_errno(const struct database *database, int number)
 {
     switch (number) {
     case ENOMEM:
@@ -27,16 +27,14 @@ static actstore_error *describe_errno(int number)
     case EISDIR:
     case ELOOP:
     case ENAMETOOLONG:
-        return error_new(ACTSTORE_INVALID,
-                         "%s; \"connection\" must name a file in a folder that "
-                         "exists",
-                         strerror(number));
+        return error_new(ACTSTORE_INVALID, "%s; \"%s\" must name a file in a folder that exists",
+                         strerror(number), database_setting(database));
     default:
         return error_new(ACTSTORE_UNAVAILABLE, "cannot be read or written (%s)", strerror(number));
     }
 }
 
-static actstore_error *describe_code(sqlite3 *connection, int code, int number)
+static actstore_error *describe_code(const struct database *database, int code, int number)
 {
     switch (code & 0xff) {
     case SQLITE_NOMEM:
@@ -45,14 +43,16 @@ static actstore_error *describe_code(sqlite3 *connection, int code, int number)
     case SQLITE_PROTOCOL:
         return error_new(ACTSTORE_BUSY, "another connection holds its lock");
     case SQLITE_FULL:
-        return describe_errno(ENOSPC);
+        return describe_errno(database, ENOSPC);
     case SQLITE_READONLY:
     case SQLITE_PERM:
         return error_new(ACTSTORE_DENIED, "read-only; this needs permission to write the file, its "
                                           "-wal and -shm files and their folder");
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
-        return describe_errno(code == SQLITE_IOERR_NOMEM ? ENOMEM : number ? number : EIO);
+        return describe_errno(database, code == SQLITE_IOERR_NOMEM ? ENOMEM
+                                        : number                   ? number
+                                                                   : EIO);
     case SQLITE_NOTADB:
         return error_new(ACTSTORE_CORRUPT, "not a database, or its header is corrupt");
     case SQLITE_TOOBIG:
@@ -62,7 +62,7 @@ static actstore_error *describe_code(sqlite3 *connection, int code, int number)
     case SQLITE_ERROR:
     case SQLITE_CONSTRAINT:
         return error_new(ACTSTORE_CORRUPT, "corrupt (%s); restore it from a backup",
-                         sqlite3_errmsg(connection));
+                         sqlite3_errmsg(database->connection));
     default:
         return error_new(ACTSTORE_UNAVAILABLE, "%s", sqlite3_errstr(code));
     }
@@ -74,10 +74,16 @@ actstore_error *failure_of_sqlite(const struct database *database, int code)
         return NULL;
     }
     /* sqlite3_system_errno misses a failed commit, which is where a full disk shows. */
-    return failure_in_file(database, describe_code(database->connection, code, errno));
+    actstore_error *error = describe_code(database, code, errno);
+    if (database->view_file && (code == SQLITE_IOERR_DATA || error_is(error, ACTSTORE_CORRUPT))) {
+        actstore_error_free(error);
+        database->view_file->is_damaged = true;
+        error = error_new(ACTSTORE_UNAVAILABLE, "it is damaged, and will be rebuilt");
+    }
+    return failure_in_file(database, error);
 }
 
 actstore_error *failure_of_system(const struct database *database, int number)
 {
-    return failure_in_file(database, describe_errno(number));
+    return failure_in_file(database, describe_errno(database, number));
 }

@@ -4,7 +4,8 @@
 #include "backend/sqlite/database.h"
 
 /* NULL for SQLITE_OK, and ACTSTORE_BUSY for a lock. Call it straight after SQLite returned `code`,
- * since it reads errno. */
+ * since it reads errno. A local view that turns out to be damaged is marked so, and then replaced.
+ */
 actstore_error *failure_of_sqlite(const struct database *database, int code);
 actstore_error *failure_of_system(const struct database *database, int number);
 /* Consumes `error`, and returns it with the file's name in front. */

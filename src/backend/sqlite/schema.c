@@ -115,15 +115,12 @@ const char schema_sql[] =
         "UPDATE SET sequence = ?1, nspath = ?4, start_ms = ?5, status = ?6, written_ms = ?7, " \
         "arrived_ms = ?8, expires_ms = ?9, body = ?10 " \
         "WHERE ?7 > written_ms OR (?7 = written_ms AND ?6 IS NULL)", \
-    [SQL_CLEAR] = "DELETE FROM " T " WHERE part > ''", \
-    [SQL_EVICT] = \
-        "DELETE FROM " T " INDEXED BY " T "_by_arrival WHERE " ARRIVAL " < ?1 AND start_ms < ?2", \
     [SQL_USED_BYTES] = \
         "SELECT (page_count - freelist_count) * page_size " \
         "FROM pragma_page_count, pragma_freelist_count, pragma_page_size", \
     [SQL_OLDEST] = \
-        "SELECT max(at) + 1 FROM (SELECT " ARRIVAL " AS at FROM " T " INDEXED BY " T "_by_arrival " \
-        "WHERE status IS NOT NULL AND start_ms < " ARRIVAL " + 10000 ORDER BY 1 LIMIT ?1)", \
+        "SELECT sequence, " ARRIVAL ", length(body) FROM " T " INDEXED BY " T "_by_arrival " \
+        "WHERE start_ms <= " ARRIVAL " + ?1 ORDER BY " ARRIVAL, \
 }
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): the designators rule that out

@@ -10,8 +10,11 @@
 /* "actv": a local view. It has the same tables, of which it uses the view's. */
 #define LOCAL_VIEW_APPLICATION_ID 0x61637476
 
-/* The file's user_version. A newer one is refused. */
+/* A store's user_version. A newer one is refused. */
 #define SCHEMA_VERSION 1
+
+/* Raise this if a local view's content changes its meaning while the tables stay the same. */
+#define LOCAL_VIEW_FORMAT 1
 
 /* The partition of tier_docs. No namespace is empty. */
 #define DOCS_PARTITION ""
@@ -38,8 +41,6 @@ enum statement {
     SQL_SCAN_ARRIVED,
     /* For a local view. */
     SQL_INGEST,
-    SQL_CLEAR,
-    SQL_EVICT,
     SQL_USED_BYTES,
     SQL_OLDEST,
     STATEMENT_COUNT

@@ -109,6 +109,19 @@ static void on_interrupted(struct call *wait, actstore_error *why)
     task_finish(task, why);
 }
 
+static void on_write_due(struct timer *timer)
+{
+    struct task *task = CONTAINER_OF(timer, struct task, retry);
+    task_write(task, task->step);
+}
+
+void task_write_later(struct task *task, task_step *step)
+{
+    task->step = step;
+    call_wait(&task->wait, on_interrupted);
+    timer_yield(runtime_of(task)->loop, &task->retry, on_write_due);
+}
+
 static void on_read_due(struct timer *timer)
 {
     struct task *task = CONTAINER_OF(timer, struct task, retry);

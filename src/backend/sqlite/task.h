@@ -23,7 +23,7 @@ struct task {
     struct sqlite_tier *tier;
     struct call *request;
     /* A step sets this to go on, instead of finishing, once its transaction has succeeded. It must
-     * call one of task_read, task_write and task_finish. */
+     * call one of the functions that read, write or finish. */
     void (*then)(struct task *task);
     int64_t asked_ms; /* by the machine's clock */
     int64_t carried;  /* for a step to hand to `then` or the next step */
@@ -54,4 +54,6 @@ void task_read(struct task *task, task_step *step);
 /* `ns` is the namespace whose turns it takes, or NULL. */
 void task_read_in_slices(struct task *task, const char *ns, task_step *step);
 void task_write(struct task *task, task_step *step);
+/* The same, once the loop has served whatever arrived during the last commit. */
+void task_write_later(struct task *task, task_step *step);
 void task_finish(struct task *task, actstore_error *error);

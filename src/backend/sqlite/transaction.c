@@ -39,10 +39,17 @@ static actstore_error *save_state(struct sqlite_tier *tier)
                                 integer_value(tier->state.purged_ms)));
 }
 
+/* A local view leaves the primary's table empty. */
+static int first_tier(const struct database *database)
+{
+    return database->view_file ? TIER_VIEW : TIER_PRIMARY;
+}
+
 static actstore_error *begin(struct database *database, enum statement statement)
 {
-    actstore_error *error = control(database, statement);
-    for (int i = 0; i < TIER_COUNT && !error; i++) {
+    actstore_error *error = database->view_file ? view_file_ensure(database) : NULL;
+    error = error ? error : control(database, statement);
+    for (int i = first_tier(database); i < TIER_COUNT && !error; i++) {
         error = load_state(&database->tiers[i]);
     }
     database->now_ms = database_clock_ms(database);
@@ -65,7 +72,8 @@ actstore_error *transaction_begin_write(struct database *database)
 actstore_error *transaction_commit(struct database *database)
 {
     actstore_error *error = NULL;
-    for (int i = 0; i < TIER_COUNT && !error && database->rows_written > 0; i++) {
+    for (int i = first_tier(database); i < TIER_COUNT && !error && database->rows_written > 0;
+         i++) {
         bool more = false;
         error = expiry_purge(&database->tiers[i], 2 * database->rows_written + PURGE_EXTRA_ROWS,
                              2 * database->bytes_written + PURGE_EXTRA_BYTES, &more);
@@ -76,7 +84,7 @@ actstore_error *transaction_commit(struct database *database)
 
 void transaction_end(struct database *database)
 {
-    if (!sqlite3_get_autocommit(database->connection)) {
+    if (database->connection && !sqlite3_get_autocommit(database->connection)) {
         actstore_error_free(control(database, SQL_ROLLBACK));
     }
 }

@@ -8,6 +8,7 @@ static const struct doc_member members[] = {
     DOC_MEMBER(local_state, "defined", defined_ms),
     DOC_MEMBER(local_state, "primary_ttl", primary_ttl_ms),
     DOC_MEMBER(local_state, "view_ttl", view_ttl_ms),
+    DOC_MEMBER(local_state, "max_size", max_bytes),
     DOC_MEMBER(local_state, "began", began_ms),
     DOC_MEMBER(local_state, "round", round_ms),
     DOC_MEMBER(local_state, "filled_from", filled_from_ms),

@@ -20,6 +20,7 @@ struct local_state {
     int64_t defined_ms;
     int64_t primary_ttl_ms; /* 0 for ever */
     int64_t view_ttl_ms;
+    int64_t max_bytes;
 
     int64_t began_ms;       /* the feed has been read from here */
     int64_t filled_from_ms; /* the first pass of the fill copies what was written from here */

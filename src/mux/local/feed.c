@@ -25,7 +25,6 @@ struct reading {
     struct local_state state; /* as this read found it, without its positions */
     bool committed;           /* false if the view had started over */
     int64_t known_round_ms;   /* the latest round, as known when this one was decided on */
-    int64_t crowded_before_ms;
 
     struct job step_job;
     struct buffer position;
@@ -116,7 +115,9 @@ static void commit(struct reading *self,
                                         .doc_id = LOCAL_STATE_ID,
                                         .edit = edit,
                                         .changes = &self->walk.rows,
-                                        .expires_ms = expires_ms};
+                                        .expires_ms = expires_ms,
+                                        .max_bytes = self->state.max_bytes,
+                                        .margin_ms = self->local->timing.margin_ms + SECOND_MS};
     self->local->tier->ops->ingest(self->local->tier, &self->ingest);
 }
 
@@ -135,6 +136,19 @@ static enum ingest_action edit_start(struct tier_ingest *ingest, struct span sto
     return INGEST_CLEAR;
 }
 
+/* `self->state` must know too, so that no copy is stored that would be evicted at once. */
+static void note_eviction(struct reading *self, struct local_state *state)
+{
+    const struct tier_ingest *ingest = &self->ingest;
+    if (ingest->evicted_ms) {
+        state->evicted_ms = max_i64(state->evicted_ms, ingest->evicted_ms);
+        state->evicted_starts_ms =
+            max_i64(state->evicted_starts_ms, ingest->evicted_ms + ingest->margin_ms);
+    }
+    self->state.evicted_ms = state->evicted_ms;
+    self->state.evicted_starts_ms = state->evicted_starts_ms;
+}
+
 static enum ingest_action edit_round(struct tier_ingest *ingest, struct span stored,
                                      struct buffer *next)
 {
@@ -144,12 +158,15 @@ static enum ingest_action edit_round(struct tier_ingest *ingest, struct span sto
     if (!self->committed) {
         return INGEST_NOTHING;
     }
-    state.feed = buffer_span(&self->position);
-    state.ranges = (int64_t)self->local->mux->primary_ranges;
-    if (self->walk.finished) {
-        state.round_ms = max_i64(state.round_ms, self->walk.target_ms);
+    note_eviction(self, &state);
+    if (ingest->is_last) {
+        state.feed = buffer_span(&self->position);
+        state.ranges = (int64_t)self->local->mux->primary_ranges;
+        if (self->walk.finished) {
+            state.round_ms = max_i64(state.round_ms, self->walk.target_ms);
+        }
+        local_count_changes(&state, self->walk.rows.count);
     }
-    local_count_changes(&state, self->walk.rows.count);
     local_state_encode(&state, next);
     return INGEST_APPLY;
 }
@@ -162,46 +179,16 @@ static enum ingest_action edit_fill(struct tier_ingest *ingest, struct span stor
     if (state.generation != self->state.generation || state.fill_pass != self->state.fill_pass) {
         return INGEST_NOTHING;
     }
-    if (state.fill_pass == FILL_RECENT_WRITES) {
-        local_count_changes(&state, self->walk.rows.count);
+    note_eviction(self, &state);
+    if (ingest->is_last) {
+        if (state.fill_pass == FILL_RECENT_WRITES) {
+            local_count_changes(&state, self->walk.rows.count);
+        }
+        state.fill = self->walk.finished ? (struct span){0} : buffer_span(&self->position);
+        state.fill_pass += self->walk.finished;
     }
-    state.fill = self->walk.finished ? (struct span){0} : buffer_span(&self->position);
-    state.fill_pass += self->walk.finished;
     local_state_encode(&state, next);
     return INGEST_APPLY;
-}
-
-static enum ingest_action edit_eviction(struct tier_ingest *ingest, struct span stored,
-                                        struct buffer *next)
-{
-    struct local_state state = local_state_decode(stored);
-    if (!state.generation) {
-        return INGEST_NOTHING;
-    }
-    state.evicted_ms = max_i64(state.evicted_ms, ingest->evict_written_ms);
-    state.evicted_starts_ms = max_i64(state.evicted_starts_ms, ingest->evict_starts_ms);
-    local_state_encode(&state, next);
-    return INGEST_APPLY;
-}
-
-static void evict(struct reading *self)
-{
-    self->crowded_before_ms = self->ingest.crowded_before_ms;
-    self->ingest = (struct tier_ingest){.call = step_call(self),
-                                        .doc_id = LOCAL_STATE_ID,
-                                        .edit = edit_eviction,
-                                        .evict_written_ms = self->crowded_before_ms,
-                                        .evict_starts_ms = self->crowded_before_ms +
-                                                           self->local->timing.margin_ms};
-    self->local->tier->ops->ingest(self->local->tier, &self->ingest);
-}
-
-/* False once an eviction has made no room, because what is left starts in the future. */
-static bool must_evict(const struct reading *self)
-{
-    bool repeats = self->ingest.edit == edit_eviction &&
-                   self->ingest.crowded_before_ms <= self->crowded_before_ms;
-    return self->ingest.crowded_before_ms && !repeats;
 }
 
 static void count_rows(const struct reading *self)
@@ -239,6 +226,8 @@ static void prepare_new_state(struct reading *self)
         local->wanted_ttl_ms != SETTING_UNSET ? local->wanted_ttl_ms : local->policy.view_ttl_ms;
     self->state =
         local_state_new(&self->primary, &local->timing, view_ttl_ms, mux_now_ms(local->mux));
+    self->state.max_bytes =
+        local->wanted_bytes != SETTING_UNSET ? local->wanted_bytes : local->max_bytes;
     self->state.generation = 1 + (int64_t)(runtime_random(local->mux->runtime) % (FOREVER_MS - 1));
 }
 
@@ -273,7 +262,7 @@ static actstore_error *start_over(struct coroutine *co, actstore_error *error)
         runtime_log(local->mux->runtime, ACTSTORE_LOG_INFO, "%s",
                     local->state.generation ? "the local view starts over"
                                             : "filling the local view");
-        local->wanted_ttl_ms = SETTING_UNSET;
+        local->wanted_ttl_ms = local->wanted_bytes = SETTING_UNSET;
         local->filled = 0;
         local->reported_tick = runtime_tick(local->mux->runtime);
     }
@@ -304,7 +293,7 @@ static actstore_error *read_round(struct coroutine *co, actstore_error *error)
             CO_TRY(co, start(local, &self->step.call, start_over));
             continue;
         }
-        local->wanted_ttl_ms = SETTING_UNSET;
+        local->wanted_ttl_ms = local->wanted_bytes = SETTING_UNSET;
         self->state = local->state;
         if ((error = begin_walk(self, WALK_CHANGES, local->state.feed))) {
             return error;
@@ -318,9 +307,6 @@ static actstore_error *read_round(struct coroutine *co, actstore_error *error)
             mux_primary_ranges(local->mux);
             CO_TRY(co, commit(self, edit_round));
             count_rows(self);
-            while (must_evict(self)) {
-                CO_TRY(co, evict(self));
-            }
         } while (self->committed && !self->walk.finished);
     } while (!self->committed);
     CO_TRY(co, read_state(self));
@@ -361,9 +347,6 @@ static actstore_error *read_fill_step(struct coroutine *co, actstore_error *erro
     }
     CO_TRY(co, commit(self, edit_fill));
     count_rows(self);
-    while (must_evict(self)) {
-        CO_TRY(co, evict(self));
-    }
     CO_TRY(co, read_state(self));
     report_progress(self);
     CO_END();

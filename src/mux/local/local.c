@@ -17,7 +17,8 @@ enum {
     /* A fan-out costs 2.8 RU a range. A round costs 1 RU a range, and about 0.1 RU a change. */
     CHANGES_A_RANGE_PAYS_FOR = 18,
     /* A handle that has not listed for this long reads nothing. */
-    IN_USE_MS = 300000
+    IN_USE_MS = 300000,
+    DEFAULT_MAX_BYTES = 1 << 30
 };
 
 static const struct backoff retry_backoff = {.first_ms = 250, .longest_ms = 8000};
@@ -37,6 +38,7 @@ static actstore_error *decode_state(struct cached_doc *doc, struct span json, in
     if (local->state.generation) {
         local->policy.view_ttl_ms = local->state.view_ttl_ms;
         local->policy.primary_ttl_ms = local->state.primary_ttl_ms;
+        local->max_bytes = local->state.max_bytes;
     }
     return NULL;
 }
@@ -57,6 +59,8 @@ struct local_view *local_open(struct mux *mux, struct tier *tier)
                                  .tier = tier,
                                  .policy = default_policy,
                                  .wanted_ttl_ms = settings->view_ttl_ms,
+                                 .wanted_bytes = settings->view_max_bytes,
+                                 .max_bytes = DEFAULT_MAX_BYTES,
                                  .round_tick = -FOREVER_MS};
     local->policy.writers = WRITERS_ANY;
     local->policy.fill = FILL_ALL;

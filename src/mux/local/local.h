@@ -41,9 +41,11 @@ struct local_view {
     struct timing timing;
     struct cached_doc doc;
     struct local_state state;
-    /* The view.ttl that this handle was given, until it has put that in the file. From then on it
-     * goes by the file, so that processes that disagree do not keep emptying it. */
+    /* The view.ttl and view.max_size that this handle was given, until it has put them in the file.
+     * From then on it goes by the file, so that processes that disagree do not keep emptying it. */
     int64_t wanted_ttl_ms;
+    int64_t wanted_bytes;
+    int64_t max_bytes;         /* as last seen in the file, which may be gone by now */
     int64_t doomed_generation; /* one that must start over whatever its state says; or 0 */
 
     /* This handle's rounds, numbered from 1. */
@@ -104,5 +106,6 @@ static inline bool local_state_fits(const struct local_view *local, const struct
                                     const struct tier_definition *primary, int64_t now_ms)
 {
     return state->generation != local->doomed_generation &&
+           (local->wanted_bytes == SETTING_UNSET || local->wanted_bytes == state->max_bytes) &&
            local_fits(state, primary, local->wanted_ttl_ms, now_ms);
 }
