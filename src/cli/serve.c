@@ -13,7 +13,7 @@
 #define DEFAULT_ADDRESS "127.0.0.1:8080"
 
 enum {
-    DEFAULT_CONNECTIONS = 4096,
+    DEFAULT_CONNECTIONS = 16384,
     MOST_CONNECTIONS = 1000000,
     DEFAULT_IDLE_S = 75, /* longer than nginx keeps an idle upstream connection */
     DEFAULT_REMEMBER_S = 30,
@@ -283,7 +283,7 @@ const struct command serve_command = {
                 {"cert", "FILE", "serve HTTPS with this PEM certificate chain"},
                 {"key", "FILE", "the certificate's PEM private key"},
                 {"plain-http", NULL, "allow HTTP on an address other than loopback"},
-                {"max-connections", "N", "clients past this many wait (4096)"},
+                {"max-connections", "N", "clients past this many wait (16384)"},
                 {"idle", "SECONDS", "a client's time to send a request or take a reply (75)"},
                 {"memory", "MB", "stay under this much memory, plus one reply (512)"},
                 {"max-wait", "SECONDS", "a read's wait for memory, before a 429 or 503 (15)"},
