@@ -82,10 +82,11 @@ static inline struct tier *mux_read_view(const struct mux *mux)
     return mux->local ? mux->local->tier : mux->view;
 }
 
-/* After mux_load_policy: whether a put or delete is to change `view` too. */
+/* After mux_load_policy: whether a put or delete is to change `view` too. Whatever `writers` says,
+ * its readers may rely on that: a Kafka persister never sees these writes. */
 static inline bool mux_writes_view(const struct mux *mux)
 {
-    return !mux->local || (mux->policy.format && mux->policy.writers == WRITERS_ACTSTORE);
+    return !mux->local || mux->policy.format;
 }
 
 /* Fails with ACTSTORE_INVALID, and says what would happen, if changing to `wanted` would expire

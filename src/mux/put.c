@@ -125,7 +125,13 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
         }
     }
     ns_record_write(mux, request->record->ns);
-    if (mux->local ? !mux_writes_view(mux) : request->primary_only) {
+    if (!mux_writes_view(mux)) {
+        /* The write may have been held up until after an init. */
+        self->step.load_policy =
+            (struct mux_load_policy){.call = co_call(co), .began_tick = runtime_tick(mux->runtime)};
+        CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
+    }
+    if (request->primary_only || !mux_writes_view(mux)) {
         return NULL;
     }
 

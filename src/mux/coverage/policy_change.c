@@ -119,9 +119,8 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
     if (next->writers == WRITERS_ANY && was_direct) {
         policy_allow_any_writer(next, &timing, now_ms);
     } else if (next->writers == WRITERS_ACTSTORE && !begins_whole && (starts_over || !was_direct)) {
-        /* Without a policy nobody writes, except by a pause in a view that has been deleted. */
-        next->writes_from_ms =
-            old->format ? known_ms : now_ms + timing.clock_error_ms + timing.pause_cache_ms;
+        /* Also in a new view: a writer with a local view may still believe that there is none. */
+        next->writes_from_ms = known_ms;
         next->starts_from_ms = FOREVER_MS; /* see policy_awaits_catch_up */
     }
     return NULL;

@@ -281,7 +281,7 @@ static void a_writer_does_not_keep_an_old_views_route(void **state)
     sim_recreate_container(world->sim, VIEW, world_now_ms(world));
     sim_limit_partition(world->sim, VIEW, "guest", 0);
     actstore_store *reader = world_init(world, DIRECT);
-    world_run(world, 2 * MINUTE_MS);
+    world_run(world, 3 * MINUTE_MS);
     assert_fails(try_delete(writer, "other", 1), ACTSTORE_NOT_FOUND, ""); /* reads the new policy */
     world_put(world, writer, 3, 0);
     assert_answer(ask_list(reader, "guest", "since=10s"), "3", "view_complete");

@@ -130,6 +130,26 @@ static void a_put_still_fills_a_view_that_others_rely_on(void **state)
     assert_answer(ask_list(other, "guest", "since=1m"), "1", "view_complete");
 }
 
+static void a_put_fills_that_view_whoever_else_writes(void **state)
+{
+    struct world *world = *state;
+    world_init(world, "writers=any view.fill=all");
+    size_t before = sim_document_count(world->sim, VIEW, world_now_ms(world));
+    world_put(world, world_open(world, LOCAL), 1, 0);
+    assert_int_equal(sim_document_count(world->sim, VIEW, world_now_ms(world)), before + 1);
+}
+
+static void a_new_view_is_not_trusted_until_every_writer_knows_of_it(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_open(world, LOCAL);
+    world_put(world, writer, 1, 0);
+    actstore_store *other = world_init(world, DIRECT " clock.margin=1");
+    world_run(world, 25 * SECOND_MS);
+    world_put(world, writer, 2, 0);
+    assert_string_equal(ask_list(other, "guest", "since=1s").numbers, "2");
+}
+
 static void a_single_question_catches_up_only_if_that_is_cheaper(void **state)
 {
     struct world *world = *state;
@@ -287,6 +307,8 @@ int main(void)
         TEST(a_fresh_list_waits_for_a_round_and_four_a_second_is_the_most),
         TEST(a_poll_shows_the_handles_own_put_and_delete_at_once),
         TEST(a_put_still_fills_a_view_that_others_rely_on),
+        TEST(a_put_fills_that_view_whoever_else_writes),
+        TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_full_copy_answers_for_every_start),
         TEST(a_small_view_drops_its_oldest_copies_and_stays_exact),
