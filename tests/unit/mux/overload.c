@@ -88,6 +88,30 @@ static void waiting_for_a_connection_is_not_the_views_fault(void **state)
     }
 }
 
+static void writes_to_a_view_that_hangs_leave_connections_to_the_primary(void **state)
+{
+    struct world *world = *state;
+    world_init(world, DIRECT);
+    actstore_store *store = open_at(world, 4, "connections=8");
+    world_put(world, store, 1, 0);
+    sim_controls_of(world->sim, VIEW)->outage = SIM_OUTAGE_HANG;
+    struct asked puts[20];
+    for (size_t i = 0; i < COUNT_OF(puts); i++) {
+        char ns[] = {(char)('a' + i), '\0'};
+        struct buffer json = {0};
+        activation_render(
+            (struct activation){.ns = ns, .number = i, .start_ms = world_now_ms(world)}, &json);
+        puts[i] = (struct asked){.world = world};
+        actstore_put_async(store, json.data, json.length, 0, on_answer, &puts[i], NULL, NULL);
+        buffer_free(&json);
+    }
+    world_run(world, SECOND_MS / 2);
+    int64_t asked_ms = world_now_ms(world);
+    assert_answer(ask_list(store, "guest", "limit=1"), "1", "view_failed");
+    assert_in_range(world_now_ms(world) - asked_ms, 0, 1200);
+    world_run(world, MINUTE_MS);
+}
+
 static void one_tenants_fan_outs_do_not_hold_up_anothers(void **state)
 {
     struct world *world = *state;
@@ -257,6 +281,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         world_test(a_crowd_starts_with_one_fan_out_each_and_returns_to_the_view),
         world_test(waiting_for_a_connection_is_not_the_views_fault),
+        world_test(writes_to_a_view_that_hangs_leave_connections_to_the_primary),
         world_test(one_tenants_fan_outs_do_not_hold_up_anothers),
         world_test(identical_questions_share_an_answer_that_is_read_after_them),
         world_test(cancelling_one_of_them_spares_the_others),

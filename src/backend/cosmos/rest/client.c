@@ -16,6 +16,7 @@ actstore_error *client_open(struct client *client, struct runtime *runtime)
     size_t connections = (size_t)runtime->settings->connections;
     fair_queue_init(&client->connections, connections, 0);
     fair_queue_init(&client->bulk, connections - connections / 4, 0);
+    fair_queue_init(&client->view, connections - connections / 4, 0);
     return error ? error : credentials_open(runtime, connection.key, &client->credentials);
 }
 
@@ -24,5 +25,6 @@ void client_close(struct client *client)
     request_free_spares(client);
     fair_queue_free(&client->connections);
     fair_queue_free(&client->bulk);
+    fair_queue_free(&client->view);
     credentials_close(client->credentials);
 }

@@ -64,6 +64,9 @@ struct client {
      */
     struct fair_queue connections;
     struct fair_queue bulk;
+    /* Likewise for the view's requests that may hang for long, such as copies. Otherwise a dead
+     * view would hold every connection, just when the primary has to answer in its place. */
+    struct fair_queue view;
     bool has_had_reply;
     struct clocks clocks;
     struct endpoint account;

@@ -61,7 +61,7 @@ static bool is_probe(const struct request *request)
 static void end_turns(struct request *request)
 {
     turn_end(&request->connection_turn);
-    turn_end(&request->bulk_turn);
+    turn_end(&request->class_turn);
 }
 
 static void finish(struct request *request, actstore_error *error)
@@ -497,7 +497,11 @@ static bool has_turn(struct request *request, struct turn *turn, struct fair_que
 static bool has_turns(struct request *request)
 {
     struct client *client = request->container->client;
-    return (!*request->range_id || has_turn(request, &request->bulk_turn, &client->bulk)) &&
+    bool may_hang_on_view = request->container->plan.owned && !request->call.job->patience_ms;
+    struct fair_queue *limit = may_hang_on_view     ? &client->view
+                               : *request->range_id ? &client->bulk
+                                                    : NULL;
+    return (!limit || has_turn(request, &request->class_turn, limit)) &&
            has_turn(request, &request->connection_turn, &client->connections);
 }
 

@@ -67,7 +67,7 @@ struct request {
     /* Private. */
     struct container_wait step;
     struct attempts attempts;
-    struct turn bulk_turn;
+    struct turn class_turn; /* at the client's `bulk` or `view` */
     struct turn connection_turn;
     struct exchange exchange;
     struct buffer link;
