@@ -110,6 +110,7 @@ struct store_get {
     bool deleted;          /* out, with ACTSTORE_NOT_FOUND: the key holds a tombstone */
     bool foreign;          /* out, likewise: it holds a document that is no record */
     struct buffer remains; /* out, likewise: what the tombstone keeps */
+    size_t room;           /* the tier's own: what is left of max_bytes */
 };
 
 static inline void store_get_free(struct store_get *get)

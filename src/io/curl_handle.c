@@ -23,14 +23,32 @@ static size_t on_header(char *line, size_t size, size_t count, void *user)
                 (struct span){line, size * count});
 }
 
+/* Refuses a body by its announced length if it can, before any of it is kept. */
+static bool take_room(struct curl_handle *handle, size_t bytes, curl_off_t announced)
+{
+    size_t *room = handle->exchange->room;
+    long status = 0;
+    if (!room || curl_easy_getinfo(handle->easy, CURLINFO_RESPONSE_CODE, &status) ||
+        status != 200) {
+        return true;
+    }
+    handle->out_of_room = bytes > *room || announced > (curl_off_t)*room;
+    *room -= handle->out_of_room ? 0 : bytes;
+    return !handle->out_of_room;
+}
+
 static size_t on_body(char *bytes, size_t size, size_t count, void *user)
 {
     struct curl_handle *handle = user;
     struct buffer *reply = &handle->exchange->reply;
     curl_off_t announced = 0;
-    if (reply->length == 0 &&
-        !curl_easy_getinfo(handle->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced) &&
-        announced > 0) {
+    if (reply->length == 0) {
+        curl_easy_getinfo(handle->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    }
+    if (!take_room(handle, size * count, announced)) {
+        return 0;
+    }
+    if (announced > 0) {
         buffer_reserve(reply, min_size((size_t)announced, REPLY_MAX_BYTES));
     }
     return keep(handle, reply, REPLY_MAX_BYTES, (struct span){bytes, size * count});
@@ -153,7 +171,7 @@ static bool set_url(struct curl_handle *handle, const char *url)
 actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange *exchange)
 {
     handle->exchange = exchange;
-    handle->overflowed = false;
+    handle->overflowed = handle->out_of_room = false;
     if (handle->bypasses_proxy != exchange->loopback) {
         if (curl_easy_setopt(handle->easy, CURLOPT_PROXY, exchange->loopback ? "" : NULL)) {
             return error_no_memory();
@@ -179,6 +197,10 @@ actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
         return NULL;
     case CURLE_WRITE_ERROR:
     case CURLE_OUT_OF_MEMORY:
+        if (handle->out_of_room) {
+            return error_new(ACTSTORE_TOO_LARGE,
+                             "the reply passes the read's max_bytes; ask for less");
+        }
         return handle->overflowed ? error_new(ACTSTORE_TOO_LARGE,
                                               "the reply passes %zu MiB, or its headers %zu KiB",
                                               REPLY_MAX_BYTES >> 20, REPLY_HEADERS_MAX_BYTES >> 10)

@@ -15,6 +15,7 @@ struct curl_handle {
     struct exchange *exchange;
     struct curl_handle *next_idle;
     bool bypasses_proxy;
+    bool out_of_room;
     bool overflowed;
     struct buffer origin; /* the URL that `easy` has */
     /* libcurl only reads a header list, so ours is laid over one buffer. */

@@ -13,6 +13,9 @@ struct exchange {
     struct span body;
     int64_t timeout_ms;
     bool loopback; /* the URL names this machine, so no proxy applies */
+    /* NULL, or how many bytes the bodies of successes may still take. Several exchanges may share
+     * it. The transport counts it down, and ends one that would pass it with ACTSTORE_TOO_LARGE. */
+    size_t *room;
     /* `error` means that no whole reply came, so the request may or may not have been applied. */
     void (*done)(struct exchange *exchange, actstore_error *error);
 

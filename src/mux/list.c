@@ -167,6 +167,13 @@ static enum reason judge_view(struct listing *self, actstore_error *error)
     return filled ? REASON_VIEW_FILLED : REASON_VIEW_COMPLETE;
 }
 
+/* The caller can ask again with a higher bound, which is far cheaper than asking the primary. */
+static bool passed_callers_bound(const struct listing *self, const actstore_error *error)
+{
+    size_t max_bytes = self->query.max_bytes;
+    return error_is(error, ACTSTORE_TOO_LARGE) && max_bytes && max_bytes < ROWS_MAX_BYTES;
+}
+
 static bool needs_primary(enum reason reason)
 {
     return reason_source(reason) & ACTSTORE_PRIMARY && reason != REASON_NO_NEWS;
@@ -359,6 +366,10 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
         self->must_wait = !may_go_on(self);
         if (verdict->reason == REASON_VIEW_COMPLETE && !self->must_wait) {
             CO_AWAIT(co, ask_view(self));
+            if (passed_callers_bound(self, error)) {
+                rows_free(&self->part.rows);
+                return error;
+            }
             verdict->reason = judge_view(self, error);
             if (view_reader_is_outdated(&self->reader) && self->outdated_tries++ == 0) {
                 continue; /* a local view evicts copies routinely */

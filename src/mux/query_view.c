@@ -85,6 +85,7 @@ static void ask_keys(struct view_reader *reader, struct store_list *list,
             key->list.call = call_new(&reader->job, on_key_answered, self);
             key->list.query = list->query;
             key->list.query.written_after_ms = reader->coverage.expired_ms;
+            key->list.query.max_bytes = (list->query.max_bytes + count - 1) / count;
             key->list.partition = key->partition;
             join_add(&self->join);
             ask(&mux_read_view(cache->mux)->store, &key->list);

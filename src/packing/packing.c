@@ -89,6 +89,10 @@ static actstore_error *get_whole(struct coroutine *co, actstore_error *error)
         return error;
     }
 
+    error = check_max_bytes(record_whole_size(request->row.record), request->max_bytes);
+    if (error) {
+        return error;
+    }
     self->restore = (struct restore){.call = co_call(co), .shortened = request->row.record};
     CO_AWAIT(co, restore_start(self->packing, &self->restore));
     record_release(request->row.record);

@@ -9,6 +9,9 @@
 /* Borrows `inner` and `primary`. Over a tier that holds any document it packs nothing. */
 actstore_error *packing_open(struct store *inner, struct tier *primary, struct store **out);
 
+/* The size of the record, or of the whole one that it stands for. */
+size_t record_whole_size(const struct record *record);
+
 struct unpack {
     struct call call;
     struct rows *rows;

@@ -43,7 +43,7 @@ static bool try_manifest(const struct record *record, struct manifest *manifest)
     return parsed;
 }
 
-static size_t whole_size(const struct record *record)
+size_t record_whole_size(const struct record *record)
 {
     struct manifest manifest;
     return record->packed.data && try_manifest(record, &manifest) ? manifest.size : record->size;
@@ -173,7 +173,7 @@ static size_t bytes_needed(const struct unpack *unpack)
         bool loaded = unpack->detail == DETAIL_FULL
                           ? row->record != NULL
                           : is_shortened(row) && !has_whole_summary(row->record, &manifest);
-        size_t size = loaded ? whole_size(row->record) : 0;
+        size_t size = loaded ? record_whole_size(row->record) : 0;
         sum += size;
         largest = size > largest ? size : largest;
     }

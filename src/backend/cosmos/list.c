@@ -9,7 +9,8 @@
  * been created anew. Both are rare and a list is short, so the list then simply starts over.
  *
  * A page can be 4 MiB, so the pages in flight can be far larger than the answer. A list with a
- * generous `max_bytes` expects large records, and asks only a few ranges at a time. */
+ * generous `max_bytes` expects large records, and asks only a few ranges at a time. One with a
+ * tight `max_bytes` asks them all, and fails as soon as their pages pass it. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/merge.h"
 #include "backend/cosmos/rest/fanout.h"
@@ -33,6 +34,7 @@ struct listing {
     uint64_t recreations; /* the container's, when the list began */
     struct fanout fanout;
     struct merge merge;
+    size_t room; /* for the pages of this round, under a tight `max_bytes` */
     struct buffer sql;
     bool by_composite; /* the statement sorts in a way that needs the composite index */
     bool start_over;
@@ -94,6 +96,9 @@ static void ask(struct listing *self, size_t index)
     if (is_view(self->container)) {
         buffer_append_text(&request->key, self->list->partition);
     }
+    if (self->merge.max_bytes && self->merge.max_bytes < BYTES_FOR_A_PAGE) {
+        request->room = &self->room;
+    }
     memcpy(request->range_id, source->range_id, RANGE_ID_SIZE);
     request_page(request, (int64_t)source->wanted, buffer_span(&source->continuation));
     buffer_append_span(&request->body, buffer_span(&self->sql));
@@ -117,6 +122,8 @@ static void ask_sources(struct listing *self)
 {
     size_t window = window_of(&self->merge);
     size_t left = window ? window : self->merge.source_count;
+    self->room =
+        self->merge.max_bytes - min_size(rows_footprint(&self->merge.rows), self->merge.max_bytes);
     fanout_begin(&self->fanout, co_call(&self->co), on_page);
     for (size_t i = 0; i < self->merge.source_count && left > 0; i++) {
         if (self->merge.sources[i].wanted > 0) {

@@ -107,6 +107,8 @@ void cosmos_get(struct store *store, struct store_get *get)
     struct request *request =
         document_request(container_of_store(store), READ_DOCUMENT, &get->call, on_read);
     if (request) {
+        get->room = get->max_bytes;
+        request->room = get->max_bytes ? &get->room : NULL;
         address(request, get->ns, get->id, get->partition);
         request_send(request);
     }

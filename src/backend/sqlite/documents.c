@@ -196,6 +196,8 @@ static actstore_error *get_step(struct task *task)
     if (get->deleted) {
         copy_body(&cursor, &get->remains);
     } else if (holder.live) {
+        size_t size = cursor_bytes(&cursor, COLUMN_BODY).length;
+        cursor.error = cursor.error ? cursor.error : check_max_bytes(size, get->max_bytes);
         get->row = cursor_row(&cursor, true);
     }
     actstore_error *error = cursor_close(&cursor);

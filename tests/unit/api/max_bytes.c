@@ -74,6 +74,18 @@ static void summaries_load_no_whole_record_on_cosmos(void **state)
     assert_int_equal(answer.view_queries, 0);
 }
 
+static void a_refusal_asks_neither_the_primary_nor_for_parts(void **state)
+{
+    actstore_store *store = fill(world_init(*state, DIRECT), world_now_ms(*state));
+    const struct tier_metrics *primary = &store->runtime.metrics.tiers[TIER_PRIMARY];
+    assert_answer(ask_list(store, "guest", "limit=3"), "5 4 3", "view_filled");
+    uint64_t requests = primary->requests;
+    assert_fails(try_list(store, "docs=true limit=3 max_bytes=250000"), ACTSTORE_TOO_LARGE, "");
+    assert_int_equal(primary->requests, requests);
+    assert_fails(try_get_within(store, 1, 2000000), ACTSTORE_TOO_LARGE, "");
+    assert_int_equal(primary->requests, requests + 1);
+}
+
 static void the_bound_is_a_whole_number(void **state)
 {
     (void)state;
@@ -90,6 +102,7 @@ int main(void)
         cmocka_unit_test(a_read_fails_past_its_bound_on_sqlite),
         world_test(a_read_fails_past_its_bound_on_cosmos),
         world_test(summaries_load_no_whole_record_on_cosmos),
+        world_test(a_refusal_asks_neither_the_primary_nor_for_parts),
         cmocka_unit_test(the_bound_is_a_whole_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -238,7 +238,7 @@ static bool is_answer(const struct request *request)
            reply->status == 409 || reply->status == 412;
 }
 
-static void account_for(struct request *request, bool replied)
+static void account_for(struct request *request, const actstore_error *error)
 {
     struct runtime *runtime = runtime_of(request);
     enum tier_id tier = request->container->plan.tier;
@@ -249,7 +249,9 @@ static void account_for(struct request *request, bool replied)
     metrics->requests++;
     metrics->queries += is_query;
     metrics->throttled += reply->status == 429;
-    metrics->failures += !replied || !(is_answer(request) || reply->status == 429);
+    /* A reply that we had no room for is not the service's failure. */
+    metrics->failures += error ? !(request->room && error_is(error, ACTSTORE_TOO_LARGE))
+                               : !(is_answer(request) || reply->status == 429);
     metrics->charge += reply->charge;
     histogram_add(&metrics->latency, latency_bounds_ms, tick - request->attempts.sent_tick);
     job_pay(request->call.job, tier, reply->charge, is_query);
@@ -380,7 +382,7 @@ static void on_exchanged(struct call *call, actstore_error *error)
                     : reply_parse(exchange->status, buffer_span(&exchange->reply_headers),
                                   buffer_span(&exchange->reply), &request->reply);
     }
-    account_for(request, !error);
+    account_for(request, error);
     actstore_error *ended = error ? job_check(call->job) : NULL;
     if (ended) {
         actstore_error_free(error);

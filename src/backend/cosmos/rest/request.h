@@ -58,6 +58,7 @@ struct request {
     struct buffer headers; /* further lines */
     struct buffer body;
     bool urgent;  /* takes the next free connection, since others wait for its answer */
+    size_t *room; /* as in an exchange */
     size_t index; /* for the sender to tell its requests apart */
 
     /* Outputs, until it is sent again or freed. */

@@ -59,6 +59,7 @@ struct request *request_new(struct container *container, enum request_kind kind,
         request->container = container;
         request->kind = kind;
         request->urgent = false;
+        request->room = NULL;
         request->range_id[0] = '\0';
     }
     return request;

@@ -185,6 +185,7 @@ actstore_error *wire_compose(struct request *request)
     exchange->loopback = endpoint->loopback;
     exchange->headers = buffer_span(&request->wire_headers);
     exchange->body = buffer_span(&request->body);
+    exchange->room = request->room;
     exchange->status = 0;
     exchange->unreachable = false;
     buffer_clear(&exchange->reply_headers);
