@@ -51,6 +51,10 @@ static actstore_error *read_up_to(struct body_reader *reader, size_t length)
 {
     struct buffer *text = &reader->text;
     size_t more = length - text->length;
+    actstore_error *error = check_max_bytes(length, reader->max_bytes);
+    if (error) {
+        return error;
+    }
     if (!buffer_reserve(text, more)) {
         return error_no_memory();
     }

@@ -8,9 +8,10 @@
 
 #include "backend/sqlite/database.h"
 
-/* Reads bodies within one transaction. Set `tier`, and zero the rest. */
+/* Reads bodies within one transaction. Set the first two members, and zero the rest. */
 struct body_reader {
     struct sqlite_tier *tier;
+    size_t max_bytes;   /* as in a query: more than this of one body is refused unread */
     struct buffer text; /* what was read of the last body */
     sqlite3_blob *blob;
 };

@@ -42,13 +42,14 @@ static struct key doc_key(const struct tier_doc *doc)
     return (struct key){DOCS_PARTITION, doc->id};
 }
 
-/* The cursor is left on the key's row, if it has one. */
-static struct cursor find(struct sqlite_tier *tier, struct key key, bool with_body,
+/* The cursor is left on the key's row, if it has one. The body is NULL, and not loaded, if it is
+ * longer than `body_bytes`. */
+static struct cursor find(struct sqlite_tier *tier, struct key key, int64_t body_bytes,
                           struct holder *holder)
 {
     struct cursor cursor = cursor_open(
         tier, SQL_FIND,
-        VALUES(text_value(key.partition), text_value(key.id), integer_value(with_body)));
+        VALUES(text_value(key.partition), text_value(key.id), integer_value(body_bytes)));
     *holder = (struct holder){0};
     if (cursor_next(&cursor)) {
         holder->sequence = cursor_integer(&cursor, COLUMN_SEQUENCE);
@@ -60,7 +61,7 @@ static struct cursor find(struct sqlite_tier *tier, struct key key, bool with_bo
 
 static actstore_error *find_holder(struct sqlite_tier *tier, struct key key, struct holder *holder)
 {
-    struct cursor cursor = find(tier, key, false, holder);
+    struct cursor cursor = find(tier, key, -1, holder);
     return cursor_close(&cursor);
 }
 
@@ -189,15 +190,17 @@ static actstore_error *put_step(struct task *task)
 static actstore_error *get_step(struct task *task)
 {
     struct store_get *get = CONTAINER_OF(task->request, struct store_get, call);
+    int64_t most = get->max_bytes ? (int64_t)min_size(get->max_bytes, ROWS_MAX_BYTES) : INT64_MAX;
     struct holder holder;
     struct cursor cursor =
-        find(task->tier, record_key(task->tier, get->ns, get->partition, get->id), true, &holder);
+        find(task->tier, record_key(task->tier, get->ns, get->partition, get->id), most, &holder);
     get->deleted = holder.live && !cursor_integer(&cursor, COLUMN_IS_RECORD);
     if (get->deleted) {
         copy_body(&cursor, &get->remains);
+    } else if (holder.live && get->max_bytes &&
+               sqlite3_column_type(cursor.statement, COLUMN_BODY) == SQLITE_NULL) {
+        cursor.error = check_max_bytes(SIZE_MAX, (size_t)most);
     } else if (holder.live) {
-        size_t size = cursor_bytes(&cursor, COLUMN_BODY).length;
-        cursor.error = cursor.error ? cursor.error : check_max_bytes(size, get->max_bytes);
         get->row = cursor_row(&cursor, true);
     }
     actstore_error *error = cursor_close(&cursor);
@@ -221,7 +224,7 @@ static actstore_error *delete_step(struct task *task)
 actstore_error *doc_load(struct sqlite_tier *tier, struct tier_doc *doc)
 {
     struct holder holder;
-    struct cursor cursor = find(tier, doc_key(doc), true, &holder);
+    struct cursor cursor = find(tier, doc_key(doc), INT64_MAX, &holder);
     doc->version[0] = '\0';
     if (holder.live) {
         format_version(holder.sequence, doc->version);

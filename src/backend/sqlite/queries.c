@@ -160,7 +160,7 @@ static actstore_error *read_slice(struct task *task)
     }
     const struct entry after = self->after;
     struct cursor cursor = open_scan(self, list, &after);
-    struct body_reader bodies = {.tier = task->tier};
+    struct body_reader bodies = {.tier = task->tier, .max_bytes = list->query.max_bytes};
     while (!task->unfinished && cursor_next(&cursor)) {
         bool matches = cursor_integer(&cursor, SCANNED_STATUS) >= 0;
         size_t loaded_bytes = matches ? take_match(self, list, &cursor, &bodies) : 0;

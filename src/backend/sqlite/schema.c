@@ -87,7 +87,8 @@ const char schema_sql[] =
         "UPDATE SET sequence = iif(?6 IS NULL, ?1, sequence), nspath = ?4, start_ms = ?5, " \
         "status = ?6, written_ms = ?7, arrived_ms = ?8, expires_ms = ?9, body = ?10", \
     [SQL_FIND] = \
-        SELECT_ROW(EXPIRY, "CASE WHEN ?3 THEN body END") " FROM " T " WHERE part = ?1 AND id = ?2", \
+        SELECT_ROW(EXPIRY, "CASE WHEN length(body) <= ?3 THEN body END") \
+        " FROM " T " WHERE part = ?1 AND id = ?2", \
     [SQL_REMOVE] = "DELETE FROM " T " WHERE sequence = ?1", \
     [SQL_EXPIRED] = \
         "SELECT sequence, " EXPIRY ", length(body) FROM " T " WHERE " EXPIRY " <= ?1 " \
