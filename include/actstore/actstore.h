@@ -207,7 +207,8 @@ actstore_status actstore_put_async(actstore_store *store, const char *json, size
 enum {
     ACTSTORE_GET_RECORD = 0, /* the whole record, in OpenWhisk's extended form */
     ACTSTORE_GET_RESULT = 1, /* its response */
-    ACTSTORE_GET_LOGS = 2    /* {"logs":[...]} */
+    ACTSTORE_GET_LOGS = 2,   /* {"logs":[...]} */
+    ACTSTORE_GET_STORED = 3  /* the whole record, in the stored form that a controller reads */
 };
 
 /* Fetches `part` of a record, or fails with ACTSTORE_NOT_FOUND. ACTSTORE_CONFLICT if another
@@ -243,7 +244,7 @@ actstore_status actstore_query_new(const char *ns, actstore_query **out, actstor
  *   since, upto   inclusive bounds on `start`: epoch ms, ISO-8601 with a zone, or an age ("15m")
  *   skip          0 to 100000
  *   limit         0 to "limit.max", where 0 means that maximum
- *   docs          "true" for whole records, "false" for summaries
+ *   docs          "false" for summaries; "true" for whole records; "stored" for their stored form
  *   status        "success", "failure", "application_error", "developer_error",
  *                 "internal_error" or a code from 0 to 3; "" for all
  *   cursor        from actstore_result_cursor: go on after that page; "" to start over

@@ -103,7 +103,8 @@ actstore_status actstore_get_within_async(actstore_store *store, const char *ns,
     static const struct operation_kind kind = {.start = start_get};
     static const enum record_form forms[] = {[ACTSTORE_GET_RECORD] = FORM_EXTENDED,
                                              [ACTSTORE_GET_RESULT] = FORM_RESULT,
-                                             [ACTSTORE_GET_LOGS] = FORM_LOGS};
+                                             [ACTSTORE_GET_LOGS] = FORM_LOGS,
+                                             [ACTSTORE_GET_STORED] = FORM_STORED};
     struct reply_to reply_to = {callback, user, ticket, error};
     if (part < 0 || (size_t)part >= COUNT_OF(forms)) {
         return operation_submit(NULL, error_new(ACTSTORE_INVALID, "a record has no part %d", part),

@@ -17,7 +17,7 @@ static void on_listed(struct call *call, actstore_error *error)
     struct rows *rows = &self->list.rows;
     error = error ? error : check_max_bytes(rows->bytes, self->list.query.max_bytes);
     if (!error) {
-        result_take_rows(result, rows, self->query.docs ? FORM_EXTENDED : FORM_SUMMARY);
+        result_take_rows(result, rows, self->query.form);
         result_set_verdict(result, self->list.verdict);
     }
     if (!error && rows->count > 0 && result->verdict.more != ACTSTORE_MORE_NO) {

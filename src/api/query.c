@@ -74,10 +74,15 @@ static actstore_error *set_cursor(actstore_query *query, const char *value)
 
 static actstore_error *set_docs(actstore_query *query, const char *value)
 {
-    if (strcmp(value, "true") != 0 && strcmp(value, "false") != 0) {
-        return refuse("docs", value, "true or false");
+    if (strcmp(value, "true") == 0) {
+        query->form = FORM_EXTENDED;
+    } else if (strcmp(value, "false") == 0) {
+        query->form = FORM_SUMMARY;
+    } else if (strcmp(value, "stored") == 0) {
+        query->form = FORM_STORED;
+    } else {
+        return refuse("docs", value, "stored, true or false");
     }
-    query->docs = value[0] == 't';
     return NULL;
 }
 
@@ -135,6 +140,7 @@ static actstore_error *query_new(const char *ns, actstore_query **out)
     }
     snprintf(query->ns, sizeof query->ns, "%s", ns);
     query->limit = SETTING_UNSET;
+    query->form = FORM_SUMMARY;
     return NULL;
 }
 
@@ -181,6 +187,6 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
                           .skip = (size_t)query->skip,
                           .limit = (size_t)(limit ? limit : limit_max),
                           .asks_for_most = limit == 0,
-                          .detail = query->docs ? DETAIL_FULL : DETAIL_SUMMARY,
+                          .detail = query->form == FORM_SUMMARY ? DETAIL_SUMMARY : DETAIL_FULL,
                           .max_bytes = (size_t)query->max_bytes};
 }

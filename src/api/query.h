@@ -23,7 +23,7 @@ struct actstore_query {
     int64_t skip;
     int64_t limit;     /* or SETTING_UNSET */
     int64_t max_bytes; /* or 0 */
-    bool docs;
+    enum record_form form;
     struct sort_key after; /* none while its id is "" */
 };
 

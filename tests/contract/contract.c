@@ -91,6 +91,10 @@ static void a_record_comes_back_in_each_form(void **state)
     assert_json(got(1, ACTSTORE_GET_RESULT), NULL, response);
     assert_json(got(1, ACTSTORE_GET_LOGS), NULL, "{\"logs\":[\"xx\"]}");
     assert_json(listed("since=5m docs=true"), "response", response);
+    const char *stored = "{\"statusCode\":1,\"result\":{\"error\":\"no\",\"statusCode\":200}}";
+    assert_json(got(1, ACTSTORE_GET_STORED), "response", stored);
+    assert_json(listed("since=5m docs=stored"), "response", stored);
+    assert_json(listed("since=5m docs=stored"), "logs", "[\"xx\"]");
     assert_json(listed("since=5m"), "statusCode", "1");
     assert_json(listed("since=5m"), "logs", "null");
     assert_json(listed("since=5m"), "duration", "5");

@@ -153,7 +153,7 @@ static void bad_arguments_are_errors(void **state)
     actstore_query *query = NULL;
     assert_int_equal(actstore_query_new("a|b", &query, NULL), ACTSTORE_INVALID);
     assert_int_equal(actstore_get(store, "guest", "12", 0, NULL, NULL), ACTSTORE_INVALID);
-    assert_int_equal(actstore_get(store, "guest", id, 3, NULL, NULL), ACTSTORE_INVALID);
+    assert_int_equal(actstore_get(store, "guest", id, 4, NULL, NULL), ACTSTORE_INVALID);
     assert_int_equal(actstore_put(store, "{}", 2, 8, NULL, NULL), ACTSTORE_INVALID);
     assert_int_equal(actstore_check(store, 2, NULL, NULL), ACTSTORE_INVALID);
     assert_int_equal(actstore_set_key(store, "YQ==", NULL), ACTSTORE_INVALID);
