@@ -5,6 +5,7 @@ import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLong;
 import com.sun.jna.Pointer;
+import com.sun.jna.ptr.NativeLongByReference;
 import com.sun.jna.ptr.PointerByReference;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
@@ -16,6 +17,10 @@ interface LibActstore extends Library {
 
     interface Done extends Callback {
         void invoke(int status, Pointer result, Pointer error, Pointer user);
+    }
+
+    interface Log extends Callback {
+        void invoke(int level, Pointer message, Pointer user);
     }
 
     /** NUL-terminated UTF-8. Refuses what would reach C cut short, or with a "?" in it. */
@@ -33,6 +38,7 @@ interface LibActstore extends Library {
 
     int actstore_config_new(PointerByReference out, PointerByReference error);
     int actstore_config_set(Pointer config, byte[] key, byte[] value, PointerByReference error);
+    void actstore_config_set_log(Pointer config, Log log, Pointer user);
     void actstore_config_free(Pointer config);
 
     int actstore_query_new(byte[] ns, PointerByReference out, PointerByReference error);
@@ -41,10 +47,12 @@ interface LibActstore extends Library {
 
     String actstore_result_json(Pointer result, Pointer length);
     long actstore_result_count(Pointer result);
+    Pointer actstore_result_item(Pointer result, NativeLong index, NativeLongByReference length);
     void actstore_result_free(Pointer result);
 
     int actstore_open(Pointer config, PointerByReference out, PointerByReference error);
     int actstore_close(Pointer store);
+    void actstore_cancel(Pointer store, long ticket);
 
     int actstore_put_async(Pointer store, byte[] json, NativeLong length, int flags,
             Done done, Pointer user, Pointer ticket, PointerByReference error);

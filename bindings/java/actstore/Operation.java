@@ -1,68 +1,89 @@
 package actstore;
 
 import static actstore.LibActstore.C;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.sun.jna.Callback;
 import com.sun.jna.CallbackThreadInitializer;
 import com.sun.jna.Native;
+import com.sun.jna.NativeLong;
 import com.sun.jna.Pointer;
+import com.sun.jna.ptr.NativeLongByReference;
 import com.sun.jna.ptr.PointerByReference;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 
 /** Turns the library's callbacks into futures. */
-final class Operation {
+final class Operation<T> {
     /** A call of one of the _async functions. */
     interface Start {
         int call(LibActstore.Done done, Pointer user, PointerByReference error);
     }
 
-    /** What a native result held. */
-    static final class Answer {
-        final String json;
-        final long count;
-
-        private Answer(Pointer result) {
-            json = C.actstore_result_json(result, null);
-            count = C.actstore_result_count(result);
-        }
-    }
-
     private static final AtomicLong LAST_ID = new AtomicLong();
-    private static final Map<Long, CompletableFuture<Answer>> PENDING = new ConcurrentHashMap<>();
+    private static final Map<Long, Operation<?>> PENDING = new ConcurrentHashMap<>();
 
     // Static, because JNA frees a callback that is collected. It runs on the library's I/O thread,
     // where completing a future would run the user's continuations and hold up the whole store.
     private static final LibActstore.Done DONE = (status, result, error, user) ->
-            ForkJoinPool.commonPool().execute(() -> complete(status, result, error, user));
+            ForkJoinPool.commonPool().execute(() ->
+                    PENDING.remove(Pointer.nativeValue(user)).complete(status, result, error));
 
     static {
-        // Attaches the I/O thread to the JVM once, as a daemon, instead of for each callback.
-        Native.setCallbackThreadInitializer(DONE,
-                new CallbackThreadInitializer(true, false, "actstore-io"));
+        attachOnce(DONE);
     }
 
-    private Operation() {
+    private final CompletableFuture<T> future = new CompletableFuture<>();
+    private final Function<Pointer, T> read;
+
+    private Operation(Function<Pointer, T> read) {
+        this.read = read;
     }
 
-    /** Throws if the library refuses the operation, which then never calls back. */
-    static CompletableFuture<Answer> start(Start start) {
+    /**
+     * `read` copies the answer out of the native result. Throws if the library refuses the
+     * operation, which then never calls back.
+     */
+    static <T> CompletableFuture<T> start(Function<Pointer, T> read, Start start) {
         long id = LAST_ID.incrementAndGet();
-        CompletableFuture<Answer> future = new CompletableFuture<>();
-        PENDING.put(id, future);
+        Operation<T> operation = new Operation<>(read);
+        PENDING.put(id, operation);
         try {
             ActstoreException.check(error -> start.call(DONE, new Pointer(id), error));
         } catch (RuntimeException refusal) {
             PENDING.remove(id);
             throw refusal;
         }
-        return future;
+        return operation.future;
     }
 
-    private static void complete(int status, Pointer result, Pointer error, Pointer user) {
-        CompletableFuture<Answer> future = PENDING.remove(Pointer.nativeValue(user));
+    /** Attaches the I/O thread to the JVM once, as a daemon, instead of for each callback. */
+    static void attachOnce(Callback callback) {
+        Native.setCallbackThreadInitializer(callback,
+                new CallbackThreadInitializer(true, false, "actstore-io"));
+    }
+
+    static String json(Pointer result) {
+        return C.actstore_result_json(result, null);
+    }
+
+    static List<String> items(Pointer result) {
+        List<String> items = new ArrayList<>();
+        NativeLongByReference length = new NativeLongByReference();
+        for (long index = 0, count = C.actstore_result_count(result); index < count; index++) {
+            Pointer item = C.actstore_result_item(result, new NativeLong(index), length);
+            items.add(new String(item.getByteArray(0, length.getValue().intValue()), UTF_8));
+        }
+        return items;
+    }
+
+    private void complete(int status, Pointer result, Pointer error) {
         try {
             if (status != 0) {
                 throw ActstoreException.take(status, error);
@@ -73,9 +94,9 @@ final class Operation {
         }
     }
 
-    private static Answer take(Pointer result) {
+    private T take(Pointer result) {
         try {
-            return new Answer(result);
+            return read.apply(result);
         } finally {
             C.actstore_result_free(result);
         }

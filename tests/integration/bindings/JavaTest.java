@@ -38,7 +38,8 @@ public final class JavaTest {
     public static void main(String[] arguments) throws Exception {
         activation = Files.readString(Path.of(arguments[0]));
         List<Consumer<ActivationStore>> tests = List.of(JavaTest::valuesComeBackUnchanged,
-                JavaTest::listsCountsAndDeletes, JavaTest::continuationsMayBlock,
+                JavaTest::listsCountsAndDeletes, JavaTest::givesTheStoredForm,
+                JavaTest::continuationsMayBlock,
                 JavaTest::closingLetsOperationsFinish, JavaTest::theNativeHeapStaysFlat);
         for (Consumer<ActivationStore> test : tests) {
             try (ActivationStore store = new ActivationStore(":memory:", Map.of())) {
@@ -92,6 +93,16 @@ public final class JavaTest {
         expect(page.equals("[]"), page);
     }
 
+    private static void givesTheStoredForm(ActivationStore store) {
+        store.store(numbered(1)).join();
+        store.store(numbered(2)).join();
+        List<String> got = List.of(store.getStored("guest", idOf(2)).join(),
+                store.getStored("guest", idOf(1)).join());
+        expect(got.get(0).contains("\"response\":{\"statusCode\":0,"), got);
+        expect(store.listStored("guest", null, 0, 0, null, null).join().equals(got), got);
+        expect(store.listStored("guest", "other", 0, 0, null, null).join().isEmpty(), "other");
+    }
+
     /** On the I/O thread, the inner join would never return. */
     private static void continuationsMayBlock(ActivationStore store) {
         for (int number = 0; number < 50; number++) {
@@ -118,6 +129,7 @@ public final class JavaTest {
         expectStatus("ok", store.store(activation));
         expectStatus("ok", store.get("guest", ID));
         expectStatus("ok", store.listActivationsInNamespace("guest", 0, 1, false, null, null));
+        expectStatus("ok", store.listStored("guest", null, 0, 1, null, null));
         expectStatus("conflict", store.store(activation.replace("hello", "other")));
         expectStatus("invalid", store.store("{}"));
         expectStatus("not_found", store.get("guest", idOf(1)));
