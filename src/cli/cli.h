@@ -14,7 +14,7 @@ enum {
 };
 
 enum {
-    MAX_COMMAND_OPTIONS = 16
+    MAX_COMMAND_OPTIONS = 20
 };
 
 struct command_option {

@@ -57,8 +57,14 @@ static int check_combination(const struct invocation *invocation, const struct s
     if (!server->keys_path == !controller->url) {
         return cli_usage("give either --keys FILE or --controller URL");
     }
-    if (!controller->url && (controller->ca_path || cli_option(invocation, "remember"))) {
-        return cli_usage("--controller-ca and --remember need --controller");
+    const struct fetcher_options *connection = &controller->connection;
+    if (!controller->url &&
+        (connection->ca_path || connection->certificate_path || connection->address ||
+         controller->allows_plain_http || cli_option(invocation, "remember"))) {
+        return cli_usage("the --controller-* options and --remember need --controller");
+    }
+    if (!connection->certificate_path != !connection->key_path) {
+        return cli_usage("--controller-cert and --controller-key go together");
     }
     if (!server->certificate_path != !server->key_path) {
         return cli_usage("--cert and --key go together");
@@ -77,23 +83,32 @@ static int check_combination(const struct invocation *invocation, const struct s
     return EXIT_SUCCESS;
 }
 
+static struct controller_options controller_options_of(const struct invocation *invocation)
+{
+    return (struct controller_options){
+        .url = cli_option(invocation, "controller"),
+        .connection = {.ca_path = cli_option(invocation, "controller-ca"),
+                       .certificate_path = cli_option(invocation, "controller-cert"),
+                       .key_path = cli_option(invocation, "controller-key"),
+                       .address = cli_option(invocation, "controller-address")},
+        .allows_plain_http = cli_option(invocation, "controller-plain-http") != NULL,
+        .remember_s = DEFAULT_REMEMBER_S,
+        .log = cli_log};
+}
+
 static int read_options(const struct invocation *invocation, struct server *server)
 {
-    *server =
-        (struct server){.keys_path = cli_option(invocation, "keys"),
-                        .certificate_path = cli_option(invocation, "cert"),
-                        .key_path = cli_option(invocation, "key"),
-                        .memory_mb = DEFAULT_MEMORY_MB,
-                        .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
-                                             .idle_s = DEFAULT_IDLE_S,
-                                             .log = cli_log,
-                                             .handle = api_handle,
-                                             .user = &server->api},
-                        .controller_options = {.url = cli_option(invocation, "controller"),
-                                               .ca_path = cli_option(invocation, "controller-ca"),
-                                               .remember_s = DEFAULT_REMEMBER_S,
-                                               .log = cli_log},
-                        .api = {.log = cli_log, .max_wait_s = DEFAULT_MAX_WAIT_S}};
+    *server = (struct server){.keys_path = cli_option(invocation, "keys"),
+                              .certificate_path = cli_option(invocation, "cert"),
+                              .key_path = cli_option(invocation, "key"),
+                              .memory_mb = DEFAULT_MEMORY_MB,
+                              .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
+                                                   .idle_s = DEFAULT_IDLE_S,
+                                                   .log = cli_log,
+                                                   .handle = api_handle,
+                                                   .user = &server->api},
+                              .controller_options = controller_options_of(invocation),
+                              .api = {.log = cli_log, .max_wait_s = DEFAULT_MAX_WAIT_S}};
     struct endpoint_options *endpoint = &server->endpoint_options;
     if (cli_number(invocation, "max-connections", MOST_CONNECTIONS, &endpoint->max_connections) ||
         cli_number(invocation, "idle", HOUR_S, &endpoint->idle_s) ||
@@ -279,6 +294,10 @@ const struct command serve_command = {
                 {"keys", "FILE", "authenticate by lines of 'uuid:key namespace'"},
                 {"controller", "URL", "authenticate by asking this OpenWhisk controller"},
                 {"controller-ca", "FILE", "PEM certificates to trust for the controller"},
+                {"controller-cert", "FILE", "a PEM client certificate to show the controller"},
+                {"controller-key", "FILE", "that certificate's PEM private key"},
+                {"controller-address", "HOST:PORT", "connect here; the URL names the certificate"},
+                {"controller-plain-http", NULL, "allow an http controller beyond loopback"},
                 {"remember", "SECONDS", "how long the controller's yes is believed (30)"},
                 {"cert", "FILE", "serve HTTPS with this PEM certificate chain"},
                 {"key", "FILE", "the certificate's PEM private key"},

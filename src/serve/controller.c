@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "serve/address.h"
-#include "serve/fetcher.h"
 #include "serve/log_limit.h"
 #include "serve/parameters.h"
 #include "serve/reply.h"
+#include "serve/tls.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -181,10 +181,26 @@ void controller_ask(struct controller *controller, const char *token,
     }
 }
 
+static actstore_error *check_plain_http(const struct controller_options *options,
+                                        const char *scheme, const char *host)
+{
+    if (strcmp(scheme, "http") != 0 || !(options->allows_plain_http || host_is_loopback(host))) {
+        return error_new(ACTSTORE_INVALID,
+                         "--controller must be https, or http on loopback: callers' keys are sent "
+                         "to it; give --controller-plain-http if something else protects them");
+    }
+    if (options->connection.certificate_path || options->connection.address) {
+        return error_new(ACTSTORE_INVALID,
+                         "--controller-cert and --controller-address need an https controller");
+    }
+    return NULL;
+}
+
 /* Judged by libcurl's parser, since libcurl will use it. The URL is never quoted: it might hold
  * a password. */
-static actstore_error *check_url(const char *url)
+static actstore_error *check_url(const struct controller_options *options)
 {
+    const char *url = options->url;
     CURLU *parsed = curl_url();
     char *scheme = NULL;
     char *host = NULL;
@@ -195,15 +211,28 @@ static actstore_error *check_url(const char *url)
         error = error_new(ACTSTORE_INVALID,
                           "--controller takes a URL such as https://HOST:PORT, with no user or "
                           "query");
-    } else if (strcmp(scheme, "https") != 0 &&
-               !(strcmp(scheme, "http") == 0 && host_is_loopback(host))) {
-        error = error_new(ACTSTORE_INVALID,
-                          "--controller must be https, or http on loopback: callers' keys are "
-                          "sent to it");
+    } else if (strcmp(scheme, "https") != 0) {
+        error = check_plain_http(options, scheme, host);
     }
     curl_free(scheme);
     curl_free(host);
     curl_url_cleanup(parsed);
+    return error;
+}
+
+/* libcurl reads the files only as it connects, which is too late to refuse to start. */
+static actstore_error *check_files(const struct fetcher_options *connection)
+{
+    if (connection->ca_path && access(connection->ca_path, R_OK) != 0) {
+        return error_new(ACTSTORE_SETUP, "cannot read %s: %s", connection->ca_path,
+                         strerror(errno));
+    }
+    if (!connection->certificate_path) {
+        return NULL;
+    }
+    SSL_CTX *trial = NULL;
+    actstore_error *error = tls_load(connection->certificate_path, connection->key_path, &trial);
+    SSL_CTX_free(trial);
     return error;
 }
 
@@ -225,7 +254,7 @@ static struct controller *controller_new(struct event_base *base,
         free(controller);
         return NULL;
     }
-    controller->fetcher = fetcher_new(base, controller->url, options->ca_path);
+    controller->fetcher = fetcher_new(base, controller->url, &options->connection);
     if (!controller->fetcher) {
         controller_free(controller);
         return NULL;
@@ -236,12 +265,10 @@ static struct controller *controller_new(struct event_base *base,
 actstore_error *controller_open(struct event_base *base, const struct controller_options *options,
                                 struct controller **out)
 {
-    actstore_error *error = check_url(options->url);
+    actstore_error *error = check_url(options);
+    error = error ? error : check_files(&options->connection);
     if (error) {
         return error;
-    }
-    if (options->ca_path && access(options->ca_path, R_OK) != 0) {
-        return error_new(ACTSTORE_SETUP, "cannot read %s: %s", options->ca_path, strerror(errno));
     }
     *out = controller_new(base, options);
     return *out ? NULL : error_no_memory();

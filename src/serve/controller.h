@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "serve/credentials.h"
+#include "serve/fetcher.h"
 
 #include <event2/event.h>
 #include <stdint.h>
@@ -11,8 +12,9 @@ struct controller;
 
 struct controller_options {
     const char *url;
-    const char *ca_path; /* NULL for the system's certificates */
-    int64_t remember_s;  /* how long accepted credentials are believed */
+    struct fetcher_options connection;
+    bool allows_plain_http; /* beyond loopback */
+    int64_t remember_s;     /* how long accepted credentials are believed */
     actstore_log_fn log;
 };
 

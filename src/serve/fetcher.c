@@ -1,6 +1,7 @@
 #include "serve/fetcher.h"
 
 #include <curl/curl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +16,8 @@ struct fetcher {
     struct event *timer;
     CURLM *multi;
     const char *url;
-    const char *ca_path;
+    struct fetcher_options options;
+    struct curl_slist *connect_to; /* options.address, as libcurl takes it */
 };
 
 struct transfer {
@@ -107,8 +109,16 @@ static size_t on_data(char *data, size_t size, size_t count, void *user)
 static bool configure(const struct fetcher *fetcher, struct transfer *transfer)
 {
     CURL *easy = transfer->easy;
-    if (fetcher->ca_path && (curl_easy_setopt(easy, CURLOPT_CAINFO, fetcher->ca_path) ||
+    const struct fetcher_options *options = &fetcher->options;
+    if (options->ca_path && (curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca_path) ||
                              curl_easy_setopt(easy, CURLOPT_CAPATH, NULL))) {
+        return false;
+    }
+    /* Given no passphrase, OpenSSL would wait for one on the terminal if the key had one. */
+    if (options->certificate_path &&
+        (curl_easy_setopt(easy, CURLOPT_SSLCERT, options->certificate_path) ||
+         curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key_path) ||
+         curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""))) {
         return false;
     }
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -116,6 +126,7 @@ static bool configure(const struct fetcher *fetcher, struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     return !(curl_easy_setopt(easy, CURLOPT_URL, fetcher->url) ||
+             curl_easy_setopt(easy, CURLOPT_CONNECT_TO, fetcher->connect_to) ||
              curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
              curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore") ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers) ||
@@ -145,18 +156,33 @@ bool fetcher_get(struct fetcher *fetcher, const char *header, fetcher_callback d
     return true;
 }
 
-struct fetcher *fetcher_new(struct event_base *base, const char *url, const char *ca_path)
+/* libcurl's rule is FROM_HOST:FROM_PORT:HOST:PORT, where an empty part matches anything. */
+static struct curl_slist *connect_to(const char *address)
+{
+    char *rule = NULL;
+    if (asprintf(&rule, "::%s", address) < 0) {
+        return NULL;
+    }
+    struct curl_slist *rules = curl_slist_append(NULL, rule);
+    free(rule);
+    return rules;
+}
+
+struct fetcher *fetcher_new(struct event_base *base, const char *url,
+                            const struct fetcher_options *options)
 {
     struct fetcher *fetcher = malloc(sizeof *fetcher);
     if (!fetcher) {
         return NULL;
     }
-    *fetcher = (struct fetcher){.base = base,
-                                .timer = evtimer_new(base, on_event, fetcher),
-                                .multi = curl_multi_init(),
-                                .url = url,
-                                .ca_path = ca_path};
-    if (!fetcher->timer || !fetcher->multi) {
+    *fetcher =
+        (struct fetcher){.base = base,
+                         .timer = evtimer_new(base, on_event, fetcher),
+                         .multi = curl_multi_init(),
+                         .url = url,
+                         .options = *options,
+                         .connect_to = options->address ? connect_to(options->address) : NULL};
+    if (!fetcher->timer || !fetcher->multi || (options->address && !fetcher->connect_to)) {
         fetcher_free(fetcher);
         return NULL;
     }
@@ -173,6 +199,7 @@ void fetcher_free(struct fetcher *fetcher)
 {
     if (fetcher) {
         curl_multi_cleanup(fetcher->multi);
+        curl_slist_free_all(fetcher->connect_to);
         if (fetcher->timer) {
             event_free(fetcher->timer);
         }

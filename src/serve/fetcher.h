@@ -10,8 +10,17 @@ struct fetcher;
 /* With a status of 0, `text` says why there was no reply; otherwise it is the body. It is lent. */
 typedef void (*fetcher_callback)(long status, const char *text, void *user);
 
-/* Borrows the strings. `ca_path` is NULL for the system's certificates. */
-struct fetcher *fetcher_new(struct event_base *base, const char *url, const char *ca_path);
+/* How to reach the server. Each may be NULL. */
+struct fetcher_options {
+    const char *ca_path;          /* in place of the system's certificates */
+    const char *certificate_path; /* a PEM certificate chain to show the server */
+    const char *key_path;         /* and its private key */
+    const char *address;          /* HOST:PORT to connect to, in place of the URL's */
+};
+
+/* Borrows the strings. */
+struct fetcher *fetcher_new(struct event_base *base, const char *url,
+                            const struct fetcher_options *options);
 /* If this returns true, `done` is called once, later, within a few seconds. */
 bool fetcher_get(struct fetcher *fetcher, const char *header, fetcher_callback done, void *user);
 /* Nothing may be in flight. Accepts NULL. */

@@ -140,11 +140,14 @@ class Controller(http.server.ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, client_certificate=None):
         super().__init__(("127.0.0.1", 0), ControllerHandler)
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*tls)
+            if client_certificate:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(client_certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         scheme = "https" if tls else "http"
         self.url = f"{scheme}://127.0.0.1:{self.server_port}"

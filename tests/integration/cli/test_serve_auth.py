@@ -66,6 +66,11 @@ def test_sighup_reads_the_keys_again(stocked):
     ("--controller http://controller.invalid", "must be https"),
     ("--controller http://127.0.0.1.invalid", "must be https"),
     ("--controller ftp://127.0.0.1", "must be https"),
+    ("--controller ftp://127.0.0.1 --controller-plain-http", "must be https"),
+    ("--keys k --controller-plain-http", "need --controller"),
+    ("--controller https://127.0.0.1 --controller-cert c", "go together"),
+    ("--controller http://127.0.0.1 --controller-cert c --controller-key k", "need an https"),
+    ("--controller http://127.0.0.1 --controller-address 127.0.0.2:1", "need an https"),
     ("--controller https://u:secret@controller.invalid", "no user"),
     ("--controller controller.invalid", "takes a URL")])
 def test_unsafe_options_are_refused(actstore, arguments, complaint):
@@ -140,3 +145,40 @@ def test_the_controllers_certificate_is_verified(stocked, ip, trusted, status):
         with Server(stocked, "--controller", controller.url, *trust) as server:
             assert server.ask().status == status
         assert len(controller.asked) == (status == 200)
+
+
+@pytest.mark.parametrize("shown, status", [("known", 200), ("other", 503), (None, 503)])
+def test_a_client_certificate_is_shown_to_the_controller(stocked, shown, status):
+    tls = make_certificate(stocked.folder)
+    clients = {name: make_certificate(stocked.folder, name) for name in ("known", "other")}
+    options = ["--controller-ca", tls[0]]
+    if shown:
+        options += ["--controller-cert", clients[shown][0], "--controller-key", clients[shown][1]]
+    with Controller(tls, clients["known"][0]) as controller:
+        with Server(stocked, "--controller", controller.url, *options) as server:
+            assert server.ask().status == status
+
+
+def test_a_client_key_that_does_not_fit_stops_the_start(stocked):
+    first, second = (make_certificate(stocked.folder, name) for name in "ab")
+    run = stocked("serve", "--listen", 0, "--controller", "https://127.0.0.1",
+                  "--controller-cert", first[0], "--controller-key", second[1], status=1)
+    assert "cannot use the private key" in run.stderr
+
+
+@pytest.mark.parametrize("named, status", [("127.0.0.2", 200), ("127.0.0.1", 503)])
+def test_the_certificate_must_name_the_url_and_not_the_address(stocked, named, status):
+    tls = make_certificate(stocked.folder, ip=named)
+    with Controller(tls) as controller:
+        with Server(stocked, "--controller", "https://127.0.0.2", "--controller-ca", tls[0],
+                    "--controller-address", f"127.0.0.1:{controller.server_port}") as server:
+            assert server.ask().status == status
+
+
+def test_plain_http_beyond_loopback_needs_its_option(stocked):
+    """No request is made, so nothing is sent to the address."""
+    url = "http://0.0.0.0:1"
+    refused = stocked("serve", "--listen", 0, "--controller", url, status=2)
+    assert "--controller-plain-http" in refused.stderr
+    with Server(stocked, "--controller", url, "--controller-plain-http") as server:
+        assert server.ask("/ping").status == 200
