@@ -103,8 +103,8 @@ public final class ActivationStore implements AutoCloseable {
     /** Gives a JSON array, newest first. A limit of 0 means the highest allowed. */
     public CompletableFuture<String> listActivationsMatchingName(String namespace, String name,
             int skip, int limit, boolean includeDocs, Instant since, Instant upto) {
-        return withQuery(namespace, Operation::json,
-                query -> list(query, name, skip, limit, String.valueOf(includeDocs), since, upto));
+        return withQuery(namespace, Operation::json, query ->
+                list(query, name, skip, limit, String.valueOf(includeDocs), since, upto));
     }
 
     public CompletableFuture<String> listActivationsInNamespace(String namespace, int skip,
@@ -115,8 +115,8 @@ public final class ActivationStore implements AutoCloseable {
     /** Lists whole records in stored form, each as a text of its own. */
     public CompletableFuture<List<String>> listStored(String namespace, String name, int skip,
             int limit, Instant since, Instant upto) {
-        return withQuery(namespace, Operation::items,
-                query -> list(query, name, skip, limit, "stored", since, upto));
+        return withQuery(namespace, Operation::items, query ->
+                list(query, name, skip, limit, "stored", since, upto));
     }
 
     /** Makes the operations in flight fail promptly with "cancelled", so that close is quick. */
