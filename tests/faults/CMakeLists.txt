@@ -16,3 +16,5 @@ if(NOT ACTSTORE_SANITIZE)
   add_test(NAME fault_runs_replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh
                                           $<TARGET_FILE:fault_runs>)
 endif()
+
+add_test(NAME fault_runs_mutations_apply COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mutate.sh --check)

@@ -45,7 +45,7 @@ static void stall(struct client *client)
     int64_t most_ms = ONE_OF(&run->dice, 3 * SECOND_MS, 7 * SECOND_MS, 15 * SECOND_MS,
                              15 * SECOND_MS, 90 * SECOND_MS, 20 * MINUTE_MS);
     int64_t for_ms = roll_between(&run->dice, most_ms / 4, most_ms);
-    if (run->scenario.sqlite && one_in(&run->dice, 2)) {
+    if ((run->scenario.sqlite || client->has_local_view) && one_in(&run->dice, 2)) {
         client->commit_stall_ms = min_i64(for_ms, MINUTE_MS);
     } else {
         scheduler_stall(client, for_ms);

@@ -24,6 +24,10 @@ static struct vantage round_vantage(const struct follower_state *follower, const
     vantage.as_of_ms =
         op->run->scenario.sqlite ? FOREVER_MS : op_oldest_instant_ms(op, follower->round_began_ms);
     vantage.informed_ms = min_i64(vantage.informed_ms, follower->informed_ms);
+    if (follower->met_local_view) {
+        vantage.has_local_view = true;
+        vantage.as_of_ms = follower->round_began_ms - VIEW_MAX_LAG_MS;
+    }
     return vantage;
 }
 

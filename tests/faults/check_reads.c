@@ -80,6 +80,7 @@ static void count_answer(const struct op *op, enum tallied kind, bool certain)
     run_count(run, TALLY_CERTAIN, certain);
     run_count(run, TALLY_ON_SQLITE, run->scenario.sqlite);
     run_count(run, TALLY_ON_EVENTUAL, run->scenario.eventual);
+    run_count(run, TALLY_ON_LOCAL_VIEWS, op->client->has_local_view);
 }
 
 void count_reason(struct run *run, const actstore_result *result)
@@ -103,9 +104,11 @@ static void check_delay(const struct op *op, const actstore_result *result)
     int64_t *failed_ms = &op->client->view_failed_ms[op->question.space];
     int64_t round_trip_ms = 2 * run->scenario.latency_ms;
     int64_t calm_ms = op_primary_troubled_until_ms(op) + run->scenario.timeout_ms;
-    /* Below Session consistency, a read that meets a lagging replica is repeated after a pause. */
+    /* Below Session consistency, a read that meets a lagging replica is repeated after a pause. The
+     * view's second does not include the wait for a connection. */
     if (op->asked_ms < max_i64(dead_since_ms + round_trip_ms, calm_ms) ||
-        run->scenario.oversized_records || run->scenario.eventual) {
+        run->scenario.oversized_records || run->scenario.eventual || op->client->has_local_view ||
+        run->scenario.connections < DEFAULT_CONNECTIONS) {
         return;
     }
     /* Until then, a question may wait for an identical one that has yet to give the view up. */
@@ -134,6 +137,8 @@ static void conclude(const struct candidates *walk, enum tallied kind)
     check_delay(op, walk->result);
     count_reason(run, walk->result);
     count_answer(op, kind, walk->mays == 0);
+    run_count(run, TALLY_FROM_LOCAL_VIEWS,
+              op->client->has_local_view && actstore_result_source(walk->result) == ACTSTORE_VIEW);
     run_count(run, TALLY_QUIET_SINCE,
               has_reason(walk->result, "view_complete") &&
                   op->question.since_ms <

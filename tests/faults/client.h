@@ -45,7 +45,14 @@ struct client {
     int64_t skew_ms;
     int64_t view_failed_ms[SPACES]; /* when the last list that met a failed view was answered */
 
-    /* On SQLite. */
+    /* With a local view. */
+    bool has_local_view;
+    bool shares_local_view;
+    uint64_t rounds;
+    int64_t round_ms; /* when the last one began */
+    int64_t evicted_ms;
+
+    /* On SQLite. A local view has only the last. */
     struct sqlite3 *connection;
     bool has_committed;      /* in this step */
     int64_t commit_stall_ms; /* 0, or its next commit takes this long */

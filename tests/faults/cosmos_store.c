@@ -8,11 +8,14 @@
 static void on_write(void *user, const char *container, const char *text)
 {
     struct run *run = user;
-    if (strcmp(container, PRIMARY) != 0) {
-        return;
-    }
     struct span document = span_of(text);
     struct span key = json_inside(json_member(document, "id"));
+    if (strcmp(container, PRIMARY) != 0) {
+        if (span_is(key, "|policy")) {
+            run->operator_state.policy_changed_ms = run_now_ms(run);
+        }
+        return;
+    }
     if (span_starts_with(key, "|")) {
         return; /* a part of an oversized record */
     }

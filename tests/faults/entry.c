@@ -27,7 +27,8 @@ const char *entry_key(const struct entry *entry, char key[KEY_SIZE])
 
 size_t entry_log_bytes(const struct entry *entry)
 {
-    return entry->payload == PAYLOAD_OVERSIZED ? OVERSIZED_LOG_BYTES : entry->number % 8;
+    return entry->payload == PAYLOAD_OVERSIZED ? OVERSIZED_LOG_BYTES
+                                               : entry->number % 8 + entry->extra_log_bytes;
 }
 
 /* In its shortest form, as a JavaScript or Python action would return it. */

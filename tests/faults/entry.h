@@ -73,6 +73,7 @@ struct entry {
     int action;
     int status_code;
     enum payload payload;
+    size_t extra_log_bytes;
     int64_t start_ms;
 
     /* Oldest first. A key has several records in turn if it is put again once it is free. */

@@ -3,6 +3,7 @@
 #include "faults/cosmos_store.h"
 #include "faults/followers.h"
 #include "faults/kafka.h"
+#include "faults/local_views.h"
 #include "faults/persisters.h"
 #include "faults/scheduler.h"
 #include "faults/sqlite_store.h"
@@ -31,6 +32,7 @@ static int64_t machine_clock_ms(const struct runtime *runtime)
 static void trace_log(int32_t level, const char *message, void *user)
 {
     const struct client *client = user;
+    run_count(client->run, TALLY_BREAKERS, strstr(message, "requests are held back") != NULL);
     if (level <= ACTSTORE_LOG_INFO) {
         run_trace(client->run, "client %d logs: %s", client->id, message);
     }
@@ -42,9 +44,10 @@ static actstore_config *config_for(struct client *client, const char *settings)
     struct buffer all = {0};
     buffer_printf(&all,
                   "timeout=%" PRId64 "ms reroute.after=%" PRId64 "ms archive.roll=%" PRId64
-                  "ms fallback=%s %s",
+                  "ms fallback=%s connections=%d outage=%s %s",
                   scenario->timeout_ms, scenario->reroute_after_ms, scenario->archive_roll_ms,
-                  scenario->fallback_always ? "always" : "needed", settings);
+                  scenario->fallback_always ? "always" : "needed", scenario->connections,
+                  scenario->fails_in_outage ? "fail" : "wait", settings);
     actstore_config *config = config_of(scenario->sqlite ? SQLITE_FILE : SIM_CONNECTION, all.data);
     actstore_config_set_log(config, trace_log, client);
     buffer_free(&all);
@@ -59,19 +62,28 @@ void fleet_open(struct client *client, const char *settings)
                               .id = ++run->last_client_id,
                               .opened_ms = run_now_ms(run),
                               .loop = scheduler_new_loop(run)};
-    (run->scenario.sqlite ? sqlite_store_before_open : cosmos_store_connect)(client);
+    struct buffer own = {0};
+    buffer_append_text(&own, settings);
+    local_views_before_open(client, &own);
+    sqlite_store_before_open(client);
+    if (!run->scenario.sqlite) {
+        cosmos_store_connect(client);
+    }
     run_trace(run, "client %d opens with skew %" PRId64 " ms %s", client->id, client->skew_ms,
-              settings);
+              buffer_text(&own));
 
-    actstore_config *config = config_for(client, settings);
+    actstore_config *config = config_for(client, buffer_text(&own));
+    buffer_free(&own);
     struct simulated_world given = {client->loop,
                                     client->transport ? &client->transport->transport : NULL,
                                     machine_clock_ms, roll(&run->dice)};
-    assert_ok(handle_open_simulated(config, &given, &client->store));
-    actstore_config_free(config);
-    if (run->scenario.sqlite) {
-        sqlite_store_after_open(client);
+    actstore_error *error = handle_open_simulated(config, &given, &client->store);
+    if (error) {
+        run_fail(run, NULL, NULL, "client %d cannot open: %s", client->id,
+                 actstore_error_message(error));
     }
+    actstore_config_free(config);
+    sqlite_store_after_open(client);
 }
 
 void fleet_stop(struct client *client)
@@ -143,6 +155,7 @@ static void close_client(struct client *client)
     run_count(run, TALLY_PAUSES, metrics->pauses);
     run_count(run, TALLY_RESUMES, metrics->resumes);
     run_count(run, TALLY_SKIPPED_COPIES, metrics->copies_skipped);
+    run_count(run, TALLY_SHARED_ANSWERS, metrics->answers_shared);
     followers_leave(run, client);
     persisters_leave(client);
 

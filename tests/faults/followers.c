@@ -115,7 +115,9 @@ static void ask_for_batch(struct follower_state *follower)
                                             .question = follower->question});
     if (!follower->round_began_ms) {
         follower->round_began_ms = follower->informed_ms = run_now_ms(run);
+        follower->met_local_view = false;
     }
+    follower->met_local_view |= follower->client->has_local_view;
     cut_slice_short(follower);
     op_submitted(op, actstore_stream_next_async(follower->stream, OP_REPLY(op)));
 }

@@ -234,8 +234,10 @@ static bool is_deleted(const struct model *model, const struct version *version,
     const struct witness *witness = witness_of(version, vantage);
     bool known =
         has_spread(model, version->deleted_ms, vantage) || witness->deleted_ms < vantage->asked_ms;
-    /* Only another program's delete has to wait for a persister. */
-    return known && (!version->deleted_by_stock || version->replaced_ms < vantage->as_of_ms ||
+    /* A poll may lack a delete that reaches its view through the change feed. */
+    bool may_be_late = (version->deleted_by_stock || vantage->has_local_view) &&
+                       witness->deleted_ms >= vantage->asked_ms;
+    return known && (!may_be_late || version->replaced_ms < vantage->as_of_ms ||
                      witness->missed_ms < vantage->asked_ms);
 }
 
@@ -246,7 +248,8 @@ static bool is_owed(const struct model *model, const struct entry *entry,
     int64_t shown_ms = witness_of(version, vantage)->shown_ms;
     /* The put of an oversized record can stop half-way even in the primary. */
     bool whole = version->written_ms > vantage->fed_since_ms && entry->payload != PAYLOAD_OVERSIZED;
-    if (shown_ms < vantage->asked_ms && (known || whole)) {
+    if ((shown_ms < vantage->asked_ms && (known || whole)) ||
+        (vantage->has_local_view && witness_of(version, vantage)->put_ms < vantage->asked_ms)) {
         return true;
     }
     /* Lateness is measured on the store's clock, so setting that back makes a record young again.

@@ -52,6 +52,8 @@ struct vantage {
     /* The change feed has filled the view since then, so no answer relied on a writer's own copy.
      */
     int64_t fed_since_ms;
+    /* Even a poll then shows the handle's own puts, and even its own deletes need no persister. */
+    bool has_local_view;
     bool counts_on_repairs;
 };
 

@@ -68,6 +68,11 @@ struct vantage op_vantage(const struct op *op, int64_t asked_ms)
     if (run->scenario.intake == NO_KAFKA) {
         vantage.fed_since_ms = run->operator_state.fed_since_ms;
     }
+    if (op->client->has_local_view) {
+        vantage.has_local_view = true;
+        /* What another process has read into the file, this handle's replica may still lack. */
+        vantage.fed_since_ms = op->client->shares_local_view ? FOREVER_MS : 0;
+    }
     if (!run->scenario.sqlite) {
         bool reaches_primary =
             asked_ms - NOTICE_MS > op_primary_troubled_until_ms(op) + run->scenario.timeout_ms;
@@ -79,8 +84,8 @@ struct vantage op_vantage(const struct op *op, int64_t asked_ms)
 
 int64_t op_oldest_instant_ms(const struct op *op, int64_t asked_ms)
 {
-    return op->run->operator_state.direct_since_ms <= asked_ms ? FOREVER_MS
-                                                               : asked_ms - VIEW_MAX_LAG_MS;
+    bool is_direct = op->run->operator_state.direct_since_ms <= asked_ms;
+    return is_direct && !op->client->has_local_view ? FOREVER_MS : asked_ms - VIEW_MAX_LAG_MS;
 }
 
 /* Trouble leaves a backlog, which may take one timeout to clear. */
@@ -90,6 +95,10 @@ static bool had_trouble(const struct op *op)
     int64_t until_ms = op_primary_troubled_until_ms(op);
     if (op->needs == NEEDS_BOTH) {
         until_ms = max_i64(until_ms, run->weather.troubled_until_ms[TIER_VIEW]);
+    }
+    /* Only init, check and persist, which are about the local view itself, need its disk. */
+    if (op->untimed && op->client->has_local_view) {
+        until_ms = max_i64(until_ms, run->weather.disk_troubled_until_ms);
     }
     return op->asked_ms <= until_ms + run->scenario.timeout_ms;
 }
@@ -119,8 +128,13 @@ static bool is_excused(const struct op *op, actstore_status status)
     case ACTSTORE_THROTTLED:
     case ACTSTORE_UNAVAILABLE:
     case ACTSTORE_BUSY:
-    case ACTSTORE_FULL:
         return op->client->closing || had_trouble(op);
+    case ACTSTORE_FULL:
+        /* Deletes and records that start in the future are not evicted. */
+        return op->client->closing || had_trouble(op) ||
+               (op->untimed && op->client->has_local_view && run->scenario.small_local_views);
+    case ACTSTORE_CORRUPT:
+        return op->untimed && op->client->has_local_view && run->weather.has_damaged;
     case ACTSTORE_SETUP:
         return op->needs == NEEDS_BOTH && op->asked_ms <= run->operator_state.initialised_ms;
     case ACTSTORE_INVALID:

@@ -61,9 +61,13 @@ static void start_init(struct run *run)
     *(state->wants_any_writer ? &state->direct_since_ms : &state->fed_since_ms) = FOREVER_MS;
 
     struct buffer settings = {0};
-    buffer_printf(&settings, "writers=%s view.fill=%s view.ttl=%" PRId64 " clock.margin=%" PRId64,
-                  state->wants_any_writer ? "any" : "actstore", scenario->fill_all ? "all" : "auto",
+    buffer_printf(&settings, "view.ttl=%" PRId64 " clock.margin=%" PRId64,
                   state->view_ttl_ms / SECOND_MS, scenario->margin_ms / SECOND_MS);
+    if (!scenario->no_cosmos_view) {
+        buffer_printf(&settings, " writers=%s view.fill=%s",
+                      state->wants_any_writer ? "any" : "actstore",
+                      scenario->fill_all ? "all" : "auto");
+    }
     if (state->primary_ttl_ms) {
         buffer_printf(&settings, " primary.ttl=%" PRId64, state->primary_ttl_ms / SECOND_MS);
     }

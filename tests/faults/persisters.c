@@ -19,6 +19,9 @@ static struct duty duty_of(const struct run *run, enum role role)
         return (struct duty){scenario->archive == ARCHIVE_OF_KAFKA,
                              scenario->archive ? "archive:" ARCHIVE_FOLDER : NULL};
     }
+    if (scenario->no_cosmos_view) {
+        return (struct duty){false, scenario->standbys ? "view" : NULL}; /* fills the shared file */
+    }
     bool wanted = scenario->intake == KAFKA_TO_EACH ||
                   (scenario->intake == NO_KAFKA && run->operator_state.wants_any_writer);
     return (struct duty){scenario->intake != NO_KAFKA, wanted ? "view" : NULL};

@@ -6,13 +6,41 @@
 
 #include <inttypes.h>
 
+#define RECOVERY_MS (30 * SECOND_MS)
 /* The longest that a pause for a full partition lasts, and the time that a resume takes. */
-#define SETTLING_MAX_MS (12 * MINUTE_MS)
+#define LONGEST_PAUSE_MS (12 * MINUTE_MS)
 /* By then every handle knows of the last change to the store, and has done what that asks. */
 #define CHANGES_KNOWN_MS (90 * SECOND_MS)
-#define SETTLED_AFTER_MS (20 * SECOND_MS)
+/* Polls stop fanning out about 25 s after a pause, once a watermark has passed that time too. */
+#define RESUME_MS (RECOVERY_MS + VIEW_MAX_LAG_MS)
 #define HEALTHY_LAG_MS 100
 #define WATCHED_MS MINUTE_MS
+
+static void postpone_recovery(struct run *run, int64_t until_ms)
+{
+    run->phase.normal_from_ms = max_i64(run->phase.normal_from_ms, until_ms);
+}
+
+/* A poll reads at most the store's control documents and the view. With a local view it may wait
+ * for the round under way, for the gap between rounds, and for the next. */
+static void check_recovered(const struct op *op, const actstore_result *result)
+{
+    struct run *run = op->run;
+    int64_t round_trip_ms = 2 * run->scenario.latency_ms;
+    int64_t allowed_ms = 12 * round_trip_ms + (op->client->has_local_view ? 250 : 0);
+    const char *reason = result ? actstore_result_reason(result) : "";
+    bool is_paused = strcmp(reason, "paused") == 0 && op->asked_ms < run->phase.normal_from_ms;
+    bool met_damage = strcmp(reason, "view_failed") == 0 && op->client->has_local_view &&
+                      run->weather.has_damaged;
+    if ((is_paused || met_damage) && op->asked_ms < run->phase.began_ms + LONGEST_PAUSE_MS) {
+        postpone_recovery(run, op->answered_ms + RESUME_MS);
+    }
+    /* Below Session consistency, a read that meets a lagging replica is repeated after a pause. */
+    if (op->asked_ms >= run->phase.normal_from_ms && !run->scenario.eventual &&
+        op->answered_ms - op->asked_ms > allowed_ms) {
+        run_fail(run, op, NULL, "in the calm it takes over %" PRId64 " ms", allowed_ms);
+    }
+}
 
 /* It begins by asking for the newest record, and then moves `since` past what it sees. */
 static void on_polled(struct op *op, actstore_status status, const actstore_result *result)
@@ -21,6 +49,9 @@ static void on_polled(struct op *op, actstore_status status, const actstore_resu
     struct poller *poller = op->actor;
     struct question *question = &poller->question;
     read_end_list(op, result);
+    if (op->run->phase.steady) {
+        check_recovered(op, result);
+    }
     if (!result || question->space != op->question.space) {
         return;
     }
@@ -69,10 +100,14 @@ static bool view_can_answer(const struct run *run)
 {
     const struct scenario *scenario = &run->scenario;
     const struct operator_state *state = &run->operator_state;
-    int64_t trusted_ms = min_i64(state->view_ttl_ms, run->model.ttl_ms) - scenario->margin_ms;
+    /* A local view keeps the view.ttl that its process was started with. */
+    int64_t view_ttl_ms =
+        scenario->has_local_views ? state->shortest_view_ttl_ms : state->view_ttl_ms;
+    int64_t trusted_ms = min_i64(view_ttl_ms, run->model.ttl_ms) - scenario->margin_ms;
     return !scenario->sqlite && !scenario->fallback_always && trusted_ms >= 30 * SECOND_MS &&
-           (scenario->fill_all || scenario->primary_ranges > 1) &&
-           !(scenario->replication_ms && state->wants_any_writer);
+           (scenario->fill_all || scenario->primary_ranges > 1 || scenario->no_cosmos_view) &&
+           !(scenario->replication_ms && (state->wants_any_writer || scenario->has_local_views)) &&
+           !scenario->small_local_views;
 }
 
 /* Returns how many queries the primary got meanwhile. */
@@ -85,30 +120,51 @@ static uint64_t write_for_a_moment(struct run *run)
     return meters->range_queries.requests + meters->partition_queries.requests - before;
 }
 
-void pollers_check_steady(struct run *run)
+/* A check reads the primary for as long as it takes. */
+static bool is_checking(const struct run *run)
 {
+    for (const struct op *op = run->last_op; op; op = op->earlier) {
+        if (op->untimed && !op->answered_ms && op->client->role == ROLE_WORKER) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void pollers_check_recovery(struct run *run)
+{
+    struct phase *phase = &run->phase;
+    const struct operator_state *state = &run->operator_state;
+    /* After view.ttl was lengthened, the view's reach grows only as new copies age. */
+    bool was_lengthened = state->view_ttl_ms > state->shortest_view_ttl_ms;
+    int64_t change_ms = CHANGES_KNOWN_MS + (was_lengthened ? run->scenario.margin_ms : 0);
     if (!view_can_answer(run)) {
         return;
     }
-    run->phase.steady = true;
+    phase->steady = true;
+    phase->normal_from_ms = phase->began_ms + RECOVERY_MS;
     /* A watermark that is read from a replica some seconds behind is that much older. */
     sim_account_of(run->world->sim)->lag_ms = min_i64(run->scenario.lag_ms, HEALTHY_LAG_MS);
     run_trace(run, "only pollers read from here on");
-    int64_t began_ms = run_now_ms(run);
-    int64_t quiet_since_ms = began_ms;
-    while (run_now_ms(run) - quiet_since_ms < SETTLED_AFTER_MS + WATCHED_MS) {
-        bool settled = run_now_ms(run) - quiet_since_ms >= SETTLED_AFTER_MS &&
-                       run_now_ms(run) - began_ms >= CHANGES_KNOWN_MS;
-        if (write_for_a_moment(run) == 0) {
-            continue;
+    while (run_now_ms(run) < phase->normal_from_ms + WATCHED_MS) {
+        int64_t now_ms = run_now_ms(run);
+        if (state->policy_changed_ms < phase->began_ms + CHANGES_KNOWN_MS) {
+            postpone_recovery(run,
+                              max_i64(state->changed_ms, state->policy_changed_ms) + change_ms);
         }
-        if (settled || run_now_ms(run) - began_ms > SETTLING_MAX_MS) {
-            run_fail(run, NULL, NULL, "pollers that are steady since %" PRId64 " %s the primary",
-                     began_ms, settled ? "went back to" : "never left");
+        if (is_checking(run) && now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
+            postpone_recovery(run, now_ms + RECOVERY_MS);
         }
-        quiet_since_ms = run_now_ms(run);
+        if (write_for_a_moment(run) > 0 && now_ms >= phase->normal_from_ms) {
+            run_fail(run, NULL, NULL, "in the calm since %" PRId64 ", the primary is still queried",
+                     phase->began_ms);
+        }
     }
-    run->phase.steady = false;
-    run_count(run, run->operator_state.wants_any_writer ? TALLY_STEADY_FED : TALLY_STEADY_DIRECT,
+    phase->steady = false;
+    run_count(run, TALLY_PROMPT_RECOVERIES, phase->normal_from_ms == phase->began_ms + RECOVERY_MS);
+    run_count(run,
+              run->scenario.has_local_views          ? TALLY_STEADY_LOCAL
+              : run->operator_state.wants_any_writer ? TALLY_STEADY_FED
+                                                     : TALLY_STEADY_DIRECT,
               1);
 }

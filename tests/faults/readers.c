@@ -112,6 +112,21 @@ void read_own_write(struct run *run)
     }
 }
 
+void read_in_a_crowd(struct run *run)
+{
+    struct client *client = fleet_worker(run);
+    struct question question = question_of(run->phase.busy_space);
+    question.since_ms = one_in(&run->dice, 2) ? run_date_ms(run) - 10 * SECOND_MS : 0;
+    bool identical = one_in(&run->dice, 2);
+    question.limit = 5;
+    for (int64_t left = roll_between(&run->dice, 4, 12); left > 0; left--) {
+        write_new(run);
+        fleet_advance(run, roll_between(&run->dice, 0, run->scenario.latency_ms));
+        list(run, client, question, "");
+        question.limit += !identical;
+    }
+}
+
 void read_everything(struct run *run)
 {
     for (int space = 0; space < SPACES; space++) {

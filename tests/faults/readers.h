@@ -8,6 +8,9 @@ void read_list(struct run *run);
 void read_count(struct run *run);
 /* Lists the last acknowledged write, on the handle that made it. */
 void read_own_write(struct run *run);
+/* Lists on one handle, between writes, and so close together that they share answers or take turns.
+ */
+void read_in_a_crowd(struct run *run);
 /* Pages through every namespace. */
 void read_everything(struct run *run);
 

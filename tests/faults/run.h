@@ -40,6 +40,7 @@ struct follower_state {
     bool has_early_token; /* it was resumed before its first round ended */
     int64_t round_began_ms; /* 0 between rounds */
     int64_t informed_ms;    /* the lowest of this round's handles; see struct vantage */
+    bool met_local_view;    /* one of this round's handles has one */
     int64_t caught_up_ms;   /* when its last finished round began */
 };
 
@@ -59,8 +60,9 @@ struct operator_state {
     int64_t initialised_ms; /* FOREVER_MS while the view may lack its policy */
     int64_t shortest_view_ttl_ms;
     int64_t longest_view_ttl_ms;
-    struct buffer history; /* for reports */
-    int64_t changed_ms;    /* when that last grew */
+    struct buffer history;     /* for reports */
+    int64_t changed_ms;        /* when that last grew */
+    int64_t policy_changed_ms; /* by an init, or by a handle that made the view start over */
 };
 
 struct kafka_state {
@@ -78,9 +80,10 @@ struct phase {
     int busy_space;
     bool unread[SPACES];
     bool has_persisters;
-    bool calm;   /* the faults are over */
-    bool steady; /* nobody reads but pollers, and they keep their questions */
-    bool over;   /* the run is winding up */
+    bool calm;              /* the faults are over */
+    bool steady;            /* nobody reads but pollers, and they keep their questions */
+    int64_t normal_from_ms; /* while steady: from then on polls must be cheap and quick */
+    bool over;              /* the run is winding up */
 };
 
 struct weather {
@@ -89,6 +92,8 @@ struct weather {
     int64_t latency_ms;
     size_t late_odds[TIER_COUNT]; /* 0, or one write in so many is held up in the network */
     bool disk_full;
+    bool has_damaged;               /* a local view, which may find that out at any later time */
+    int64_t disk_troubled_until_ms; /* of local views, by a lack of room or a lock that is held */
 };
 
 struct run {

@@ -36,6 +36,27 @@ static void draw_account(struct scenario *scenario, struct dice *dice)
     scenario->adopted |= scenario->fed && scenario->intake == NO_KAFKA;
 }
 
+static void draw_local_views(struct scenario *scenario, struct dice *dice)
+{
+    scenario->has_local_views = true;
+    scenario->no_cosmos_view = one_in(dice, 2);
+    for (size_t i = 0; i < WORKERS; i++) {
+        bool has_one = scenario->no_cosmos_view || i == 0 || one_in(dice, 2);
+        scenario->local_views[i] =
+            has_one ? (enum local_view_kind)ONE_OF(dice, LOCAL_MEMORY, LOCAL_OWN_FILE,
+                                                   LOCAL_SHARED_FILE, LOCAL_SHARED_FILE)
+                    : NO_LOCAL_VIEW;
+    }
+    scenario->small_local_views = one_in(dice, 3);
+    scenario->bulk_imports &= !scenario->small_local_views;
+    if (scenario->no_cosmos_view) {
+        scenario->fed = scenario->adopted = true;
+        scenario->intake = NO_KAFKA;
+        scenario->archive = NO_ARCHIVE;
+        scenario->faults[FAULT_WRITERS_CHANGES] = false;
+    }
+}
+
 struct scenario scenario_draw(struct dice *dice)
 {
     struct scenario scenario = {0};
@@ -65,6 +86,12 @@ struct scenario scenario_draw(struct dice *dice)
     if (!scenario.sqlite) {
         draw_account(&scenario, dice);
     }
+    scenario.connections = (int)max_i64(
+        ONE_OF(dice, 4, 8, DEFAULT_CONNECTIONS, DEFAULT_CONNECTIONS), scenario.primary_ranges);
+    scenario.fails_in_outage = one_in(dice, 3);
+    if (!scenario.sqlite && roll_below(dice, 5) < 2) {
+        draw_local_views(&scenario, dice);
+    }
     return scenario;
 }
 
@@ -81,6 +108,16 @@ void scenario_describe(const struct scenario *scenario, struct buffer *out)
                       scenario->adopted ? "adopted" : "new", scenario->primary_ranges,
                       scenario->view_ranges, scenario->eventual ? "Eventual" : "Session",
                       scenario->lag_ms, scenario->replication_ms);
+        buffer_printf(out, ", %d connections%s%s", scenario->connections,
+                      scenario->fails_in_outage ? ", outage=fail" : "",
+                      scenario->no_cosmos_view ? ", no view in Cosmos DB" : "");
+    }
+    if (scenario->has_local_views) {
+        static const char *const kinds[] = {"none", "memory", "own", "shared"};
+        buffer_printf(out, ", %slocal views:", scenario->small_local_views ? "small " : "");
+        for (size_t i = 0; i < WORKERS; i++) {
+            buffer_printf(out, " %s", kinds[scenario->local_views[i]]);
+        }
     }
     buffer_printf(out, "%s%s, fallback=%s, latency %" PRId64 " ms, timeout %" PRId64 " ms; faults:",
                   intakes[scenario->intake], archives[scenario->archive],

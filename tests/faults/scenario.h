@@ -4,9 +4,11 @@
 
 #include "base/buffer.h"
 #include "faults/dice.h"
+#include "faults/entry.h"
 
 #define VIEW_MAX_LAG_MS (10 * SECOND_MS)
 #define REPLICA_MAX_LAG_MS (5 * SECOND_MS)
+#define DEFAULT_CONNECTIONS 256
 
 /* With its name, and one in how many seeds has it. */
 #define FAULTS(X)                                                                                  \
@@ -15,11 +17,13 @@
     X(LOST_REPLIES, "lost-replies", 2)                                                             \
     X(LATE_REQUESTS, "late-requests", 2)                                                           \
     X(SLOWNESS, "slowness", 2)                                                                     \
+    X(SLOW_REPLIES, "slow-replies", 2)                                                             \
     X(ODD_PAGES, "odd-pages", 2)                                                                   \
     X(SPLITS, "splits", 2)                                                                         \
     X(OUTAGES, "outages", 2)                                                                       \
     X(BUDGETS, "budgets", 2)                                                                       \
     X(NO_ROOM, "no-room", 2)                                                                       \
+    X(DAMAGE, "damage", 2)                                                                         \
     X(CRASHES, "crashes", 2)                                                                       \
     X(STALLS, "stalls", 2)                                                                         \
     X(CUT_OFFS, "cut-offs", 2)                                                                     \
@@ -28,7 +32,7 @@
     X(VIEW_TTL_CHANGES, "view-ttl-changes", 2)                                                     \
     X(PRIMARY_TTL_CHANGES, "primary-ttl-changes", 4)                                               \
     X(WRITERS_CHANGES, "writers-changes", 4)                                                       \
-    X(NEW_PRIMARIES, "new-primaries", 5)                                                           \
+    X(NEW_PRIMARIES, "new-primaries", 3)                                                           \
     X(NEW_VIEWS, "new-views", 5)                                                                   \
     X(FOREIGN_DOCUMENTS, "foreign-documents", 3)                                                   \
     X(REBALANCES, "rebalances", 2)                                                                 \
@@ -54,6 +58,13 @@ enum archive_mode {
     ARCHIVE_OF_KAFKA
 };
 
+enum local_view_kind {
+    NO_LOCAL_VIEW,
+    LOCAL_MEMORY,
+    LOCAL_OWN_FILE, /* which the worker's next process finds again */
+    LOCAL_SHARED_FILE
+};
+
 struct scenario {
     bool sqlite;
     int primary_ranges;
@@ -62,6 +73,12 @@ struct scenario {
     int64_t replication_ms; /* from the region in which OpenWhisk writes; 0 if there is only one */
     bool adopted;           /* OpenWhisk made the primary, and wrote to it before init */
     bool fed;               /* writers=any at first */
+    enum local_view_kind local_views[WORKERS];
+    bool has_local_views;
+    bool no_cosmos_view; /* every handle then has a local view */
+    bool small_local_views;
+    int connections;
+    bool fails_in_outage; /* outage=fail */
     enum intake_mode intake;
     enum archive_mode archive;
     bool standbys; /* every kind of persister runs twice */

@@ -1,6 +1,8 @@
 #include "faults/scheduler.h"
 
+#include "faults/local_views.h"
 #include "faults/sqlite_store.h"
+#include "mux/internal.h"
 
 #include <inttypes.h>
 
@@ -51,6 +53,10 @@ static void step(struct client *client)
 {
     struct run *run = client->run;
     loop_fire_next(client->loop);
+    run_count(run, TALLY_TURNS, !TAILQ_EMPTY(&client->store->mux->dear_lists.rotation));
+    if (client->has_local_view) {
+        local_views_after_step(client);
+    }
     if (run->scenario.sqlite) {
         sqlite_store_after_step(client);
         if (one_in(&run->dice, STEPS_PER_TURN + run->in_flight)) {

@@ -27,7 +27,9 @@ static int on_commit(void *user)
     if (stall_ms) {
         client->commit_stall_ms = 0;
         scheduler_stall(client, stall_ms);
-        int64_t *troubled_ms = &run->weather.troubled_until_ms[TIER_PRIMARY];
+        int64_t *troubled_ms = client->has_local_view
+                                   ? &run->weather.disk_troubled_until_ms
+                                   : &run->weather.troubled_until_ms[TIER_PRIMARY];
         *troubled_ms = max_i64(*troubled_ms, client->stalled_until_ms);
         run_count(run, TALLY_COMMIT_STALLS, 1);
         scheduler_run(run, stall_ms - 1);
@@ -41,7 +43,7 @@ static int on_connect(sqlite3 *connection, char **message, const struct sqlite3_
     (void)message;
     (void)api;
     if (opening) {
-        opening->connection = connection;
+        opening->connection = opening->has_local_view ? NULL : connection;
         sqlite3_commit_hook(connection, on_commit, opening);
     }
     return SQLITE_OK;
@@ -95,6 +97,9 @@ void sqlite_store_after_open(struct client *client)
 {
     struct run *run = client->run;
     opening = NULL;
+    if (!run->scenario.sqlite) {
+        return;
+    }
     run->inspector = run->inspector ? run->inspector : inspector_new();
     sqlite_store_after_step(client);
     sqlite_store_limit_size(client);

@@ -12,6 +12,8 @@
     X(CERTAIN, "  of which only one was right")                                                    \
     X(ON_SQLITE, "  on SQLite")                                                                    \
     X(ON_EVENTUAL, "  under Eventual consistency")                                                 \
+    X(ON_LOCAL_VIEWS, "  on handles with a local view")                                            \
+    X(FROM_LOCAL_VIEWS, "    and from that view alone")                                            \
     X(LISTS, "lists")                                                                              \
     X(COUNTS, "counts")                                                                            \
     X(GETS, "gets")                                                                                \
@@ -26,6 +28,15 @@
     X(TIMED_OUTAGES, "lists timed against a dead view")                                            \
     X(STEADY_FED, "quiet minutes of steady pollers beside a persister")                            \
     X(STEADY_DIRECT, "quiet minutes of steady pollers beside direct writers")                      \
+    X(STEADY_LOCAL, "quiet minutes of steady pollers with local views")                            \
+    X(PROMPT_RECOVERIES, "  of all those, the ones due within 30 s of the last fault")             \
+    X(SHARED_ANSWERS, "answers shared between identical questions")                                \
+    X(TURNS, "steps at which a list waited for its turn")                                          \
+    X(BREAKERS, "circuit breakers that opened")                                                    \
+    X(ROUNDS, "rounds of local views")                                                             \
+    X(EVICTIONS, "evictions from local views")                                                     \
+    X(FULL_DISKS, "writes to a local view that found the disk full")                               \
+    X(DAMAGE, "files of local views damaged or deleted")                                           \
     X(PUTS, "puts acknowledged")                                                                   \
     X(FINISHED_PUTS, "  only on a repeat")                                                         \
     X(STOCK_WRITES, "writes by stock OpenWhisk")                                                   \

@@ -51,6 +51,7 @@ void weather_calm(struct run *run)
     weather->view_dead_since_ms = FOREVER_MS;
     weather->latency_ms = run->scenario.latency_ms;
     weather->disk_full = false;
+    weather->disk_troubled_until_ms = min_i64(weather->disk_troubled_until_ms, run_now_ms(run));
     tell_clients(run);
 }
 
@@ -69,6 +70,12 @@ static void trouble(struct run *run, enum tier_id tier)
     faults->short_page_rate = 3 * draw_rate(run, FAULT_ODD_PAGES);
     faults->partial_count_rate = draw_rate(run, FAULT_ODD_PAGES);
     faults->split_rate = draw_rate(run, FAULT_SPLITS);
+    if (run_draws(run, FAULT_SLOW_REPLIES, 2)) {
+        controls->latency.latency_ms = (int)ONE_OF(&run->dice, 0, 50, 200);
+        controls->latency.jitter_ms = (int)ONE_OF(&run->dice, 0, 50, 400);
+        controls->latency.slow_rate = (double)ONE_OF(&run->dice, 0, 1, 10) / 100;
+        controls->latency.slow_ms = (int)ONE_OF(&run->dice, 800, 3000, 12000);
+    }
     if (run_draws(run, FAULT_LATE_REQUESTS, 2)) {
         run->weather.late_odds[tier] = (size_t)ONE_OF(&run->dice, 1, 2, 5, 20);
     }
@@ -101,6 +108,14 @@ static void change_on_cosmos(struct run *run)
     if (one_in(&run->dice, 3)) {
         trouble(run, TIER_PRIMARY);
         sim_account_of(run->world->sim)->behind_token_rate = 4 * draw_rate(run, FAULT_ERRORS);
+    }
+    if (run->scenario.has_local_views && run_draws(run, FAULT_NO_ROOM, 4)) {
+        run->weather.disk_full = true;
+        run->weather.disk_troubled_until_ms = FOREVER_MS;
+        run_trace(run, "the disk is full");
+    }
+    if (run->scenario.no_cosmos_view) {
+        return;
     }
     if (one_in(&run->dice, 2)) {
         trouble(run, TIER_VIEW);

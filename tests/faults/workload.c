@@ -6,6 +6,7 @@
 #include "faults/fleet.h"
 #include "faults/followers.h"
 #include "faults/kafka.h"
+#include "faults/local_views.h"
 #include "faults/operator.h"
 #include "faults/pollers.h"
 #include "faults/readers.h"
@@ -34,27 +35,14 @@ static const struct action {
     void (*act)(struct run *run);
     size_t weight;
 } actions[] = {
-    {write_new, 220},
-    {write_burst, 4},
-    {write_again, 25},
-    {write_delete, 35},
-    {write_repeat, 30},
-    {write_over_foreign, 4},
-    {read_get, 60},
-    {read_list, 420},
-    {read_count, 110},
-    {read_own_write, 80},
-    {repair_check, 2},
-    {chaos_crash, 8},
-    {chaos_stall, 8},
-    {chaos_cut_off, 3},
-    {chaos_cancel, 10},
-    {chaos_step_clock, 5},
-    {weather_split, 3},
-    {kafka_rebalance, 8},
-    {kafka_apply_retention, 5},
-    {operator_init, 12},
-    {operator_use_portal, 4},
+    {write_new, 220},         {write_burst, 4},         {write_again, 25},
+    {write_delete, 35},       {write_repeat, 30},       {write_over_foreign, 4},
+    {read_get, 60},           {read_list, 420},         {read_count, 110},
+    {read_own_write, 80},     {read_in_a_crowd, 8},     {repair_check, 2},
+    {chaos_crash, 8},         {chaos_stall, 8},         {chaos_cut_off, 3},
+    {chaos_cancel, 10},       {chaos_step_clock, 5},    {weather_split, 3},
+    {local_views_damage, 10}, {kafka_rebalance, 8},     {kafka_apply_retention, 5},
+    {operator_init, 12},      {operator_use_portal, 6},
 };
 
 /* Each phase leaves some actions out, and favours others. */
@@ -81,7 +69,7 @@ static void set_pace(struct run *run, int64_t gap_ms)
 {
     run->phase.began_ms = run_now_ms(run);
     run->phase.gap_ms = gap_ms;
-    run->phase.poll_ms = max_i64(POLL_MS, 4 * gap_ms);
+    run->phase.poll_ms = run->phase.calm ? POLL_MS : max_i64(POLL_MS, 4 * gap_ms);
     run->phase.has_persisters = gap_ms <= SLOWEST_PERSISTED_GAP_MS;
     run_trace(run, "a new phase, with an action every %" PRId64 " ms", gap_ms);
     pollers_wake(run);
@@ -168,13 +156,10 @@ static void recover(struct run *run)
     run->phase = (struct phase){.calm = true};
     set_pace(run, SECOND_MS);
     operator_settle(run);
+    pollers_check_recovery(run);
     fleet_advance(run, run->scenario.timeout_ms);
     write_repeat(run);
     await(run, kafka_is_drained, "a consumer group never caught up");
-    if (one_in(&run->dice, 2)) {
-        pollers_check_steady(run);
-        await(run, kafka_is_drained, "a consumer group never caught up");
-    }
     fleet_advance(run, PERSISTER_CATCH_UP_MS);
     set_pace(run, SECOND_MS);
     await(run, followers_have_caught_up, "a follower never caught up");
@@ -217,6 +202,7 @@ void workload_run(uint64_t seed, bool tracing, struct totals *tally)
     run->tracing = tracing;
     run->tally = tally;
     scratch_enter();
+    local_views_watch_disk(run);
     begin(run);
     int64_t began_ms = run_now_ms(run);
     for (size_t phase = 0; phase < PHASES; phase++) {
@@ -226,6 +212,7 @@ void workload_run(uint64_t seed, bool tracing, struct totals *tally)
     end(run);
     run_count(run, TALLY_SEEDS, 1);
     run_count(run, TALLY_MINUTES, (uint64_t)((run_now_ms(run) - began_ms) / MINUTE_MS));
+    local_views_watch_disk(NULL);
     run_free(run);
     scratch_leave();
 }

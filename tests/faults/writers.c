@@ -7,6 +7,7 @@
 
 enum {
     RECENT_ENTRIES = 24,
+    LONG_LOG_BYTES = 60000, /* so that a hundred records fill a small local view */
     REPEATABLE_ENTRIES = 200,
     /* More than one step of a walk gives, so that a follower needs several. */
     COSMOS_IMPORT = 450,
@@ -61,6 +62,9 @@ static struct entry *new_entry(struct run *run, bool by_stock)
     if (!by_stock && one_in(dice, 25)) {
         bool oversized = run->scenario.oversized_records && one_in(dice, 5);
         draft.payload = oversized ? PAYLOAD_OVERSIZED : PAYLOAD_FRAGILE;
+    }
+    if (run->scenario.small_local_views && one_in(dice, 3)) {
+        draft.extra_log_bytes = roll_below(dice, LONG_LOG_BYTES);
     }
     return model_add(&run->model, draft);
 }
