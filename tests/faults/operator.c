@@ -8,6 +8,7 @@
 enum {
     /* Within this time, and a replica's lag, every reader has read the policy again. */
     READER_CACHE_MS = 5000,
+    LONGEST_INIT_MS = 300000,
     SETTLING_TRIES = 5
 };
 
@@ -87,7 +88,10 @@ static void start_init(struct run *run)
 
 static void await_init(struct run *run)
 {
-    while (!is_idle(run)) {
+    for (int64_t until_ms = run_now_ms(run) + LONGEST_INIT_MS; !is_idle(run);) {
+        if (run_now_ms(run) > until_ms) {
+            run_fail(run, NULL, NULL, "init never ends in the calm");
+        }
         fleet_advance(run, 100);
     }
 }

@@ -14,6 +14,7 @@ struct inspector {
 };
 
 static struct client *opening;
+static bool is_stalling;
 
 /* Runs inside COMMIT, when the rows are dated and the file is locked. Anything but 0 rolls back. */
 static int on_commit(void *user)
@@ -24,7 +25,9 @@ static int on_commit(void *user)
     if (client->crashed) {
         return 1;
     }
-    if (stall_ms) {
+    /* A second stall, on another file, could outlast the first, whose process would then take a
+     * step from inside its own commit. */
+    if (stall_ms && !is_stalling) {
         client->commit_stall_ms = 0;
         scheduler_stall(client, stall_ms);
         int64_t *troubled_ms = client->has_local_view
@@ -32,7 +35,9 @@ static int on_commit(void *user)
                                    : &run->weather.troubled_until_ms[TIER_PRIMARY];
         *troubled_ms = max_i64(*troubled_ms, client->stalled_until_ms);
         run_count(run, TALLY_COMMIT_STALLS, 1);
+        is_stalling = true;
         scheduler_run(run, stall_ms - 1);
+        is_stalling = false;
     }
     client->has_committed = true;
     return 0;
