@@ -112,9 +112,17 @@ static bool has_waiter(const struct local_view *local, bool for_round)
     return false;
 }
 
+static bool has_fill_to_do(const struct local_view *local)
+{
+    return local->state.generation && local->state.fill_pass != FILL_DONE;
+}
+
 static int64_t round_due_tick(const struct local_view *local)
 {
-    if (local->round_is_wanted || has_waiter(local, true)) {
+    /* The file may have been replaced, or filled by another process, while someone waits for the
+     * fill. Only a round starts the view over, or ends that wait. */
+    if (local->round_is_wanted || has_waiter(local, true) ||
+        (has_waiter(local, false) && !has_fill_to_do(local))) {
         return local->round_tick + ROUND_GAP_MS;
     }
     /* Between questions, a busy feed is read often enough that the next one can still wait for it.
@@ -131,8 +139,7 @@ static int64_t round_due_tick(const struct local_view *local)
  * replica that lacks what was written before the feed's first position. */
 static int64_t fill_due_tick(const struct local_view *local)
 {
-    bool wanted = local->rounds_finished > 0 && local->state.generation &&
-                  local->state.fill_pass != FILL_DONE &&
+    bool wanted = local->rounds_finished > 0 && has_fill_to_do(local) &&
                   (is_long_lived(local) || has_waiter(local, false));
     return wanted ? local->fill_tick : FOREVER_MS;
 }

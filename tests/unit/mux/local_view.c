@@ -5,6 +5,7 @@
 #include "support/openwhisk.h"
 #include "support/persisting.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -172,6 +173,27 @@ static void a_single_question_catches_up_only_if_that_is_cheaper(void **state)
                   "stale_watermark");
 }
 
+static void keep_status(actstore_status status, actstore_result *result, actstore_error *error,
+                        void *user)
+{
+    *(actstore_status *)user = status;
+    actstore_result_free(result);
+    actstore_error_free(error);
+}
+
+static void a_fill_on_demand_goes_on_when_its_file_is_deleted(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_open(world, LOCAL " persist.max_ru=10");
+    actstore_status status = ACTSTORE_BUSY;
+    actstore_init_async(store, keep_status, &status, NULL, NULL);
+    world_run(world, 2 * SECOND_MS);
+    assert_int_equal(status, ACTSTORE_BUSY);
+    assert_int_equal(remove("view.db"), 0);
+    world_run(world, 5 * MINUTE_MS);
+    assert_int_equal(status, ACTSTORE_OK);
+}
+
 static void a_full_copy_answers_for_every_start(void **state)
 {
     struct world *world = *state;
@@ -310,6 +332,7 @@ int main(void)
         TEST(a_put_fills_that_view_whoever_else_writes),
         TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
+        TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
         TEST(a_full_copy_answers_for_every_start),
         TEST(a_small_view_drops_its_oldest_copies_and_stays_exact),
         TEST(it_starts_over_when_the_primary_changes),
