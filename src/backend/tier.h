@@ -118,6 +118,8 @@ struct tier_ingest {
     int64_t (*expires_ms)(struct tier_ingest *ingest, const struct row *row);
     int64_t max_bytes; /* of the view; ACTSTORE_FULL if evicting cannot keep it below that */
     int64_t margin_ms; /* a copy that starts later than this after its writing is never evicted */
+
+    size_t news; /* out: how many of the changes the view did not have yet */
 };
 
 struct tier;

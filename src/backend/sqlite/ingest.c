@@ -165,6 +165,7 @@ static actstore_error *store_part(struct ingesting *self)
         int64_t expires_ms = ingest->expires_ms(ingest, self->order[i]);
         if (is_needed(self, expires_ms)) {
             error = store_change(self->task.tier, self->order[i], expires_ms, &body);
+            ingest->news += !error && sqlite3_changes(self->task.tier->database->connection) > 0;
         }
     }
     buffer_free(&body);
@@ -226,6 +227,7 @@ static actstore_error *ingest_step(struct task *task)
     struct tier_doc doc = {.id = ingest->doc_id};
     struct buffer next = {0};
     struct eviction eviction = {0};
+    task->then = NULL;
     ingest->evicted_ms = 0;
     actstore_error *error = error_unless(doc_load(task->tier, &doc), ACTSTORE_NOT_FOUND);
     error = error ? error : plan_commit(self, &eviction);

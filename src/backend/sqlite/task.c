@@ -128,19 +128,28 @@ static void on_read_due(struct timer *timer)
     task_read(task, task->step);
 }
 
+/* A damaged local view is replaced when the next transaction begins, so trying again will help. */
+static bool met_damage(const struct database *database, const actstore_error *error)
+{
+    return error && database->view_file && database->view_file->is_damaged;
+}
+
 void task_read(struct task *task, task_step *step)
 {
+    struct database *database = task->tier->database;
     task->step = step;
-    actstore_error *error = transaction_begin_read(task->tier->database);
-    if (error_is(error, ACTSTORE_BUSY)) {
+    actstore_error *error = transaction_begin_read(database);
+    bool locked_out = error_is(error, ACTSTORE_BUSY);
+    error = error ? error : step(task);
+    transaction_end(database);
+    /* The rows that a read has gathered so far cannot be joined to those of a new file. */
+    if (locked_out || (met_damage(database, error) && !task->rows)) {
         actstore_error_free(error);
         call_wait(&task->wait, on_interrupted);
         timer_start(runtime_of(task)->loop, &task->retry, retry_delay_ms(runtime_of(task)),
                     on_read_due);
         return;
     }
-    error = error ? error : step(task);
-    transaction_end(task->tier->database);
     sliced_read_pause(&task->sliced);
     conclude_step(task, error);
 }
@@ -222,7 +231,7 @@ static void on_commit_due(struct timer *timer)
     size_t count = error ? SIZE_MAX : 0;
     error = error ? error : write_group(database, &count);
     transaction_end(database);
-    if (locked_out) {
+    if (locked_out || met_damage(database, error)) {
         timer_start(runtime->loop, timer, retry_delay_ms(runtime), on_commit_due);
     } else {
         count_time_held(database, locked_tick);

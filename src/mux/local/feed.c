@@ -194,7 +194,7 @@ static enum ingest_action edit_fill(struct tier_ingest *ingest, struct span stor
 static void count_rows(const struct reading *self)
 {
     struct metrics *metrics = &self->co.job->runtime->metrics;
-    metrics->copies_written += self->walk.rows.count;
+    metrics->copies_written += self->ingest.news;
     if (self->walk.kind == WALK_CHANGES) {
         metrics->records_written += self->walk.rows.count;
         metrics->record_bytes += self->walk.rows.bytes;
@@ -318,7 +318,7 @@ static void report_progress(struct reading *self)
     struct local_view *local = self->local;
     struct runtime *runtime = local->mux->runtime;
     bool is_done = local->state.fill_pass == FILL_DONE;
-    local->filled += self->walk.rows.count;
+    local->filled += self->ingest.news;
     if (is_done || runtime_tick(runtime) - local->reported_tick >= PROGRESS_EVERY_MS) {
         local->reported_tick = runtime_tick(runtime);
         runtime_log(runtime, ACTSTORE_LOG_INFO, "%s: %" PRIu64 " records copied",
