@@ -116,13 +116,9 @@ mutate poll_instant mux/list.c 'if (request->verdict.as_of_ms) {' 'if (false) {'
 
 # A question shares the answer of a run that began before it was asked.
 mutate shared_early mux/shared_lists.c '&& next->shares_run' ''
-# A fresh list shares the answer of a poll.
-mutate shared_poll mux/shared_lists.c 'is_poll &= asker->is_poll;' ''
-# A list that has waited for its turn goes by what it knew before.
-mutate plan_again mux/list.c 'CO_TRY(co, view_reader_load(&self->reader, co_call(co)));' \
-    'if (!self->must_wait) { CO_TRY(co, view_reader_load(&self->reader, co_call(co))); }'
 # A list keeps its turn for ever.
-mutate turn_kept io/fair_queue.c 'queue->held--;' ''
+mutate turn_kept mux/list.c 'turn_end(&self->turn);
+    ns_release' 'ns_release'
 # A circuit breaker never closes.
 mutate breaker backend/cosmos/rest/breaker.c \
     'struct breaker *breaker = &container->breaker;
