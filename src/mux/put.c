@@ -81,6 +81,16 @@ static actstore_error *compare_with_stored(const struct putting *self, actstore_
     return error ? error : record_check_repeat(record, self->stored.row.record);
 }
 
+/* A writer that knows of no view looks again after its write, which may have been held up until
+ * after an init. It may go by its cache, since a new view is trusted only once that has run out.
+ * But a record that starts in the future would be within the view's reach even so. */
+static int64_t second_look_tick(const struct putting *self)
+{
+    struct mux *mux = self->mux;
+    bool starts_later = self->request->record->start_ms > mux_now_ms(mux) + mux->timing.lag_ms;
+    return runtime_tick(mux->runtime) + (starts_later ? mux->timing.policy_cache_ms : 0);
+}
+
 static actstore_error *put(struct coroutine *co, actstore_error *error)
 {
     struct putting *self = (struct putting *)co;
@@ -126,9 +136,8 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
     }
     ns_record_write(mux, request->record->ns);
     if (!mux_writes_view(mux)) {
-        /* The write may have been held up until after an init. */
         self->step.load_policy =
-            (struct mux_load_policy){.call = co_call(co), .began_tick = runtime_tick(mux->runtime)};
+            (struct mux_load_policy){.call = co_call(co), .began_tick = second_look_tick(self)};
         CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
     }
     if (request->primary_only || !mux_writes_view(mux)) {

@@ -149,6 +149,10 @@ static void a_new_view_is_not_trusted_until_every_writer_knows_of_it(void **stat
     world_run(world, 25 * SECOND_MS);
     world_put(world, writer, 2, 0);
     assert_string_equal(ask_list(other, "guest", "since=1s").numbers, "2");
+
+    world_put(world, writer, 3, -HOUR_MS);
+    world_run(world, 5 * MINUTE_MS);
+    assert_answer(ask_list(other, "guest", "since=1s"), "3", "view_complete");
 }
 
 static void a_single_question_catches_up_only_if_that_is_cheaper(void **state)
