@@ -30,8 +30,8 @@ static void check_recovered(const struct op *op, const actstore_result *result)
     int64_t allowed_ms = 12 * round_trip_ms + (op->client->has_local_view ? 250 : 0);
     const char *reason = result ? actstore_result_reason(result) : "";
     bool is_paused = strcmp(reason, "paused") == 0 && op->asked_ms < run->phase.normal_from_ms;
-    bool met_damage = strcmp(reason, "view_failed") == 0 && op->client->has_local_view &&
-                      run->weather.has_damaged;
+    bool met_damage = run->weather.has_damaged && op->client->has_local_view &&
+                      (strcmp(reason, "view_failed") == 0 || strcmp(reason, "no_watermark") == 0);
     if ((is_paused || met_damage) && op->asked_ms < run->phase.began_ms + LONGEST_PAUSE_MS) {
         postpone_recovery(run, op->answered_ms + RESUME_MS);
     }
