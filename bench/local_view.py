@@ -17,7 +17,6 @@ import random
 import re
 import resource
 import select
-import socket
 import subprocess
 import sys
 import tempfile
@@ -95,6 +94,12 @@ def empty_view(options: argparse.Namespace) -> Iterator[Program]:
 def cpu_s(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def starved_s(pid: int) -> float:
+    """How long its threads were ready to run, but had no processor."""
+    return sum(int(path.read_text().split()[1])
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def metric(server: Server, name: str) -> float:
@@ -226,13 +231,15 @@ def pollers(options: argparse.Namespace) -> None:
         pid = server.process.pid
         for name, seconds in phases:
             before = time.monotonic(), cpu_s(pid), metric(server, "request_units_total")
+            starved_before_s = starved_s(pid)
             latencies_s, seen = poll_for(server, clients, options.pollers, seconds)
             wall_s, used_s = time.monotonic() - before[0], cpu_s(pid) - before[1]
             charge = metric(server, "request_units_total") - before[2]
             print(f"  {name}: {len(latencies_s) / wall_s:.0f} polls/s, {seen} records shown; "
                   f"{milliseconds(latencies_s)}\n    {used_s / wall_s:.0%} of a core, "
                   f"{used_s / len(latencies_s) * 1e6:.0f} us a poll, {charge / wall_s:.0f} RU/s, "
-                  f"peak {peak_memory_mb(pid):.0f} MB", flush=True)
+                  f"peak {peak_memory_mb(pid):.0f} MB; its threads waited "
+                  f"{starved_s(pid) - starved_before_s:.1f} s for a processor", flush=True)
         writer.join()
         for poller in clients.values():
             poller.socket.close()
@@ -244,7 +251,7 @@ def fresh(options: argparse.Namespace) -> None:
         catch_up(program)
         target = f"{LIST}?limit=1"
         server.ask(target, key_of(0))
-        latencies_s = []
+        latencies_s: list[float] = []
         began, charge = time.monotonic(), metric(server, "request_units_total")
         while (asked := time.monotonic()) < began + options.seconds:
             with closing(server.send(target, key_of(len(latencies_s) % 10))) as connection:
