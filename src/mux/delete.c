@@ -88,6 +88,13 @@ static actstore_error *del(struct coroutine *co, actstore_error *error)
     if (!error) {
         ns_record_write(mux, request->ns);
     }
+    if (!error && !mux_writes_view(mux)) {
+        /* A view may have been made since the policy was cached, and have a copy already. */
+        self->step.load_policy = (struct mux_load_policy){
+            .call = co_call(co),
+            .began_tick = runtime_tick(mux->runtime) + mux->timing.policy_cache_ms};
+        CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
+    }
     if (!error && !mux->primary->has.commits_view && mux_writes_view(mux)) {
         self->step.view_delete = (struct mux_view_delete){.call = co_call(co),
                                                           .ns = request->ns,

@@ -155,6 +155,17 @@ static void a_new_view_is_not_trusted_until_every_writer_knows_of_it(void **stat
     assert_answer(ask_list(other, "guest", "since=1s"), "3", "view_complete");
 }
 
+static void a_delete_reaches_a_view_that_has_just_been_made(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_open(world, LOCAL);
+    world_put(world, writer, 1, -HOUR_MS);
+    actstore_store *other = world_init(world, DIRECT);
+    assert_ok(try_delete(writer, "guest", 1));
+    world_run(world, 5 * MINUTE_MS);
+    assert_answer(ask_list(other, "guest", "since=1s"), "", "view_complete");
+}
+
 static void a_single_question_catches_up_only_if_that_is_cheaper(void **state)
 {
     struct world *world = *state;
@@ -335,6 +346,7 @@ int main(void)
         TEST(a_put_still_fills_a_view_that_others_rely_on),
         TEST(a_put_fills_that_view_whoever_else_writes),
         TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
+        TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
         TEST(a_full_copy_answers_for_every_start),
