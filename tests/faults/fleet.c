@@ -33,6 +33,9 @@ static void trace_log(int32_t level, const char *message, void *user)
 {
     const struct client *client = user;
     run_count(client->run, TALLY_BREAKERS, strstr(message, "requests are held back") != NULL);
+    if (client->run->weather.has_damaged && strstr(message, "filling the local view")) {
+        client->run->weather.refilled_ms = run_now_ms(client->run);
+    }
     if (level <= ACTSTORE_LOG_INFO) {
         run_trace(client->run, "client %d logs: %s", client->id, message);
     }

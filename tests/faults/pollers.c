@@ -155,7 +155,12 @@ void pollers_check_recovery(struct run *run)
         if (is_checking(run) && now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
             postpone_recovery(run, now_ms + RECOVERY_MS);
         }
-        if (write_for_a_moment(run) > 0 && now_ms >= phase->normal_from_ms) {
+        uint64_t queries = write_for_a_moment(run);
+        if (run->weather.refilled_ms > phase->began_ms &&
+            now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
+            postpone_recovery(run, run->weather.refilled_ms + RECOVERY_MS);
+        }
+        if (queries > 0 && now_ms >= phase->normal_from_ms) {
             run_fail(run, NULL, NULL, "in the calm since %" PRId64 ", the primary is still queried",
                      phase->began_ms);
         }

@@ -86,7 +86,7 @@ static void on_checked(struct op *op, actstore_status status, const actstore_res
         run_count(op->run, TALLY_CHECKS, 1);
         check_reach(op, report);
         bool left_out = number_in(report, "paused") + number_in(report, "too_new") > 0;
-        if (op->variant == ACTSTORE_CHECK_REPAIR && !left_out) {
+        if (op->variant == ACTSTORE_CHECK_REPAIR && !left_out && !op->client->has_local_view) {
             record_repair(op);
         }
     }

@@ -93,6 +93,7 @@ struct weather {
     size_t late_odds[TIER_COUNT]; /* 0, or one write in so many is held up in the network */
     bool disk_full;
     bool has_damaged;               /* a local view, which may find that out at any later time */
+    int64_t refilled_ms;            /* when one last began to fill after that */
     int64_t disk_troubled_until_ms; /* of local views, by a lack of room or a lock that is held */
 };
 
