@@ -241,11 +241,11 @@ static void check_nothing_is_lost(struct run *run)
     }
 }
 
-static void run_phases(const char *settings)
+static void run_phases(const char *settings, uint64_t seed)
 {
     static struct run state;
     struct run *run = &state;
-    *run = (struct run){.world = world_new(1, RANGES), .random = 1};
+    *run = (struct run){.world = world_new(seed, RANGES), .random = seed};
     sim_controls_of(run->world->sim, VIEW)->range_ru_per_s = RANGE_RU_PER_S;
     run->reader = world_init(run->world, DIRECT);
     run->writer = world_open(run->world, settings);
@@ -271,11 +271,13 @@ static void run_phases(const char *settings)
     world_free(run->world);
 }
 
-int main(void)
+/* The one argument, if any, is a seed. */
+int main(int argc, char **argv)
 {
     /* Outside a test, a failed assertion is otherwise silent. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
-    run_phases("lanes=true");
-    run_phases("lanes=false");
+    uint64_t seed = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
+    run_phases("lanes=true", seed);
+    run_phases("lanes=false", seed);
     return 0;
 }
