@@ -222,8 +222,10 @@ static void open_archive(struct persister *persister, struct call *call, void **
                          .compressing = {.run = compress_lines, .discard = discard_compression},
                          .file.name = archive->file_name};
     spool_init(&archive->spool);
-    actstore_error *error = folder_storage_new(persister->plan->location,
-                                               persister->request->threaded, &archive->storage);
+    struct storage_options options = {.runtime = persister->runtime,
+                                      .use = STORAGE_CREATE,
+                                      .threaded = persister->request->threaded};
+    actstore_error *error = storage_new(persister->plan->location, options, &archive->storage);
     archive->state_file = (struct state_file){.persister = persister, .storage = archive->storage};
     if (error) {
         call_finish(call, error);

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Spark passes over names that begin with a dot, and no pattern for *.gz matches these. */
@@ -20,11 +21,11 @@
 #define RECORDS_PREFIX "date="
 #define FOLDER_MODE 0750
 #define FILE_MODE 0640
-#define PATH_ROOM (PATH_MAX + 128)
+#define PATH_ROOM (2 * PATH_MAX)
 
 struct folder {
     struct storage storage;
-    bool threaded;
+    struct storage_options options;
     char path[PATH_MAX];
 };
 
@@ -32,6 +33,7 @@ struct folder {
 struct task {
     char folder[PATH_MAX];
     char path[PATH_ROOM];
+    enum storage_use use;
     uint64_t random;
     struct buffer content;
     char version[STORAGE_VERSION_SIZE];
@@ -70,7 +72,8 @@ static void tidy_folder(struct task *task)
     }
     for (const struct dirent *entry; (entry = readdir(listing));) {
         task->had_records |= span_starts_with(span_of(entry->d_name), RECORDS_PREFIX);
-        if (span_starts_with(span_of(entry->d_name), TEMPORARY_PREFIX)) {
+        if (task->use != STORAGE_READ &&
+            span_starts_with(span_of(entry->d_name), TEMPORARY_PREFIX)) {
             remove_if_stale(dirfd(listing), entry->d_name);
         }
     }
@@ -81,13 +84,17 @@ static actstore_error *run_open(void *state)
 {
     struct task *task = state;
     char real[PATH_MAX];
+    if (task->use != STORAGE_CREATE && access(task->folder, F_OK) != 0 && errno == ENOENT) {
+        return error_new(ACTSTORE_SETUP, "there is no folder %s", task->folder);
+    }
     actstore_error *error = folder_make(task->folder, FOLDER_MODE);
     error = error ? error : folder_sync(task->folder);
     if (error) {
         return error;
     }
-    if (!realpath(task->folder, real) || access(real, W_OK | X_OK) != 0) {
-        return file_error("write in", task->folder);
+    bool writes = task->use != STORAGE_READ;
+    if (!realpath(task->folder, real) || access(real, (writes ? W_OK : R_OK) | X_OK) != 0) {
+        return file_error(writes ? "write in" : "read", task->folder);
     }
     snprintf(task->folder, sizeof task->folder, "%s", real);
     tidy_folder(task);
@@ -102,7 +109,7 @@ static actstore_error *read_whole(const char *path, struct buffer *content,
     if (fd < 0) {
         return errno == ENOENT ? NULL : file_error("open", path);
     }
-    char chunk[4096];
+    char chunk[32 << 10];
     ssize_t count = 0;
     while (!content->failed && (count = read(fd, chunk, sizeof chunk)) > 0) {
         buffer_append(content, chunk, (size_t)count);
@@ -184,6 +191,42 @@ static actstore_error *run_write(void *state)
     return error ? error : folder_sync(parent);
 }
 
+static actstore_error *run_remove(void *state)
+{
+    struct task *task = state;
+    if (unlink(task->path) != 0) {
+        return errno == ENOENT ? NULL : file_error("remove", task->path);
+    }
+    return folder_sync(dirname(task->path));
+}
+
+/* A link counts as what it leads to. */
+static bool is_folder(DIR *listing, const char *name)
+{
+    struct stat status;
+    return fstatat(dirfd(listing), name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+}
+
+static actstore_error *run_list(void *state)
+{
+    struct task *task = state;
+    DIR *listing = opendir(task->path);
+    if (!listing) {
+        return errno == ENOENT ? NULL : file_error("list", task->path);
+    }
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(listing)); errno = 0) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            buffer_printf(&task->content, "%s%s", entry->d_name,
+                          is_folder(listing, entry->d_name) ? "/" : "");
+            buffer_append(&task->content, "", 1);
+        }
+    }
+    actstore_error *error = errno ? file_error("list", task->path) : NULL;
+    closedir(listing);
+    return error || !task->content.failed ? error : error_no_memory();
+}
+
 static void *discard_task(void *state)
 {
     struct task *task = state;
@@ -223,6 +266,7 @@ static void start(struct storage *storage, struct call *call, struct storage_fil
         return;
     }
     memcpy(task->folder, folder->path, sizeof task->folder);
+    task->use = folder->options.use;
     if (file) {
         snprintf(task->path, sizeof task->path, "%s/%s", folder->path, file->name);
         memcpy(task->version, file->version, sizeof task->version);
@@ -238,7 +282,7 @@ static void start(struct storage *storage, struct call *call, struct storage_fil
                                 .folder = folder,
                                 .call = call,
                                 .file = file};
-    run_blocking(&pending->blocking, folder->threaded);
+    run_blocking(&pending->blocking, folder->options.threaded);
 }
 
 static void folder_open(struct storage *storage, struct call *call)
@@ -256,14 +300,30 @@ static void folder_write(struct storage *storage, struct storage_file *file)
     start(storage, &file->call, file, run_write);
 }
 
+static void folder_remove(struct storage *storage, struct storage_file *file)
+{
+    start(storage, &file->call, file, run_remove);
+}
+
+static void folder_list(struct storage *storage, struct storage_file *folder)
+{
+    start(storage, &folder->call, folder, run_list);
+}
+
 static void folder_close(struct storage *storage)
 {
     free(CONTAINER_OF(storage, struct folder, storage));
 }
 
-actstore_error *folder_storage_new(const char *path, bool threaded, struct storage **out)
+actstore_error *folder_storage_new(const char *path, struct storage_options options,
+                                   struct storage **out)
 {
-    static const struct storage_ops ops = {folder_open, folder_read, folder_write, folder_close};
+    static const struct storage_ops ops = {.open = folder_open,
+                                           .read = folder_read,
+                                           .write = folder_write,
+                                           .remove = folder_remove,
+                                           .list = folder_list,
+                                           .close = folder_close};
     if (strlen(path) >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return file_error("create", "the archive's folder");
@@ -273,7 +333,7 @@ actstore_error *folder_storage_new(const char *path, bool threaded, struct stora
         return error_no_memory();
     }
     *folder =
-        (struct folder){.storage = {.ops = &ops, .location = folder->path}, .threaded = threaded};
+        (struct folder){.storage = {.ops = &ops, .location = folder->path}, .options = options};
     snprintf(folder->path, sizeof folder->path, "%s", path);
     *out = &folder->storage;
     return NULL;

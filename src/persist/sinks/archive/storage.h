@@ -5,6 +5,13 @@
 
 #define STORAGE_VERSION_SIZE 64
 
+/* What the user of a storage is going to do. */
+enum storage_use {
+    STORAGE_READ,
+    STORAGE_CHANGE,
+    STORAGE_CREATE /* change it, and create the place if it is missing */
+};
+
 struct storage_file {
     struct call call;
     const char *name; /* relative, with '/' between its parts */
@@ -20,12 +27,17 @@ struct storage_file {
 struct storage;
 
 struct storage_ops {
-    /* Creates the place if need be, and fails unless it can be written. Comes first. */
+    /* Comes first. Fails unless the place allows its use, with ACTSTORE_SETUP if it is missing. */
     void (*open)(struct storage *storage, struct call *call);
-    /* For small files. A missing one is no error. */
+    /* Reads a whole file into memory. A missing one is no error. */
     void (*read)(struct storage *storage, struct storage_file *file);
     /* A reader sees the whole file or none of it, and on success it is durable. */
     void (*write)(struct storage *storage, struct storage_file *file);
+    /* Durable on success. A missing file is no error. It is never conditional. */
+    void (*remove)(struct storage *storage, struct storage_file *file);
+    /* `name` is a folder, "" or with a last '/'. Gives as `content` the names directly in it, in no
+     * order, each followed by a NUL. A folder's name ends with '/'. A missing folder is empty. */
+    void (*list)(struct storage *storage, struct storage_file *folder);
     /* Only when no call is in flight. */
     void (*close)(struct storage *storage);
 };
@@ -36,5 +48,16 @@ struct storage {
     bool had_records;     /* when it was opened */
 };
 
-/* A folder on this machine. Does no I/O. Unless `threaded`, its calls block. */
-actstore_error *folder_storage_new(const char *path, bool threaded, struct storage **out);
+struct storage_options {
+    struct runtime *runtime;
+    enum storage_use use;
+    bool threaded; /* as for run_blocking */
+};
+
+/* The storage that `location` names: what follows "archive:" in a sink. Does no I/O. */
+actstore_error *storage_new(const char *location, struct storage_options options,
+                            struct storage **out);
+
+/* For storage_new: a folder on this machine. */
+actstore_error *folder_storage_new(const char *path, struct storage_options options,
+                                   struct storage **out);
