@@ -36,10 +36,10 @@ enum walk_kind {
 struct tier_walk {
     struct call call;
     enum walk_kind kind;
+    bool begins_round;         /* changes: no range counts as read up to the target yet */
     const struct query *query; /* records and tombstones; its limit, skip and cursor are ignored */
     int64_t generation;        /* records of the view: copies of other generations are left out */
     int64_t target_ms;         /* changes: ranges already read up to this time are left alone */
-    bool begins_round;         /* changes: no range counts as read up to the target yet */
     /* In and out: printable JSON that may be stored, and empty at first. A failed step leaves it
      * unchanged and returns no rows. */
     struct buffer *position;

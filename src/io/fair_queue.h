@@ -36,6 +36,11 @@ void fair_queue_init(struct fair_queue *queue, size_t capacity, size_t share);
 /* Only when no turn is held or waited for. */
 void fair_queue_free(struct fair_queue *queue);
 
+static inline bool fair_queue_has_waiters(const struct fair_queue *queue)
+{
+    return !TAILQ_EMPTY(&queue->rotation);
+}
+
 /* Takes a turn if that needs no wait. */
 bool turn_try(struct turn *turn, struct fair_queue *queue, const struct job *job);
 /* Finishes `call` once the turn is held. An urgent one goes ahead of all owners. The wait does not

@@ -22,7 +22,10 @@ struct mux_facts mux_facts(const struct mux *mux)
                               .has_local_view = local != NULL,
                               .primary_ranges = mux->primary_ranges,
                               .knows_time = mux_knows_time(mux),
-                              .is_storing = mux->state_changes > 0};
+                              .is_storing = mux->state_changes > 0,
+                              .lists_are_waiting = fair_queue_has_waiters(&mux->dear_lists),
+                              .local_rounds = local ? local->rounds_begun : 0,
+                              .local_evicted_ms = local ? local->state.evicted_ms : 0};
 }
 
 int64_t mux_now_ms(struct mux *mux)

@@ -25,10 +25,13 @@ struct mux_facts {
     struct policy policy;
     struct timing timing;
     int64_t watermark_ms;
-    size_t primary_ranges; /* 0 until something has needed them */
-    bool has_local_view;   /* `policy`, `timing` and `watermark_ms` are then its own */
-    bool knows_time;       /* false while mux_now_ms may still be this machine's clock */
-    bool is_storing;       /* a change to a namespace's state is in flight */
+    size_t primary_ranges;    /* 0 until something has needed them */
+    bool has_local_view;      /* `policy`, `timing` and `watermark_ms` are then its own */
+    bool knows_time;          /* false while mux_now_ms may still be this machine's clock */
+    bool is_storing;          /* a change to a namespace's state is in flight */
+    bool lists_are_waiting;   /* for a turn to ask the primary */
+    uint64_t local_rounds;    /* how many this handle has begun */
+    int64_t local_evicted_ms; /* 0, or the local view has dropped copies written before this */
 };
 
 struct mux_facts mux_facts(const struct mux *mux);

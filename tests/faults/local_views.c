@@ -1,6 +1,6 @@
 #include "faults/local_views.h"
 
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,9 +52,9 @@ void local_views_before_open(struct client *client, struct buffer *settings)
 void local_views_after_step(struct client *client)
 {
     struct run *run = client->run;
-    const struct local_view *local = client->store->mux->local;
-    if (local->rounds_begun > client->rounds) {
-        if (local->rounds_begun > client->rounds + 1 ||
+    struct mux_facts facts = mux_facts(client->store->mux);
+    if (facts.local_rounds > client->rounds) {
+        if (facts.local_rounds > client->rounds + 1 ||
             run_now_ms(run) - client->round_ms < ROUND_GAP_MS) {
             run_fail(run, NULL, NULL, "client %d begins over four rounds a second", client->id);
         }
@@ -62,8 +62,8 @@ void local_views_after_step(struct client *client)
         client->round_ms = run_now_ms(run);
         run_count(run, TALLY_ROUNDS, 1);
     }
-    run_count(run, TALLY_EVICTIONS, local->state.evicted_ms > client->evicted_ms);
-    client->evicted_ms = local->state.evicted_ms;
+    run_count(run, TALLY_EVICTIONS, facts.local_evicted_ms > client->evicted_ms);
+    client->evicted_ms = facts.local_evicted_ms;
 }
 
 void local_views_damage(struct run *run)

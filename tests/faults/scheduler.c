@@ -2,7 +2,7 @@
 
 #include "faults/local_views.h"
 #include "faults/sqlite_store.h"
-#include "mux/internal.h"
+#include "mux/mux.h"
 
 #include <inttypes.h>
 
@@ -53,7 +53,7 @@ static void step(struct client *client)
 {
     struct run *run = client->run;
     loop_fire_next(client->loop);
-    run_count(run, TALLY_TURNS, !TAILQ_EMPTY(&client->store->mux->dear_lists.rotation));
+    run_count(run, TALLY_TURNS, mux_facts(client->store->mux).lists_are_waiting);
     if (client->has_local_view) {
         local_views_after_step(client);
     }
