@@ -14,6 +14,10 @@ enum {
     BATCH_BYTES = 4 << 20
 };
 
+/* Before 2.6.1, librdkafka repeats its own nonce in SCRAM's last message, which Kafka 4 refuses as
+ * it does a wrong password. */
+#define FIRST_WITH_RIGHT_SCRAM 0x02060100
+
 /* All that an exchange touches. It borrows nothing, since its thread may be left behind. */
 struct consumer {
     struct rdkafka rd;
@@ -71,6 +75,17 @@ static void fail(struct consumer *consumer, actstore_status status, const char *
     }
 }
 
+static void fail_authentication(struct consumer *consumer, const char *reason)
+{
+    bool may_be_nonce = consumer->rd.version() < FIRST_WITH_RIGHT_SCRAM &&
+                        strstr(reason, "invalid credentials with SASL mechanism SCRAM");
+    char text[ERROR_MESSAGE_SIZE];
+    snprintf(text, sizeof text, "%s%s", reason,
+             may_be_nonce ? "; Kafka 4 also says so to every librdkafka before 2.6.1, like this one"
+                          : "");
+    fail(consumer, ACTSTORE_DENIED, text);
+}
+
 /* librdkafka recovers from most of what it reports. */
 static void on_error(rd_kafka_t *client, int code, const char *reason, void *user)
 {
@@ -81,6 +96,8 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *use
         fail(user, ACTSTORE_INVALID, reason);
         break;
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+        fail_authentication(user, reason);
+        break;
     case RD_KAFKA_RESP_ERR__SSL:
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
@@ -89,8 +106,17 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *use
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
         fail(user, ACTSTORE_NOT_FOUND, reason);
         break;
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+        /* A listener that expects TLS or SASL hangs up on other clients without a word. */
+        add_remark(user, EVENT_WARNING, reason, ", or expect another kafka.security.protocol");
+        break;
     default:
-        add_remark(user, EVENT_WARNING, "", reason);
+        /* TLS 1.3 refuses a client's certificate after the handshake, as if a read had failed. */
+        if (strstr(reason, "SSL alert number")) {
+            fail(user, ACTSTORE_DENIED, reason);
+        } else {
+            add_remark(user, EVENT_WARNING, "", reason);
+        }
     }
 }
 

@@ -34,7 +34,8 @@
     X(topic_partition_list_add)                                                                    \
     X(topic_partition_list_copy)                                                                   \
     X(topic_partition_list_destroy)                                                                \
-    X(topic_partition_list_new)
+    X(topic_partition_list_new)                                                                    \
+    X(version)
 
 /* rd_kafka_NAME is the member NAME. */
 struct rdkafka {
