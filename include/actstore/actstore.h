@@ -353,6 +353,19 @@ actstore_status actstore_check_async(actstore_store *store, uint32_t flags,
                                      actstore_ticket *ticket, actstore_error **error);
 
 enum {
+    ACTSTORE_PURGE_ERASE = 1 /* without it, nothing is changed */
+};
+
+/* Erases a namespace for good (docs/reference/purge.md), also from `archive` unless that is NULL.
+ * The result's JSON counts what was, or would be, erased. It logs its progress, and repeating a
+ * purge that failed finishes it. On SQLite it holds up the handle while it rewrites the file. */
+actstore_status actstore_purge(actstore_store *store, const char *ns, const char *archive,
+                               uint32_t flags, actstore_result **out, actstore_error **error);
+actstore_status actstore_purge_async(actstore_store *store, const char *ns, const char *archive,
+                                     uint32_t flags, actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error);
+
+enum {
     ACTSTORE_METRICS_JSON = 0,
     ACTSTORE_METRICS_PROMETHEUS = 1 /* actstore_result_json then lends that text format */
 };

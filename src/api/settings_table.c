@@ -98,7 +98,7 @@ const struct setting settings_table[] = {
      BETWEEN(0, FOREVER_MS / 2), .starts_unset = true},
 
     {SETTING("persist.max_ru", persist_max_ru, NUMBER, "0",
-             "the most RU/s that a persister spends; 0 for no limit"),
+             "the most RU/s that a persister or a purge spends; 0 for no limit"),
      BETWEEN(0, 100000000)},
     {SETTING("persist.interval", persist_interval_ms, DURATION, "2s",
              "how often a persister asks an idle source and renews its watermark"),

@@ -91,6 +91,8 @@ struct store_put {
     const char *partition;
     int64_t ttl_ms; /* view: how long the copy lives, rounded down to what the tier can keep */
     bool replace;   /* view: overwrite whatever the key holds */
+    /* View: where the primary `commits_view`, it is ACTSTORE_CONFLICT unless that has the key. */
+    bool needs_original;
     /* A watermark will be compared with written_ms: the primary must report it exactly, and the
      * view must hide the copy from queries whose written_before_ms is not later. Otherwise the
      * primary may be a clock_error_ms off, and the view may show the copy to any query. */

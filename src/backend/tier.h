@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/capabilities.h"
+#include "backend/entries.h"
 #include "backend/store.h"
 
 /* A small named document that no list, count or walk shows. In the view these are the store's
@@ -13,6 +14,7 @@ struct tier_doc {
     const char *id;   /* begins with '|'; then letters, digits and "|_@.&- " but no last blank */
     struct span body; /* write: one JSON value */
     bool overwrite;   /* write: whatever the version */
+    int64_t ttl_ms;   /* write, to a view that is `networked`: 0, or it does expire, after this */
     /* Out from read and write. In to write, which is ACTSTORE_CONFLICT unless the document still
      * has this version ("" if it must not exist). A write whose reply was lost can end so too. */
     char version[DOC_VERSION_SIZE];
@@ -20,11 +22,17 @@ struct tier_doc {
     int64_t modified_ms; /* out from read: when it was last written, by the store's clock */
 };
 
+/* A purge writes this document of the primary, since the change feed does not carry removals. */
+#define PURGE_MARKER_ID "|purge"
+
 enum walk_kind {
     WALK_RECORDS,          /* every live record that matches the query, each once */
     WALK_TOMBSTONES,       /* the primary's tombstones, from the query's arrived_from_ms on */
     WALK_CHANGES,          /* the primary's records and tombstones, from the oldest it holds */
     WALK_CHANGES_FROM_NOW, /* likewise, but an empty position means now */
+    /* All that is kept under the query's namespace, in any generation, be it no record. In a view
+     * that is `networked`, the "namespace" may be the start of tier_docs' ids, up to a bar. */
+    WALK_ENTRIES
 };
 
 /* One step through a whole tier. It returns a bounded batch of full rows, which may be empty.
@@ -43,14 +51,27 @@ struct tier_walk {
     /* In and out: printable JSON that may be stored, and empty at first. A failed step leaves it
      * unchanged and returns no rows. */
     struct buffer *position;
-    struct rows rows; /* out */
-    bool finished;    /* out. Records: that was the last batch. Changes: as_of_ms >= target_ms. */
+    struct buffer entries; /* out, for WALK_ENTRIES, in place of rows; see entries.h */
+    struct rows rows;      /* out */
+    bool finished; /* out. Records: that was the last batch. Changes: as_of_ms >= target_ms. */
     /* Out, for changes: all that the store's clock dated before this has been returned, as far as
      * the replicas that answered knew. It keeps advancing under a steady stream of writes. */
     int64_t as_of_ms;
     /* Out, for changes: at most how many writes the step has passed whose documents were gone,
      * because they had expired or been written again. */
     int64_t passed_over;
+    bool met_purge; /* out, for changes: PURGE_MARKER_ID was among them */
+};
+
+/* Removes an entry, and leaves no tombstone. It succeeds if there is none. Where the primary
+ * `commits_view`, either tier removes both the record and its copy in `partition`, in one commit.
+ */
+struct tier_remove {
+    struct call call;
+    const char *ns;
+    const char *partition;
+    const char *id; /* as in the entry */
+    bool had_copy;  /* out, where the primary `commits_view` */
 };
 
 /* Finds out whether a tier exists and is usable, and optionally creates or changes it. */
@@ -131,6 +152,10 @@ struct tier_ops {
     void (*doc_delete)(struct tier *tier, struct tier_doc *doc);
     void (*walk)(struct tier *tier, struct tier_walk *walk);
     void (*setup)(struct tier *tier, struct tier_setup *setup);
+    void (*remove)(struct tier *tier, struct tier_remove *remove);
+    /* Rids both tiers' storage of what was removed. It may hold up the loop for long. NULL where
+     * that is the service's job. */
+    void (*compact)(struct tier *tier, struct call *call);
     /* NULL for a tier that has no sequence numbers. */
     void (*locate)(struct tier *tier, struct tier_locate *locate);
 

@@ -61,6 +61,7 @@ extern const struct command init_command;
 extern const struct command list_command;
 extern const struct command persist_command;
 extern const struct command poll_command;
+extern const struct command purge_command;
 extern const struct command put_command;
 extern const struct command serve_command;
 

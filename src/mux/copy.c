@@ -135,6 +135,7 @@ static void write_copy(struct mux_copy *copy, int64_t ttl_ms)
                                            .put = {.record = copy->record,
                                                    .partition = copy->partition,
                                                    .ttl_ms = ttl_ms,
+                                                   .needs_original = true,
                                                    .stamped = true,
                                                    .written_ms = copy->written_ms},
                                            .still_wanted = still_wanted,

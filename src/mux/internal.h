@@ -20,8 +20,8 @@ struct mux {
     struct cached_doc policy_doc;
     struct policy policy;
     struct timing timing; /* follows the policy */
-    /* When this handle learnt of the view's present generation, or that
-     * either container was created anew. */
+    /* When this handle learnt of the view's present generation, that either container was created
+     * anew, or of a purge. */
     int64_t started_over_tick;
     int64_t generation_settles_tick; /* see mux_time_to_settle_ms */
     struct cached_doc watermark_doc;

@@ -105,6 +105,29 @@ struct mux_check {
 
 void mux_check(struct mux *mux, struct mux_check *request);
 
+/* ---- Purging ---- */
+
+/* What the three steps below share. */
+struct mux_purge {
+    const char *ns;
+    bool dry_run; /* only find out the rest */
+
+    /* Out from mux_begin_purge. */
+    bool has_view;
+    char partition[PARTITION_SIZE]; /* the namespace's own, in the view */
+    int64_t settling_ms;            /* until every replica and reader knows of a change */
+};
+
+/* Makes readers ask the primary about the namespace, until mux_end_purge. */
+void mux_begin_purge(struct mux *mux, struct mux_purge *purge, struct call *call);
+/* Tells all who read the change feed that records are gone. Wait `settling_ms` after removing them.
+ */
+void mux_announce_purge(struct mux *mux, struct mux_purge *purge, struct call *call);
+void mux_end_purge(struct mux *mux, struct mux_purge *purge, struct call *call);
+
+/* The feed has told of a purge. A copy that waits is now made only if its record is still there. */
+void mux_notice_purge(struct mux *mux);
+
 /* ---- For followers ---- */
 
 /* One slice's use of the view, for one namespace. NULL without memory. A local view is first

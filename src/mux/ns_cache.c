@@ -26,7 +26,11 @@ static actstore_error *decode_state(struct cached_doc *doc, struct span json, in
     if (error) {
         return error;
     }
-    if (doc->recreations != mux->view->ops->recreations(mux->view)) {
+    /* The state of a purged namespace expires, an hour later at the earliest. Its epochs then begin
+     * again, as they do in a new view. */
+    bool is_old =
+        doc->asked_tick && runtime_tick(mux->runtime) - doc->asked_tick > LONGEST_COPY_DELAY_MS;
+    if (is_old || doc->recreations != mux->view->ops->recreations(mux->view)) {
         cache->state.epoch = cache->settled_epoch = 0;
     }
     ns_state_allow_for_delay(&next, cached_doc_delay(json, modified_ms));

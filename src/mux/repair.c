@@ -117,6 +117,7 @@ static void repair_mismatch(struct repairing *self)
                                             .partition = self->partitions[self->partitions_left],
                                             .ttl_ms = max_i64(ttl_ms, 1),
                                             .replace = true,
+                                            .needs_original = true,
                                             .stamped = true,
                                             .written_ms = original->written_ms};
         mux->view->store.ops->put(&mux->view->store, &self->step.put);
@@ -171,7 +172,10 @@ static actstore_error *repair(struct coroutine *co, actstore_error *error)
         if (self->mismatch == MISMATCH_NONE || !request->repair) {
             return NULL;
         }
-        CO_TRY(co, repair_mismatch(self));
+        CO_AWAIT(co, repair_mismatch(self));
+        if ((error = error_unless(error, ACTSTORE_CONFLICT))) { /* it has just been purged */
+            return error;
+        }
         if (self->mismatch != MISMATCH_DIFFERENT) {
             return NULL;
         }

@@ -125,6 +125,27 @@ struct deleting {
     struct call parts;
 };
 
+/* The parts of a damaged manifest expire, and must not make the record undeletable. */
+static struct manifest manifest_or_none(struct span packed)
+{
+    struct manifest manifest = {0};
+    if (packed.length > 0) {
+        actstore_error_free(manifest_parse(packed, &manifest));
+    }
+    return manifest;
+}
+
+size_t packing_part_count(struct span packed)
+{
+    return manifest_or_none(packed).part_count;
+}
+
+void packing_delete_parts(struct store *packing, struct span packed, struct call *call)
+{
+    struct manifest manifest = manifest_or_none(packed);
+    parts_delete(packing_of(packing), &manifest, call);
+}
+
 static void delete_parts(struct deleting *self)
 {
     const struct buffer *kept = &self->request->kept;
@@ -133,10 +154,7 @@ static void delete_parts(struct deleting *self)
         call_finish(&self->parts, error_no_memory());
         return;
     }
-    /* A damaged manifest names no parts. They expire, and must not make the record undeletable. */
-    struct manifest manifest = {0};
-    actstore_error_free(manifest_parse(buffer_span(kept), &manifest));
-    parts_delete(self->packing, &manifest, &self->parts);
+    packing_delete_parts(&self->packing->store, buffer_span(kept), &self->parts);
 }
 
 /* The tombstone keeps the manifest, so a delete that failed halfway is finished by the next one,

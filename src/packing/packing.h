@@ -12,6 +12,10 @@ actstore_error *packing_open(struct store *inner, struct tier *primary, struct s
 /* The size of the record, or of the whole one that it stands for. */
 size_t record_whole_size(const struct record *record);
 
+/* For the "_packed" of a record or a tombstone. One that is absent or damaged names no parts. */
+size_t packing_part_count(struct span packed);
+void packing_delete_parts(struct store *packing, struct span packed, struct call *call);
+
 struct unpack {
     struct call call;
     struct rows *rows;

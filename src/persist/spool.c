@@ -20,9 +20,9 @@ void spool_add(struct spool *spool, struct item *item, struct buffer *line)
         item_retry(item, error_no_memory());
         return;
     }
-    struct sort_key key = item->row.key;
+    struct row bare = {.key = item->row.key, .written_ms = item->row.written_ms};
     row_free(&item->row);
-    item->row = (struct row){.key = key};
+    item->row = bare;
     buffer_free(&item->message);
     item->message = *line;
     item_weigh(item);

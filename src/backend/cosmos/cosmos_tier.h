@@ -31,6 +31,7 @@ static inline int64_t ttl_seconds(int64_t ttl_ms)
 void cosmos_put(struct store *store, struct store_put *put);
 void cosmos_get(struct store *store, struct store_get *get);
 void cosmos_delete(struct store *store, struct store_delete *del);
+void cosmos_remove(struct tier *tier, struct tier_remove *remove);
 
 /* docs.c */
 void cosmos_doc_read(struct tier *tier, struct tier_doc *doc);

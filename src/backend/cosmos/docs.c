@@ -83,7 +83,11 @@ void cosmos_doc_write(struct tier *tier, struct tier_doc *doc)
     document_begin(request);
     buffer_append_text(&request->body, ",\"_note\":");
     buffer_append_span(&request->body, doc->body);
-    buffer_append_text(&request->body, is_view(request->container) ? ",\"ttl\":-1}" : "}");
+    if (is_view(request->container)) {
+        buffer_append_text(&request->body, ",\"ttl\":");
+        buffer_append_int(&request->body, doc->ttl_ms ? ttl_seconds(doc->ttl_ms) : -1);
+    }
+    buffer_append_text(&request->body, "}");
     request_send(request);
 }
 

@@ -1,4 +1,4 @@
-/* Put, get and delete: one request each. */
+/* Put, get, delete and remove: one request each. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
 #include "backend/excerpt.h"
@@ -134,4 +134,21 @@ void cosmos_delete(struct store *store, struct store_delete *del)
     buffer_append_text(body, ",\"_deleted\":true}");
     buffer_append_text(&request->headers, RETURN_MINIMAL);
     request_send(request);
+}
+
+static void on_removed(struct call *call, actstore_error *error)
+{
+    document_finish(request_of(call), error_unless(error, ACTSTORE_NOT_FOUND));
+}
+
+void cosmos_remove(struct tier *tier, struct tier_remove *remove)
+{
+    struct container *container = container_of_store(&tier->store);
+    struct request *request =
+        document_request(container, DELETE_DOCUMENT, &remove->call, on_removed);
+    if (request) {
+        buffer_append_text(&request->id, remove->id);
+        buffer_append_text(&request->key, is_view(container) ? remove->partition : remove->id);
+        request_send(request);
+    }
 }

@@ -250,3 +250,22 @@ void sql_walk(struct buffer *out, const struct tier_walk *walk)
     }
     end(&sql);
 }
+
+/* A tombstone has nothing but its key. '}' follows '|', which no namespace holds. */
+void sql_entries(struct buffer *out, const char *ns, enum tier_id tier)
+{
+    const char *key = tier == TIER_VIEW ? "c._pk" : "c.id";
+    char bound[PARTITION_SIZE];
+    struct sql sql = begin(out);
+    say(&sql,
+        "c.id, c._pk, c.namespace, c.activationId, c._deleted, c._packed, c._note FROM c WHERE ");
+    say(&sql, tier == TIER_VIEW ? "c._pk" : "c.namespace");
+    buffer_append_quoted(with(&sql, " = @ns", "@ns"), span_of(ns));
+    buffer_printf(out, " OR (%s", key);
+    snprintf(bound, sizeof bound, "%s|", ns);
+    buffer_append_quoted(with(&sql, " >= @from", "@from"), span_of(bound));
+    buffer_printf(out, " AND %s", key);
+    snprintf(bound, sizeof bound, "%s}", ns);
+    buffer_append_quoted(with(&sql, " < @below)", "@below"), span_of(bound));
+    end(&sql);
+}

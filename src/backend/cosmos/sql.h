@@ -10,3 +10,5 @@ void sql_primary(struct buffer *out, const struct query *query, bool counting, b
 void sql_view(struct buffer *out, const struct query *query, bool counting, const char *partition);
 /* For a walk over records or tombstones. In the view, its query can only bound the start. */
 void sql_walk(struct buffer *out, const struct tier_walk *walk);
+/* For WALK_ENTRIES. */
+void sql_entries(struct buffer *out, const char *ns, enum tier_id tier);

@@ -29,6 +29,9 @@
 #define RANGES_PER_STEP 8
 #define RANGES_PER_NAMESPACE_STEP 32
 #define ROWS_PER_RANGE 100
+/* Entries are small, and removing them goes fastest if they come from every range. */
+#define RANGES_PER_ENTRIES_STEP 256
+#define ENTRIES_PER_RANGE 250
 /* For the change feed. */
 #define CHANGES_PER_STEP 12800
 #define MOST_CHANGES_PER_RANGE 1000
@@ -50,6 +53,7 @@ struct step {
     int64_t all_documents;
     int64_t bytes;
     int64_t passed_over;
+    bool met_purge;
 };
 
 static bool reads_changes(const struct tier_walk *walk)
@@ -104,6 +108,7 @@ static actstore_error *save_position(struct step *step)
     walk->finished = lowest >= goal_of(walk);
     walk->as_of_ms = reads_changes(walk) ? lowest : 0;
     walk->passed_over = step->passed_over;
+    walk->met_purge = step->met_purge;
     return NULL;
 }
 
@@ -125,6 +130,39 @@ static actstore_error *read_tombstone(struct span quoted_id, struct row *row)
     return NULL;
 }
 
+/* Whether `text` is the namespace, or begins with it and a bar. */
+static bool is_under(const struct buffer *text, const char *ns)
+{
+    return span_starts_with(buffer_span(text), ns) &&
+           (text->length == strlen(ns) || text->data[strlen(ns)] == '|');
+}
+
+/* Entries get removed, so it is not left to the service's order of strings to say whose they are.
+ */
+static actstore_error *add_entry(struct step *step, struct span document)
+{
+    struct buffer id = {0};
+    struct buffer owner = {0};
+    bool view = is_view(step->container);
+    const char *ns = step->walk->query->ns;
+    json_unquote(json_member(document, "id"), &id);
+    json_unquote(json_member(document, view ? "_pk" : "namespace"), &owner);
+    bool is_record = json_member(document, "activationId").data &&
+                     !json_begins(json_member(document, "_deleted"), 't');
+    struct span note = json_member(document, "_note");
+    struct span detail = note.data ? note : json_member(document, "_packed");
+    struct buffer *entries = &step->walk->entries;
+    entries->failed |= id.failed || owner.failed;
+    if (is_under(&owner, ns) || (!view && is_under(&id, ns))) {
+        entries_append(
+            entries, is_record, span_of(buffer_text(&owner)), span_of(buffer_text(&id)),
+            (struct span){detail.data, detail.data ? strnlen(detail.data, detail.length) : 0});
+    }
+    buffer_free(&id);
+    buffer_free(&owner);
+    return entries->failed ? error_no_memory() : NULL;
+}
+
 /* A whole document that is no sound record is somebody else's, and must not stop the walk. */
 static actstore_error *add_document(struct step *step, struct span document)
 {
@@ -140,6 +178,7 @@ static actstore_error *add_document(struct step *step, struct span document)
         actstore_error_free(error);
         return NULL;
     }
+    step->met_purge |= !error && json_spells(json_inside(fields.id), PURGE_MARKER_ID);
     if (!error && fields.deleted && step->walk->kind != WALK_RECORDS) {
         error = read_tombstone(fields.id, &row);
     }
@@ -158,8 +197,9 @@ static actstore_error *add_page(struct step *step, const struct reply *page, str
     while (entered && json_next_element(&cursor)) {
         *last = json_take(&cursor);
         step->documents++;
-        actstore_error *error =
-            last->data ? add_document(step, *last) : reply_damaged("a document");
+        actstore_error *error = !last->data                        ? reply_damaged("a document")
+                                : step->walk->kind == WALK_ENTRIES ? add_entry(step, *last)
+                                                                   : add_document(step, *last);
         if (error) {
             return error;
         }
@@ -228,7 +268,9 @@ static void ask(struct step *step, size_t index, int64_t rows)
     /* Or the whole feed would get one turn for each turn of each namespace's copies. */
     request->urgent = changes;
     request_page(request, rows, changes ? span_of("") : buffer_span(&segment->token));
-    if (!changes) {
+    if (step->walk->kind == WALK_ENTRIES) {
+        sql_entries(&request->body, step->walk->query->ns, step->container->plan.tier);
+    } else if (!changes) {
         sql_walk(&request->body, step->walk);
     } else if (segment->token.length > 0) {
         append_header(&request->headers, "if-none-match", buffer_span(&segment->token));
@@ -253,6 +295,10 @@ static bool awaits_pin(const struct segment *segment)
 static int64_t share_rows(const struct step *step, size_t *ranges)
 {
     const struct tier_walk *walk = step->walk;
+    if (walk->kind == WALK_ENTRIES) {
+        *ranges = RANGES_PER_ENTRIES_STEP;
+        return ENTRIES_PER_RANGE;
+    }
     if (!reads_changes(walk)) {
         *ranges = walk->kind == WALK_RECORDS && walk->query->ns ? RANGES_PER_NAMESPACE_STEP
                                                                 : RANGES_PER_STEP;
@@ -342,6 +388,8 @@ static void await_metadata(struct step *step)
 static void drop_pages(struct step *step)
 {
     rows_free(&step->walk->rows);
+    buffer_free(&step->walk->entries);
+    step->met_purge = false;
     step->pages = step->all_documents = step->bytes = step->passed_over = 0;
     position_free(&step->position);
 }

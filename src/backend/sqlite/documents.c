@@ -163,10 +163,24 @@ static actstore_error *write_both(struct sqlite_tier *tier, struct document *doc
     return overwrite(view, document);
 }
 
+/* A purge leaves no tombstone that would keep a late copy out. */
+static actstore_error *check_original(struct database *database, const struct record *record)
+{
+    struct holder holder;
+    actstore_error *error =
+        find_holder(&database->tiers[TIER_PRIMARY], (struct key){record->ns, record->id}, &holder);
+    return error || holder.sequence ? error : error_new(ACTSTORE_CONFLICT, "its record is gone");
+}
+
 static actstore_error *put_step(struct task *task)
 {
     struct store_put *put = CONTAINER_OF(task->request, struct store_put, call);
     struct sqlite_tier *tier = task->tier;
+    actstore_error *error =
+        put->needs_original ? check_original(tier->database, put->record) : NULL;
+    if (error) {
+        return error;
+    }
     struct buffer body = {0};
     body_render(put->record, &body);
     struct document document = {
@@ -177,9 +191,9 @@ static actstore_error *put_step(struct task *task)
         .ttl_ms = put->ttl_ms,
         .asked_ms = task->asked_ms};
     bool replaces = tier->id == TIER_VIEW && put->replace;
-    actstore_error *error =
-        body.failed ? error_no_memory()
-                    : write_both(tier, &document, replaces ? overwrite : create, put->with_view);
+    error = body.failed
+                ? error_no_memory()
+                : write_both(tier, &document, replaces ? overwrite : create, put->with_view);
     buffer_free(&body);
     if (!error) {
         put->written_ms = document.written_ms;

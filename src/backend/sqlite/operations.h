@@ -16,6 +16,11 @@ struct sqlite_tier;
 actstore_error *doc_load(struct sqlite_tier *tier, struct tier_doc *doc);
 actstore_error *doc_store(struct sqlite_tier *tier, const char *id, struct span body);
 
+/* erase.c */
+void sqlite_walk_entries(struct tier *tier, struct tier_walk *walk);
+void sqlite_remove(struct tier *tier, struct tier_remove *remove);
+void sqlite_compact(struct tier *tier, struct call *call);
+
 /* ingest.c */
 void sqlite_ingest(struct tier *tier, struct tier_ingest *ingest);
 

@@ -90,6 +90,12 @@ const char schema_sql[] =
         SELECT_ROW(EXPIRY, "CASE WHEN length(body) <= ?3 THEN body END") \
         " FROM " T " WHERE part = ?1 AND id = ?2", \
     [SQL_REMOVE] = "DELETE FROM " T " WHERE sequence = ?1", \
+    [SQL_REMOVE_KEY] = "DELETE FROM " T " WHERE part = ?1 AND id = ?2", \
+    /* The rest of one partition, and the later ones that lie between ?3 and ?4. */ \
+    [SQL_ENTRIES] = \
+        "SELECT part, id, status IS NOT NULL FROM " T " WHERE part = ?1 AND id > ?2 UNION ALL " \
+        "SELECT part, id, status IS NOT NULL FROM " T " WHERE part > max(?1, ?3) AND part < ?4 " \
+        "ORDER BY 1, 2", \
     [SQL_EXPIRED] = \
         "SELECT sequence, " EXPIRY ", length(body) FROM " T " WHERE " EXPIRY " <= ?1 " \
         "ORDER BY " EXPIRY, \

@@ -31,6 +31,8 @@ enum statement {
     SQL_OVERWRITE,
     SQL_FIND,
     SQL_REMOVE,
+    SQL_REMOVE_KEY,
+    SQL_ENTRIES,
     SQL_EXPIRED,
     SQL_WALK,
     SQL_WALK_BY_START,

@@ -235,6 +235,10 @@ static actstore_error *fence_step(struct task *task)
 
 void sqlite_walk(struct tier *tier, struct tier_walk *walk)
 {
+    if (walk->kind == WALK_ENTRIES) {
+        sqlite_walk_entries(tier, walk);
+        return;
+    }
     struct task *task = task_new(&tier->store, &walk->call, sizeof(struct walking));
     if (!task) {
         return;

@@ -190,7 +190,8 @@ static void write_body(struct changing *self)
     self->attempt = job_child(self->co.job, CHANGE_TIMEOUT_MS);
     self->stored = (struct tier_doc){.call = co_call_in(&self->co, &self->attempt),
                                      .id = doc->id,
-                                     .body = buffer_span(&self->body)};
+                                     .body = buffer_span(&self->body),
+                                     .ttl_ms = self->request->ttl_ms};
     memcpy(self->stored.version, doc->version, sizeof doc->version);
     self->sent_tick = runtime_tick(doc->runtime);
     doc->tier->ops->doc_write(doc->tier, &self->stored);

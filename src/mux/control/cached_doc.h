@@ -56,7 +56,8 @@ struct cached_doc_change {
     /* Appends the next body, judging by the cached content, or nothing to leave it. Runs
      * again, on fresh content, whenever another process came first or a reply was lost. */
     actstore_error *(*edit)(struct cached_doc_change *change, struct buffer *body);
-    bool written; /* out */
+    int64_t ttl_ms; /* as in tier_doc */
+    bool written;   /* out */
 
     struct cached_doc *doc; /* out, for `edit` */
 };

@@ -22,10 +22,10 @@ struct ns_state {
     int64_t epoch;           /* counts the changes that writers must let settle */
     int64_t paused;          /* the epoch at which copying stopped, or 0 */
     int64_t writes_from_ms;  /* no copy has been skipped since */
-    int64_t hot_until_ms;    /* a pause for load is not lifted earlier */
+    int64_t hot_until_ms;    /* a pause is not lifted earlier; FOREVER_MS during a purge */
     int64_t wanted_until_ms; /* readers ask that it stay copied */
     /* A record that was written before this may be deleted and still have a copy, because its
-     * partition was too full for a tombstone. */
+     * partition was too full for a tombstone, or the namespace was purged. */
     int64_t exact_from_ms;
     struct route routes[ROUTE_MAX_DEPTH];
 };

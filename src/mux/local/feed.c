@@ -303,6 +303,14 @@ static actstore_error *read_round(struct coroutine *co, actstore_error *error)
             if (error) {
                 return judge_walk(self, error);
             }
+            if (self->walk.met_purge) {
+                /* Only a new file is sure to keep nothing of the namespace, also in its free pages.
+                 * No process commits a position past the marker, so none can overlook it. */
+                local->doomed_generation = self->state.generation;
+                self->committed = false;
+                rows_free(&self->walk.rows);
+                break;
+            }
             self->walk.begins_round = false;
             mux_primary_ranges(local->mux);
             CO_TRY(co, commit(self, edit_round));

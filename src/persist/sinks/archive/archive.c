@@ -8,18 +8,14 @@
 #include "io/coroutine.h"
 #include "io/worker.h"
 #include "persist/rejects.h"
+#include "persist/sinks/archive/gzip.h"
+#include "persist/sinks/archive/purges.h"
 #include "persist/sinks/archive/state_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-#define ZLIB_CONST
-#include <zlib.h>
-
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
-#define GZIP_MEMORY_LEVEL 8
-#define GZIP_CHUNK_BYTES ((size_t)64 << 10)
 
 #define ARCHIVE_NAME_SIZE 96
 
@@ -30,7 +26,9 @@ struct archive {
     struct item **sorted; /* the batch that is being written, by hour */
     size_t taken;         /* how many of those have given up their lines */
     struct blocking_call compressing;
-    struct storage_file file; /* without content until the next hour is compressed */
+    struct purges purges;
+    struct storage_file file;
+    bool is_written; /* the file has exactly the lines of `compressing` */
     char file_name[ARCHIVE_NAME_SIZE];
 };
 
@@ -40,27 +38,12 @@ struct compression {
     size_t count;
     struct line {
         struct sort_key key;
+        int64_t stored_ms; /* by the primary; for a message, its start */
         struct buffer text;
     } lines[];
 };
 
 /* ---- Compressing ---- */
-
-static bool deflate_into(z_stream *stream, struct span text, int flush, struct buffer *out)
-{
-    stream->next_in = (const Bytef *)text.data;
-    stream->avail_in = (uInt)text.length;
-    do {
-        if (!buffer_reserve(out, GZIP_CHUNK_BYTES)) {
-            return false;
-        }
-        stream->next_out = (Bytef *)out->data + out->length;
-        stream->avail_out = GZIP_CHUNK_BYTES;
-        deflate(stream, flush);
-        out->length += GZIP_CHUNK_BYTES - stream->avail_out;
-    } while (stream->avail_out == 0);
-    return true;
-}
 
 static int compare_oldest_first(const void *a, const void *b)
 {
@@ -71,17 +54,15 @@ static actstore_error *compress_lines(void *state)
 {
     struct compression *compression = state;
     struct buffer *out = &compression->gzipped;
+    buffer_clear(out);
     qsort(compression->lines, compression->count, sizeof(struct line), compare_oldest_first);
-    z_stream stream = {0};
-    bool sound = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
-    for (size_t i = 0; sound && i < compression->count; i++) {
-        sound = deflate_into(&stream, buffer_span(&compression->lines[i].text), Z_NO_FLUSH, out);
-        buffer_free(&compression->lines[i].text);
+    struct gzip_writer writer;
+    gzip_begin(&writer, out);
+    for (size_t i = 0; i < compression->count; i++) {
+        gzip_add(&writer, buffer_span(&compression->lines[i].text));
     }
-    sound = sound && deflate_into(&stream, span_of(""), Z_FINISH, out);
-    deflateEnd(&stream);
-    return sound ? NULL : error_no_memory();
+    gzip_end(&writer);
+    return out->failed ? error_no_memory() : NULL;
 }
 
 static void *discard_compression(void *state)
@@ -140,7 +121,9 @@ static struct compression *take_hour(struct archive *archive)
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
-        compression->lines[i] = (struct line){items[i]->row.key, items[i]->message};
+        const struct row *row = &items[i]->row;
+        compression->lines[i] = (struct line){
+            row->key, row->written_ms ? row->written_ms : row->key.start_ms, items[i]->message};
         items[i]->message = (struct buffer){0};
     }
     compression->count = count;
@@ -159,37 +142,70 @@ static struct compression *take_hour(struct archive *archive)
 struct writing {
     struct coroutine co;
     struct archive *archive;
+    struct call reading;
 };
 
-/* How far it has come is kept in the archive, so that the next try goes on from there. */
+/* Drops the lines of namespaces that have been purged since their records were stored. */
+static actstore_error *drop_purged(struct archive *archive)
+{
+    struct compression *compression = archive->compressing.state;
+    actstore_error *error = NULL;
+    for (size_t i = compression->count; i-- > 0 && !error;) {
+        struct line *line = &compression->lines[i];
+        bool covered = false;
+        error = purges_cover(&archive->purges, buffer_span(&line->text), line->stored_ms, &covered);
+        if (covered) {
+            buffer_free(&line->text);
+            *line = compression->lines[--compression->count];
+            archive->is_written = false;
+        }
+    }
+    return error;
+}
+
+static void store_file(struct archive *archive, struct call call)
+{
+    struct compression *compression = archive->compressing.state;
+    struct storage *storage = archive->storage;
+    buffer_free(&archive->file.content);
+    archive->file.call = call;
+    archive->file.content = compression->gzipped;
+    compression->gzipped = (struct buffer){0};
+    (compression->count > 0 ? storage->ops->write : storage->ops->remove)(storage, &archive->file);
+}
+
+/* How far it has come is kept in the archive, so that the next try goes on from there. The list of
+ * purges is read before and after each write; purges.h says why. */
 static actstore_error *write_files(struct coroutine *co, actstore_error *error)
 {
-    struct archive *archive = ((struct writing *)co)->archive;
+    struct writing *self = (struct writing *)co;
+    struct archive *archive = self->archive;
     struct blocking_call *compressing = &archive->compressing;
-    struct storage_file *file = &archive->file;
 
     CO_BEGIN(co);
     if (!archive->sorted && !sort_by_hour(archive)) {
         return error_no_memory();
     }
-    while (file->content.length > 0 || compressing->state ||
-           archive->taken < archive->spool.batch.count) {
-        if (file->content.length == 0) {
-            compressing->state = compressing->state ? compressing->state : take_hour(archive);
-            if (!compressing->state) {
-                return error_no_memory();
-            }
-            compressing->call = co_call(co);
-            CO_TRY(co, run_blocking(compressing, archive->spool.persister->request->threaded));
-            struct compression *compression = compressing->state;
-            file->content = compression->gzipped;
-            compression->gzipped = (struct buffer){0};
-            discard_compression(compression);
-            compressing->state = NULL;
+    self->reading = co_call(co);
+    CO_TRY(co, purges_read(&archive->purges, archive->storage, &self->reading));
+    while (compressing->state || archive->taken < archive->spool.batch.count) {
+        compressing->state = compressing->state ? compressing->state : take_hour(archive);
+        if ((error = compressing->state ? drop_purged(archive) : error_no_memory())) {
+            return error;
         }
-        file->call = co_call(co);
-        CO_TRY(co, archive->storage->ops->write(archive->storage, file));
-        buffer_free(&file->content);
+        if (archive->is_written) {
+            discard_compression(compressing->state);
+            compressing->state = NULL;
+            archive->is_written = false;
+            continue;
+        }
+        compressing->call = co_call(co);
+        CO_TRY(co, run_blocking(compressing, archive->spool.persister->request->threaded));
+        CO_TRY(co, store_file(archive, co_call(co)));
+        buffer_free(&archive->file.content);
+        archive->is_written = true;
+        self->reading = co_call(co);
+        CO_TRY(co, purges_read(&archive->purges, archive->storage, &self->reading));
     }
     free(archive->sorted);
     archive->sorted = NULL;
@@ -254,6 +270,7 @@ static void free_archive(void *self)
         discard_compression(archive->compressing.state);
     }
     buffer_free(&archive->file.content);
+    purges_free(&archive->purges);
     free(archive->sorted);
     free(archive);
 }

@@ -18,7 +18,6 @@
 /* Spark passes over names that begin with a dot, and no pattern for *.gz matches these. */
 #define TEMPORARY_PREFIX ".actstore-"
 #define LOCK_NAME ".actstore.lock"
-#define RECORDS_PREFIX "date="
 #define FOLDER_MODE 0750
 #define FILE_MODE 0640
 #define PATH_ROOM (2 * PATH_MAX)
@@ -71,7 +70,7 @@ static void tidy_folder(struct task *task)
         return;
     }
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        task->had_records |= span_starts_with(span_of(entry->d_name), RECORDS_PREFIX);
+        task->had_records |= span_starts_with(span_of(entry->d_name), STORAGE_RECORDS_PREFIX);
         if (task->use != STORAGE_READ &&
             span_starts_with(span_of(entry->d_name), TEMPORARY_PREFIX)) {
             remove_if_stale(dirfd(listing), entry->d_name);

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define FILE_NAME ".actstore.json"
 #define FILE_FORMAT 1
 #define CHANGES_PREFIX "changes "
 #define CONFLICT_SLEEP_MS 20
@@ -134,7 +133,7 @@ static actstore_error *check_file(const struct changing *self)
     if (format == FILE_FORMAT) {
         return NULL;
     }
-    return error_new(ACTSTORE_SETUP, "%s/" FILE_NAME " %s", self->state->storage->location,
+    return error_new(ACTSTORE_SETUP, "%s/" STORAGE_STATE_FILE " %s", self->state->storage->location,
                      format ? "has a newer format; upgrade actstore"
                             : "is damaged; restore it, or delete it to archive from the beginning");
 }
@@ -266,8 +265,8 @@ static actstore_error *change_file(struct coroutine *co, actstore_error *error)
     }
     for (;;) {
         buffer_free(&self->file.content);
-        self->file =
-            (struct storage_file){.call = co_call(co), .name = FILE_NAME, .conditional = true};
+        self->file = (struct storage_file){
+            .call = co_call(co), .name = STORAGE_STATE_FILE, .conditional = true};
         CO_TRY(co, storage->ops->read(storage, &self->file));
         error = take_file(self);
         if (!error && may_inherit(state)) {

@@ -5,6 +5,10 @@
 
 #define STORAGE_VERSION_SIZE 64
 
+/* What an archive has at its top. */
+#define STORAGE_STATE_FILE ".actstore.json"
+#define STORAGE_RECORDS_PREFIX "date="
+
 /* What the user of a storage is going to do. */
 enum storage_use {
     STORAGE_READ,

@@ -231,6 +231,9 @@ static void on_walked(struct call *call, actstore_error *error)
         if (feed->kept) {
             loss_count(&feed->loss, feed->persister, &feed->walk, feed->read.at_ms);
         }
+        if (feed->walk.met_purge) {
+            mux_notice_purge(feed->persister->mux);
+        }
         take_step(feed);
     }
     rows_free(&feed->walk.rows);
