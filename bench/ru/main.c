@@ -1,8 +1,8 @@
 /* The RU benchmark: what each deployment costs under one load, as a Markdown table.
  * docs/reference/cost.md explains the load and the columns. */
+#include "bill.h"
 #include "cosmos-sim/charges.h"
 #include "load.h"
-#include "price.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -33,8 +33,8 @@ static struct invoice invoice_of(const struct usage *usage, struct load load, st
 {
     struct invoice invoice = {0};
     struct terms primary = {.stored_gb = primary_gb(load), .feed_factor = view.feed_factor};
-    price_container(&usage->tiers[TIER_PRIMARY], primary, &invoice);
-    price_container(&usage->tiers[TIER_VIEW], view, &invoice);
+    bill_container(&usage->tiers[TIER_PRIMARY], primary, &invoice);
+    bill_container(&usage->tiers[TIER_VIEW], view, &invoice);
     return invoice;
 }
 

@@ -1,5 +1,5 @@
 /* The parts of the RU benchmark whose mistakes would pass for results. */
-#include "price.h"
+#include "bill.h"
 #include "support/embedded.h"
 #include "support/openwhisk.h"
 #include "support/persisting.h"
@@ -111,7 +111,7 @@ static void small_records_are_charged_as_large_ones_would_be(void **state)
 static struct invoice invoice_for(const struct container_usage *usage, struct terms terms)
 {
     struct invoice invoice = {0};
-    price_container(usage, terms, &invoice);
+    bill_container(usage, terms, &invoice);
     return invoice;
 }
 

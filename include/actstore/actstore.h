@@ -366,6 +366,19 @@ actstore_status actstore_purge_async(actstore_store *store, const char *ns, cons
                                      actstore_ticket *ticket, actstore_error **error);
 
 enum {
+    ACTSTORE_DOCTOR_WRITE = 1, /* also write, in scratch containers that it then removes */
+    ACTSTORE_DOCTOR_RECORD = 2 /* add "record" to the JSON: the exchanges, for a bug report */
+};
+
+/* Tests whether a Cosmos DB account behaves as actstore assumes, and measures its load and charges
+ * (docs/reference/doctor.md). Needs no init. The result counts the checks that failed. */
+actstore_status actstore_doctor(actstore_store *store, uint32_t flags, actstore_result **out,
+                                actstore_error **error);
+actstore_status actstore_doctor_async(actstore_store *store, uint32_t flags,
+                                      actstore_callback callback, void *user,
+                                      actstore_ticket *ticket, actstore_error **error);
+
+enum {
     ACTSTORE_METRICS_JSON = 0,
     ACTSTORE_METRICS_PROMETHEUS = 1 /* actstore_result_json then lends that text format */
 };

@@ -55,6 +55,7 @@ extern const struct command advise_command;
 extern const struct command check_command;
 extern const struct command count_command;
 extern const struct command delete_command;
+extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command get_command;
 extern const struct command init_command;

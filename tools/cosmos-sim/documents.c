@@ -9,6 +9,7 @@ enum {
     MAX_ID_BYTES = 1023,
     MAX_V1_KEY_BYTES = 101,
     MAX_V2_KEY_BYTES = 2048,
+    MOST_BACKDATING_MS = 60000,
 };
 
 #define DEFAULT_PARTITION_BYTES (INT64_C(20) << 30)
@@ -38,8 +39,10 @@ static bool is_longer(sim_container *c, sim_value string, size_t limit)
 }
 
 /* Also takes the operation's id from its document. */
-static sim_verdict check_document(sim_container *c, sim_operation *op)
+static sim_verdict check_document(const sim_call *call, sim_operation *op)
 {
+    sim_container *c = call->container;
+    bool short_keys = c->hash_version == 1 || sim_has_flaw(call, SIM_SHORT_KEYS);
     const sim_column *key_column = c->columns.items[SIM_COLUMN_KEY];
     sim_value id = sim_json_get(op->document, "id");
     sim_value ttl = sim_json_get(op->document, "ttl");
@@ -52,7 +55,7 @@ static sim_verdict check_document(sim_container *c, sim_operation *op)
     if (sim_json_compare(sim_json_follow(op->document, key_column->path), op->key) != 0) {
         return (sim_verdict){400, 1001, "the document's partition key is not the request's"};
     }
-    if (is_longer(c, op->key, c->hash_version == 1 ? MAX_V1_KEY_BYTES : MAX_V2_KEY_BYTES)) {
+    if (is_longer(c, op->key, short_keys ? MAX_V1_KEY_BYTES : MAX_V2_KEY_BYTES)) {
         return (sim_verdict){400, 0, "the partition key is too long"};
     }
     if (ttl.type && c->default_ttl_s != 0 && !sim_is_ttl(ttl)) {
@@ -87,13 +90,13 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
 {
     sim_container *c = call->container;
     bool stores = op->verb != SIM_READ && op->verb != SIM_DELETE;
-    sim_verdict refusal = stores ? check_document(c, op) : (sim_verdict){0};
+    sim_verdict refusal = stores ? check_document(call, op) : (sim_verdict){0};
     if (refusal.status) {
         return refusal;
     }
     const sim_row *old = sim_row_find(c, op->key, op->id, call->lsn, call->now_ms);
     op->ru = SIM_RU_MISS;
-    if (old && op->verb == SIM_CREATE) {
+    if (old && op->verb == SIM_CREATE && !sim_has_flaw(call, SIM_CREATES_TWICE)) {
         return (sim_verdict){409, 0, "a document with this id exists"};
     }
     if (!old && op->verb != SIM_CREATE && op->verb != SIM_UPSERT) {
@@ -105,7 +108,8 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
         return (sim_verdict){.status = 200};
     }
     if (old && op->if_match.type && !sim_json_is(op->if_match, "*") &&
-        sim_json_compare(op->if_match, old->etag) != 0) {
+        sim_json_compare(op->if_match, old->etag) != 0 &&
+        !sim_has_flaw(call, SIM_IGNORES_IF_MATCH)) {
         return (sim_verdict){412, 0, "the document has changed"};
     }
     if (op->verb == SIM_DELETE) {
@@ -118,8 +122,13 @@ sim_verdict sim_operate(sim_call *call, sim_operation *op)
         call->range->crowded = true;
         return (sim_verdict){403, 1014, "Partition key reached maximum size"};
     }
-    op->row = sim_row_append(c, call->range, op->key, op->document, false, call->now_ms,
-                             call->travelled_ms);
+    int64_t earlier_ms = sim_has_flaw(call, SIM_BACKDATES)
+                             ? (int64_t)sim_random(call->sim, MOST_BACKDATING_MS)
+                             : call->travelled_ms;
+    sim_row *row =
+        sim_row_append(c, call->range, op->key, op->document, false, call->now_ms, earlier_ms);
+    row->ttl_s = sim_has_flaw(call, SIM_IGNORES_TTL) ? 0 : row->ttl_s;
+    op->row = row;
     op->ru = write_ru(c, op->row) * (old ? 2 : 1);
     return (sim_verdict){.status = old ? 200 : 201};
 }
@@ -145,7 +154,8 @@ static bool check_id_is_addressable(sim_call *call, const char *id)
     if (strpbrk(id, "\t\r\n")) {
         return sim_refuse(call, 400, 0, "the id holds a tab or a line break");
     }
-    bool mangled = *id == '\0' || strpbrk(id, "/\\#") || id[strlen(id) - 1] == ' ';
+    bool mangled = *id == '\0' || strpbrk(id, "/\\#") || id[strlen(id) - 1] == ' ' ||
+                   (sim_has_flaw(call, SIM_MANGLES_IDS) && strpbrk(id, " &"));
     for (const char *at = id; *at && !mangled; at++) {
         mangled = sim_is_percent_escape(at);
     }

@@ -18,9 +18,11 @@ static bool read_start(sim_call *call, uint64_t *lsn)
         *lsn = call->lsn;
     } else if (etag) {
         bool quoted = *etag == '"';
+        const char *digits = etag + quoted;
+        digits += sim_has_flaw(call, SIM_OPAQUE_ETAGS) && *digits == 'x';
         char *end;
-        *lsn = strtoull(etag + quoted, &end, 10);
-        if (!isdigit((unsigned char)etag[quoted]) || strcmp(end, quoted ? "\"" : "") != 0) {
+        *lsn = strtoull(digits, &end, 10);
+        if (!isdigit((unsigned char)*digits) || strcmp(end, quoted ? "\"" : "") != 0) {
             return sim_refuse(call, 400, 0, "If-None-Match is not an etag of the change feed");
         }
     } else if (since) {
@@ -35,8 +37,9 @@ static bool read_start(sim_call *call, uint64_t *lsn)
 
 static void add_etag(sim_call *call, uint64_t lsn)
 {
-    char etag[24];
-    snprintf(etag, sizeof etag, "\"%" PRIu64 "\"", lsn);
+    char etag[32];
+    snprintf(etag, sizeof etag, "\"%s%" PRIu64 "\"",
+             sim_has_flaw(call, SIM_OPAQUE_ETAGS) ? "x" : "", lsn);
     sim_add_header(call, "etag", etag);
 }
 
@@ -51,7 +54,8 @@ static void serve_page(sim_call *call, uint64_t lsn, size_t position, size_t lim
     for (; position < log->count; position++) {
         const sim_row *row = log->items[position];
         if (!sim_row_visible(call->container, row, call->lsn, call->now_ms) ||
-            !sim_row_has_key(row, call->key)) {
+            !sim_row_has_key(row, call->key) ||
+            (sim_has_flaw(call, SIM_FEED_SKIPS) && row->rid % 2 == 0)) {
             continue;
         }
         if (row->lsn != lsn && (count >= limit || body->len >= SIM_MAX_PAGE_BYTES)) {
@@ -78,7 +82,8 @@ void sim_serve_feed(sim_call *call)
     if (!sim_read_scope(call) || !sim_maybe_split(call)) {
         return;
     }
-    if (!call->range || !sim_header_is(call, "A-IM", "Incremental feed")) {
+    if (!call->range || !sim_header_is(call, "A-IM", "Incremental feed") ||
+        sim_has_flaw(call, SIM_REFUSES_FEED)) {
         sim_refuse(call, 400, 0, "the change feed needs A-IM, and a range id or a partition key");
         return;
     }

@@ -56,6 +56,13 @@ static bool check_region_is_writable(sim_call *call)
     return true;
 }
 
+static bool check_may_write(sim_call *call)
+{
+    return call->sim->account.read_only && !call->entra
+               ? sim_refuse(call, 401, 0, "the key may only read")
+               : check_region_is_writable(call);
+}
+
 static bool check_container_is_intended(sim_call *call)
 {
     const char *rid = sim_header(call, "x-ms-cosmos-intended-collection-rid");
@@ -91,7 +98,7 @@ static void route_documents(sim_call *call)
     }
     bool writing = call->meter == &meters->writes;
     if (sim_container_is_up(call) && check_container_is_intended(call) &&
-        (!writing || check_region_is_writable(call))) {
+        (!writing || check_may_write(call))) {
         sim_serve_with_faults(call, writing, serve);
     }
 }
@@ -113,7 +120,7 @@ static bool check_may_manage(sim_call *call)
         return true;
     }
     return call->entra ? sim_refuse(call, 403, 5300, "an Entra ID token cannot manage resources")
-                       : check_region_is_writable(call);
+                       : check_may_write(call);
 }
 
 static void route_container(sim_call *call)
@@ -165,7 +172,9 @@ static void charge(sim_call *call)
 {
     const sim *s = call->sim;
     bool throttled = s->response.status == 429;
-    int64_t hundredths = llround(call->ru * (call->quorum && !throttled ? 200 : 100));
+    bool is_feed = call->container && call->meter == &call->container->profile->meters.feed_reads;
+    double factor = s->account.charge_factor * (is_feed ? s->account.feed_charge_factor : 1);
+    int64_t hundredths = llround(call->ru * factor * (call->quorum && !throttled ? 200 : 100));
     double ru = (double)hundredths / 100;
     char text[32];
     snprintf(text, sizeof text, "%" PRId64 ".%02d", hundredths / 100, (int)(hundredths % 100));
@@ -238,6 +247,7 @@ const sim_response *sim_handle(sim *s, int64_t now_ms, const sim_request *reques
     }
     charge(&call);
     add_common_headers(&call);
+    sim_spoil_response(s);
     add_delay(&call);
     for (size_t at = 0; at < s->header_text.len; at += strlen(s->header_text.data + at) + 1) {
         s->headers[s->response.header_count++] = s->header_text.data + at;

@@ -81,6 +81,15 @@ sim_profile *sim_profile_of(sim *s, const char *container);
 /* The newest, if several databases have one of that name; or NULL. */
 sim_container *sim_container_named(const sim *s, const char *name);
 
+/* flaws.c */
+extern const char *const sim_flaw_names[SIM_FLAW_COUNT];
+void sim_spoil_response(sim *s);
+
+static inline bool sim_has_flaw(const sim_call *call, sim_flaw flaw)
+{
+    return call->sim->account.flaw == flaw;
+}
+
 /* http.c. The functions that refuse a request return false. */
 const char *sim_header(const sim_call *call, const char *name);
 bool sim_header_is(const sim_call *call, const char *name, const char *value);

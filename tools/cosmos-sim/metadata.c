@@ -178,7 +178,9 @@ void sim_serve_databases(sim_call *call)
         return;
     }
     char *definition = find_database(call);
-    if (definition && deleting) {
+    if (definition && deleting && sim_has_flaw(call, SIM_KEEPS_DATABASES)) {
+        sim_refuse(call, 403, 0, "the database is locked");
+    } else if (definition && deleting) {
         sim_containers_remove(s, NULL);
         sim_map_set(&s->databases, s->path.text.data + s->path.starts[1],
                     s->path.ends[1] - s->path.starts[1], NULL);
@@ -363,6 +365,27 @@ static void replace_container(sim_call *call)
     free(name);
 }
 
+/* Sizes are in KB. Indexes take no room here. */
+static void add_usage(sim_call *call)
+{
+    const sim_container *c = call->container;
+    uint64_t count = 0, bytes = 0;
+    for (size_t i = 0; i < c->ranges.count; i++) {
+        const sim_range *range = c->ranges.items[i];
+        for (size_t k = 0; k < range->log.rows.count; k++) {
+            const sim_row *row = range->log.rows.items[k];
+            bool visible = sim_row_visible(c, row, range->lsn, call->now_ms);
+            count += visible;
+            bytes += visible ? row->size : 0;
+        }
+    }
+    char text[128];
+    snprintf(text, sizeof text,
+             "documentsSize=%" PRIu64 ";documentsCount=%" PRIu64 ";collectionSize=%" PRIu64 ";",
+             bytes / 1024, count, bytes / 1024);
+    sim_add_header(call, "x-ms-resource-usage", text);
+}
+
 void sim_serve_containers(sim_call *call)
 {
     bool named = call->sim->path.count == 4;
@@ -376,6 +399,9 @@ void sim_serve_containers(sim_call *call)
         sim_refuse(call, 404, 0, "there is no such container");
     } else if (named && sim_method_is(call, "GET")) {
         sim_reply(call, 200, call->container->definition);
+        if (sim_header_is(call, "x-ms-documentdb-populatequotainfo", "True")) {
+            add_usage(call);
+        }
     } else if (named && sim_method_is(call, "PUT")) {
         replace_container(call);
     } else if (named && sim_method_is(call, "DELETE")) {
@@ -387,11 +413,11 @@ void sim_serve_containers(sim_call *call)
     }
 }
 
-static void add_range(sim_buf *body, const sim_range *range)
+static void add_range(sim_buf *body, const sim_range *range, const sim_range *bounds)
 {
     sim_buf_comma(body);
     sim_buf_format(body, "{\"id\":\"%d\",\"minInclusive\":%s,\"maxExclusive\":%s,\"parents\":[",
-                   range->id, range->min, range->max);
+                   range->id, bounds->min, bounds->max);
     for (size_t i = 0; i < range->ancestor_count; i++) {
         sim_buf_comma(body);
         sim_buf_format(body, "\"%d\"", range->ancestors[i]);
@@ -422,7 +448,10 @@ void sim_serve_ranges(sim_call *call)
     for (long id = first < 0 ? 0 : first; id < c->next_range_id; id++) {
         const sim_range *range = sim_range_by_id(c, id);
         if (range) {
-            add_range(body, range);
+            /* As if keys were hashed otherwise: each range is given the bounds of another. */
+            bool shifted = sim_has_flaw(call, SIM_OTHER_HASH);
+            add_range(body, range,
+                      shifted ? c->ranges.items[(count + 1) % c->ranges.count] : range);
             count++;
         }
     }

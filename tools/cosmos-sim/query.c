@@ -107,7 +107,8 @@ static bool check_servable(page *p)
         return sim_refuse(call, 400, 1004,
                           "the gateway cannot serve ORDER BY, TOP or COUNT across partitions");
     }
-    if (order->count > 0 && !call->key.type && !is_rewritten(p->query)) {
+    if (order->count > 0 && !call->key.type &&
+        (!is_rewritten(p->query) || sim_has_flaw(call, SIM_REFUSES_SORT))) {
         return sim_refuse(call, 400, 0,
                           "the service is only known to sort a range for the query that an SDK "
                           "sends, with _rid, orderByItems and payload");
@@ -115,7 +116,9 @@ static bool check_servable(page *p)
     if (order->count == 1 && !((sim_column *)c->columns.items[order->columns[0]])->indexed) {
         return sim_refuse(call, 400, 0, "the path of the ORDER BY is excluded from the index");
     }
-    return order->count < 2 || sim_policy_has_composite(&c->policy, order) ||
+    return order->count < 2 ||
+           (sim_policy_has_composite(&c->policy, order) &&
+            !sim_has_flaw(call, SIM_REFUSES_COMPOSITE)) ||
            sim_refuse(call, 400, 0,
                       "The order by query does not have a corresponding composite index");
 }
@@ -210,7 +213,7 @@ static bool add_rows(page *p, size_t limit, size_t *count)
     sim_buf *body = &p->call->sim->body;
     while (p->taken < p->top) {
         sim_row *row = next_row(p);
-        if (!row || *count == limit || body->len >= SIM_MAX_PAGE_BYTES) {
+        if (!row || *count == limit || (body->len >= SIM_MAX_PAGE_BYTES && limit != SIZE_MAX)) {
             return row != NULL;
         }
         move_to(p, row);
@@ -249,6 +252,7 @@ static bool add_count(page *p)
         call->ru += from_index ? SIM_RU_COUNT_PER_MATCH : load_ru(row);
         matches += from_index || passes(p, row, false);
     }
+    matches -= matches > 0 && sim_has_flaw(call, SIM_COUNTS_SHORT);
     sim_buf_format(&call->sim->body, "%zu", matches);
     return row != NULL;
 }
@@ -258,9 +262,15 @@ static void serve_page(page *p)
     sim_call *call = p->call;
     bool started = p->place.rid != 0;
     size_t limit;
-    sim_plan_open(&p->plan, call->range, started ? &p->place : NULL);
+    sim_place after = p->place;
+    after.rid = sim_has_flaw(call, SIM_SKIPS_TIES) && p->query->order.count > 0 ? 0 : after.rid;
+    p->plan.backward &= !sim_has_flaw(call, SIM_SORTS_ASCENDING);
+    sim_plan_open(&p->plan, call->range, started ? &after : NULL);
     if (!sim_page_limit(call, p->plan.to - p->plan.from, &limit)) {
         return;
+    }
+    if (p->query->order.count > 0 && sim_has_flaw(call, SIM_IGNORES_PAGE_SIZE)) {
+        limit = SIZE_MAX;
     }
     call->ru = SIM_RU_QUERY_PAGE;
     if (!started && limit > 0 && call->sim->account.sort_surcharge) {

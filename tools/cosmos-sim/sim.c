@@ -8,7 +8,10 @@ sim *sim_new(uint64_t seed)
 {
     sim *s = sim_alloc(sizeof *s);
     s->random = seed;
-    s->account = (sim_account){.consistency = SIM_SESSION, .sort_surcharge = true};
+    s->account = (sim_account){.consistency = SIM_SESSION,
+                               .sort_surcharge = true,
+                               .charge_factor = 1,
+                               .feed_charge_factor = 1};
     sim_set_key(s, SIM_PRIMARY_KEY, SIM_TEST_KEY);
     return s;
 }

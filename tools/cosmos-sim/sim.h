@@ -68,6 +68,33 @@ typedef enum {
     SIM_STRONG,
 } sim_consistency;
 
+/* One way in which the service can be made to differ from the real one, to show that a client
+ * notices. docs/reference/simulator.md describes each. */
+typedef enum {
+    SIM_NO_FLAW,
+    SIM_NO_DATE,
+    SIM_NO_SESSION,
+    SIM_OTHER_HASH,
+    SIM_REFUSES_SORT,
+    SIM_REFUSES_COMPOSITE,
+    SIM_SORTS_ASCENDING,
+    SIM_IGNORES_PAGE_SIZE,
+    SIM_SKIPS_TIES,
+    SIM_COUNTS_SHORT,
+    SIM_REFUSES_FEED,
+    SIM_OPAQUE_ETAGS,
+    SIM_FEED_SKIPS,
+    SIM_BACKDATES,
+    SIM_MANGLES_IDS,
+    SIM_SHORT_KEYS,
+    SIM_CREATES_TWICE,
+    SIM_IGNORES_IF_MATCH,
+    SIM_CUTS_FRACTIONS,
+    SIM_IGNORES_TTL,
+    SIM_KEEPS_DATABASES,
+    SIM_FLAW_COUNT,
+} sim_flaw;
+
 /* How long a response takes. The request itself is carried out at once. */
 typedef struct {
     int latency_ms;   /* every response */
@@ -88,10 +115,14 @@ typedef struct {
     bool hides_rids;             /* as emulators do: no reply names its container's _rid, and a
                                     request may expect any */
     bool keys_disabled;          /* only Entra ID tokens are accepted */
-    bool multi_write;            /* every region takes writes that allow it */
-    int64_t replication_ms;      /* such a write counts as just having arrived, after this long */
-    int write_region;            /* an index into the regions added */
-    sim_latency latency;         /* of every request */
+    bool read_only;              /* the keys may only read */
+    double charge_factor;        /* multiplies every charge; 1 at first */
+    double feed_charge_factor;   /* and those of the change feed again; 1 at first */
+    sim_flaw flaw;
+    bool multi_write;       /* every region takes writes that allow it */
+    int64_t replication_ms; /* such a write counts as just having arrived, after this long */
+    int write_region;       /* an index into the regions added */
+    sim_latency latency;    /* of every request */
 } sim_account;
 
 /* Borrowed for the simulator's life. Change its fields between requests. */

@@ -27,6 +27,11 @@ static inline int64_t ttl_seconds(int64_t ttl_ms)
     return min_i64(max_i64(ttl_ms / SECOND_MS, 1), INT32_MAX);
 }
 
+/* tiers.c. Opens another pair of tiers, in `database` and with no throughput of their own, over the
+ * client of `primary`. Sends nothing. They are closed with `primary`, and not by themselves. */
+actstore_error *cosmos_tiers_beside(struct tier *primary, const char *database,
+                                    struct tier *tiers[TIER_COUNT]);
+
 /* points.c */
 void cosmos_put(struct store *store, struct store_put *put);
 void cosmos_get(struct store *store, struct store_get *get);

@@ -9,10 +9,18 @@
 /* A second that the Date header drops, and one for the reply's journey. */
 #define CLOCK_ERROR_MS (2 * SECOND_MS)
 
+/* The two containers of one database. */
+struct pair {
+    struct cosmos_tier tiers[TIER_COUNT];
+    struct pair *next;
+    char database[];
+};
+
 /* Freed with the primary. */
 struct account {
     struct client client;
     struct cosmos_tier tiers[TIER_COUNT];
+    struct pair *others; /* see cosmos_tiers_beside */
 };
 
 struct setting_up {
@@ -161,6 +169,13 @@ static void cosmos_close(struct store *store)
     container_close(container);
     if (!is_view(container)) {
         struct account *account = CONTAINER_OF(container->client, struct account, client);
+        while (account->others) {
+            struct pair *pair = account->others;
+            account->others = pair->next;
+            container_close(&pair->tiers[TIER_VIEW].container);
+            container_close(&pair->tiers[TIER_PRIMARY].container);
+            free(pair);
+        }
         client_close(&account->client);
         free(account);
     }
@@ -204,11 +219,23 @@ static const struct tier_ops tier_ops = {.doc_read = cosmos_doc_read,
                                          .session_import = cosmos_session_import,
                                          .set_key = cosmos_set_key};
 
+static struct tier *init_tier(struct cosmos_tier *tier, struct client *client,
+                              struct container_plan plan)
+{
+    tier->tier = (struct tier){.store.ops = &store_ops,
+                               .ops = &tier_ops,
+                               .has = capabilities,
+                               .clock_error_ms = CLOCK_ERROR_MS};
+    container_init(&tier->container, client, plan);
+    return &tier->tier;
+}
+
 actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
 {
     const struct settings *settings = runtime->settings;
     const struct container_plan plans[TIER_COUNT] = {
-        [TIER_PRIMARY] = {.name = settings->primary_container,
+        [TIER_PRIMARY] = {.database = settings->database,
+                          .name = settings->primary_container,
                           .name_setting = "primary.container",
                           .tier = TIER_PRIMARY,
                           .key_path = "/id",
@@ -216,7 +243,8 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
                           .composite = {"/namespace", "/start"},
                           .throughput = settings->primary_throughput,
                           .cache_ms = DEFINITION_CACHE_MS},
-        [TIER_VIEW] = {.name = settings->view_container,
+        [TIER_VIEW] = {.database = settings->database,
+                       .name = settings->view_container,
                        .name_setting = "view.container",
                        .tier = TIER_VIEW,
                        .key_path = "/_pk",
@@ -235,13 +263,29 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
     }
     account->client.on_facts = on_facts;
     for (size_t i = 0; i < TIER_COUNT; i++) {
-        struct cosmos_tier *tier = &account->tiers[i];
-        tier->tier = (struct tier){.store.ops = &store_ops,
-                                   .ops = &tier_ops,
-                                   .has = capabilities,
-                                   .clock_error_ms = CLOCK_ERROR_MS};
-        container_init(&tier->container, &account->client, plans[i]);
-        tiers[i] = &tier->tier;
+        tiers[i] = init_tier(&account->tiers[i], &account->client, plans[i]);
+    }
+    return NULL;
+}
+
+actstore_error *cosmos_tiers_beside(struct tier *primary, const char *database,
+                                    struct tier *tiers[TIER_COUNT])
+{
+    struct account *account =
+        CONTAINER_OF(container_of_tier(primary)->client, struct account, client);
+    size_t size = strlen(database) + 1;
+    struct pair *pair = calloc(1, sizeof *pair + size);
+    if (!pair) {
+        return error_no_memory();
+    }
+    memcpy(pair->database, database, size);
+    pair->next = account->others;
+    account->others = pair;
+    for (size_t i = 0; i < TIER_COUNT; i++) {
+        struct container_plan plan = account->tiers[i].container.plan;
+        plan.database = pair->database;
+        plan.throughput = 0;
+        tiers[i] = init_tier(&pair->tiers[i], &account->client, plan);
     }
     return NULL;
 }

@@ -76,6 +76,10 @@ struct client {
     struct account_facts facts;
     void (*on_facts)(struct client *client); /* NULL, or called after each read of the account */
 
+    /* NULL, or shown each attempt as it ends. `error` means that no sound reply came. */
+    void (*observe)(void *observer, const struct request *request, const actstore_error *error);
+    void *observer;
+
     /* Private to account.c and its loader. */
     struct job account_job;
     bool reading_account;
@@ -104,6 +108,7 @@ struct definition {
 
 /* What its user expects of a container. The text outlives it. */
 struct container_plan {
+    const char *database;
     const char *name;
     const char *name_setting; /* where the name comes from, for messages */
     enum tier_id tier;        /* whose bill its requests go on */

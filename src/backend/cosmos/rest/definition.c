@@ -83,6 +83,36 @@ static bool has_rule(struct span rules, const char *wanted)
     return false;
 }
 
+/* How closely the best of the rules fits a path: 0 if none applies. "/a/?" names one value, and a
+ * rule that ends in a star, or in a slash as older ones do, all that lies below. */
+static size_t closest_fit(struct span rules, const char *path)
+{
+    struct json_cursor cursor = json_cursor_of(rules);
+    size_t closest = 0;
+    json_enter(&cursor, '[');
+    while (json_next_element(&cursor)) {
+        char rule[RULE_PATH_SIZE];
+        read_rule(json_take(&cursor), rule);
+        const char *ending = strrchr(rule, '/');
+        size_t length = ending ? (size_t)(ending - rule) : 0;
+        if (!ending || strncmp(rule, path, length) != 0) {
+            continue;
+        }
+        bool exact = ending[1] == '?';
+        bool fits = path[length] == '\0' || (!exact && path[length] == '/');
+        size_t fit = 1 + 2 * length + exact;
+        closest = fits && fit > closest ? fit : closest;
+    }
+    return closest;
+}
+
+bool definition_indexes(struct span json, const char *path)
+{
+    struct span policy = json_member(json, "indexingPolicy");
+    return !policy.data || closest_fit(json_member(policy, "includedPaths"), path) >
+                               closest_fit(json_member(policy, "excludedPaths"), path);
+}
+
 /* The service adds a rule for "_etag" to every policy. */
 static bool has_rules_of(struct span rules, struct span others)
 {

@@ -12,3 +12,5 @@ static inline int64_t incarnation_of(struct span resource_id)
 /* ACTSTORE_SETUP if the container has another partition key than its plan. */
 actstore_error *definition_read(struct span json, const struct container_plan *plan,
                                 struct definition *out);
+/* Whether the definition's policy indexes the values at a path such as "/_c/nspath". */
+bool definition_indexes(struct span json, const char *path);

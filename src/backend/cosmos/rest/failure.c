@@ -91,7 +91,7 @@ actstore_error *failure_missing_container(const struct container *container)
     return error_new(ACTSTORE_SETUP,
                      "there is no container %s in database %s; run `actstore init`, or check the "
                      "settings that name them",
-                     container->plan.name, container->client->runtime->settings->database);
+                     container->plan.name, container->plan.database);
 }
 
 bool failure_is_missing_container(const struct request *request)

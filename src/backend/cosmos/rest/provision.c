@@ -64,7 +64,7 @@ static void create_database(struct request *request)
 {
     reuse(request, CREATE_DATABASE);
     buffer_append_text(&request->body, "{\"id\":");
-    buffer_append_quoted(&request->body, span_of(request->call.job->runtime->settings->database));
+    buffer_append_quoted(&request->body, span_of(request->container->plan.database));
     buffer_append_text(&request->body, "}");
     request_send(request);
 }

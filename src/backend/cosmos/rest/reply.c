@@ -70,6 +70,17 @@ actstore_error *reply_parse(int status, struct span headers, struct span body, s
     return NULL;
 }
 
+struct span header_value(struct span headers, const char *name)
+{
+    while (headers.length > 0) {
+        struct span value = text_cut(&headers, '\n');
+        if (text_is_nocase(text_cut(&value, ':'), name)) {
+            return text_trim(value);
+        }
+    }
+    return (struct span){0};
+}
+
 bool reply_enter(const struct reply *reply, const char *name, struct json_cursor *cursor)
 {
     *cursor = json_cursor_of(reply->body);

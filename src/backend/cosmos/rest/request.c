@@ -383,6 +383,10 @@ static void on_exchanged(struct call *call, actstore_error *error)
                                   buffer_span(&exchange->reply), &request->reply);
     }
     account_for(request, error);
+    const struct client *client = request->container->client;
+    if (client->observe) {
+        client->observe(client->observer, request, error);
+    }
     actstore_error *ended = error ? job_check(call->job) : NULL;
     if (ended) {
         actstore_error_free(error);

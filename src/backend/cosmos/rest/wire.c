@@ -30,6 +30,7 @@ static const struct shape {
 } shapes[] = {
     [READ_ACCOUNT] = {"GET", "get", "", ACCOUNT, false, ""},
     [CREATE_DATABASE] = {"POST", "post", "dbs", ACCOUNT, true, JSON_BODY},
+    [DELETE_DATABASE] = {"DELETE", "delete", "dbs", DATABASE, false, ""},
     [CREATE_CONTAINER] = {"POST", "post", "colls", DATABASE, true, JSON_BODY},
     [READ_CONTAINER] = {"GET", "get", "colls", CONTAINER, false, ""},
     [REPLACE_CONTAINER] = {"PUT", "put", "colls", CONTAINER, false, JSON_BODY},
@@ -59,7 +60,7 @@ void request_page(struct request *request, int64_t rows, struct span continuatio
 
 static void compose_link(struct request *request, enum depth depth)
 {
-    const char *parts[] = {"dbs/",    request->container->client->runtime->settings->database,
+    const char *parts[] = {"dbs/",    request->container->plan.database,
                            "/colls/", request->container->plan.name,
                            "/docs/",  buffer_text(&request->id)};
     buffer_clear(&request->link);
