@@ -50,6 +50,7 @@ struct attempt {
         } sequence;
         struct mux_apply apply;
         struct store_get get;
+        struct tier_setup setup;
         struct unpack_step {
             struct unpack unpack;
             struct rows rows;

@@ -320,6 +320,19 @@ static void raising_the_ttl_afterwards_hides_no_loss(void **state)
     assert_contains(archive_to("archive:kept"), "\"lost\":2,");
 }
 
+static void a_ttl_that_was_shortened_a_moment_ago_hides_no_loss(void **state)
+{
+    (void)state;
+    openwhisk_create_container(world, DAY_MS);
+    archive_to("archive:kept");
+    write_records(1, 2);
+    world_run(world, HOUR_MS);
+    actstore_store *store = world_open(world, "");
+    ask_list(store, "guest", "limit=1"); /* now it has the definition in its cache */
+    assert_true(sim_set_ttl(world->sim, PRIMARY, 600, world_now_ms(world)));
+    assert_contains(persist_until_idle(store, "archive:kept"), "\"lost\":2,");
+}
+
 static void what_expires_unread_in_a_new_primary_is_a_loss(void **state)
 {
     (void)state;
@@ -347,6 +360,7 @@ int main(void)
         archive_test(a_position_that_cannot_be_read_is_left_alone),
         archive_test(a_write_that_hangs_is_left_behind),
         archive_test(raising_the_ttl_afterwards_hides_no_loss),
+        archive_test(a_ttl_that_was_shortened_a_moment_ago_hides_no_loss),
         archive_test(what_expires_unread_in_a_new_primary_is_a_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

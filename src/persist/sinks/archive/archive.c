@@ -275,12 +275,17 @@ static void free_archive(void *self)
     free(archive);
 }
 
-/* A packed record whose parts were gone has been deleted, or has expired. */
-static void pass_over_vanished(struct item *item)
+static void on_ttl_read(struct call *call, actstore_error *error)
 {
+    struct item *item = call->user;
     struct persister *persister = item->persister;
-    bool lost =
-        persister_has_expired(persister, item->row.written_ms, persister->kept.primary.ttl_ms);
+    if (error) {
+        item_retry(item, error);
+        return;
+    }
+    int64_t written_ms = item->row.written_ms;
+    bool lost = persister_has_expired(persister, written_ms, persister->kept.primary.ttl_ms) ||
+                persister_has_expired(persister, written_ms, item->attempt->step.setup.ttl_ms);
     if (lost) {
         persister_count_lost(persister, 1);
         runtime_log(persister->runtime, ACTSTORE_LOG_ERROR,
@@ -288,6 +293,15 @@ static void pass_over_vanished(struct item *item)
                     item->row.record->id);
     }
     item_finish(item, lost ? OUTCOME_NONE : OUTCOME_SKIPPED);
+}
+
+/* A packed record whose parts were gone has been deleted, or has expired, perhaps by a TTL that was
+ * shortened a moment ago. A setup reads that anew. */
+static void pass_over_vanished(struct item *item)
+{
+    struct tier *primary = item->persister->primary;
+    item->attempt->step.setup = (struct tier_setup){.call = item_call(item, on_ttl_read)};
+    primary->ops->setup(primary, &item->attempt->step.setup);
 }
 
 static void on_unpacked(struct call *call, actstore_error *error)

@@ -81,6 +81,7 @@ struct feed {
     /* With `kept`. */
     int64_t refused_by; /* the incarnation in which the position meant nothing, or 0 */
     struct loss loss;
+    struct tier_setup setup;
 };
 
 static struct span state_of(struct feed *feed)
@@ -213,7 +214,7 @@ static void take_step(struct feed *feed)
     }
 }
 
-static void on_walked(struct call *call, actstore_error *error)
+static void on_step_read(struct call *call, actstore_error *error)
 {
     struct feed *feed = call->user;
     bool wanted = feed->stage != STAGE_STANDBY && feed->persister->phase == PHASE_RUNNING;
@@ -237,6 +238,20 @@ static void on_walked(struct call *call, actstore_error *error)
         take_step(feed);
     }
     rows_free(&feed->walk.rows);
+}
+
+static void on_walked(struct call *call, actstore_error *error)
+{
+    struct feed *feed = call->user;
+    struct tier *primary = feed->persister->primary;
+    if (!error && feed->kept &&
+        loss_needs_present_ttl(feed->persister, &feed->walk, feed->read.at_ms)) {
+        /* A setup reads the definition anew. */
+        feed->setup = (struct tier_setup){.call = call_new(call->job, on_step_read, feed)};
+        primary->ops->setup(primary, &feed->setup);
+    } else {
+        on_step_read(call, error);
+    }
 }
 
 /* How far the reading trails, or 0 if nobody waits for it. */

@@ -4,6 +4,13 @@
 
 #include <inttypes.h>
 
+bool loss_needs_present_ttl(const struct persister *persister, const struct tier_walk *step,
+                            int64_t from_ms)
+{
+    return step->passed_over > 0 && persister->primary->has.networked &&
+           persister_has_expired(persister, from_ms, MINUTE_MS);
+}
+
 void loss_count(struct loss *loss, struct persister *persister, const struct tier_walk *step,
                 int64_t from_ms)
 {

@@ -22,6 +22,10 @@ struct loss {
     int64_t expired_by_ms; /* the TTL that caused it */
 };
 
+/* Whether the step must be judged by a TTL that is read after it. The cached one may be from before
+ * somebody shortened it, which only a position that is some way behind can have suffered from. */
+bool loss_needs_present_ttl(const struct persister *persister, const struct tier_walk *step,
+                            int64_t from_ms);
 /* For a step that began at a position of time `from_ms`. */
 void loss_count(struct loss *loss, struct persister *persister, const struct tier_walk *step,
                 int64_t from_ms);
