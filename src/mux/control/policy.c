@@ -27,6 +27,7 @@ static const struct doc_member policy_members[] = {
     DOC_MEMBER(policy, "starts_from", starts_from_ms),
     DOC_MEMBER(policy, "writes_from", writes_from_ms),
     DOC_OPTIONAL(policy, "stamped_from", stamped_from_ms),
+    DOC_OPTIONAL(policy, "announced", announced_ms),
     DOC_OPTIONAL(policy, "incarnation", incarnation),
     DOC_OPTIONAL(policy, "defined", defined_ms),
     DOC_OPTIONAL(policy, "generation", generation),
@@ -57,6 +58,7 @@ void policy_allow_for_delay(struct policy *policy, struct delay delay)
     policy->ttl_changed_ms = delay_put_off(policy->ttl_changed_ms, delay);
     policy->writes_from_ms = delay_put_off(policy->writes_from_ms, delay);
     policy->stamped_from_ms = delay_put_off(policy->stamped_from_ms, delay);
+    policy->announced_ms = delay_put_off(policy->announced_ms, delay);
     policy->generation_delay_ms =
         delay_put_off(policy->generation + policy->generation_delay_ms, delay) - policy->generation;
 }

@@ -40,6 +40,9 @@ struct policy {
     int64_t writes_from_ms;
     /* With writers=any: copies made from then on bear their record's exact date. */
     int64_t stamped_from_ms;
+    /* If the view was made for a primary that was in use: every replica has what a writer with a
+     * local view stored, without a copy, while it still believed that there was no other view. */
+    int64_t announced_ms;
 };
 
 extern const struct policy default_policy;

@@ -116,6 +116,9 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
 
     bool was_direct = old->format && old->writers == WRITERS_ACTSTORE;
     bool begins_whole = !old->format && change->primary_is_empty;
+    if (!old->format && !begins_whole && timing.policy_cache_ms) {
+        next->announced_ms = known_ms + next->replica_lag_ms;
+    }
     if (next->writers == WRITERS_ANY && was_direct) {
         policy_allow_any_writer(next, &timing, now_ms);
     } else if (next->writers == WRITERS_ACTSTORE && !begins_whole && (starts_over || !was_direct)) {

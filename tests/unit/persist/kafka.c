@@ -686,6 +686,22 @@ static void a_backfill_goes_on_in_a_primary_that_was_created_anew(void **state)
     member_stop(&member);
 }
 
+static void a_first_backfill_waits_until_writers_with_local_views_know_of_the_view(void **state)
+{
+    (void)state;
+    openwhisk_create_container(world, 7 * DAY_MS);
+    actstore_store *writer = world_open(world, "view.connection=:memory:");
+    world_put(world, writer, 1, 0);
+    actstore_store *reader = world_init(world, FED);
+    struct member member = MEMBER("both");
+    member_start(&member);
+    world_run(world, 25 * SECOND_MS);
+    world_put(world, writer, 2, 0);
+    world_run(world, 2 * MINUTE_MS);
+    assert_answer(ask_poll(reader, "guest", "since=10m"), "2 1", "view_complete");
+    member_stop(&member);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -713,6 +729,7 @@ int main(void)
         kafka_test(a_follower_gets_a_direct_put_that_the_watermark_has_passed),
         kafka_test(a_backfill_does_not_vouch_for_a_view_that_was_created_anew_meanwhile),
         kafka_test(a_backfill_goes_on_in_a_primary_that_was_created_anew),
+        kafka_test(a_first_backfill_waits_until_writers_with_local_views_know_of_the_view),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,15 +17,17 @@ bool topic_needs_backfill(const struct topic *topic)
 }
 
 /* The primary's persister may hold messages that the topic has lost, and must store them first.
- * And until every member knows of a new generation, some copy to the old one. The policy
- * must be the present view's, or the backfill would vouch for a generation that nobody reads. */
+ * And until every writer knows of a new generation, or of a new view, some copy to the old one or
+ * not at all, and the topic does not bring what they wrote. The policy must be the present view's,
+ * or the backfill would vouch for a generation that nobody reads. */
 static bool may_begin_backfill(const struct topic *topic)
 {
     struct mux *mux = topic->persister->mux;
     struct mux_facts facts = mux_facts(mux);
     bool may = topic_knows_bounds(topic) && !topic->backfill.running &&
                mux_has_policy(mux, persister_tick(topic->persister)) &&
-               generation_is_known(&facts.policy, &facts.timing, mux_now_ms(mux));
+               generation_is_known(&facts.policy, &facts.timing, mux_now_ms(mux)) &&
+               mux_now_ms(mux) >= facts.policy.announced_ms;
     for (size_t i = 0; may && topic_fills_only_view(topic) && i < topic->count; i++) {
         const struct partition *partition = topic->partitions[i];
         may = !partition->primary_writing || partition->stored_below >= partition->read.lost_below;
