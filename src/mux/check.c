@@ -196,6 +196,17 @@ static int64_t settles_tick(const struct checking *self)
     return self->scan.read_tick + mux_facts(self->mux).timing.lag_ms + SECOND_MS / 4;
 }
 
+/* A walk cannot go on in a file that any process has emptied or replaced since. */
+static actstore_error *explain_scan(const struct checking *self, actstore_error *error)
+{
+    if (!self->mux->local || reads_primary(self) || !error_is(error, ACTSTORE_INVALID)) {
+        return error;
+    }
+    actstore_error_free(error);
+    return error_new(ACTSTORE_UNAVAILABLE,
+                     "the local view started over while it was being checked; check it again");
+}
+
 static actstore_error *check(struct coroutine *co, actstore_error *error)
 {
     struct checking *self = (struct checking *)co;
@@ -219,7 +230,10 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
 
     for (; self->pass < PASS_COUNT && begin_pass(self); self->pass++) {
         for (;;) {
-            CO_TRY(co, scan_next(&self->scan, co_call(co)));
+            CO_AWAIT(co, scan_next(&self->scan, co_call(co)));
+            if (error) {
+                return explain_scan(self, error);
+            }
             if (!row) {
                 break;
             }

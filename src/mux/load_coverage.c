@@ -185,9 +185,9 @@ static void advance_local(struct view_reader *reader)
     struct coverage *coverage = &reader->coverage;
     *coverage = local_coverage_of(&local->state, &local->timing, mux_now_ms(mux));
     coverage->recreations = local->tier->ops->recreations(local->tier);
-    int64_t age_ms = mux_latest_ms(mux) - coverage->watermark_ms;
-    bool is_stale =
-        !reader->has_had_round && (age_ms > mux->runtime->settings->max_lag_ms || age_ms < 0);
+    bool is_stale = !reader->has_had_round &&
+                    !local_is_recent(&local->state, &local->timing, mux_latest_ms(mux),
+                                     mux->runtime->settings->max_lag_ms);
     if (coverage->trusted && (is_stale || reader->wants_round) && must_await_round(reader)) {
         return;
     }

@@ -54,11 +54,25 @@ struct query local_fill_query(const struct local_state *state)
     return query;
 }
 
+/* Records are dated in whole seconds, so only whole seconds can be known to be complete. */
+static int64_t watermark_of_round(const struct local_state *state)
+{
+    return state->round_ms / SECOND_MS * SECOND_MS;
+}
+
+bool local_is_recent(const struct local_state *state, const struct timing *timing,
+                     int64_t latest_ms, int64_t max_lag_ms)
+{
+    int64_t watermark_ms = watermark_of_round(state);
+    /* A watermark from the future means that the clock was set back, and proves nothing. */
+    return watermark_ms <= latest_ms &&
+           min_i64(watermark_ms, state->round_ms - timing->lag_ms) >= latest_ms - max_lag_ms;
+}
+
 struct coverage local_coverage_of(const struct local_state *state, const struct timing *timing,
                                   int64_t now_ms)
 {
-    /* Records are dated in whole seconds, so only whole seconds can be known to be complete. */
-    int64_t watermark_ms = state->round_ms / SECOND_MS * SECOND_MS;
+    int64_t watermark_ms = watermark_of_round(state);
     int64_t unexpired_ms =
         is_full_copy(state) ? 0 : now_ms - state->view_ttl_ms + timing->margin_ms;
     int64_t filled_ms = state->fill_pass == FILL_DONE ? filled_starts_from_ms(state) : FOREVER_MS;

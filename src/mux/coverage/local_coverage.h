@@ -23,6 +23,11 @@ bool local_fits(const struct local_state *state, const struct tier_definition *p
 struct coverage local_coverage_of(const struct local_state *state, const struct timing *timing,
                                   int64_t now_ms);
 
+/* Whether the last round shows all that was stored over `max_lag_ms` ago. It may have read a
+ * replica that trailed, which counts towards its age. */
+bool local_is_recent(const struct local_state *state, const struct timing *timing,
+                     int64_t latest_ms, int64_t max_lag_ms);
+
 /* What the present pass of the fill must copy. */
 struct query local_fill_query(const struct local_state *state);
 

@@ -122,6 +122,20 @@ static void a_poll_shows_the_handles_own_put_and_delete_at_once(void **state)
     assert_int_equal(sim_range_count(world->sim, VIEW), 0);
 }
 
+static void the_lag_of_a_rounds_replica_counts_towards_its_age(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = open_filled(world, LOCAL);
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    for (uint64_t number = 1; number <= 30; number++) {
+        run_action(world, number, 0);
+        world_run(world, 3 * SECOND_MS);
+        ask_list(store, "guest", "since=30m"); /* its round may not see the record yet */
+        world_run(world, 8 * SECOND_MS);
+        assert_int_equal(ask_list(store, "guest", "since=30m").count, number);
+    }
+}
+
 static void a_put_still_fills_a_view_that_others_rely_on(void **state)
 {
     struct world *world = *state;
@@ -153,6 +167,18 @@ static void a_new_view_is_not_trusted_until_every_writer_knows_of_it(void **stat
     world_put(world, writer, 3, -HOUR_MS);
     world_run(world, 5 * MINUTE_MS);
     assert_answer(ask_list(other, "guest", "since=1s"), "3", "view_complete");
+}
+
+static void a_writer_that_started_before_the_store_was_made_fills_its_view(void **state)
+{
+    struct world *world = *state;
+    sim_delete_container(world->sim, PRIMARY);
+    actstore_store *writer = world_open(world, LOCAL);
+    assert_fails(try_put(writer, (struct activation){.number = 1}), ACTSTORE_SETUP, "");
+    actstore_store *other = world_init(world, DIRECT);
+    world_run(world, 15 * SECOND_MS);
+    world_put(world, writer, 1, 0);
+    assert_answer(ask_list(other, "guest", "since=1m"), "1", "view_complete");
 }
 
 static void a_delete_reaches_a_view_that_has_just_been_made(void **state)
@@ -326,6 +352,26 @@ static void check_finds_a_hard_delete_and_repairs_it(void **state)
     assert_answer(ask_list(store, "guest", "since=10m"), "2", "view_complete");
 }
 
+static void a_check_says_so_if_the_view_starts_over_under_it(void **state)
+{
+    struct world *world = *state;
+    for (uint64_t number = 1; number <= 1500; number++) {
+        run_action(world, number, 0);
+    }
+    actstore_store *store = open_filled(world, LOCAL);
+    for (uint64_t number = 1; number <= 1500; number += 100) {
+        openwhisk_delete(world, "guest",
+                         number); /* the check stops at the first for some seconds */
+    }
+    world_run(world, 10 * MINUTE_MS);
+    actstore_status status = ACTSTORE_BUSY;
+    actstore_check_async(store, 0, keep_status, &status, NULL, NULL);
+    world_run(world, 3 * SECOND_MS);
+    open_filled(world, LOCAL " view.ttl=2m");
+    world_run(world, MINUTE_MS);
+    assert_int_equal(status, ACTSTORE_UNAVAILABLE);
+}
+
 static void init_creates_only_the_primary(void **state)
 {
     struct world *world = *state;
@@ -343,9 +389,11 @@ int main(void)
         TEST(pollers_need_nothing_but_the_feed),
         TEST(a_fresh_list_waits_for_a_round_and_four_a_second_is_the_most),
         TEST(a_poll_shows_the_handles_own_put_and_delete_at_once),
+        TEST(the_lag_of_a_rounds_replica_counts_towards_its_age),
         TEST(a_put_still_fills_a_view_that_others_rely_on),
         TEST(a_put_fills_that_view_whoever_else_writes),
         TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
+        TEST(a_writer_that_started_before_the_store_was_made_fills_its_view),
         TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
@@ -355,6 +403,7 @@ int main(void)
         TEST(processes_on_one_file_share_their_rounds),
         TEST(a_follower_moves_between_views_and_misses_nothing),
         TEST(check_finds_a_hard_delete_and_repairs_it),
+        TEST(a_check_says_so_if_the_view_starts_over_under_it),
         TEST(init_creates_only_the_primary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
