@@ -89,6 +89,9 @@ void count_reason(struct run *run, const actstore_result *result)
         run->tally->reasons[reason] +=
             strcmp(reason_name(reason), actstore_result_reason(result)) == 0;
     }
+    if (strcmp(actstore_result_reason(result), "paused") == 0) {
+        run->weather.paused_ms = run_now_ms(run);
+    }
 }
 
 static bool has_reason(const actstore_result *result, const char *reason)
@@ -191,7 +194,10 @@ static void check_end_of_page(struct candidates *walk, const struct entry *last)
 
 /* A poll must be exact as of one instant. That instant is within view.max_lag, no earlier than what
  * the handle had shown, and after the write of every record that the poll shows. A later instant
- * would only demand more, so the answer is held against the earliest. */
+ * would only demand more, so the answer is held against the earliest.
+ *
+ * A local view shows a round, which read the replicas when it began. They may have hidden a write
+ * from it and shown a later one, as they may from a list of the primary. */
 static void find_instant(struct candidates *walk, const struct found_record *page, size_t count)
 {
     const struct op *op = walk->op;
@@ -201,8 +207,10 @@ static void find_instant(struct candidates *walk, const struct found_record *pag
     oldest_ms -= count == 0 && oldest_ms != FOREVER_MS ? op->run->scenario.lag_ms : 0;
     vantage->as_of_ms = max_i64(oldest_ms, op->earliest_instant_ms);
     int64_t instant_ms = vantage->as_of_ms;
+    int64_t hidden_ms = op->client->has_local_view ? op->run->scenario.lag_ms : 0;
     for (size_t i = 0; i < count; i++) {
-        instant_ms = max_i64(instant_ms, check_visible(op, page[i], vantage)->written_ms);
+        instant_ms =
+            max_i64(instant_ms, check_visible(op, page[i], vantage)->written_ms - hidden_ms);
     }
     vantage->as_of_ms = instant_ms;
     run_count(op->run, TALLY_LATE_POLLS, instant_ms != FOREVER_MS);

@@ -112,6 +112,23 @@ static bool outwaits_replicas(const struct op *op)
            entry->versions[entry->version_count - 1].content == CONTENT_RECORD;
 }
 
+/* Writes that hang on the view leave a quarter of the connections to the rest. Far below the
+ * default `connections`, that is not enough for one fan-out. */
+static bool lacked_connections(const struct op *op)
+{
+    const struct scenario *scenario = &op->run->scenario;
+    return !scenario->sqlite && scenario->connections / 4 < scenario->primary_ranges &&
+           op->asked_ms <= op->run->weather.troubled_until_ms[TIER_VIEW] + scenario->timeout_ms;
+}
+
+/* An init or a check is about the file itself, which may be damaged or start over under it. */
+static bool lost_local_view(const struct op *op)
+{
+    const struct run *run = op->run;
+    return op->untimed && op->client->has_local_view &&
+           (run->weather.has_damaged || run->weather.started_over_ms >= op->asked_ms);
+}
+
 static bool is_excused(const struct op *op, actstore_status status)
 {
     const struct run *run = op->run;
@@ -124,17 +141,18 @@ static bool is_excused(const struct op *op, actstore_status status)
     case ACTSTORE_CANCELLED:
         return op->cancelled || op->client->closing;
     case ACTSTORE_TIMEOUT:
-        return op->client->closing || had_trouble(op) || outwaits_replicas(op);
-    case ACTSTORE_THROTTLED:
+        return op->client->closing || had_trouble(op) || outwaits_replicas(op) ||
+               lacked_connections(op);
     case ACTSTORE_UNAVAILABLE:
-    case ACTSTORE_BUSY:
+        return op->client->closing || had_trouble(op) || lost_local_view(op);
+    case ACTSTORE_THROTTLED:
         return op->client->closing || had_trouble(op);
+    case ACTSTORE_BUSY:
+        return op->client->closing || had_trouble(op) || lacked_connections(op);
     case ACTSTORE_FULL:
         /* Deletes and records that start in the future are not evicted. */
         return op->client->closing || had_trouble(op) ||
                (op->untimed && op->client->has_local_view && run->scenario.small_local_views);
-    case ACTSTORE_CORRUPT:
-        return op->untimed && op->client->has_local_view && run->weather.has_damaged;
     case ACTSTORE_SETUP:
         return op->needs == NEEDS_BOTH && op->asked_ms <= run->operator_state.initialised_ms;
     case ACTSTORE_INVALID:

@@ -21,8 +21,23 @@ static void postpone_recovery(struct run *run, int64_t until_ms)
     run->phase.normal_from_ms = max_i64(run->phase.normal_from_ms, until_ms);
 }
 
+/* Whether its handle was still answering the same question when it was asked. */
+static bool had_twin(const struct op *op)
+{
+    for (const struct op *other = op->earlier; other; other = other->earlier) {
+        if (other->client_id == op->client_id && other->answered_ms >= op->asked_ms &&
+            other->question.space == op->question.space &&
+            other->question.since_ms == op->question.since_ms &&
+            question_filter(&other->question) == question_filter(&op->question)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A poll reads at most the store's control documents and the view. With a local view it may wait
- * for the round under way, for the gap between rounds, and for the next. */
+ * for the round under way, for the gap between rounds, and for the next. An identical question
+ * that is under way comes first. */
 static void check_recovered(const struct op *op, const actstore_result *result)
 {
     struct run *run = op->run;
@@ -37,7 +52,8 @@ static void check_recovered(const struct op *op, const actstore_result *result)
     }
     /* Below Session consistency, a read that meets a lagging replica is repeated after a pause. */
     if (op->asked_ms >= run->phase.normal_from_ms && !run->scenario.eventual &&
-        op->answered_ms - op->asked_ms > allowed_ms) {
+        op->answered_ms - op->asked_ms > allowed_ms &&
+        op->answered_ms - op->asked_ms > (had_twin(op) ? 2 : 1) * allowed_ms) {
         run_fail(run, op, NULL, "in the calm it takes over %" PRId64 " ms", allowed_ms);
     }
 }
@@ -143,6 +159,7 @@ void pollers_check_recovery(struct run *run)
     }
     phase->steady = true;
     phase->normal_from_ms = phase->began_ms + RECOVERY_MS;
+    postpone_recovery(run, run->weather.paused_ms + RESUME_MS);
     /* A watermark that is read from a replica some seconds behind is that much older. */
     sim_account_of(run->world->sim)->lag_ms = min_i64(run->scenario.lag_ms, HEALTHY_LAG_MS);
     run_trace(run, "only pollers read from here on");

@@ -91,9 +91,11 @@ struct weather {
     int64_t view_dead_since_ms;            /* FOREVER_MS while it is not */
     int64_t latency_ms;
     size_t late_odds[TIER_COUNT]; /* 0, or one write in so many is held up in the network */
+    int64_t paused_ms;            /* when an answer last said that its namespace was */
     bool disk_full;
     bool has_damaged;               /* a local view, which may find that out at any later time */
     int64_t refilled_ms;            /* when one last began to fill after that */
+    int64_t started_over_ms;        /* when one last did, for any other reason */
     int64_t disk_troubled_until_ms; /* of local views, by a lack of room or a lock that is held */
 };
 
