@@ -28,6 +28,9 @@ lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
 lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict \
     --skipLibCheck --lib es2022 --target es2022 --module nodenext \
     --typeRoots .ci/node_modules/@types --types node
-lint '\.java$' javac -Xlint:all -Werror -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
+# tests/peers.sh compiles and lints what needs Microsoft's Java and Rust SDKs.
+lint '\.rs$' rustfmt --check --edition 2021
+lint '^(bindings/java|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \
+    -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
 lint '\.java$' checkstyle -c .ci/checkstyle.xml
 exit $status

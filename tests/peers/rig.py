@@ -1,4 +1,4 @@
-"""What the tests of real persisters share, whichever broker they run on."""
+"""What the tests in this folder share: made-up records, and our programs as processes."""
 
 import base64
 import functools
@@ -47,24 +47,27 @@ def fetch(request, data=None):
         return json.load(reply)
 
 
-class Rig:
-    """A store on the simulator, and the processes that a test runs on it."""
+def ask_server(server, ns, parameters):
+    token = base64.b64encode(f"{ns}:{ns}".encode()).decode()
+    return fetch(urllib.request.Request(f"{server}/api/v1/namespaces/_/activations?{parameters}",
+                                        headers={"Authorization": f"Basic {token}"}))
+
+
+class Processes:
+    """Those that a test starts, of the programs in the build folder."""
 
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
         self.env = {"PATH": os.environ["PATH"]}
-        self.endpoint = self.serve("cosmos-sim", "--port", "0", "--ranges", "32")
-        self.env["ACTSTORE_CONNECTION"] = f"AccountEndpoint={self.endpoint};AccountKey={SIM_KEY};"
 
-    def use_topic(self, brokers, topic):
-        self.brokers, self.topic = brokers, topic
-        self.source = f"kafka://{brokers}/{topic}"
+    def use_account(self, endpoint):
+        self.env["ACTSTORE_CONNECTION"] = f"AccountEndpoint={endpoint};AccountKey={SIM_KEY};"
 
     def start(self, program, *arguments, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
         process = subprocess.Popen([BUILD / program, *arguments], cwd=self.folder, env=self.env,
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-                                   **options)
+                                   text=True, **options)
         self.processes.append(process)
         return process
 
@@ -88,6 +91,25 @@ class Rig:
     def persist(self, source, sink, *arguments, **options):
         return self.start("actstore", "persist", "--from", source, "--to", sink, *arguments,
                           **options)
+
+    def start_server(self, *options):
+        """The URL of `actstore serve`, which knows each namespace by its name as uuid and key."""
+        (self.folder / "keys").write_text("".join(f"{ns}:{ns} {ns}\n" for ns in NAMESPACES))
+        return self.serve("actstore", "serve", "--listen", "0", "--keys", "keys",
+                          "-X", "limit.max=2000", *options)
+
+
+class Rig(Processes):
+    """A store on the simulator."""
+
+    def __init__(self, folder, ranges=32):
+        super().__init__(folder)
+        self.endpoint = self.serve("cosmos-sim", "--port", "0", "--ranges", str(ranges))
+        self.use_account(self.endpoint)
+
+    def use_topic(self, brokers, topic):
+        self.brokers, self.topic = brokers, topic
+        self.source = f"kafka://{brokers}/{topic}"
 
     def produce(self, numbers, also=()):
         """Keys spread the messages, since the mock keeps only 5 MB of each partition."""
@@ -113,17 +135,10 @@ class Rig:
 
     @functools.cached_property
     def server(self):
-        """The URL of `actstore serve`, which knows each namespace by its name as uuid and key."""
-        (self.folder / "keys").write_text("".join(f"{ns}:{ns} {ns}\n" for ns in NAMESPACES))
-        return self.serve("actstore", "serve", "--listen", "0", "--keys", "keys",
-                          "-X", "limit.max=2000")
+        return self.start_server()
 
     def poll(self, ns):
-        since = int(time.time() - 600) * 1000
-        token = base64.b64encode(f"{ns}:{ns}".encode()).decode()
-        return fetch(urllib.request.Request(
-            f"{self.server}/api/v1/namespaces/_/activations?limit=0&since={since}",
-            headers={"Authorization": f"Basic {token}"}))
+        return ask_server(self.server, ns, f"limit=0&since={int(time.time() - 600) * 1000}")
 
     def view_counts(self, total):
         """Whether pollers get that many records while the primary is sent no query.

@@ -56,7 +56,8 @@ static void add_lower_line(sim_buf *out, const char *text, size_t len)
     sim_buf_text(out, "\n");
 }
 
-/* A path that ends in a type ("docs") is signed with its parent's link. */
+/* A path that ends in a type ("docs") is signed with its parent's link. Of a path by resource ids,
+ * only the last id is signed. */
 static void add_signed_text(sim_buf *out, const char *method, const sim_path *path,
                             const char *date)
 {
@@ -65,8 +66,13 @@ static void add_signed_text(sim_buf *out, const char *method, const sim_path *pa
     add_lower_line(out, method, strlen(method));
     add_lower_line(out, path->text.data + path->starts[type],
                    path->count ? path->ends[type] - path->starts[type] : 0);
-    sim_buf_add(out, path->text.data, linked ? path->ends[linked - 1] : 0);
-    sim_buf_text(out, "\n");
+    if (path->by_rid) {
+        size_t start = path->starts[linked - 1];
+        add_lower_line(out, path->text.data + start, path->ends[linked - 1] - start);
+    } else {
+        sim_buf_add(out, path->text.data, linked ? path->ends[linked - 1] : 0);
+        sim_buf_text(out, "\n");
+    }
     add_lower_line(out, date, strlen(date));
     sim_buf_text(out, "\n");
 }

@@ -7,8 +7,16 @@
 #include <string.h>
 
 enum {
-    MAX_HEADER_BYTES = 16 * 1024
+    MAX_HEADER_BYTES = 16 * 1024,
+    CAN_MERGE = 1 /* a bit of a client's capabilities */
 };
+
+static bool supports_merges(const sim_call *call)
+{
+    const char *header = sim_header(call, "x-ms-cosmos-sdk-supportedcapabilities");
+    long capabilities = 0;
+    return header && sim_parse_integer(header, &capabilities) && (capabilities & CAN_MERGE);
+}
 
 static bool check_envelope(sim_call *call)
 {
@@ -27,8 +35,7 @@ static bool check_envelope(sim_call *call)
     if (!sim_path_parse(&call->sim->path, request->path)) {
         return sim_refuse(call, 400, 0, "the path is too long, or is not percent-encoded");
     }
-    if (call->sim->account.merge_enabled &&
-        !sim_header_is(call, "x-ms-cosmos-sdk-supportedcapabilities", "1")) {
+    if (call->sim->account.merge_enabled && !supports_merges(call)) {
         return sim_refuse(call, 400, 0, "this account needs a client that supports merges");
     }
     return sim_header_is(call, "x-ms-version", "2020-07-15") ||
@@ -107,7 +114,8 @@ static sim_container *find_container(const sim *s)
 {
     for (size_t i = 0; i < s->containers.count; i++) {
         sim_container *c = s->containers.items[i];
-        if (sim_segment_is(&s->path, 3, c->name) && sim_segment_is(&s->path, 1, c->database)) {
+        if (sim_segment_is(&s->path, 3, s->path.by_rid ? c->rid : c->name) &&
+            sim_segment_is(&s->path, 1, s->path.by_rid ? c->database_rid : c->database)) {
             return c;
         }
     }
@@ -194,6 +202,21 @@ static void charge(sim_call *call)
     }
 }
 
+/* The names of the database or container that holds what was asked for. */
+static void add_owner_header(sim_call *call)
+{
+    const sim_path *path = &call->sim->path;
+    const char *encoded = call->request->path + strspn(call->request->path, "/");
+    size_t len = 0;
+    for (size_t i = 0; i < (path->count - 1) / 2 * 2; i++) {
+        len += 1 + strcspn(encoded + len + 1, "/");
+    }
+    sim_buf *owner = &call->sim->scratch;
+    sim_buf_clear(owner);
+    sim_buf_add(owner, encoded, len);
+    sim_add_header(call, "x-ms-alt-content-path", owner->data);
+}
+
 static void add_common_headers(sim_call *call)
 {
     sim *s = call->sim;
@@ -206,6 +229,9 @@ static void add_common_headers(sim_call *call)
     }
     if (call->container && s->path.count > 4 && status < 300 && !s->account.hides_rids) {
         sim_add_header(call, "x-ms-content-path", call->container->rid);
+    }
+    if (s->path.count > 2 && status < 300 && status > 0 && !s->path.by_rid) {
+        add_owner_header(call);
     }
     sim_add_header(call, "Date", s->date);
     snprintf(text, sizeof text, "00000000-0000-4000-8000-%012" PRIx64, ++s->requests);

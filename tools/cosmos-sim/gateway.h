@@ -26,6 +26,7 @@ typedef struct {
     sim_buf text; /* the decoded segments, joined by slashes */
     size_t count;
     size_t starts[SIM_MAX_SEGMENTS], ends[SIM_MAX_SEGMENTS];
+    bool by_rid; /* it has resource ids in place of names, as a "_self" does */
 } sim_path;
 
 struct sim {

@@ -114,6 +114,9 @@ bool sim_path_parse(sim_path *path, const char *encoded)
         path->ends[path->count] = path->text.len;
         encoded += len + (encoded[len] == '/');
     }
+    /* The base64 of a database's 4 bytes. */
+    path->by_rid = path->count > 1 && path->ends[1] - path->starts[1] == 8 &&
+                   memcmp(path->text.data + path->ends[1] - 2, "==", 2) == 0;
     return true;
 }
 

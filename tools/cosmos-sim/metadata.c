@@ -47,7 +47,7 @@ static void add_locations(sim *s, const char *name, bool all)
 void sim_serve_account(sim_call *call)
 {
     sim *s = call->sim;
-    sim_reply(call, 200, "{\"id\":\"simulator\",");
+    sim_reply(call, 200, "{\"id\":\"simulator\",\"_rid\":\"simulator\",\"_self\":\"\",");
     add_locations(s, "writableLocations", s->account.multi_write);
     add_locations(s, "readableLocations", true);
     sim_buf_format(&s->body,
@@ -105,17 +105,17 @@ static bool read_throughput(sim_call *call, throughput *out)
     return true;
 }
 
-static void add_system_fields(sim_call *call, sim_buf *out, const char *rid)
+/* Ends a database's definition, or a container's. */
+static void add_system_fields(sim_call *call, const char *database_rid, const char *container_rid)
 {
-    sim_buf_format(out,
-                   "\"_rid\":\"%s\",\"_self\":\"%s/\",\"_etag\":\"\\\"%" PRIu64
-                   "\\\"\",\"_ts\":%" PRId64 "}",
-                   rid, rid, call->sim->requests, call->now_ms / 1000);
-}
-
-static void new_rid(sim *s, char rid[SIM_RID_SIZE])
-{
-    snprintf(rid, SIM_RID_SIZE, "%012" PRIX64, ++s->resources & 0xFFFFFFFF);
+    sim_buf *out = &call->sim->body;
+    sim_buf_format(out, "\"_rid\":\"%s\",\"_self\":\"dbs/%s/",
+                   container_rid ? container_rid : database_rid, database_rid);
+    if (container_rid) {
+        sim_buf_format(out, "colls/%s/", container_rid);
+    }
+    sim_buf_format(out, "\",\"_etag\":\"\\\"%" PRIu64 "\\\"\",\"_ts\":%" PRId64 "}",
+                   call->sim->requests, call->now_ms / 1000);
 }
 
 static void create_database(sim_call *call)
@@ -128,11 +128,11 @@ static void create_database(sim_call *call)
         sim_refuse(call, 409, 0, "the database exists");
     } else if (name && read_throughput(call, &unused)) {
         char rid[SIM_RID_SIZE];
-        new_rid(s, rid);
+        sim_database_rid(name, rid);
         sim_reply(call, 201, "{\"id\":");
         sim_json_quote(&s->body, name, strlen(name));
         sim_buf_comma(&s->body);
-        add_system_fields(call, &s->body, rid);
+        add_system_fields(call, rid, NULL);
         sim_map_set(&s->databases, name, strlen(name), sim_copy(s->body.data, s->body.len));
     }
     free(name);
@@ -299,7 +299,7 @@ bool sim_container_define(sim_call *call, sim_container *c, sim_value json, int 
         }
     }
     add_policy(body, policy, c->policy.enabled);
-    add_system_fields(call, body, c->rid);
+    add_system_fields(call, c->database_rid, c->rid);
     free(c->definition);
     c->definition = sim_copy(body->data, body->len);
     const sim_observer *observer = &call->sim->observer;
@@ -324,7 +324,7 @@ sim_container *sim_container_new(sim *s, const char *database, size_t database_l
 {
     sim_container *c = sim_alloc(sizeof *c);
     c->database = sim_copy(database, database_len);
-    new_rid(s, c->rid);
+    sim_container_set_rids(c, ++s->resources);
     return c;
 }
 
@@ -390,7 +390,7 @@ void sim_serve_containers(sim_call *call)
 {
     bool named = call->sim->path.count == 4;
     call->ru = SIM_RU_DEFINITION;
-    if (!find_database(call)) {
+    if (!call->container && !find_database(call)) {
         return;
     }
     if (!named && sim_method_is(call, "POST")) {

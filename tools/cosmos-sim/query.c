@@ -98,7 +98,7 @@ static bool check_servable(page *p)
     sim_call *call = p->call;
     const sim_container *c = call->container;
     const sim_sort *order = &p->query->order;
-    if (!call->key.type &&
+    if (!call->range &&
         !sim_header_is(call, "x-ms-documentdb-query-enablecrosspartition", "True")) {
         return sim_refuse(call, 400, 0, "Cross partition query is required but disabled");
     }
@@ -253,7 +253,7 @@ static bool add_count(page *p)
         matches += from_index || passes(p, row, false);
     }
     matches -= matches > 0 && sim_has_flaw(call, SIM_COUNTS_SHORT);
-    sim_buf_format(&call->sim->body, "%zu", matches);
+    sim_buf_format(&call->sim->body, p->query->wraps_count ? "[{\"item\":%zu}]" : "%zu", matches);
     return row != NULL;
 }
 
@@ -305,7 +305,8 @@ void sim_serve_query(sim_call *call)
         return;
     }
     p.plan = sim_plan_new(call->container, p.query, call->key, p.whole_container);
-    if (token && (!read_continuation(&p, token) || !sim_maybe_split(call))) {
+    /* The Java SDK asks for a first page with an empty continuation. */
+    if (token && *token && (!read_continuation(&p, token) || !sim_maybe_split(call))) {
         return;
     }
     if (p.whole_container) {

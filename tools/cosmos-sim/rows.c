@@ -116,10 +116,10 @@ static sim_row *new_row(sim_container *c, sim_value document, uint64_t rid, int6
         }
     }
     size_t size = text->len;
-    sim_buf_format(text,
-                   "\"_rid\":\"%s%012" PRIX64 "\",\"_self\":\"colls/%s/docs/%012" PRIX64
-                   "/\",\"_etag\":",
-                   c->rid, rid, c->rid, rid);
+    char own[SIM_RID_SIZE];
+    sim_document_rid(c, rid, own);
+    sim_buf_format(text, "\"_rid\":\"%s\",\"_self\":\"dbs/%s/colls/%s/docs/%s/\",\"_etag\":", own,
+                   c->database_rid, c->rid, own);
     size_t etag_offset = text->len;
     sim_buf_format(text,
                    "\"\\\"00000000-0000-0000-0000-%012" PRIx64

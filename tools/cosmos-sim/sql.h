@@ -36,6 +36,7 @@ typedef struct {
     sim_list parameters;
     sim_expr *top;        /* or NULL */
     sim_expr *projection; /* NULL for a COUNT */
+    bool wraps_count;     /* as [{"item": COUNT(1)}], which is how a query plan asks for it */
     sim_list filters;     /* the WHERE clause, cut at its outermost ANDs */
     sim_sort order;
 } sim_query;

@@ -338,12 +338,23 @@ static sim_expr *parse_select_list(parser *p)
     return object;
 }
 
+/* Takes the start of [{"item": COUNT(1)}], if that is next. */
+static bool accept_count_wrapper(parser *p)
+{
+    const char *before = p->at;
+    bool found = accept(p, "[") && accept(p, "{") && accept(p, "\"item\"") && accept(p, ":") &&
+                 word_is(peek_word(p), "COUNT");
+    p->at = found ? p->at : before;
+    return found;
+}
+
 static sim_expr *parse_projection(parser *p)
 {
     if (accept(p, "*")) {
         return node(p, SIM_EXPR_PATH, NULL, NULL);
     }
     bool bare = accept(p, "VALUE");
+    p->query->wraps_count = accept_count_wrapper(p);
     if (!accept(p, "COUNT")) {
         return bare ? parse_expression(p) : parse_select_list(p);
     }
@@ -353,6 +364,7 @@ static sim_expr *parse_projection(parser *p)
         parse_alias(p);
     }
     expect(p, ")");
+    require(p, !p->query->wraps_count || (accept(p, "}") && accept(p, "]")));
     return NULL;
 }
 

@@ -15,7 +15,7 @@
 
 enum {
     SIM_BOUND_SIZE = 36,
-    SIM_RID_SIZE = 16,
+    SIM_RID_SIZE = 25,
     SIM_MAX_SORT_KEYS = 8,
 };
 
@@ -100,7 +100,8 @@ typedef struct {
 typedef struct {
     char *database, *name;
     char *definition; /* JSON */
-    char rid[SIM_RID_SIZE];
+    char rid[SIM_RID_SIZE], database_rid[SIM_RID_SIZE];
+    uint64_t rid_bytes; /* what `rid` encodes, lowest byte first */
     sim_profile *profile;
     int hash_version;
     int64_t default_ttl_s; /* 0: TTL is off; -1: on, with no default */
@@ -129,6 +130,12 @@ sim_range *sim_range_by_key(sim_container *c, sim_value key);
 const char *sim_key_epk(sim_container *c, sim_value key);
 /* On success the range is freed. */
 bool sim_range_split(sim_container *c, sim_range *range);
+
+/* rid.c */
+void sim_database_rid(const char *name, char rid[SIM_RID_SIZE]);
+/* `number` tells it from every other container of the account. */
+void sim_container_set_rids(sim_container *c, uint64_t number);
+void sim_document_rid(const sim_container *c, uint64_t number, char rid[SIM_RID_SIZE]);
 
 /* rows.c */
 sim_row *sim_row_latest(sim_container *c, sim_value key, sim_value id);

@@ -12,7 +12,7 @@
 #define SUMMARY_COLUMNS                                                                            \
     KEY_COLUMNS ", " COLUMN("namespace") ", " COLUMN("name") ", " COLUMN("version") ", "           \
     COLUMN("publish") ", " COLUMN("annotations") ", " COLUMN("cause") ", "                         \
-    MEMBER("end", "c[\\\"end\\\"]") ", " COLUMN("duration") ", " COLUMN("_packed") ", "            \
+    MEMBER("end", "c['end']") ", " COLUMN("duration") ", " COLUMN("_packed") ", "                  \
     MEMBER("response", "{" MEMBER("statusCode", "c.response.statusCode") "}")
 /* clang-format on */
 #define PRIMARY_COLUMNS COLUMN("entityType") ", " COLUMN("_ts")

@@ -142,6 +142,19 @@ static void a_container_created_anew_refuses_those_who_expect_the_old_one(void *
     assert_int_equal(sim_document_count(account, "c", now_ms + 100000), 0);
 }
 
+static void a_container_is_found_by_its_self_link(void **state)
+{
+    (void)state;
+    char self[64];
+    assert_int_equal(SEND("GET", "/dbs/d/colls/c", "", NULL), 200);
+    assert_string_equal(sim_response_header(reply, "x-ms-alt-content-path"), "dbs/d");
+    assert_int_equal(sscanf(member("_self"), "`%63[^`]", self), 1);
+    assert_int_equal(strlen(self), strlen("dbs/AAAAAA==/colls/AAAAAAAAAAA=/"));
+    assert_int_equal(SEND("GET", text("/%spkranges", self), "", NULL), 200);
+    assert_true(sim_recreate_container(account, "c", now_ms));
+    assert_int_equal(SEND("GET", text("/%spkranges", self), "", NULL), 404);
+}
+
 static void what_has_expired_stays_gone_under_a_longer_ttl(void **state)
 {
     (void)state;
@@ -283,6 +296,7 @@ int main(void)
         TEST(container_definitions_are_checked),
         TEST(a_missing_container_differs_from_a_missing_document_by_the_range),
         TEST(a_container_created_anew_refuses_those_who_expect_the_old_one),
+        TEST(a_container_is_found_by_its_self_link),
         TEST(what_has_expired_stays_gone_under_a_longer_ttl),
         TEST(documents_follow_the_rules_for_keys_and_etags),
         TEST(json_is_kept_as_the_service_keeps_it),

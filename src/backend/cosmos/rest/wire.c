@@ -3,7 +3,6 @@
 #include "backend/cosmos/rest/container.h"
 
 #define JSON_BODY "content-type: application/json\r\n"
-/* Meant for queries, but without it cosmosdb-server answers 500 for a document that is missing. */
 #define CROSS_PARTITION "x-ms-documentdb-query-enablecrosspartition: true\r\n"
 
 /* An account that may merge its ranges refuses every client that does not say it can cope. */
@@ -38,9 +37,9 @@ static const struct shape {
     [CREATE_DOCUMENT] = {"POST", "post", "docs", CONTAINER, true, JSON_BODY},
     [UPSERT_DOCUMENT] = {"POST", "post", "docs", CONTAINER, true,
                          JSON_BODY "x-ms-documentdb-is-upsert: True\r\n"},
-    [REPLACE_DOCUMENT] = {"PUT", "put", "docs", DOCUMENT, false, JSON_BODY CROSS_PARTITION},
-    [DELETE_DOCUMENT] = {"DELETE", "delete", "docs", DOCUMENT, false, CROSS_PARTITION},
-    [READ_DOCUMENT] = {"GET", "get", "docs", DOCUMENT, false, CROSS_PARTITION},
+    [REPLACE_DOCUMENT] = {"PUT", "put", "docs", DOCUMENT, false, JSON_BODY},
+    [DELETE_DOCUMENT] = {"DELETE", "delete", "docs", DOCUMENT, false, ""},
+    [READ_DOCUMENT] = {"GET", "get", "docs", DOCUMENT, false, ""},
     [QUERY_DOCUMENTS] = {"POST", "post", "docs", CONTAINER, true,
                          "content-type: application/query+json\r\n"
                          "x-ms-documentdb-isquery: True\r\n" CROSS_PARTITION CONTINUATION_LIMIT},
