@@ -352,6 +352,24 @@ actstore_status actstore_check_async(actstore_store *store, uint32_t flags,
                                      actstore_callback callback, void *user,
                                      actstore_ticket *ticket, actstore_error **error);
 
+/* Reports how the store is (docs/reference/status.md), and `archive` too unless that is NULL. It
+ * only reads. The result counts the problems that need a person. */
+actstore_status actstore_inspect(actstore_store *store, const char *archive, actstore_result **out,
+                                 actstore_error **error);
+actstore_status actstore_inspect_async(actstore_store *store, const char *archive,
+                                       actstore_callback callback, void *user,
+                                       actstore_ticket *ticket, actstore_error **error);
+
+enum {
+    ACTSTORE_PROBE_VIEW = 1 /* the view must answer too, as a persister needs */
+};
+
+/* For health checks: succeeds if the primary answers a read within 3 s. That costs about 1 RU. */
+actstore_status actstore_probe(actstore_store *store, uint32_t flags, actstore_error **error);
+actstore_status actstore_probe_async(actstore_store *store, uint32_t flags,
+                                     actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error);
+
 enum {
     ACTSTORE_PURGE_ERASE = 1 /* without it, nothing is changed */
 };

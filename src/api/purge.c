@@ -1,10 +1,9 @@
 /* actstore_purge. */
 #include "purge/purge.h"
 #include "api/operation.h"
+#include "persist/plan.h"
 
 #include <inttypes.h>
-
-#define SINK_PREFIX "archive:"
 
 struct purge_operation {
     struct operation operation;
@@ -40,13 +39,10 @@ static void start(struct operation *operation)
     purge_start(purge);
 }
 
-static actstore_error *check_arguments(const char *ns, const char *archive, uint32_t flags)
+static actstore_error *check_arguments(const char *ns, uint32_t flags)
 {
     if (!ns) {
         return error_null_argument();
-    }
-    if (archive && !*archive) {
-        return error_new(ACTSTORE_INVALID, "the archive's location is empty");
     }
     actstore_error *error = error_unknown_flags(flags, ACTSTORE_PURGE_ERASE);
     return error ? error : check_entity_name("namespace", span_of(ns));
@@ -57,11 +53,9 @@ actstore_status actstore_purge_async(actstore_store *store, const char *ns, cons
                                      actstore_ticket *ticket, actstore_error **error)
 {
     static const struct operation_kind kind = {.start = start, .untimed = true};
-    if (archive && span_starts_with(span_of(archive), SINK_PREFIX)) {
-        archive += strlen(SINK_PREFIX);
-    }
+    actstore_error *refusal = check_arguments(ns, flags);
+    refusal = refusal ? refusal : plan_archive_location(&archive);
     size_t archive_size = archive ? strlen(archive) + 1 : 0;
-    actstore_error *refusal = check_arguments(ns, archive, flags);
     struct purge_operation *self =
         refusal ? NULL : operation_new(store, &kind, sizeof *self + archive_size);
     if (self) {

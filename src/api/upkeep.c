@@ -1,6 +1,5 @@
 /* actstore_init and actstore_check. */
 #include "api/operation.h"
-#include "base/timestamp.h"
 
 #include <inttypes.h>
 
@@ -14,26 +13,11 @@ struct check_operation {
     struct mux_check check;
 };
 
-static void describe_policy(const struct policy *policy, struct buffer *json)
-{
-    char text[4][TIMESTAMP_SIZE];
-    buffer_printf(json,
-                  "{\"format\":%" PRId64 ",\"writers\":\"%s\",\"primary.ttl\":\"%s\","
-                  "\"view.ttl\":\"%s\",\"view.fill\":\"%s\",\"clock.margin\":\"%s\","
-                  "\"replica.max_lag\":\"%s\"}",
-                  policy->format, policy->writers == WRITERS_ANY ? "any" : "actstore",
-                  format_duration(policy->primary_ttl_ms, text[0]),
-                  format_duration(policy->view_ttl_ms, text[1]),
-                  policy->fill == FILL_ALL ? "all" : "auto",
-                  format_duration(policy->margin_ms, text[2]),
-                  format_duration(policy->replica_lag_ms, text[3]));
-}
-
 static void on_initialised(struct call *call, actstore_error *error)
 {
     struct operation *operation = call->user;
     struct mux_facts facts = mux_facts(operation->store->mux);
-    describe_policy(&facts.policy, &operation->result->json);
+    policy_describe(&facts.policy, &operation->result->json);
     operation_complete(operation, error);
 }
 

@@ -65,6 +65,7 @@ extern const struct command poll_command;
 extern const struct command purge_command;
 extern const struct command put_command;
 extern const struct command serve_command;
+extern const struct command status_command;
 
 /* Every command in the order of the help, then NULL. */
 extern const struct command *const commands[];

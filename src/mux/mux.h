@@ -39,6 +39,30 @@ struct mux_facts mux_facts(const struct mux *mux);
 /* The store's clock. */
 int64_t mux_now_ms(struct mux *mux);
 
+/* How old the watermark is to a reader, as last read. 0 if readers need none. If there is none, it
+ * is the time since the handle was opened. */
+int64_t mux_watermark_age_ms(struct mux *mux);
+
+/* Reads the policy and the watermark anew, or the state of a local view. */
+struct mux_condition {
+    struct call call;
+    enum reason reason; /* out: why readers do not trust the view, or REASON_VIEW_COMPLETE */
+};
+
+void mux_read_condition(struct mux *mux, struct mux_condition *request);
+/* The watermark's member "behind" as last read, lent until the loop turns. */
+struct span mux_lagging_namespaces(const struct mux *mux);
+
+/* Succeeds if the primary answers a read, and the store's format is not known to be too new. */
+struct mux_probe {
+    struct call call;
+    bool with_view; /* that must answer too */
+
+    struct tier_doc doc; /* private */
+};
+
+void mux_probe(struct mux *mux, struct mux_probe *request);
+
 /* ---- The policy ---- */
 
 /* Finishes once a writer may rely on the policy: there is one, it is recent, and its format is

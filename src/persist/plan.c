@@ -106,6 +106,17 @@ actstore_error *plan_for_local_view(struct plan *plan)
     return NULL;
 }
 
+actstore_error *plan_archive_location(const char **archive)
+{
+    size_t length = strlen(archive_sink.name);
+    if (*archive && strncmp(*archive, archive_sink.name, length) == 0 &&
+        (*archive)[length] == ':') {
+        *archive += length + 1;
+    }
+    return *archive && !**archive ? error_new(ACTSTORE_INVALID, "the archive's location is empty")
+                                  : NULL;
+}
+
 void plan_free(struct plan *plan)
 {
     free(plan->address);

@@ -19,4 +19,6 @@ struct plan {
 actstore_error *plan_parse(const char *source, const char *sink, struct plan *plan);
 /* Adapts a parsed plan to a handle whose view follows the change feed by itself. */
 actstore_error *plan_for_local_view(struct plan *plan);
+/* For an archive that is named with or without "archive:", or NULL: leaves only its location. */
+actstore_error *plan_archive_location(const char **archive);
 void plan_free(struct plan *plan);

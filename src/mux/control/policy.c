@@ -1,5 +1,6 @@
 #include "mux/control/policy.h"
 
+#include "base/timestamp.h"
 #include "mux/control/codec.h"
 
 #include <inttypes.h>
@@ -85,4 +86,19 @@ bool policy_fits(const struct policy *policy, const struct tier_definition *prim
     return (!policy->incarnation || primary->incarnation == policy->incarnation) &&
            primary->modified_ms <= policy->defined_ms &&
            primary->ttl_ms == policy->primary_ttl_ms && now_ms >= policy->outliving_until_ms;
+}
+
+void policy_describe(const struct policy *policy, struct buffer *json)
+{
+    char text[4][TIMESTAMP_SIZE];
+    buffer_printf(json,
+                  "{\"format\":%" PRId64 ",\"writers\":\"%s\",\"primary.ttl\":\"%s\","
+                  "\"view.ttl\":\"%s\",\"view.fill\":\"%s\",\"clock.margin\":\"%s\","
+                  "\"replica.max_lag\":\"%s\"}",
+                  policy->format, policy->writers == WRITERS_ANY ? "any" : "actstore",
+                  format_duration(policy->primary_ttl_ms, text[0]),
+                  format_duration(policy->view_ttl_ms, text[1]),
+                  policy->fill == FILL_ALL ? "all" : "auto",
+                  format_duration(policy->margin_ms, text[2]),
+                  format_duration(policy->replica_lag_ms, text[3]));
 }

@@ -50,6 +50,8 @@ extern const struct policy default_policy;
 /* An absent `json` decodes to all zeroes. `modified_ms` is the document's date. */
 actstore_error *policy_decode(struct span json, int64_t modified_ms, struct policy *policy);
 void policy_encode(const struct policy *policy, struct buffer *out);
+/* Appends a JSON object of the settings, as users write them. */
+void policy_describe(const struct policy *policy, struct buffer *json);
 void policy_allow_for_delay(struct policy *policy, struct delay delay);
 
 /* Stands for "primary.container", or is 0 on SQLite, where one file holds both tiers. */

@@ -236,6 +236,15 @@ void local_on_list(struct local_view *local)
     local->listed_tick = tick_of(local);
 }
 
+int64_t local_age_ms(const struct local_view *local)
+{
+    int64_t idle_ms = tick_of(local) - local->listed_tick;
+    if (local->lists == 0 || idle_ms > MINUTE_MS || !local->state.generation) {
+        return 0;
+    }
+    return max_i64(mux_now_ms(local->mux) - idle_ms - local->state.round_ms, 0);
+}
+
 void local_want_round(struct local_view *local, bool at_once)
 {
     int64_t interval_ms = local->mux->runtime->settings->persist_interval_ms;

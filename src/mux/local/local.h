@@ -86,6 +86,9 @@ void local_close(struct local_view *local);
 
 /* A question has come. */
 void local_on_list(struct local_view *local);
+/* How old the last round was at the last question. 0 if that was over a minute ago, since a view
+ * that nobody asks is not read. */
+int64_t local_age_ms(const struct local_view *local);
 /* Starts a round in the background if the last one is persist.interval ago, or if `at_once`. Does
  * nothing for a handle's first question. */
 void local_want_round(struct local_view *local, bool at_once);

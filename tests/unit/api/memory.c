@@ -137,8 +137,10 @@ static actstore_error *use_a_store(const char *connection, const char *ns,
     if (strcmp(connection, ":memory:") == 0) { /* on Cosmos DB it waits for seconds to pass */
         STEP(&use, actstore_persist(use.store, "changes", "view", ACTSTORE_PERSIST_UNTIL_IDLE, NULL,
                                     error));
+        STEP(&use, actstore_inspect(use.store, NULL, NULL, error));
         STEP(&use, actstore_purge(use.store, ns, NULL, ACTSTORE_PURGE_ERASE, NULL, error));
     }
+    STEP(&use, actstore_probe(use.store, ACTSTORE_PROBE_VIEW, error));
     STEP(&use, actstore_metrics(use.store, ACTSTORE_METRICS_JSON, NULL, error));
     assert_int_equal(actstore_close(use.store), ACTSTORE_OK);
     actstore_stream_free(use.stream);

@@ -582,7 +582,7 @@ static actstore_error *open_feed(struct persister *persister, void **self)
     }
     feed->persister = persister;
     feed->kept = persister->plan->sink->change_state ? &persister->kept : NULL;
-    leader_lease_init(&feed->lease, persister->runtime);
+    leader_lease_init(&feed->lease, persister->runtime, persister->request->threaded);
     queue_init(&feed->queue, 0);
     backfill_init(&feed->backfill, persister);
     return NULL;

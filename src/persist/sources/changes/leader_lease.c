@@ -1,12 +1,19 @@
 #include "persist/sources/changes/leader_lease.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
-void leader_lease_init(struct leader_lease *lease, struct runtime *runtime)
+void leader_lease_init(struct leader_lease *lease, struct runtime *runtime, bool is_real)
 {
     *lease = (struct leader_lease){.runtime = runtime, .seen_beat = -1};
     snprintf(lease->name, sizeof lease->name, "%016" PRIx64, runtime_random(runtime));
+    char host[HOST_NAME_MAX + 1] = "";
+    if (is_real && gethostname(host, sizeof host) == 0) {
+        snprintf(lease->process, sizeof lease->process, "%s:%ld", host, (long)getpid());
+        message_sanitize(lease->process);
+    }
 }
 
 static struct span owner_of(struct span json)
@@ -19,6 +26,11 @@ bool leader_lease_is_ours(const struct leader_lease *lease, struct span json)
     return span_is(owner_of(json), lease->name);
 }
 
+bool leader_lease_is_held(struct span json, int64_t now_ms)
+{
+    return owner_of(json).length > 0 && now_ms - doc_number(json, "renewed") < LEASE_LIFE_MS;
+}
+
 /* The store's clock lets a newcomer take a lease that lapsed long ago. Watching the beat works
  * even when that clock has been stopped or set back. */
 bool leader_lease_is_free(struct leader_lease *lease, struct mux *mux, struct span json)
@@ -28,8 +40,8 @@ bool leader_lease_is_free(struct leader_lease *lease, struct mux *mux, struct sp
         lease->seen_beat = doc_number(json, "beat");
         lease->seen_tick = now_tick;
     }
-    return owner_of(json).length == 0 || now_tick - lease->seen_tick >= LEASE_LIFE_MS ||
-           mux_now_ms(mux) - doc_number(json, "renewed") >= LEASE_LIFE_MS;
+    return now_tick - lease->seen_tick >= LEASE_LIFE_MS ||
+           !leader_lease_is_held(json, mux_now_ms(mux));
 }
 
 void leader_lease_encode(const struct leader_lease *lease, struct mux *mux, struct span json,
@@ -37,4 +49,8 @@ void leader_lease_encode(const struct leader_lease *lease, struct mux *mux, stru
 {
     buffer_printf(out, "\"owner\":\"%s\",\"beat\":%" PRId64 ",\"renewed\":%" PRId64,
                   keep ? lease->name : "", doc_number(json, "beat") + 1, mux_now_ms(mux));
+    if (*lease->process) {
+        buffer_append_text(out, ",\"process\":");
+        buffer_append_quoted(out, span_of(lease->process));
+    }
 }

@@ -19,13 +19,16 @@
 struct leader_lease {
     struct runtime *runtime;
     char name[20];
+    char process[96]; /* "host:pid", for people; empty in a simulation, which must repeat exactly */
     int64_t seen_beat;
     int64_t seen_tick; /* since when the beat has not changed */
 };
 
-void leader_lease_init(struct leader_lease *lease, struct runtime *runtime);
+void leader_lease_init(struct leader_lease *lease, struct runtime *runtime, bool is_real);
 /* `json` is the object that leader_lease_encode's members were written into. */
 bool leader_lease_is_ours(const struct leader_lease *lease, struct span json);
+/* Whether somebody has renewed it lately, by the store's clock. */
+bool leader_lease_is_held(struct span json, int64_t now_ms);
 /* Whether nobody holds it, or its owner has fallen silent. */
 bool leader_lease_is_free(struct leader_lease *lease, struct mux *mux, struct span json);
 /* Appends the members that take or renew it, or else give it up. */
