@@ -34,6 +34,7 @@ struct actstore_store {
     struct operations started;
     size_t in_flight;
     size_t blocked_callers;
+    uint64_t refused; /* operations for which the queue had no room */
     actstore_ticket last_ticket;
     uint64_t cancel_all_count;
     bool has_orders; /* some started operation is to be cancelled or stopped */

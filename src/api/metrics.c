@@ -16,6 +16,7 @@ struct snapshot {
     int64_t view_ttl_ms;
     int64_t primary_ttl_ms;
     uint64_t primary_ranges;
+    int64_t watermark_age_ms;
 };
 
 enum shape {
@@ -23,6 +24,8 @@ enum shape {
     SHAPE_MILLISECONDS, /* int64_t, shown as seconds */
     SHAPE_CHARGE,       /* double */
     SHAPE_ANSWERS,      /* uint64_t[REASON_COUNT] */
+    SHAPE_FAILURES,     /* uint64_t[FAILURE_KINDS] */
+    SHAPE_SPENDERS,
     SHAPE_HISTOGRAM
 };
 
@@ -51,6 +54,17 @@ static const struct family families[] = {
      AT(primary_ttl_ms)},
     {FAMILY("primary_ranges", "gauge", COUNT, "Physical partitions of the primary; 0 until read."),
      AT(primary_ranges)},
+    {FAMILY("watermark_age_seconds", "gauge", MILLISECONDS,
+            "How far the view trails the primary, as readers see it."),
+     AT(watermark_age_ms)},
+
+    {FAMILY("operations_total", "counter", COUNT, "Operations that ended, or were refused."),
+     AT(counters.operations)},
+    {FAMILY("operation_failures_total", "counter", FAILURES, "Operations that failed."),
+     AT(counters.operation_failures)},
+    {FAMILY("namespace_request_units_total", "counter", SPENDERS,
+            "Request units charged to the namespaces that have lately cost most."),
+     AT(counters.spenders)},
 
     {FAMILY("request_units_total", "counter", CHARGE, "Request units charged."),
      PER_CONTAINER(charge)},
@@ -104,6 +118,8 @@ static const struct family families[] = {
     {FAMILY("persist_lost_total", "counter", COUNT,
             "Records that a source dropped unread, at most."),
      AT(counters.persist_lost)},
+    {FAMILY("persist_active", "gauge", COUNT, "Persisters that are at work, unlike standbys."),
+     AT(counters.persist_active)},
     {FAMILY("persist_lag_seconds", "gauge", MILLISECONDS, "How far a persister trails its source."),
      AT(counters.persist_lag_ms)},
     {FAMILY("persist_backfill_seconds", "gauge", MILLISECONDS,
@@ -115,6 +131,7 @@ static const struct family families[] = {
 struct writer {
     struct buffer *out;
     bool json;
+    size_t most_spenders;
     const struct family *family;
     size_t depth;
     struct label {
@@ -158,8 +175,10 @@ static void begin_member(struct writer *writer, const char *name)
 
 static void end_object(struct writer *writer)
 {
+    struct buffer *out = writer->out;
     if (writer->json) {
-        buffer_append_text(writer->out, "}");
+        bool is_empty = out->length > 0 && out->data[out->length - 1] == ':';
+        buffer_append_text(out, is_empty ? "{}" : "}");
     }
 }
 
@@ -233,6 +252,30 @@ static void write_answers(struct writer *writer, const uint64_t answers[REASON_C
     end_object(writer);
 }
 
+static void write_failures(struct writer *writer, const uint64_t failures[FAILURE_KINDS])
+{
+    char number[NUMBER_SIZE];
+    for (actstore_status status = ACTSTORE_OK + 1; status < FAILURE_KINDS; status++) {
+        push_label(writer, "status", actstore_status_name(status));
+        write_sample(writer, "", format_count(failures[status], number));
+        pop_label(writer);
+    }
+    end_object(writer);
+}
+
+static void write_spenders(struct writer *writer, const struct spenders *spenders)
+{
+    char number[NUMBER_SIZE];
+    const struct spender *ranked[SPENDERS_TRACKED];
+    size_t count = min_size(spenders_rank(spenders, ranked), writer->most_spenders);
+    for (size_t i = 0; i < count; i++) {
+        push_label(writer, "tenant", ranked[i]->ns);
+        write_sample(writer, "", format_thousandths(ranked[i]->charge * 1000, number));
+        pop_label(writer);
+    }
+    end_object(writer);
+}
+
 static void write_value(struct writer *writer, const void *holder)
 {
     const void *value = (const char *)holder + writer->family->offset;
@@ -249,6 +292,12 @@ static void write_value(struct writer *writer, const void *holder)
         break;
     case SHAPE_ANSWERS:
         write_answers(writer, value);
+        break;
+    case SHAPE_FAILURES:
+        write_failures(writer, value);
+        break;
+    case SHAPE_SPENDERS:
+        write_spenders(writer, value);
         break;
     case SHAPE_HISTOGRAM:
         write_histogram(writer, value);
@@ -281,6 +330,23 @@ struct metrics_operation {
     bool json;
 };
 
+static void add_refusals(actstore_store *store, struct metrics *counters)
+{
+    pthread_mutex_lock(&store->lock);
+    counters->operations += store->refused;
+    counters->operation_failures[ACTSTORE_BUSY] += store->refused;
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* A lag must never read 0 for want of a persister. So it grows from when it was last known, and if
+ * it never was, the watermark says how far the store's persisters trail. */
+static int64_t persist_lag_ms(const struct snapshot *snapshot, int64_t tick)
+{
+    const struct metrics *counters = &snapshot->counters;
+    return counters->persist_lag_tick ? counters->persist_lag_ms + tick - counters->persist_lag_tick
+                                      : snapshot->watermark_age_ms;
+}
+
 static void start_metrics(struct operation *operation)
 {
     const struct runtime *runtime = &operation->store->runtime;
@@ -289,8 +355,12 @@ static void start_metrics(struct operation *operation)
                                 .uptime_ms = runtime_tick(runtime) - runtime->metrics.opened_tick,
                                 .view_ttl_ms = facts.policy.view_ttl_ms,
                                 .primary_ttl_ms = facts.policy.primary_ttl_ms,
-                                .primary_ranges = facts.primary_ranges};
+                                .primary_ranges = facts.primary_ranges,
+                                .watermark_age_ms = mux_watermark_age_ms(operation->store->mux)};
+    add_refusals(operation->store, &snapshot.counters);
+    snapshot.counters.persist_lag_ms = persist_lag_ms(&snapshot, runtime_tick(runtime));
     struct writer writer = {.out = &operation->result->json,
+                            .most_spenders = (size_t)runtime->settings->metrics_namespaces,
                             .json = ((struct metrics_operation *)operation)->json};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         writer.family = &families[i];

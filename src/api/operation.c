@@ -81,6 +81,7 @@ static actstore_error *wait_for_room(actstore_store *store, const struct operati
     struct timespec deadline = {0};
     while (!store->closing && is_full(store) && !operation->kind->unmetered) {
         if (!may_block) {
+            store->refused++;
             return error_new(ACTSTORE_BUSY, "%" PRId64 " operations are in flight (queue.max)",
                              store->config->settings.queue_max);
         }
@@ -170,6 +171,10 @@ void operation_complete(struct operation *operation, actstore_error *error)
         result = operation->result;
         result->cost = operation->job.cost;
         operation->result = NULL;
+    }
+    if (!operation->kind->unmetered) {
+        store->runtime.metrics.operations++;
+        store->runtime.metrics.operation_failures[actstore_error_status(error)] += error != NULL;
     }
     actstore_callback callback = operation->callback;
     void *user = operation->user;

@@ -16,7 +16,7 @@ struct operation_kind {
     /* Optional; any thread. Frees what the operation holds, whether or not it ever started. */
     void (*clean_up)(struct operation *operation);
     bool untimed;   /* has no deadline of its own */
-    bool unmetered; /* is admitted even when the queue is full */
+    bool unmetered; /* is admitted even when the queue is full, and left out of the metrics */
 };
 
 /* The first member of each operation's own struct. */

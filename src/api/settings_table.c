@@ -86,6 +86,9 @@ const struct setting settings_table[] = {
      BETWEEN(1, 1000000)},
     {SETTING("limit.max", limit_max, NUMBER, "200", "the highest limit of a list"),
      BETWEEN(1, 10000)},
+    {SETTING("metrics.namespaces", metrics_namespaces, NUMBER, "10",
+             "how many of the costliest namespaces the metrics name"),
+     BETWEEN(0, 32)},
     {SETTING("level.blocking", level_blocking, CHOICE, "STORE_ALWAYS",
              "which blocking calls are stored: also STORE_FAILURES or "
              "STORE_FAILURES_NOT_APPLICATION_ERRORS"),

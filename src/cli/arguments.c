@@ -7,16 +7,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#define LOG_FORMAT_VARIABLE "ACTSTORE_LOG_FORMAT"
+
 /* Values for getopt_long, beyond every short option. */
 enum {
     OPTION_HELP = 256,
     OPTION_VERSION,
     OPTION_SETTINGS,
+    OPTION_LOG_FORMAT,
     OPTION_OF_COMMAND /* plus its index */
 };
 
 enum {
-    COMMON_OPTIONS = 3
+    COMMON_OPTIONS = 4
 };
 
 struct parser {
@@ -56,7 +59,8 @@ static int read_options(struct parser *parser, int argc, char **argv)
     struct option options[COMMON_OPTIONS + MAX_COMMAND_OPTIONS + 1] = {
         {"help", no_argument, NULL, OPTION_HELP},
         {"version", no_argument, NULL, OPTION_VERSION},
-        {"settings", no_argument, NULL, OPTION_SETTINGS}};
+        {"settings", no_argument, NULL, OPTION_SETTINGS},
+        {"log-format", required_argument, NULL, OPTION_LOG_FORMAT}};
     for (int i = 0; command && command->options[i].name; i++) {
         options[COMMON_OPTIONS + i] =
             (struct option){command->options[i].name,
@@ -71,6 +75,10 @@ static int read_options(struct parser *parser, int argc, char **argv)
         }
         if (found == 'X') {
             parser->assignments[parser->assignment_count++] = optarg;
+        } else if (found == OPTION_LOG_FORMAT) {
+            if (cli_report_in(optarg, "--log-format") != EXIT_SUCCESS) {
+                return EXIT_USAGE;
+            }
         } else if (found >= OPTION_OF_COMMAND) {
             parser->invocation->values[found - OPTION_OF_COMMAND] = optarg ? optarg : "";
         } else {
@@ -165,7 +173,9 @@ static int answer_request(const struct parser *parser)
 
 static int parse(struct parser *parser, int argc, char **argv)
 {
-    int status = read_options(parser, argc, argv);
+    const char *log_format = getenv(LOG_FORMAT_VARIABLE);
+    int status = log_format && *log_format ? cli_report_in(log_format, LOG_FORMAT_VARIABLE) : 0;
+    status = status ? status : read_options(parser, argc, argv);
     if (status == EXIT_SUCCESS && optind < argc) {
         status = read_command(parser, argc - optind, argv + optind);
     }

@@ -24,7 +24,9 @@ struct command_option {
 };
 
 struct invocation;
+struct http_metrics;
 struct metrics_endpoint;
+struct readiness;
 
 /* A command is one such object, declared below and listed in commands.c. */
 struct command {
@@ -90,14 +92,14 @@ void cli_print_settings(void);
 
 /* The caller closes *out with actstore_close. */
 int cli_open(const struct invocation *invocation, actstore_store **out);
-/* Serves the store's metrics if METRICS_OPTION was given, and otherwise leaves *out NULL. */
-int cli_serve_metrics(const struct invocation *invocation, actstore_store *store,
-                      struct metrics_endpoint **out);
+/* Starts a metrics endpoint if METRICS_OPTION was given, and otherwise leaves *out NULL. */
+int cli_serve_metrics(const struct invocation *invocation, const struct readiness *readiness,
+                      const struct http_metrics *http, struct metrics_endpoint **out);
 /* Prints the result's JSON or reports the error, as cli_report_arguments does. Frees both. */
 int cli_print_outcome(actstore_result *result, actstore_error *error);
 
 #define METRICS_OPTION                                                                             \
-    "metrics", "HOST:PORT", "serve Prometheus metrics at /metrics, without authentication"
+    "metrics", "HOST:PORT", "serve /metrics, /ready and /ping, without authentication"
 
 /* ---- query.c ---- */
 
@@ -125,6 +127,7 @@ char *cli_suggest_name(const struct invocation *invocation, actstore_store *stor
 #define CLI_PRINTF __attribute__((format(printf, 1, 2)))
 
 void cli_note(const char *format, ...) CLI_PRINTF;
+void cli_warn(const char *format, ...) CLI_PRINTF;
 int cli_fail(const char *format, ...) CLI_PRINTF;  /* returns EXIT_FAILURE */
 int cli_usage(const char *format, ...) CLI_PRINTF; /* returns EXIT_USAGE */
 /* Reports and frees `error`. NULL gives EXIT_SUCCESS. */
@@ -137,6 +140,9 @@ int cli_report_usage(actstore_error *error);
 void cli_progress(const char *format, ...) CLI_PRINTF;
 /* Sets how messages look for `command`. Call it before any thread starts. */
 void cli_report_as(const struct command *command);
+/* Likewise. `format` is "text" or "json", and `origin` says who gave it. */
+int cli_report_in(const char *format, const char *origin);
+bool cli_reports_json(void);
 void cli_log(int32_t level, const char *message, void *user); /* an actstore_log_fn */
 
 /* ---- signals.c ---- */

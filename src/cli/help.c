@@ -17,6 +17,8 @@ static void print_common_options(void)
 {
     print_option("-", &(struct command_option){"X", "KEY=VALUE",
                                                "change a setting; overrides the environment"});
+    print_option(
+        "--", &(struct command_option){"log-format", "FORMAT", "write messages as text or json"});
     print_option("--", &(struct command_option){"settings", NULL, "list the settings"});
     print_option("-h, --", &(struct command_option){"help", NULL, "show this help"});
 }

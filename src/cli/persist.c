@@ -50,9 +50,15 @@ static int run_persist(const struct invocation *invocation)
     actstore_store *store = NULL;
     struct metrics_endpoint *metrics = NULL;
     int status = cli_open(invocation, &store);
-    status = status ? status : cli_serve_metrics(invocation, store, &metrics);
+    /* Any sink but an archive keeps its position in the view. */
+    bool uses_view = !span_starts_with(span_of(cli_option(invocation, "to")), "archive:");
+    struct readiness readiness = {
+        .store = store, .probe_flags = uses_view ? ACTSTORE_PROBE_VIEW : 0, .log = cli_log};
+    status = status ? status : cli_serve_metrics(invocation, &readiness, NULL, &metrics);
+    status = status || !metrics ? status : cli_report(readiness_start(&readiness));
     status = status ? status : persist(invocation, store);
     metrics_endpoint_stop(metrics);
+    readiness_stop(&readiness);
     if (cli_signal_count() > 0) {
         actstore_cancel(store, 0); /* so that closing waits for nothing more */
     }

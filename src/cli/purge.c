@@ -13,7 +13,7 @@ static int64_t figure(struct span report, const char *name)
 static void print_report(const struct invocation *invocation, struct span report)
 {
     bool erased = cli_option(invocation, "yes");
-    printf("%s of namespace '%s':\n", erased ? "Erased" : "Would erase", invocation->operands[0]);
+    printf("%s namespace '%s':\n", erased ? "Erased" : "Would erase", invocation->operands[0]);
     printf("  primary  %" PRId64 " records, %" PRId64 " tombstones, %" PRId64 " parts\n",
            figure(report, "records"), figure(report, "tombstones"), figure(report, "parts"));
     printf("  view     %" PRId64 " documents\n", figure(report, "copies"));

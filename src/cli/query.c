@@ -197,7 +197,7 @@ int cli_query(const struct invocation *invocation, actstore_query **out)
         status = value ? set_option(*out, ns, keys[i], value) : status;
     }
     if (status == EXIT_SUCCESS && strcmp(ns, "_") == 0) {
-        cli_note("warning: unlike in wsk, '_' is just a name here; give the namespace's own");
+        cli_warn("unlike in wsk, '_' is just a name here; give the namespace's own");
     }
     return status;
 }

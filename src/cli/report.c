@@ -1,4 +1,7 @@
 /* Messages on standard error. */
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/timestamp.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 
@@ -11,7 +14,25 @@ enum {
     MESSAGE_SIZE = 8192
 };
 
+enum kind {
+    KIND_PROGRESS,
+    KIND_NOTE,
+    KIND_WARNING,
+    KIND_ERROR,  /* that the program outlives */
+    KIND_FAILURE /* of what it was asked to do */
+};
+
+static const struct {
+    const char *prefix; /* in text */
+    const char *level;  /* in JSON */
+} kinds[] = {[KIND_PROGRESS] = {"", "info"},
+             [KIND_NOTE] = {"", "info"},
+             [KIND_WARNING] = {"warning: ", "warning"},
+             [KIND_ERROR] = {"error: ", "error"},
+             [KIND_FAILURE] = {"", "error"}};
+
 static const struct command *current;
+static bool is_json;
 static bool progress_shown; /* guarded by the lock of stderr */
 
 void cli_report_as(const struct command *command)
@@ -19,69 +40,103 @@ void cli_report_as(const struct command *command)
     current = command;
 }
 
-static void write_prefix(void)
+int cli_report_in(const char *format, const char *origin)
 {
-    if (!current || !current->is_service) {
-        fputs("actstore: ", stderr);
-        return;
-    }
-    char text[TIME_TEXT_SIZE];
-    time_t now = time(NULL);
-    struct tm parts = {0};
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &parts));
-    fputs(text, stderr);
+    is_json = strcmp(format, "json") == 0;
+    return is_json || strcmp(format, "text") == 0 ? EXIT_SUCCESS
+                                                  : cli_usage("%s must be text or json", origin);
 }
 
-__attribute__((format(printf, 2, 0))) static void write_message(bool is_progress,
-                                                                const char *format, va_list values)
+bool cli_reports_json(void)
 {
-    char message[MESSAGE_SIZE];
-    vsnprintf(message, sizeof message, format, values);
-    flockfile(stderr);
-    if (progress_shown) {
-        fputs("\r\033[K", stderr);
+    return is_json;
+}
+
+static void write_as_text(enum kind kind, const char *message)
+{
+    char text[TIME_TEXT_SIZE] = "actstore: ";
+    if (current && current->is_service) {
+        time_t now = time(NULL);
+        struct tm parts = {0};
+        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &parts));
     }
-    write_prefix();
+    fprintf(stderr, "%s%s%s", progress_shown ? "\r\033[K" : "", text, kinds[kind].prefix);
     output_text(stderr, message, strlen(message));
-    if (!is_progress) {
+    progress_shown = kind == KIND_PROGRESS;
+    if (!progress_shown) {
         fputc('\n', stderr);
     }
-    progress_shown = is_progress;
+}
+
+/* The message is as in text, escapes included, so it is safe to print wherever it ends up. */
+static void write_as_json(enum kind kind, const char *message)
+{
+    char shown[MESSAGE_SIZE] = "";
+    FILE *memory = fmemopen(shown, sizeof shown - 1, "w");
+    if (memory) {
+        output_text(memory, message, strlen(message));
+        fclose(memory);
+    }
+    message_sanitize(shown); /* its last character may have been cut */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    char time[TIMESTAMP_SIZE];
+    struct buffer quoted = {0};
+    buffer_append_quoted(&quoted, span_of(shown));
+    fprintf(stderr, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":%s}\n",
+            format_iso_time(now.tv_sec * SECOND_MS + now.tv_nsec / 1000000, time),
+            kinds[kind].level, quoted.failed ? "\"out of memory\"" : quoted.data);
+    buffer_free(&quoted);
+}
+
+static void write_message(enum kind kind, const char *message)
+{
+    flockfile(stderr);
+    (is_json ? write_as_json : write_as_text)(kind, message);
     fflush(stderr);
     funlockfile(stderr);
 }
 
-#define WRITE_MESSAGE(is_progress, format)                                                         \
+#define WRITE_MESSAGE(kind, format)                                                                \
     do {                                                                                           \
+        char message[MESSAGE_SIZE];                                                                \
         va_list values;                                                                            \
         va_start(values, format);                                                                  \
-        write_message(is_progress, format, values);                                                \
+        vsnprintf(message, sizeof message, format, values);                                        \
         va_end(values);                                                                            \
+        write_message(kind, message);                                                              \
     } while (0)
 
 void cli_note(const char *format, ...)
 {
-    WRITE_MESSAGE(false, format);
+    WRITE_MESSAGE(KIND_NOTE, format);
+}
+
+void cli_warn(const char *format, ...)
+{
+    WRITE_MESSAGE(KIND_WARNING, format);
 }
 
 void cli_progress(const char *format, ...)
 {
-    if (isatty(STDERR_FILENO)) {
-        WRITE_MESSAGE(true, format);
+    if (!is_json && isatty(STDERR_FILENO)) {
+        WRITE_MESSAGE(KIND_PROGRESS, format);
     }
 }
 
 int cli_fail(const char *format, ...)
 {
-    WRITE_MESSAGE(false, format);
+    WRITE_MESSAGE(KIND_FAILURE, format);
     return EXIT_FAILURE;
 }
 
 int cli_usage(const char *format, ...)
 {
-    WRITE_MESSAGE(false, format);
-    fprintf(stderr, "Try 'actstore %s%s--help'.\n", current ? current->name : "",
-            current ? " " : "");
+    WRITE_MESSAGE(KIND_FAILURE, format);
+    if (!is_json) {
+        fprintf(stderr, "Try 'actstore %s%s--help'.\n", current ? current->name : "",
+                current ? " " : "");
+    }
     return EXIT_USAGE;
 }
 
@@ -112,7 +167,7 @@ void cli_log(int32_t level, const char *message, void *user)
 {
     (void)user;
     if (level != ACTSTORE_LOG_INFO) {
-        cli_note("%s: %s", level == ACTSTORE_LOG_ERROR ? "error" : "warning", message);
+        write_message(level == ACTSTORE_LOG_ERROR ? KIND_ERROR : KIND_WARNING, message);
     } else if (current && current->is_service) {
         cli_note("%s", message);
     }

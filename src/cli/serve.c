@@ -43,6 +43,7 @@ struct server {
 
     struct api api;
     struct endpoint *endpoint;
+    struct http_metrics http_metrics;
     struct metrics_endpoint *metrics;
     struct event *signals[SIGNAL_COUNT];
     struct event *hurry;
@@ -98,17 +99,19 @@ static struct controller_options controller_options_of(const struct invocation *
 
 static int read_options(const struct invocation *invocation, struct server *server)
 {
-    *server = (struct server){.keys_path = cli_option(invocation, "keys"),
-                              .certificate_path = cli_option(invocation, "cert"),
-                              .key_path = cli_option(invocation, "key"),
-                              .memory_mb = DEFAULT_MEMORY_MB,
-                              .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
-                                                   .idle_s = DEFAULT_IDLE_S,
-                                                   .log = cli_log,
-                                                   .handle = api_handle,
-                                                   .user = &server->api},
-                              .controller_options = controller_options_of(invocation),
-                              .api = {.log = cli_log, .max_wait_s = DEFAULT_MAX_WAIT_S}};
+    *server = (struct server){
+        .keys_path = cli_option(invocation, "keys"),
+        .certificate_path = cli_option(invocation, "cert"),
+        .key_path = cli_option(invocation, "key"),
+        .memory_mb = DEFAULT_MEMORY_MB,
+        .endpoint_options = {.max_connections = DEFAULT_CONNECTIONS,
+                             .idle_s = DEFAULT_IDLE_S,
+                             .log = cli_log,
+                             .metrics = &server->http_metrics,
+                             .handle = api_handle,
+                             .user = &server->api},
+        .controller_options = controller_options_of(invocation),
+        .api = {.log = cli_log, .readiness.log = cli_log, .max_wait_s = DEFAULT_MAX_WAIT_S}};
     struct endpoint_options *endpoint = &server->endpoint_options;
     if (cli_number(invocation, "max-connections", MOST_CONNECTIONS, &endpoint->max_connections) ||
         cli_number(invocation, "idle", HOUR_S, &endpoint->idle_s) ||
@@ -137,7 +140,7 @@ static void fit_descriptors(int64_t *max_connections)
         int64_t room = most > 2 * SPARE_DESCRIPTORS ? most - SPARE_DESCRIPTORS : most / 2;
         if (room < *max_connections) {
             *max_connections = room;
-            cli_note("warning: the limit on open files allows only %" PRId64 " connections", room);
+            cli_warn("the limit on open files allows only %" PRId64 " connections", room);
         }
     }
 }
@@ -163,8 +166,8 @@ static int load_keys(struct server *server)
     keys_free(server->api.keys);
     server->api.keys = keys;
     size_t count = keys_count(keys);
-    cli_note("%sread %zu key%s from %s", count ? "" : "warning: ", count, count == 1 ? "" : "s",
-             server->keys_path);
+    (count ? cli_note : cli_warn)("read %zu key%s from %s", count, count == 1 ? "" : "s",
+                                  server->keys_path);
     return EXIT_SUCCESS;
 }
 
@@ -206,10 +209,11 @@ static void on_signal(evutil_socket_t number, short events, void *user)
     struct server *server = user;
     if (number == SIGHUP) {
         if (load_files(server) != EXIT_SUCCESS) {
-            cli_note("warning: what that file held before stays in force");
+            cli_warn("what that file held before stays in force");
         }
         return;
     }
+    readiness_stop(&server->api.readiness);
     endpoint_stop(server->endpoint);
     evtimer_add(server->hurry, &(struct timeval){.tv_sec = server->stopping ? 0 : GRACE_S});
     cli_note("%s", server->stopping ? "stopping now" : "stopping after the requests in flight");
@@ -244,13 +248,18 @@ static int start(const struct invocation *invocation, struct server *server)
     status = status ? status : load_files(server);
     status = status ? status : cli_open(invocation, &server->api.store);
     status = status ? status : heed_signals(server);
-    return status ? status : cli_serve_metrics(invocation, server->api.store, &server->metrics);
+    server->api.readiness.store = server->api.store;
+    status = status ? status : cli_report(readiness_start(&server->api.readiness));
+    return status ? status
+                  : cli_serve_metrics(invocation, &server->api.readiness, &server->http_metrics,
+                                      &server->metrics);
 }
 
 /* The store closes before the loop that its callbacks wake. */
 static void release(struct server *server)
 {
     metrics_endpoint_stop(server->metrics);
+    readiness_stop(&server->api.readiness);
     actstore_close(server->api.store);
     controller_free(server->api.controller);
     keys_free(server->api.keys);
@@ -284,8 +293,9 @@ const struct command serve_command = {
     .name = "serve",
     .synopsis = "[--listen HOST:PORT] (--keys FILE | --controller URL) [OPTION]...",
     .summary = "Answer OpenWhisk's activations API over HTTP",
-    .details = "Prints its URL once it listens. GET /ping needs no credentials. SIGHUP reads the\n"
-               "keys and the certificate again. SIGTERM stops it after the requests in flight.",
+    .details = "Prints its URL once it listens. GET /ping and GET /ready need no credentials.\n"
+               "SIGHUP reads the keys and the certificate again. SIGTERM stops it after the\n"
+               "requests in flight.",
     .needs_named_store = true,
     .is_service = true,
     .fails_fast = true,

@@ -9,6 +9,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#define OVERDUE "the stop took too long; the next run may repeat some work"
+
 enum {
     FATAL_SIGNAL_COUNT = 3,
     STOP_LIMIT_S = 10,
@@ -48,10 +50,10 @@ static void on_signal(int number)
 static void on_overdue(int number)
 {
     (void)number;
-    static const char message[] = "actstore: the stop took too long; the next run may repeat "
-                                  "some work\n";
+    const char *message = cli_reports_json() ? "{\"level\":\"error\",\"message\":\"" OVERDUE "\"}\n"
+                                             : "actstore: " OVERDUE "\n";
     if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1) {
-        (void)!write(STDERR_FILENO, message, sizeof message - 1);
+        (void)!write(STDERR_FILENO, message, strlen(message));
     }
     _exit(EXIT_FAILURE);
 }

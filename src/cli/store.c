@@ -20,8 +20,8 @@ int cli_open(const struct invocation *invocation, actstore_store **out)
     return status;
 }
 
-int cli_serve_metrics(const struct invocation *invocation, actstore_store *store,
-                      struct metrics_endpoint **out)
+int cli_serve_metrics(const struct invocation *invocation, const struct readiness *readiness,
+                      const struct http_metrics *http, struct metrics_endpoint **out)
 {
     const char *text = cli_option(invocation, "metrics");
     *out = NULL;
@@ -30,7 +30,7 @@ int cli_serve_metrics(const struct invocation *invocation, actstore_store *store
     }
     struct address address;
     actstore_error *error = address_resolve("metrics", text, &address);
-    error = error ? error : metrics_endpoint_start(&address, store, cli_log, out);
+    error = error ? error : metrics_endpoint_start(&address, readiness, http, out);
     if (!error) {
         char shown[ADDRESS_TEXT_SIZE];
         cli_note("metrics are at http://%s/metrics", address_format(&address, shown));

@@ -23,7 +23,7 @@ struct writer {
     struct table_entry entry;
     uint64_t records;
     uint64_t bytes;
-    char ns[];
+    char *ns;
 };
 
 struct sampling {
@@ -45,6 +45,7 @@ static struct writer *writer_of(struct table_entry *entry)
 
 static void free_writer(struct table_entry *entry)
 {
+    free(writer_of(entry)->ns);
     free(writer_of(entry));
 }
 
@@ -52,11 +53,13 @@ static bool count_record(struct sampling *self, const struct record *record)
 {
     struct table_entry *entry = table_find(&self->writers, record->ns);
     if (!entry) {
-        size_t size = strlen(record->ns) + 1;
-        struct writer *added = calloc(1, sizeof *added + size);
-        if (!added ||
-            !table_add(&self->writers, &added->entry, memcpy(added->ns, record->ns, size))) {
-            free(added);
+        struct writer *added = calloc(1, sizeof *added);
+        if (!added) {
+            return false;
+        }
+        added->ns = strdup(record->ns);
+        if (!added->ns || !table_add(&self->writers, &added->entry, added->ns)) {
+            free_writer(&added->entry);
             return false;
         }
         entry = &added->entry;
@@ -82,14 +85,14 @@ static void write_busiest(struct sampling *self)
     buffer_printf(
         out, "\"window_ms\":%" PRId64 ",\"records\":%" PRIu64 ",\"complete\":%s,\"namespaces\":[",
         self->window_ms, self->records, self->scan.finished ? "true" : "false");
-    for (int i = 0; i < SHOWN && self->writers.count > 0; i++) {
+    for (int i = 0; i < SHOWN && self->writers.oldest; i++) {
         struct writer *writer = writer_of(find_busiest(&self->writers));
         buffer_printf(out, "%s{\"namespace\":", i ? "," : "");
         buffer_append_quoted(out, span_of(writer->ns));
         buffer_printf(out, ",\"records\":%" PRIu64 ",\"bytes\":%" PRIu64 "}", writer->records,
                       writer->bytes);
         table_remove(&self->writers, &writer->entry);
-        free(writer);
+        free_writer(&writer->entry);
     }
     buffer_append_text(out, "]");
 }

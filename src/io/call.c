@@ -45,6 +45,10 @@ actstore_error *job_check(const struct job *job)
 
 void job_pay(struct job *job, enum tier_id tier, double charge, bool is_query)
 {
+    if (job->owner && charge > 0) {
+        spenders_add(&job->runtime->metrics.spenders, job->owner, charge,
+                     runtime_tick(job->runtime));
+    }
     for (; job; job = job->parent) {
         job->cost.charge += charge;
         job->cost.queries[tier] += is_query;

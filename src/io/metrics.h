@@ -1,6 +1,9 @@
 /* One handle's counters. Only the I/O thread touches them. */
 #pragma once
 
+#include "io/spenders.h"
+
+#include <actstore/actstore.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,6 +38,7 @@ enum reason {
 };
 
 #define HISTOGRAM_BOUNDS 12
+#define FAILURE_KINDS (ACTSTORE_MISUSE + 1)
 
 /* buckets[i] counts values in (bounds[i - 1], bounds[i]]; the last counts those above all. */
 struct histogram {
@@ -58,6 +62,10 @@ struct metrics {
     int64_t opened_tick;
     struct tier_metrics tiers[TIER_COUNT];
 
+    uint64_t operations;
+    uint64_t operation_failures[FAILURE_KINDS]; /* by status */
+    struct spenders spenders;
+
     uint64_t answers[REASON_COUNT];
     struct histogram since_age;  /* of lists that give `since` */
     struct histogram oldest_age; /* of the oldest record that a list returned */
@@ -76,7 +84,9 @@ struct metrics {
     uint64_t persist_skipped;
     uint64_t persist_set_aside;
     uint64_t persist_lost;
+    uint64_t persist_active;
     int64_t persist_lag_ms;
+    int64_t persist_lag_tick; /* when that was so; 0 if no persister has known its lag */
     int64_t persist_backfill_ms;
 };
 

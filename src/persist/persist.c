@@ -15,6 +15,7 @@ static void finish(struct persister *persister)
     struct persist *request = persister->request;
     request->tally.waiting = persister->backlog.count;
     persister_report_unfilled(persister, 0);
+    persister_report_active(persister, false);
     if (persister->source) {
         persister->plan->source->free(persister->source);
     }

@@ -61,8 +61,18 @@ int64_t persister_gap_ms(const struct persister *persister, int64_t began_ms)
 
 void persister_report_lag(struct persister *persister, int64_t at_ms)
 {
-    persister->runtime->metrics.persist_lag_ms =
-        at_ms ? max_i64(mux_now_ms(persister->mux) - at_ms, 0) : 0;
+    struct metrics *metrics = &persister->runtime->metrics;
+    if (at_ms) {
+        metrics->persist_lag_ms = max_i64(mux_now_ms(persister->mux) - at_ms, 0);
+        metrics->persist_lag_tick = persister_tick(persister);
+    }
+}
+
+void persister_report_active(struct persister *persister, bool is_active)
+{
+    persister->runtime->metrics.persist_active -= persister->is_active;
+    persister->runtime->metrics.persist_active += is_active;
+    persister->is_active = is_active;
 }
 
 void persister_report_unfilled(struct persister *persister, int64_t span_ms)

@@ -65,6 +65,7 @@ struct persister {
     uint64_t progress_count; /* the overdue items that had finished by then */
     bool has_logged_progress;
     int64_t unfilled_ms;
+    bool is_active;
     actstore_error *error;
 };
 
@@ -106,6 +107,8 @@ void persister_warn(struct persister *persister, const char *message);
 void persister_count_lost(struct persister *persister, int64_t count);
 /* The sink has all that the primary stored before `at_ms`, which is 0 if that is unknown. */
 void persister_report_lag(struct persister *persister, int64_t at_ms);
+/* Whether it is at work, and neither stands by nor has lost touch. */
+void persister_report_active(struct persister *persister, bool is_active);
 
 /* A backfill has yet to copy the records of this span of time. */
 void persister_report_unfilled(struct persister *persister, int64_t span_ms);

@@ -142,6 +142,8 @@ void api_handle(struct endpoint *endpoint, struct evhttp_request *request, void 
         reply_text(&reply, "OK");
     } else if (is_get(request) && strcmp(path_of(request), "/ping") == 0) {
         reply_text(&reply, "pong");
+    } else if (is_get(request) && strcmp(path_of(request), "/ready") == 0) {
+        readiness_reply(&((struct api *)user)->readiness, endpoint, request);
     } else {
         reply.error_due_tick = asks_for_docs(query_of(request)) ? clock_tick() + FAILED_POLL_MS : 0;
         begin_exchange(user, &reply);

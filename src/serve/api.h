@@ -6,6 +6,7 @@
 #include "serve/endpoint.h"
 #include "serve/keys.h"
 #include "serve/log_limit.h"
+#include "serve/readiness.h"
 
 enum {
     STATUS_COUNT = ACTSTORE_MISUSE + 1
@@ -16,6 +17,7 @@ struct api {
     /* Exactly one of these says who the callers are. */
     struct keys *keys;
     struct controller *controller;
+    struct readiness readiness;
     struct budget budget;
     int64_t max_wait_s; /* for room in one lane of the budget */
     actstore_log_fn log;

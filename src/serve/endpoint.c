@@ -62,6 +62,7 @@ struct connection {
     struct evbuffer_cb_entry *input_watch;
     struct event *deadline;
     enum phase phase;
+    int64_t asked_tick; /* when its last request had been read */
     /* In PHASE_WRITING, where `deadline` fires at intervals to see whether the client reads. */
     int64_t written_by_tick;
     size_t untaken_bytes;
@@ -325,6 +326,7 @@ static void on_request(struct evhttp_request *request, void *user)
         return;
     }
     enter(connection, PHASE_HANDLING);
+    connection->asked_tick = clock_tick();
     endpoint->unanswered++;
     endpoint->options.handle(endpoint, request, endpoint->options.user);
 }
@@ -363,6 +365,8 @@ void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, i
         enter(connection, PHASE_WRITING);
         evhttp_request_set_on_complete_cb(request, on_sent, connection);
     }
+    http_metrics_count(endpoint->options.metrics, request, status,
+                       connection ? clock_tick() - connection->asked_tick : -1);
     /* evhttp knows no phrase for this one. */
     evhttp_send_reply(request, status, status == 429 ? "Too Many Requests" : NULL, NULL);
     endpoint->unanswered--;

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "serve/address.h"
+#include "serve/http_metrics.h"
 
 #include <actstore/actstore.h>
 #include <event2/buffer.h>
@@ -18,6 +19,7 @@ struct endpoint_options {
     int64_t max_connections;
     int64_t idle_s; /* for a client to send a whole request, or to take a whole reply */
     actstore_log_fn log;
+    struct http_metrics *metrics; /* NULL, or where its replies are counted */
     /* Must lead to one endpoint_reply. The request lives until then, even if its client leaves. */
     void (*handle)(struct endpoint *endpoint, struct evhttp_request *request, void *user);
     void *user;

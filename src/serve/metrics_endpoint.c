@@ -1,8 +1,7 @@
 #include "serve/metrics_endpoint.h"
 
-#include "serve/endpoint.h"
+#include "base/thread.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,34 +13,53 @@ enum {
 };
 
 struct metrics_endpoint {
+    const struct readiness *readiness;
+    const struct http_metrics *http;
     struct endpoint *endpoint;
     struct event *stop;
     pthread_t thread;
 };
 
-static void free_result(const void *data, size_t length, void *result)
+/* Metrics need no I/O, so this may block. */
+static void reply_with_metrics(const struct metrics_endpoint *metrics,
+                               struct evhttp_request *request)
 {
-    (void)data;
-    (void)length;
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    actstore_result *result = NULL;
+    if (actstore_metrics(metrics->readiness->store, ACTSTORE_METRICS_PROMETHEUS, &result, NULL) !=
+        ACTSTORE_OK) {
+        endpoint_reply(metrics->endpoint, request, HTTP_INTERNAL, "text/plain");
+        return;
+    }
+    evbuffer_add_printf(body,
+                        "%s# HELP actstore_ready Whether GET /ready answers 200.\n"
+                        "# TYPE actstore_ready gauge\nactstore_ready %d\n",
+                        actstore_result_json(result, NULL),
+                        !readiness_obstacle(metrics->readiness));
     actstore_result_free(result);
+    if (metrics->http) {
+        http_metrics_write(metrics->http, body);
+    }
+    endpoint_reply(metrics->endpoint, request, HTTP_OK, PROMETHEUS_TEXT);
 }
 
-/* This thread serves nothing else, and metrics need no I/O, so it may block. */
-static void handle(struct endpoint *endpoint, struct evhttp_request *request, void *store)
+static void handle(struct endpoint *endpoint, struct evhttp_request *request, void *user)
 {
+    const struct metrics_endpoint *metrics = user;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    actstore_result *result = NULL;
+    path = path ? path : "";
     if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET");
         endpoint_reply(endpoint, request, HTTP_BADMETHOD, "text/plain");
-    } else if (!path || strcmp(path, "/metrics") != 0) {
-        endpoint_reply(endpoint, request, HTTP_NOTFOUND, "text/plain");
-    } else if (actstore_metrics(store, ACTSTORE_METRICS_PROMETHEUS, &result, NULL) == ACTSTORE_OK) {
-        struct span text;
-        text.data = actstore_result_json(result, &text.length);
-        endpoint_reply_lent(endpoint, request, text, PROMETHEUS_TEXT, free_result, result);
+    } else if (strcmp(path, "/metrics") == 0) {
+        reply_with_metrics(metrics, request);
+    } else if (strcmp(path, "/ready") == 0) {
+        readiness_reply(metrics->readiness, endpoint, request);
+    } else if (strcmp(path, "/ping") == 0) {
+        evbuffer_add_printf(evhttp_request_get_output_buffer(request), "pong");
+        endpoint_reply(endpoint, request, HTTP_OK, "text/plain");
     } else {
-        endpoint_reply(endpoint, request, HTTP_INTERNAL, "text/plain");
+        endpoint_reply(endpoint, request, HTTP_NOTFOUND, "text/plain");
     }
 }
 
@@ -75,25 +93,27 @@ static actstore_error *launch(struct metrics_endpoint *metrics, struct endpoint_
         return error;
     }
     metrics->stop = event_new(endpoint_base(metrics->endpoint), -1, 0, on_stop, metrics->endpoint);
-    if (!metrics->stop || pthread_create(&metrics->thread, NULL, run, metrics->endpoint) != 0) {
-        return error_new(ACTSTORE_SETUP, "cannot start a thread for the metrics");
-    }
-    return NULL;
+    return metrics->stop ? thread_start(&metrics->thread, "the thread for the metrics", run,
+                                        metrics->endpoint)
+                         : error_no_memory();
 }
 
-actstore_error *metrics_endpoint_start(struct address *address, actstore_store *store,
-                                       actstore_log_fn log, struct metrics_endpoint **out)
+actstore_error *metrics_endpoint_start(struct address *address, const struct readiness *readiness,
+                                       const struct http_metrics *http,
+                                       struct metrics_endpoint **out)
 {
     struct metrics_endpoint *metrics = calloc(1, sizeof *metrics);
     if (!metrics) {
         return error_no_memory();
     }
+    metrics->readiness = readiness;
+    metrics->http = http;
     struct endpoint_options options = {.address = *address,
                                        .max_connections = MAX_SCRAPERS,
                                        .idle_s = SCRAPER_IDLE_S,
-                                       .log = log,
+                                       .log = readiness->log,
                                        .handle = handle,
-                                       .user = store};
+                                       .user = metrics};
     actstore_error *error = launch(metrics, &options);
     if (error) {
         release(metrics);

@@ -93,7 +93,7 @@ bool writer_has_stopped(const struct writer *writer)
 static void give_up(struct writer *writer, const char *why)
 {
     if (!writer->gave_up) {
-        cli_note("%s", why);
+        cli_fail("%s", why);
         writer->gave_up = true;
         actstore_cancel(writer->store, 0);
     }
@@ -190,7 +190,7 @@ static void retire_oldest(struct writer *writer)
         writer->tally.skipped++;
     }
     if (slot->outcome.error) {
-        cli_note("%s:%" PRIu64 ":%" PRIu64 ": %s", slot->origin.file, slot->origin.line,
+        cli_fail("%s:%" PRIu64 ":%" PRIu64 ": %s", slot->origin.file, slot->origin.line,
                  slot->origin.column, actstore_error_message(slot->outcome.error));
     }
     writer->bytes -= slot->length;
@@ -336,7 +336,7 @@ void writer_skip(struct writer *writer, uint64_t count)
 void writer_refuse_file(struct writer *writer, const char *file, const char *why)
 {
     drain(writer);
-    cli_note("%s: %s", file, why);
+    cli_fail("%s: %s", file, why);
     writer->tally.failed++;
 }
 

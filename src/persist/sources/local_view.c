@@ -29,6 +29,7 @@ static void on_updated(struct call *call, actstore_error *error)
     uint64_t stored = metrics->copies_written - updater->copies;
     persister->request->tally.stored += stored;
     metrics->persist_stored += stored;
+    persister_report_active(persister, !error);
     if (activity_end(persister, &updater->updating, error)) {
         persister->established = true;
         persister_report_lag(persister, mux_facts(persister->mux).watermark_ms);

@@ -12,9 +12,10 @@ def ago_ms(seconds):
 
 
 def requests_to(sim, container):
-    """For documents. A reader also looks at the container's definition now and then."""
+    """For documents. A server also reads the definition now and then, and probes by key."""
     meters = sim.control(f"meters/{container}")
-    return meters["total"]["requests"] - meters["metadata"]["requests"]
+    return sum(meters[kind]["requests"]
+               for kind in ("partition_queries", "range_queries", "feed_reads", "writes"))
 
 
 def put_long_ago(actstore, age_s, number):

@@ -200,8 +200,7 @@ def test_a_second_signal_gives_up_on_the_store(cosmos, sim):
     sim.control("controls/activations", outage="hang")
     with Server(cosmos, "-X", "timeout=1h") as server:
         with closing(server.send(f"{LIST}/{id_of(1)}")) as connection:
-            eventually(lambda: 'requests_total{container="view"} 0'
-                       not in server.metrics())
+            assert server.ask("/ping").status == 200  # so the get has been read
             server.process.terminate()
             server.await_log("stopping after")
             server.process.terminate()

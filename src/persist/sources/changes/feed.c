@@ -556,7 +556,9 @@ static bool advance(void *self)
     if (publish_is_due(feed)) {
         publish(feed);
     }
-    persister_report_lag(persister, feed->stage == STAGE_STANDBY ? 0 : feed->stored.at_ms);
+    bool leads = feed->stage != STAGE_STANDBY;
+    persister_report_lag(persister, leads ? feed->stored.at_ms : doc_number(state_of(feed), "at"));
+    persister_report_active(persister, leads && feed->writing.failures == 0);
     persister_report_unfilled(persister, unfilled_ms(feed));
     persister->finishing = feed->goal_ms && feed->read.at_ms >= feed->goal_ms;
     return false;

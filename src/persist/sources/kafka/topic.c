@@ -180,6 +180,7 @@ static bool advance(void *self)
     topic_advance_publishing(topic);
     advance_exchanges(topic);
     persister_report_lag(persister, topic->count ? topic->published_lowest_ms : 0);
+    persister_report_active(persister, topic->count > 0 && topic->writing.failures == 0);
     if (persister->plan->until_idle && persister->phase == PHASE_RUNNING) {
         finish_if_idle(topic);
     }
