@@ -5,7 +5,7 @@ add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototyp
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      api/*.c backend/*.c base/*.c doctor/*.c inspect/*.c io/*.c mux/*.c packing/*.c persist/*.c
-     purge/*.c record/*.c stream/*.c)
+     purge/*.c record/*.c search/*.c stream/*.c)
 
 if(NOT ACTSTORE_KAFKA)
   list(FILTER library_sources EXCLUDE REGEX "/persist/sources/kafka/librdkafka/[^/]*$")

@@ -122,15 +122,29 @@ enum {
 enum {
     ACTSTORE_MORE_NO = 0,
     ACTSTORE_MORE_YES = 1,
-    ACTSTORE_MORE_UNKNOWN = 2 /* the view filled the page; only the primary could tell */
+    ACTSTORE_MORE_UNKNOWN = 2,   /* the page is full, and telling would have cost more */
+    ACTSTORE_MORE_UNFINISHED = 3 /* a search used up its budget, so the answer may lack matches */
 };
+
+/* What is most often wanted of a record. Later versions may add members at the end. */
+typedef struct actstore_summary {
+    const char *id;
+    const char *name;
+    const char *package_name; /* "" outside a package */
+    int64_t start_ms;
+    int64_t end_ms;      /* 0 for a trigger */
+    int64_t duration_ms; /* -1 for a trigger; for a sequence, the sum of its steps */
+    int32_t status_code; /* 0 success; 1 application, 2 developer, 3 internal error */
+} actstore_summary;
 
 /* The whole answer as NUL-terminated JSON, as OpenWhisk's REST API would send it. */
 const char *actstore_result_json(const actstore_result *result, size_t *length);
 /* Records listed, counted, fetched, stored or deleted. A put that was skipped gives 0. */
 uint64_t actstore_result_count(const actstore_result *result);
-/* Record `index` of a list or stream, not NUL-terminated. NULL past the last. */
+/* Element `index` of a list, a batch or statistics, not NUL-terminated. NULL past the last. */
 const char *actstore_result_item(const actstore_result *result, size_t index, size_t *length);
+/* The same record, or at index 0 that of a get, with no JSON to parse. NULL past the last. */
+const actstore_summary *actstore_result_summary(const actstore_result *result, size_t index);
 /* Whether records follow this page: one of ACTSTORE_MORE_*. */
 int32_t actstore_result_more(const actstore_result *result);
 /* The query's "cursor" for the next page, or NULL if there is none. */
@@ -219,12 +233,13 @@ actstore_status actstore_get_async(actstore_store *store, const char *ns, const 
                                    int32_t part, actstore_callback callback, void *user,
                                    actstore_ticket *ticket, actstore_error **error);
 
-/* The same, but bounded as by a query's "max_bytes". The whole record counts, whatever `part`. */
+/* The same, but bounded as by a query's "max_bytes", in which the whole record counts, whatever
+ * `part`. It waits up to `wait_ms` for a missing record to be stored, by any process. */
 actstore_status actstore_get_within(actstore_store *store, const char *ns, const char *id,
-                                    int32_t part, size_t max_bytes, actstore_result **out,
-                                    actstore_error **error);
+                                    int32_t part, size_t max_bytes, int64_t wait_ms,
+                                    actstore_result **out, actstore_error **error);
 actstore_status actstore_get_within_async(actstore_store *store, const char *ns, const char *id,
-                                          int32_t part, size_t max_bytes,
+                                          int32_t part, size_t max_bytes, int64_t wait_ms,
                                           actstore_callback callback, void *user,
                                           actstore_ticket *ticket, actstore_error **error);
 
@@ -238,7 +253,8 @@ actstore_status actstore_delete_async(actstore_store *store, const char *ns, con
 
 /* ---- Lists ---- */
 
-/* A query for the newest 30 summaries of a namespace. */
+/* A query for the newest 30 summaries of a namespace. actstore_stats and actstore_list_all also
+ * take one for "*", which is every namespace. */
 actstore_status actstore_query_new(const char *ns, actstore_query **out, actstore_error **error);
 /*   name          "action" or "package/action"; "" for all
  *   since, upto   inclusive bounds on `start`: epoch ms, ISO-8601 with a zone, or an age ("15m")
@@ -247,17 +263,30 @@ actstore_status actstore_query_new(const char *ns, actstore_query **out, actstor
  *   docs          "false" for summaries; "true" for whole records; "stored" for their stored form
  *   status        "success", "failure", "application_error", "developer_error",
  *                 "internal_error" or a code from 0 to 3; "" for all
+ *   package       the actions of this package; "" for all
+ *   cause         the id of their parent; "" for all
+ *   grep          literal text in a log line, or in a string of the result; "" for all
  *   cursor        from actstore_result_cursor: go on after that page; "" to start over
  *   max_bytes     ACTSTORE_TOO_LARGE if the list needs more memory than about this; 0 for no bound
  */
 actstore_status actstore_query_set(actstore_query *query, const char *key, const char *value,
                                    actstore_error **error);
+/* Whether a whole record passes name, status, package, cause and grep: 1, 0, or -1 on failure. */
+int actstore_query_matches(const actstore_query *query, const char *json, size_t length);
+/* Tells how far a search has come: `reached_ms` is the last start that it examined, or 0. Runs on
+ * the I/O thread, and must not block. */
+typedef void (*actstore_progress_fn)(uint64_t examined, int64_t reached_ms, void *user);
+void actstore_query_set_progress(actstore_query *query, actstore_progress_fn progress, void *user);
 void actstore_query_free(actstore_query *query);
 
 /* The store's "limit.max", for a server that words its own refusals. 0 for NULL. */
 int64_t actstore_limit_max(const actstore_store *store);
 
-/* Lists records by `start`, then `activationId`, both descending. The JSON is an array. */
+/* Lists records by `start`, then `activationId`, both descending. The JSON is an array.
+ *
+ * With `package`, `cause` or `grep`, a list or count is a search, as are statistics and trees. A
+ * search has a budget (docs/reference/search.md), so check for ACTSTORE_MORE_UNFINISHED. Its cursor
+ * then goes on where it stopped. */
 actstore_status actstore_list(actstore_store *store, const actstore_query *query,
                               actstore_result **out, actstore_error **error);
 actstore_status actstore_list_async(actstore_store *store, const actstore_query *query,
@@ -271,12 +300,28 @@ actstore_status actstore_count_async(actstore_store *store, const actstore_query
                                      actstore_callback callback, void *user,
                                      actstore_ticket *ticket, actstore_error **error);
 
+/* Sums up the matches for each action, or for each namespace of a query for "*". The JSON is an
+ * array. Only that query is not bound by `timeout`. */
+actstore_status actstore_stats(actstore_store *store, const actstore_query *query,
+                               actstore_result **out, actstore_error **error);
+actstore_status actstore_stats_async(actstore_store *store, const actstore_query *query,
+                                     actstore_callback callback, void *user,
+                                     actstore_ticket *ticket, actstore_error **error);
+
+/* Finds all that one trigger or sequence caused, from the `id` of any member. The JSON is the
+ * root's summary, with "children". The query gives only its namespace, max_bytes and progress. */
+actstore_status actstore_tree(actstore_store *store, const actstore_query *query, const char *id,
+                              actstore_result **out, actstore_error **error);
+actstore_status actstore_tree_async(actstore_store *store, const actstore_query *query,
+                                    const char *id, actstore_callback callback, void *user,
+                                    actstore_ticket *ticket, actstore_error **error);
+
 /* ---- Streams ---- */
 
-/* Follows the query's namespace, name and status: first the stored records from its `since`, if
+/* Follows the query's namespace and filters: first the stored records from its `since`, if
  * it has one, then each record that arrives, however long ago it started. `token` is NULL, or
- * resumes from actstore_stream_token in place of `since`. A query with `upto` is refused, and its
- * other terms play no part. Does no I/O. */
+ * resumes from actstore_stream_token in place of `since`. A `limit` bounds each batch. A query
+ * with `upto` is refused, and its other keys play no part. Does no I/O. */
 actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
                                 const char *token, actstore_stream **out, actstore_error **error);
 
@@ -284,6 +329,11 @@ actstore_status actstore_follow(actstore_store *store, const actstore_query *que
  * order. It has ended when a result says ACTSTORE_MORE_NO. Does no I/O. */
 actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
                                 actstore_error **error);
+
+/* The same for every match of a query, in the form that `docs` asks for, and with no budget. Within
+ * one namespace they come in the order of a list, after its `cursor` and `skip`. */
+actstore_status actstore_list_all(actstore_store *store, const actstore_query *query,
+                                  actstore_stream **out, actstore_error **error);
 
 /* Fetches the next batch, which may be empty. A follower gets whole records, each once, oldest
  * first within a round or, if that is long, within each slice of it. ACTSTORE_MORE_NO ends the
@@ -299,6 +349,12 @@ actstore_status actstore_stream_next_async(actstore_stream *stream, actstore_cal
  * it loses nothing, and repeats at most an unfinished round. Not while a batch is in flight. */
 actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
                                       actstore_error **error);
+/* The same in at most 1,024 bytes, for a header. Resuming from it may repeat recent records. */
+actstore_status actstore_stream_short_token(actstore_stream *stream, const char **token,
+                                            actstore_error **error);
+/* Nonzero if two idle followers have come to the same place, so that whoever reads `other` can read
+ * `stream` from now on, and miss nothing. */
+int actstore_stream_can_replace(const actstore_stream *stream, const actstore_stream *other);
 /* Safe at any time, also after actstore_close; a batch in flight still calls back. */
 void actstore_stream_free(actstore_stream *stream);
 

@@ -20,6 +20,14 @@ const char *actstore_version(void)
     return ACTSTORE_VERSION;
 }
 
+bool handle_is_closing(actstore_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    bool closing = store->closing;
+    pthread_mutex_unlock(&store->lock);
+    return closing;
+}
+
 void handle_begin_close(actstore_store *store)
 {
     pthread_mutex_lock(&store->lock);
@@ -96,6 +104,7 @@ static void close_store(struct store *store)
 static void free_handle(actstore_store *store)
 {
     struct runtime *runtime = &store->runtime;
+    searcher_free(&store->searcher);
     close_store(store->front);
     close_store(store->mux ? mux_store(store->mux) : NULL);
     close_store(store->local_view ? &store->local_view->store : NULL);
@@ -197,6 +206,7 @@ static actstore_error *open_layers(actstore_store *store, const struct simulated
     error = error ? error : mux_open(runtime, store->tiers, store->local_view, &store->mux);
     error = error ? error
                   : packing_open(mux_store(store->mux), store->tiers[TIER_PRIMARY], &store->front);
+    searcher_init(&store->searcher, store->front, store->tiers[TIER_PRIMARY], store->mux);
     return error || store->tiers[TIER_VIEW]->has.provisioned ? error : init_if_new(store);
 }
 

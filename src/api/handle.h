@@ -3,6 +3,7 @@
 
 #include "api/config.h"
 #include "mux/mux.h"
+#include "search/search.h"
 
 #include <pthread.h>
 
@@ -24,6 +25,7 @@ struct actstore_store {
 
     /* I/O thread only. */
     struct runtime runtime;
+    struct searcher searcher;
     struct timer inbox_timer;
     int64_t grace_until_tick;
 
@@ -57,5 +59,7 @@ actstore_error *handle_open_simulated(const actstore_config *config,
 
 /* The first half of actstore_close, which does not wait. */
 void handle_begin_close(actstore_store *store);
+/* Whether that has been called. It takes the lock. */
+bool handle_is_closing(actstore_store *store);
 /* I/O thread: takes closing a step further, and says whether actstore_close need not wait. */
 bool handle_has_wound_down(actstore_store *store);

@@ -1,6 +1,7 @@
 /* actstore_list and actstore_count. */
 #include "api/operation.h"
 #include "api/query.h"
+#include "api/searches.h"
 
 #include <inttypes.h>
 
@@ -71,9 +72,13 @@ int64_t actstore_limit_max(const actstore_store *store)
 static actstore_status submit(actstore_store *store, const struct operation_kind *kind,
                               const actstore_query *query, struct reply_to reply_to)
 {
-    actstore_error *refusal = store && query
-                                  ? query_check_limit(query, store->config->settings.limit_max)
-                                  : error_null_argument();
+    actstore_error *refusal = store && query ? query_check_namespace(query) : error_null_argument();
+    if (store && query && !refusal) {
+        refusal = query_check_limit(query, store->config->settings.limit_max);
+    }
+    if (query && !refusal && filter_needs_scan(&query->filter)) {
+        return searches_submit(store, kind->start == start_count, query, reply_to);
+    }
     struct list_operation *self =
         query && !refusal ? operation_new(store, kind, sizeof *self) : NULL;
     if (self) {

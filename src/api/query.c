@@ -130,7 +130,8 @@ actstore_status actstore_query_set(actstore_query *query, const char *key, const
 
 static actstore_error *query_new(const char *ns, actstore_query **out)
 {
-    actstore_error *error = check_entity_name("namespace", span_of(ns));
+    actstore_error *error =
+        strcmp(ns, EVERY_NAMESPACE) == 0 ? NULL : check_entity_name("namespace", span_of(ns));
     if (error) {
         return error;
     }
@@ -152,6 +153,14 @@ actstore_status actstore_query_new(const char *ns, actstore_query **out, actstor
     return error_deliver(ns && out ? query_new(ns, out) : error_null_argument(), error);
 }
 
+void actstore_query_set_progress(actstore_query *query, actstore_progress_fn progress, void *user)
+{
+    if (query) {
+        query->progress = progress;
+        query->progress_user = user;
+    }
+}
+
 void actstore_query_free(actstore_query *query)
 {
     free(query);
@@ -168,6 +177,18 @@ actstore_error *query_check_limit(const actstore_query *query, int64_t limit_max
                      query->limit, limit_max);
 }
 
+actstore_error *query_check_namespace(const actstore_query *query)
+{
+    return check_entity_name("namespace", span_of(query->ns));
+}
+
+actstore_error *query_check_order(const actstore_query *query)
+{
+    return query_is_of_all(query) && (query->skip || query->after.id[0])
+               ? error_new(ACTSTORE_INVALID, "a query of every namespace takes no skip or cursor")
+               : NULL;
+}
+
 static int64_t resolve(struct moment moment, int64_t now_ms, int64_t otherwise)
 {
     return moment.kind == MOMENT_NONE   ? otherwise
@@ -179,7 +200,7 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
 {
     int64_t limit =
         query->limit == SETTING_UNSET ? min_i64(DEFAULT_LIMIT, limit_max) : query->limit;
-    return (struct query){.ns = query->ns,
+    return (struct query){.ns = query_is_of_all(query) ? NULL : query->ns,
                           .filter = &query->filter,
                           .since_ms = resolve(query->since, now_ms, 0),
                           .upto_ms = resolve(query->upto, now_ms, FOREVER_MS),
@@ -189,4 +210,14 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
                           .asks_for_most = limit == 0,
                           .detail = query->form == FORM_SUMMARY ? DETAIL_SUMMARY : DETAIL_FULL,
                           .max_bytes = (size_t)query->max_bytes};
+}
+
+int actstore_query_matches(const actstore_query *query, const char *json, size_t length)
+{
+    struct record *record = NULL;
+    struct json_cursor cursor = json_cursor_of((struct span){json, length});
+    actstore_error_free(query && json ? record_load(&cursor, &record, NULL) : NULL);
+    int matches = record ? filter_matches(&query->filter, record) : -1;
+    record_release(record);
+    return matches;
 }

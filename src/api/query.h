@@ -25,9 +25,20 @@ struct actstore_query {
     int64_t max_bytes; /* or 0 */
     enum record_form form;
     struct sort_key after; /* none while its id is "" */
+    actstore_progress_fn progress;
+    void *progress_user;
 };
 
+static inline bool query_is_of_all(const actstore_query *query)
+{
+    return strcmp(query->ns, EVERY_NAMESPACE) == 0;
+}
+
 actstore_error *query_check_limit(const actstore_query *query, int64_t limit_max);
+/* For an operation that needs one namespace. */
+actstore_error *query_check_namespace(const actstore_query *query);
+/* For one that takes all, whose records have no order to skip or go on in. */
+actstore_error *query_check_order(const actstore_query *query);
 /* The store's form of the query, which borrows from it. */
 struct query query_resolve(const actstore_query *query, int64_t limit_max, int64_t now_ms);
 void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE]);

@@ -33,47 +33,97 @@ static const char *const explanations[REASON_COUNT] = {
         ("this handle's last answer from the primary is newer than the view, and held no match"),
 };
 
-static void begin_array(actstore_result *result, const struct rows *rows, enum record_form form)
+/* The texts may still move, so link_summaries points to them at the end. */
+static void add_summary(actstore_result *result, const struct record *record)
+{
+    const actstore_summary summary = {.start_ms = record->start_ms,
+                                      .end_ms = record->end_ms,
+                                      .duration_ms = record_duration_ms(record),
+                                      .status_code = record->status_code};
+    buffer_append(&result->summaries, &summary, sizeof summary);
+    const char *action = record_action(record);
+    const char *slash = strchr(action, '/');
+    const char *name = slash ? slash + 1 : action;
+    buffer_append(&result->names, record->id, sizeof record->id);
+    buffer_append(&result->names, name, strlen(name) + 1);
+    buffer_append(&result->names, action, slash ? (size_t)(slash - action) : 0);
+    buffer_append(&result->names, "", 1);
+}
+
+static void link_summaries(actstore_result *result)
+{
+    actstore_summary *summary = (void *)result->summaries.data;
+    const char *text = result->names.data;
+    for (size_t left = result->names.failed ? 0 : result->summaries.length / sizeof *summary;
+         left > 0; left--, summary++) {
+        summary->id = text;
+        summary->name = text += ACTIVATION_ID_SIZE;
+        summary->package_name = text += strlen(text) + 1;
+        text += strlen(text) + 1;
+    }
+}
+
+static void begin_element(actstore_result *result)
+{
+    struct buffer *json = &result->json;
+    buffer_append(json, result->count++ > 0 ? "," : "[", 1);
+    buffer_append(&result->offsets, &json->length, sizeof json->length);
+}
+
+void result_add_record(actstore_result *result, const struct record *record, enum record_form form)
+{
+    begin_element(result);
+    record_render(record, form, &result->json);
+    add_summary(result, record);
+}
+
+void result_add_json(actstore_result *result, struct span json)
+{
+    begin_element(result);
+    buffer_append_span(&result->json, json);
+}
+
+void result_end_array(actstore_result *result)
+{
+    struct buffer *json = &result->json;
+    buffer_append_text(json, result->count ? "]" : "[]");
+    buffer_append(&result->offsets, &json->length, result->count ? sizeof json->length : 0);
+    link_summaries(result);
+}
+
+void result_set_record(actstore_result *result, const struct record *record, enum record_form form)
+{
+    buffer_reserve(&result->json, record->size + RENDERING_BYTES);
+    record_render(record, form, &result->json);
+    add_summary(result, record);
+    link_summaries(result);
+}
+
+static void reserve(actstore_result *result, const struct rows *rows, enum record_form form)
 {
     buffer_reserve(&result->json,
                    (form == FORM_SUMMARY ? 0 : rows->bytes) + rows->count * RENDERING_BYTES + 2);
-    buffer_append_text(&result->json, "[");
-}
-
-static void add_item(actstore_result *result, const struct record *record, enum record_form form)
-{
-    struct buffer *json = &result->json;
-    buffer_append(json, ",", result->count++ > 0);
-    buffer_append(&result->offsets, &json->length, sizeof json->length);
-    record_render(record, form, json);
-}
-
-static void end_array(actstore_result *result)
-{
-    struct buffer *json = &result->json;
-    buffer_append_text(json, "]");
-    buffer_append(&result->offsets, &json->length, result->count ? sizeof json->length : 0);
 }
 
 void result_set_rows(actstore_result *result, const struct rows *rows, enum record_form form)
 {
-    begin_array(result, rows, form);
+    reserve(result, rows, form);
     for (size_t i = 0; i < rows->count; i++) {
-        add_item(result, rows->items[i].record, form);
+        result_add_record(result, rows->items[i].record, form);
     }
-    end_array(result);
+    result_end_array(result);
 }
 
 void result_take_rows(actstore_result *result, struct rows *rows, enum record_form form)
 {
-    begin_array(result, rows, form);
+    reserve(result, rows, form);
     for (size_t i = 0; i < rows->count; i++) {
-        add_item(result, rows->items[i].record, form);
+        result_add_record(result, rows->items[i].record, form);
         record_release(rows->items[i].record);
         rows->items[i].record = NULL;
     }
     rows->bytes = 0;
-    end_array(result);
+    result_end_array(result);
 }
 
 void result_set_verdict(actstore_result *result, struct verdict verdict)
@@ -95,7 +145,8 @@ void result_set_verdict(actstore_result *result, struct verdict verdict)
 
 actstore_error *result_check(const actstore_result *result)
 {
-    bool failed = result->json.failed || result->offsets.failed || result->explanation.failed;
+    bool failed = result->json.failed || result->offsets.failed || result->explanation.failed ||
+                  result->summaries.failed || result->names.failed;
     return failed ? error_no_memory() : NULL;
 }
 
@@ -122,6 +173,12 @@ const char *actstore_result_item(const actstore_result *result, size_t index, si
         *length = exists ? offsets[index + 1] - offsets[index] - 1 : 0;
     }
     return exists ? result->json.data + offsets[index] : NULL;
+}
+
+const actstore_summary *actstore_result_summary(const actstore_result *result, size_t index)
+{
+    const actstore_summary *summaries = (const void *)result->summaries.data;
+    return index < result->summaries.length / sizeof *summaries ? &summaries[index] : NULL;
 }
 
 int32_t actstore_result_more(const actstore_result *result)
@@ -165,6 +222,8 @@ void actstore_result_free(actstore_result *result)
     if (result) {
         buffer_free(&result->json);
         buffer_free(&result->offsets);
+        buffer_free(&result->summaries);
+        buffer_free(&result->names);
         buffer_free(&result->explanation);
         free(result);
     }

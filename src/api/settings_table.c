@@ -89,6 +89,11 @@ const struct setting settings_table[] = {
     {SETTING("metrics.namespaces", metrics_namespaces, NUMBER, "10",
              "how many of the costliest namespaces the metrics name"),
      BETWEEN(0, 32)},
+    {SETTING("scan.max", scan_max, NUMBER, "2000000", "the most records that one search examines"),
+     BETWEEN(1, FOREVER_MS)},
+    {SETTING("scan.max_ru", scan_max_ru, NUMBER, "1000",
+             "the most RU/s that a handle's searches spend together; 0 for no limit"),
+     BETWEEN(0, 100000000)},
     {SETTING("level.blocking", level_blocking, CHOICE, "STORE_ALWAYS",
              "which blocking calls are stored: also STORE_FAILURES or "
              "STORE_FAILURES_NOT_APPLICATION_ERRORS"),

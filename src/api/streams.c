@@ -1,4 +1,4 @@
-/* actstore_follow, actstore_export and their batches. */
+/* actstore_follow, actstore_export, actstore_list_all and their batches. */
 #include "api/operation.h"
 #include "api/query.h"
 #include "base/fork.h"
@@ -11,6 +11,7 @@ struct actstore_stream {
     uint64_t generation; /* the store's, which it may outlive */
     struct stream *source;
     struct follower *follower; /* the same, or NULL for an export */
+    enum record_form form;
     struct buffer token;
     atomic_int holders; /* the caller, and a batch in flight */
 };
@@ -32,24 +33,54 @@ void actstore_stream_free(actstore_stream *stream)
     }
 }
 
+/* Each gives a new stream its source. `text` is a token or a namespace. */
+typedef actstore_error *stream_starter(actstore_stream *stream, const actstore_query *query,
+                                       const char *text);
+
+static struct query resolve(const actstore_stream *stream, const actstore_query *query)
+{
+    return query_resolve(query, 1, runtime_wall_ms(&stream->store->runtime));
+}
+
 static actstore_error *start_following(actstore_stream *stream, const actstore_query *query,
                                        const char *token)
 {
     if (query->upto.kind != MOMENT_NONE) {
         return error_new(ACTSTORE_INVALID, "a follower has no end, so its query takes no upto");
     }
-    int64_t now_ms = runtime_wall_ms(&stream->store->runtime);
-    struct query filter = query_resolve(query, 1, now_ms);
+    struct query filter = resolve(stream, query);
     filter.since_ms = query->since.kind == MOMENT_NONE ? FOREVER_MS : filter.since_ms;
+    filter.limit = (size_t)max_i64(query->limit, 0);
     actstore_error *error =
         follower_new(&filter, &stream->store->runtime, token, &stream->follower);
     stream->source = error ? NULL : &stream->follower->stream;
+    stream->form = FORM_EXTENDED;
     return error;
 }
 
-/* Follows if there is a query, and otherwise exports. `text` is the token or the namespace. */
-static actstore_status open_stream(actstore_store *store, const actstore_query *query,
-                                   const char *text, actstore_error *failure, actstore_stream **out,
+static actstore_error *start_exporting(actstore_stream *stream, const actstore_query *query,
+                                       const char *ns)
+{
+    (void)query;
+    struct query everything = query_all(ns);
+    everything.detail = DETAIL_FULL;
+    stream->form = FORM_STORED;
+    return exporter_new(&everything, true, &stream->source);
+}
+
+static actstore_error *start_listing(actstore_stream *stream, const actstore_query *query,
+                                     const char *unused)
+{
+    (void)unused;
+    struct query matches = resolve(stream, query);
+    stream->form = query->form;
+    return exporter_new(&matches, false, &stream->source);
+}
+
+/* Takes over `failure`, which is NULL unless the arguments were bad. */
+static actstore_status open_stream(actstore_store *store, stream_starter *start,
+                                   const actstore_query *query, const char *text,
+                                   actstore_error *failure, actstore_stream **out,
                                    actstore_error **error)
 {
     if (!failure) {
@@ -60,8 +91,7 @@ static actstore_status open_stream(actstore_store *store, const actstore_query *
         stream->store = store;
         stream->generation = fork_generation();
         atomic_init(&stream->holders, 1);
-        failure =
-            query ? start_following(stream, query, text) : exporter_new(text, &stream->source);
+        failure = start(stream, query, text);
     } else if (!failure) {
         failure = error_no_memory();
     }
@@ -77,14 +107,22 @@ static actstore_status open_stream(actstore_store *store, const actstore_query *
 actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
                                 const char *token, actstore_stream **out, actstore_error **error)
 {
-    return open_stream(store, query, token, query ? NULL : error_null_argument(), out, error);
+    return open_stream(store, start_following, query, token,
+                       query ? query_check_namespace(query) : error_null_argument(), out, error);
 }
 
 actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
                                 actstore_error **error)
 {
-    return open_stream(store, NULL, ns, ns ? check_entity_name("namespace", span_of(ns)) : NULL,
-                       out, error);
+    return open_stream(store, start_exporting, NULL, ns,
+                       ns ? check_entity_name("namespace", span_of(ns)) : NULL, out, error);
+}
+
+actstore_status actstore_list_all(actstore_store *store, const actstore_query *query,
+                                  actstore_stream **out, actstore_error **error)
+{
+    return open_stream(store, start_listing, query, NULL,
+                       query ? query_check_order(query) : error_null_argument(), out, error);
 }
 
 static actstore_error *check_idle(const actstore_stream *stream)
@@ -95,8 +133,8 @@ static actstore_error *check_idle(const actstore_stream *stream)
                : error_new(ACTSTORE_MISUSE, "a batch of this stream is still in flight");
 }
 
-actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
-                                      actstore_error **error)
+static actstore_status lend_token(actstore_stream *stream, bool is_short, const char **token,
+                                  actstore_error **error)
 {
     if (!stream || !token) {
         return error_deliver(error_null_argument(), error);
@@ -109,21 +147,42 @@ actstore_status actstore_stream_token(actstore_stream *stream, const char **toke
         return error_deliver(refusal, error);
     }
     buffer_clear(&stream->token);
-    follower_token(stream->follower, &stream->token);
+    follower_token(stream->follower, is_short, &stream->token);
     *token = stream->token.failed ? NULL : stream->token.data;
     return error_deliver(*token ? NULL : error_no_memory(), error);
+}
+
+actstore_status actstore_stream_token(actstore_stream *stream, const char **token,
+                                      actstore_error **error)
+{
+    return lend_token(stream, false, token, error);
+}
+
+actstore_status actstore_stream_short_token(actstore_stream *stream, const char **token,
+                                            actstore_error **error)
+{
+    return lend_token(stream, true, token, error);
+}
+
+static bool is_idle_follower(const actstore_stream *stream)
+{
+    return stream && stream->follower && stream->holders == 1;
+}
+
+int actstore_stream_can_replace(const actstore_stream *stream, const actstore_stream *other)
+{
+    return is_idle_follower(stream) && is_idle_follower(other) && stream->store == other->store &&
+           follower_can_replace(stream->follower, other->follower);
 }
 
 /* All that can fail happens here, before the stream moves on. */
 static actstore_error *render_batch(struct stream_batch *batch, const struct rows *rows)
 {
     struct batch_operation *self = batch->call.user;
-    const struct follower *follower = self->stream->follower;
     actstore_result *result = self->operation.result;
-    result_set_rows(result, rows, follower ? FORM_EXTENDED : FORM_STORED);
-    if (follower) {
-        result_set_verdict(result, follower->verdict);
-    }
+    result_set_rows(result, rows, self->stream->form);
+    result_set_verdict(result, batch->verdict);
+    result->source = batch->sources;
     return result_check(result);
 }
 

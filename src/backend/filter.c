@@ -1,5 +1,7 @@
 #include "backend/filter.h"
 
+#include "base/utf8.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,9 +28,15 @@ static actstore_error *parse_name(const char *ns, const char *value, char out[TE
     return error;
 }
 
+/* A query of every namespace has "*" in the namespace's place. */
+static const char *after_namespace(const char *path)
+{
+    return path + strcspn(path, "/");
+}
+
 static bool has_name(const struct record *record, const char *term)
 {
-    return strcmp(record->nspath, term) == 0;
+    return strcmp(after_namespace(record->nspath), after_namespace(term)) == 0;
 }
 
 static actstore_error *parse_status(const char *ns, const char *value, char out[TERM_SIZE])
@@ -76,6 +84,61 @@ static bool has_status(const struct record *record, const char *term)
     return codes_of(term) >> record->status_code & 1;
 }
 
+static actstore_error *parse_package(const char *ns, const char *value, char out[TERM_SIZE])
+{
+    snprintf(out, TERM_SIZE, "%s/%.*s/", ns, NAME_SIZE - 1, value);
+    return check_entity_name("package", span_of(value));
+}
+
+static bool is_in_package(const struct record *record, const char *term)
+{
+    return span_starts_with(span_of(after_namespace(record->nspath)), after_namespace(term));
+}
+
+static actstore_error *parse_cause(const char *ns, const char *value, char out[TERM_SIZE])
+{
+    (void)ns;
+    snprintf(out, ACTIVATION_ID_SIZE, "%s", value);
+    return error_context(check_activation_id(span_of(value)), "cause");
+}
+
+const char *filter_cause_of(const struct record *record, char room[ACTIVATION_ID_SIZE])
+{
+    return record_cause(record, room) ? room : record->end_ms == 0 ? CAUSE_OF_TRIGGERS : NULL;
+}
+
+static bool has_cause(const struct record *record, const char *term)
+{
+    char room[ACTIVATION_ID_SIZE];
+    const char *cause = filter_cause_of(record, room);
+    return cause && strcmp(cause, term) == 0;
+}
+
+static actstore_error *parse_grep(const char *ns, const char *value, char out[TERM_SIZE])
+{
+    (void)ns;
+    struct span text = span_of(value);
+    if (text.length > JSON_SOUGHT_MAX_BYTES) {
+        return error_new(ACTSTORE_INVALID, "the text for grep has %zu bytes, and the limit is %d",
+                         text.length, JSON_SOUGHT_MAX_BYTES);
+    }
+    for (size_t at = 0, length = 0; at < text.length; at += length) {
+        length = utf8_sequence_length((const unsigned char *)value + at, text.length - at);
+        if (length == 0) {
+            return error_new(ACTSTORE_INVALID, "byte %zu of the text for grep is not UTF-8",
+                             at + 1);
+        }
+    }
+    memcpy(out, text.data, text.length + 1);
+    return NULL;
+}
+
+static bool has_text(const struct record *record, const char *term)
+{
+    return json_holds_text(record->logs, span_of(term)) ||
+           json_holds_text(record->result, span_of(term));
+}
+
 static const struct {
     const char *key;
     /* Writes the one spelling that the filter keeps of a value that is not empty. */
@@ -84,6 +147,9 @@ static const struct {
 } terms[] = {
     [TERM_NAME] = {"name", parse_name, has_name},
     [TERM_STATUS] = {"status", parse_status, has_status},
+    [TERM_PACKAGE] = {"package", parse_package, is_in_package},
+    [TERM_CAUSE] = {"cause", parse_cause, has_cause},
+    [TERM_GREP] = {"grep", parse_grep, has_text},
 };
 _Static_assert(COUNT_OF(terms) == TERM_COUNT, "each term needs a row");
 
@@ -127,6 +193,30 @@ bool filter_matches(const struct filter *filter, const struct record *record)
         }
     }
     return true;
+}
+
+bool filter_needs_scan(const struct filter *filter)
+{
+    bool needed = false;
+    for (enum term term = FIRST_SCANNED_TERM; term < TERM_COUNT; term++) {
+        needed |= filter_term(filter, term) != NULL;
+    }
+    return needed;
+}
+
+bool filter_rules_out(const struct filter *filter, struct span json)
+{
+    const char *package = filter_term(filter, TERM_PACKAGE);
+    const char *cause = filter_term(filter, TERM_CAUSE);
+    const char *const texts[] = {package ? after_namespace(package) : NULL,
+                                 cause && strcmp(cause, CAUSE_OF_TRIGGERS) != 0 ? cause : NULL,
+                                 filter_term(filter, TERM_GREP)};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (texts[i] && !json_may_hold_text(json, texts[i])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Each term is preceded by its length, so that no text can pass for the start of another term. */

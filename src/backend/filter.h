@@ -5,17 +5,31 @@
  * then come back short. So a filter is nothing but an array of texts, one for each term, and its
  * key, hash and copy cover a new term without being told of it.
  *
+ * A tier applies the first two terms exactly. The others are *scanned*: there is not always an
+ * index for them, and a tier cannot see inside a packed record. So a tier's list may also hold rows
+ * that fail them, and whoever asked for it applies filter_matches. See search/search.h.
+ *
  * To add a term, see docs/internals/architecture.md. */
 #pragma once
 
 #include "record/record.h"
 
 enum term {
-    TERM_NAME,   /* the record's nspath: "namespace/action" or "namespace/package/action" */
-    TERM_STATUS, /* a number whose bit N selects status code N; the bits are one unbroken run */
+    TERM_NAME,    /* the record's nspath: "namespace/action" or "namespace/package/action" */
+    TERM_STATUS,  /* a number whose bit N selects status code N; the bits are one unbroken run */
+    TERM_PACKAGE, /* what the nspath begins with: "namespace/package/" */
+    TERM_CAUSE,   /* the id of the record's parent */
+    TERM_GREP,    /* text in a log line, or in a string of the result */
     TERM_COUNT
 };
 
+/* What stands for the namespace in a query of all. No name can be this. */
+#define EVERY_NAMESPACE "*"
+/* A value of TERM_CAUSE that users cannot give: the records that have neither a cause nor an end.
+ */
+#define CAUSE_OF_TRIGGERS "-"
+
+#define FIRST_SCANNED_TERM TERM_PACKAGE
 #define TERM_SIZE NSPATH_SIZE
 
 /* Plain data, copied by assignment. Zeroed, or a NULL pointer to one, it matches every record. */
@@ -42,9 +56,15 @@ void filter_list_keys(struct buffer *out);
 actstore_error *filter_set(struct filter *filter, const char *ns, enum term term,
                            const char *value);
 
-/* What a filter means. Each backend says the same in its own query language, and its tests hold it
- * to this. */
+/* What a filter means, for a whole record of its namespace. Each backend says the same in its own
+ * query language, and its tests hold it to this. */
 bool filter_matches(const struct filter *filter, const struct record *record);
+/* The one value of TERM_CAUSE that the record matches, or NULL. It may be written into `room`. */
+const char *filter_cause_of(const struct record *record, char room[ACTIVATION_ID_SIZE]);
+/* Whether any scanned term is set. */
+bool filter_needs_scan(const struct filter *filter);
+/* True only if the record with this JSON text fails a scanned term. Far quicker than parsing it. */
+bool filter_rules_out(const struct filter *filter, struct span json);
 
 /* Equal for two filters of a namespace only if all their terms are. */
 void filter_key(const struct filter *filter, const char *ns, char out[FILTER_KEY_SIZE]);

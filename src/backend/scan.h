@@ -11,8 +11,11 @@ struct scan {
     enum walk_kind kind;
     struct query query;
     int64_t generation;
-    /* For one namespace of the primary: read it by lists, newest first. A walk keeps no order. */
-    bool in_list_order;
+    /* NULL, or read one namespace by this store's lists, newest first, and leave `tier` alone. A
+     * walk keeps no order. The query's cursor says where to begin, and its limit, unless that is 0,
+     * how many rows the first page should have. */
+    struct store *lists;
+    size_t most_rows; /* 0, or a bound on the next list's limit */
 
     /* Outputs, until the next page is read. */
     struct rows page;  /* may be empty, also before the end */
@@ -20,6 +23,10 @@ struct scan {
     bool finished;     /* no page follows this one */
     int64_t read_tick; /* when the page was asked for */
     const struct row *row; /* from scan_next; NULL at the end */
+    /* Of the lists so far. The verdict is the last that needed the primary, or else the first. */
+    struct sort_key last;
+    struct verdict verdict;
+    int32_t sources; /* ACTSTORE_VIEW and ACTSTORE_PRIMARY */
 
     /* Private to scan.c. */
     struct call row_call;
@@ -30,8 +37,7 @@ struct scan {
         struct store_list list;
     } step;
     struct buffer position; /* of a walk */
-    struct sort_key last;   /* of the lists */
-    unsigned halvings;      /* of the lists' limit */
+    size_t list_rows;       /* the next list's limit */
 };
 
 /* Replaces the page by the next, within the call's job. */

@@ -24,10 +24,11 @@ int64_t partition_generation(struct span partition)
 void query_key(const struct query *query, char out[QUERY_KEY_SIZE])
 {
     const struct sort_key *after = query->after;
-    int length = snprintf(out, QUERY_KEY_SIZE - FILTER_KEY_SIZE,
-                          "%" PRIx64 ".%" PRIx64 ".%zx.%zx.%zx.%d.%" PRIx64 ".%s.",
-                          (uint64_t)query->since_ms, (uint64_t)query->upto_ms, query->skip,
-                          query->limit, query->max_bytes, (int)query->detail,
-                          after ? (uint64_t)after->start_ms : 0, after ? after->id : "");
+    int length =
+        snprintf(out, QUERY_KEY_SIZE - FILTER_KEY_SIZE,
+                 "%" PRIx64 ".%" PRIx64 ".%zx.%zx.%zx.%d.%" PRIx64 ".%s.",
+                 (uint64_t)query->since_ms, (uint64_t)query->upto_ms, query->skip, query->limit,
+                 query->max_bytes, (int)query->detail * 2 + query->has_had_round,
+                 after ? (uint64_t)after->start_ms : 0, after ? after->id : "");
     filter_key(query->filter, query->ns, out + length);
 }

@@ -41,6 +41,8 @@ struct query {
     size_t skip;        /* a tier is never asked to skip */
     size_t limit;       /* for a tier, 0 means every match, in any order */
     bool asks_for_most; /* the caller gave limit=0, as `wsk activation poll` does */
+    /* It is a later page of a question whose verdict said so, and need be no fresher than that. */
+    bool has_had_round;
     enum detail detail;
     /* 0, or about how much memory the list may take. A store that finds it needs more fails with
      * ACTSTORE_TOO_LARGE, as early as it can. */
@@ -69,8 +71,9 @@ struct verdict {
     enum reason reason;
     int64_t complete_from_ms; /* when the view was trusted */
     int64_t watermark_ms;     /* 0 unless a persister's watermark was consulted */
-    int64_t as_of_ms; /* a poll shows what the primary stored before this; 0 in a fresh answer */
-    int32_t more;     /* ACTSTORE_MORE_* */
+    int64_t as_of_ms;   /* a poll shows what the primary stored before this; 0 in a fresh answer */
+    int32_t more;       /* ACTSTORE_MORE_* */
+    bool has_had_round; /* a round of the local view has brought all that was stored when asked */
 };
 
 /* A write to the view that a primary with `commits_view` makes in the same commit as its own.
@@ -152,7 +155,8 @@ struct store_ops {
     /* A tier writes a tombstone whatever the key holds. Above the tiers, ACTSTORE_NOT_FOUND if
      * there was no live record. */
     void (*del)(struct store *store, struct store_delete *del);
-    /* Exactly the first `limit` live matches, in list order. */
+    /* Exactly the first `limit` live matches, in list order. With a scanned term (filter.h) there
+     * may be other rows among them, with or without their records, and there is no count. */
     void (*list)(struct store *store, struct store_list *list);
     void (*count)(struct store *store, struct store_list *list);
     /* Only when no call is in flight. */

@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #define JSON_MAX_DEPTH 512
+#define JSON_SOUGHT_MAX_BYTES 512
 
 /* What json_validate noticed on the way. */
 struct json_traits {
@@ -58,6 +59,11 @@ struct span json_decode(struct span quoted, char *out, size_t size);
 /* Reads the escape that starts at `at`, and both halves of a surrogate pair. Returns its length,
  * or 0 if it is malformed. */
 size_t json_read_escape(const char *at, const char *end, uint32_t *code);
+/* Whether some string inside `value`, other than a member's name, holds `text` once its escapes are
+ * decoded. `text` has 1 to JSON_SOUGHT_MAX_BYTES bytes. */
+bool json_holds_text(struct span value, struct span text);
+/* A quick look at the bytes, which is false only if json_holds_text would be. */
+bool json_may_hold_text(struct span value, const char *text);
 /* Copies `value` without the white space between tokens, and returns the new length. */
 size_t json_compact(struct span value, char *out);
 /* Undoes what a service that keeps doubles did to their spelling: 0.33333333333333331 becomes

@@ -69,6 +69,8 @@ struct settings {
     int64_t queue_max;
     int64_t limit_max;
     int64_t metrics_namespaces;
+    int64_t scan_max;          /* records */
+    int64_t scan_max_ru;       /* a second; 0 for no limit */
     int64_t level_blocking;    /* enum store_level */
     int64_t level_nonblocking; /* enum store_level */
     int64_t clock_now_ms;      /* or SETTING_UNSET for the system's clock */

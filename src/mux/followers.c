@@ -23,6 +23,12 @@ const struct coverage *view_reader_coverage(const struct view_reader *reader)
     return &reader->coverage;
 }
 
+struct tier *view_reader_fresh_local_view(const struct view_reader *reader)
+{
+    return reader->coverage.trusted && reader->has_had_round ? mux_read_view(reader->cache->mux)
+                                                             : NULL;
+}
+
 void view_reader_count_round(struct view_reader *reader, enum reason reason)
 {
     struct mux *mux = reader->cache->mux;

@@ -399,6 +399,7 @@ static actstore_error *answer(struct coroutine *co, actstore_error *error)
     if (!self->counting) {
         record_ages(self);
     }
+    verdict->has_had_round = self->reader.has_had_round;
     self->mux->runtime->metrics.answers[verdict->reason]++;
     tell_of_reader(self);
     CO_END();
@@ -419,6 +420,7 @@ void mux_answer(struct mux *mux, struct store_list *list, bool counting, bool is
     }
     self->mux = mux;
     self->reader.cache = ns_hold(mux, list->query.ns);
+    self->reader.has_had_round = list->query.has_had_round;
     self->request = list;
     self->counting = counting;
     self->is_poll = is_poll;

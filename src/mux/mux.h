@@ -152,7 +152,7 @@ void mux_end_purge(struct mux *mux, struct mux_purge *purge, struct call *call);
 /* The feed has told of a purge. A copy that waits is now made only if its record is still there. */
 void mux_notice_purge(struct mux *mux);
 
-/* ---- For followers ---- */
+/* ---- For followers and searches ---- */
 
 /* One slice's use of the view, for one namespace. NULL without memory. A local view is first
  * brought up to date, where that is quick, for a follower that `is_new` or whose handle has written
@@ -172,6 +172,13 @@ void view_reader_list(struct view_reader *reader, struct store_list *list);
  * on. Otherwise frees them, and says why the primary must be asked. */
 enum reason view_reader_judge(struct view_reader *reader, struct store_list *list,
                               actstore_error *error);
+
+/* A local view covers all namespaces alike, so any reader's coverage also holds for a walk of it.
+ * NULL unless there is one that is trusted, and has all that was stored when the reader was opened.
+ */
+struct tier *view_reader_fresh_local_view(const struct view_reader *reader);
+/* Whether the coverage still holds, after such a walk. */
+bool view_reader_still_holds(const struct view_reader *reader);
 
 /* Counts who answered, and lets writers know that somebody wants this namespace's copies. */
 void view_reader_count_round(struct view_reader *reader, enum reason reason);

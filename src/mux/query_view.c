@@ -111,7 +111,7 @@ bool view_reader_is_outdated(const struct view_reader *reader)
 }
 
 /* The margin covers the time that the view takes, unless the clock jumps or the process stalls. */
-static bool coverage_holds(const struct view_reader *reader)
+bool view_reader_still_holds(const struct view_reader *reader)
 {
     struct mux *mux = reader->cache->mux;
     int64_t margin_ms = mux->local ? mux->local->timing.margin_ms : mux->timing.margin_ms;
@@ -124,7 +124,7 @@ enum reason view_reader_judge(struct view_reader *reader, struct store_list *lis
 {
     struct mux *mux = reader->cache->mux;
     enum reason reason = REASON_VIEW_COMPLETE;
-    if (error || !coverage_holds(reader)) {
+    if (error || !view_reader_still_holds(reader)) {
         reason = REASON_VIEW_FAILED;
     } else if (coverage_doubts(&reader->coverage, &list->rows)) {
         reason = REASON_DOUBTFUL_COPY;

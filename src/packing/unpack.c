@@ -144,7 +144,7 @@ static void drop_empty_rows(struct rows *rows)
 {
     size_t kept = 0;
     for (size_t i = 0; i < rows->count; i++) {
-        if (rows->items[i].record || rows->items[i].deleted_ns) {
+        if (rows->items[i].key.id[0]) {
             rows->items[kept++] = rows->items[i];
         }
     }

@@ -35,3 +35,18 @@ void annotations_find_origin(struct span annotations, struct span *path, struct 
         }
     }
 }
+
+struct span record_annotation(const struct record *record, const char *key)
+{
+    if (!json_may_hold_text(record->annotations, key)) {
+        return (struct span){0};
+    }
+    struct json_cursor cursor = json_cursor_of(record->annotations);
+    json_enter(&cursor, '[');
+    for (struct annotation annotation; annotations_next(&cursor, &annotation);) {
+        if (json_spells(annotation.key, key)) {
+            return annotation.value;
+        }
+    }
+    return (struct span){0};
+}

@@ -41,10 +41,10 @@ actstore_error *check_entity_name(const char *what, struct span name)
     return flaw ? refuse(what, name, flaw) : NULL;
 }
 
-actstore_error *check_activation_id(struct span id)
+bool is_activation_id(struct span id)
 {
     if (id.length != ACTIVATION_ID_SIZE - 1) {
-        return refuse("activation id", id, "it must have 32 characters");
+        return false;
     }
     /* No branch per digit: digits and letters alternate unpredictably. */
     unsigned char foreign = 0;
@@ -53,5 +53,15 @@ actstore_error *check_activation_id(struct span id)
         unsigned char letter = (unsigned char)(id.data[i] - 'a');
         foreign |= (digit > 9) & (letter > 5);
     }
-    return foreign ? refuse("activation id", id, "it may hold only 0-9 and a-f") : NULL;
+    return !foreign;
+}
+
+actstore_error *check_activation_id(struct span id)
+{
+    if (is_activation_id(id)) {
+        return NULL;
+    }
+    return refuse("activation id", id,
+                  id.length == ACTIVATION_ID_SIZE - 1 ? "it may hold only 0-9 and a-f"
+                                                      : "it must have 32 characters");
 }

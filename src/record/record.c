@@ -241,6 +241,20 @@ bool fields_are_foreign(const struct fields *fields)
     return type.data && !string_is(type, "activation");
 }
 
+bool record_cause(const struct record *record, char out[ACTIVATION_ID_SIZE])
+{
+    return is_activation_id(json_decode(json_inside(record->cause), out, ACTIVATION_ID_SIZE));
+}
+
+int64_t record_duration_ms(const struct record *record)
+{
+    int64_t duration_ms = 0;
+    if (!json_integer(record->duration, &duration_ms)) {
+        duration_ms = record->end_ms - record->start_ms;
+    }
+    return record->end_ms == 0 ? -1 : min_i64(max_i64(duration_ms, 0), FOREVER_MS);
+}
+
 struct record *record_retain(struct record *record)
 {
     if (record) {

@@ -68,6 +68,20 @@ actstore_error *record_load(struct json_cursor *cursor, struct record **out,
 /* Lends the values of the first annotations "path" and "kind"; absent where there is none. */
 void annotations_find_origin(struct span annotations, struct span *path, struct span *kind);
 
+/* The value of the first annotation with this key; absent if there is none. */
+struct span record_annotation(const struct record *record, const char *key);
+/* "action" or "package/action", as the name filter takes it. */
+static inline const char *record_action(const struct record *record)
+{
+    const char *slash = strchr(record->nspath, '/');
+    return slash ? slash + 1 : record->nspath;
+}
+
+/* Decodes the id of the record's parent. False if it names none. */
+bool record_cause(const struct record *record, char out[ACTIVATION_ID_SIZE]);
+/* As the whole record shows it, which for a sequence is the sum of its steps. -1 for a trigger. */
+int64_t record_duration_ms(const struct record *record);
+
 /* Makes a record of a draft, whose text may lie anywhere, and is compacted if it is `spaced`. */
 actstore_error *record_copy(struct record *draft, struct record **out);
 
@@ -97,3 +111,4 @@ actstore_error *record_check_repeat(const struct record *given, const struct rec
 /* OpenWhisk's rules for names and ids. `what` names the thing in the error. */
 actstore_error *check_entity_name(const char *what, struct span name);
 actstore_error *check_activation_id(struct span id);
+bool is_activation_id(struct span id);

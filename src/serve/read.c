@@ -148,7 +148,7 @@ static void ask_store(struct read *read)
     actstore_error *error = NULL;
     if (read->resource.id[0]) {
         actstore_get_within_async(store, read->ns, read->resource.id, read->resource.part,
-                                  lane_bound(read->lane), on_store_finished, read, NULL, &error);
+                                  lane_bound(read->lane), 0, on_store_finished, read, NULL, &error);
     } else if (actstore_query_new(read->ns, &query, &error) == ACTSTORE_OK &&
                narrow(query, read, &error)) {
         (read->parameters.count ? actstore_count_async : actstore_list_async)(

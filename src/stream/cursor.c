@@ -176,7 +176,7 @@ actstore_error *follow_cursor_decode(struct follow_cursor *cursor, struct seen *
     }
     if (own_filter != filter) {
         return error_new(ACTSTORE_INVALID,
-                         "the resume token belongs to another namespace, name or status");
+                         "the resume token belongs to another namespace or filter");
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Exports the primary's records. A page may hold many packed records, each far larger once it is
+/* Streams every match of a query. A page may hold many packed records, each far larger once it is
  * whole, so it can take several batches to deliver. The scan moves past a row only when the row has
  * been delivered, and so a batch that fails can be asked for again. */
 #include "backend/scan.h"
@@ -12,11 +12,16 @@
 struct exporter {
     struct stream stream;
     char ns[NAME_SIZE];
+    struct filter filter;
+    struct sort_key after;
+    bool from_primary;
+    size_t skip; /* the matches that are still to be passed over */
     struct scan scan;
 };
 
 struct exporting {
     struct coroutine co;
+    struct exporter *exporter;
     struct scan *scan;
     struct stream_batch *batch;
     struct rows outgoing;
@@ -33,8 +38,40 @@ static actstore_error *take_rows(struct exporting *self)
     while (!error && packed < PACKED_ROWS_PER_BATCH &&
            scan->next + self->taken < scan->page.count) {
         const struct row *row = &scan->page.items[scan->next + self->taken++];
-        packed += stream_needs_parts(row);
-        error = rows_add(&self->outgoing, row_of(record_retain(row->record), row->written_ms));
+        if (row->record) {
+            packed += stream_needs_parts(row);
+            error = rows_add(&self->outgoing, row_of(record_retain(row->record), row->written_ms));
+        }
+    }
+    return error;
+}
+
+void stream_keep_matches(struct rows *rows, const struct filter *filter)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct row row = rows->items[i];
+        if (filter_matches(filter, row.record)) {
+            rows->items[i] = rows->items[kept];
+            rows->items[kept++] = row;
+        }
+    }
+    rows_slice(rows, 0, kept);
+}
+
+static actstore_error *deliver(struct exporting *self)
+{
+    struct exporter *exporter = self->exporter;
+    struct stream_batch *batch = self->batch;
+    stream_keep_matches(&self->outgoing, &exporter->filter);
+    size_t skipped = min_size(exporter->skip, self->outgoing.count);
+    rows_slice(&self->outgoing, skipped, SIZE_MAX);
+    batch->verdict = self->scan->verdict;
+    batch->sources = self->scan->sources;
+    actstore_error *error = batch->deliver(batch, &self->outgoing);
+    if (!error) {
+        self->scan->next += self->taken;
+        exporter->skip -= skipped;
     }
     return error;
 }
@@ -54,12 +91,10 @@ static actstore_error *export_batch(struct coroutine *co, actstore_error *error)
     if (error) {
         return error;
     }
-    self->unpack =
-        (struct unpack){.call = co_call(co), .rows = &self->outgoing, .detail = DETAIL_FULL};
+    self->unpack = (struct unpack){
+        .call = co_call(co), .rows = &self->outgoing, .detail = self->scan->query.detail};
     CO_TRY(co, packing_unpack(batch->packing, &self->unpack));
-    error = batch->deliver(batch, &self->outgoing);
-    self->scan->next += error ? 0 : self->taken;
-    return error;
+    return deliver(self);
     CO_END();
 }
 
@@ -74,8 +109,13 @@ static void exporter_next(struct stream *stream, struct stream_batch *batch)
 {
     struct exporting *self = co_new(sizeof *self, &batch->call, export_batch, end_batch);
     if (self) {
-        self->scan = &CONTAINER_OF(stream, struct exporter, stream)->scan;
+        self->exporter = CONTAINER_OF(stream, struct exporter, stream);
+        self->scan = &self->exporter->scan;
         self->scan->tier = batch->primary;
+        if (self->scan->query.ns) {
+            self->scan->lists =
+                self->exporter->from_primary ? &batch->primary->store : batch->packing;
+        }
         self->batch = batch;
         co_run(&self->co);
     }
@@ -88,16 +128,32 @@ static void exporter_free(struct stream *stream)
     free(exporter);
 }
 
-actstore_error *exporter_new(const char *ns, struct stream **out)
+actstore_error *exporter_new(const struct query *query, bool from_primary, struct stream **out)
 {
     struct exporter *exporter = calloc(1, sizeof *exporter);
     if (!exporter) {
         return error_no_memory();
     }
     exporter->stream = (struct stream){.next = exporter_next, .free = exporter_free};
-    snprintf(exporter->ns, sizeof exporter->ns, "%s", ns ? ns : "");
-    exporter->scan.in_list_order = exporter->ns[0] != '\0';
-    exporter->scan.query = query_all(exporter->ns[0] ? exporter->ns : NULL);
+    exporter->from_primary = from_primary;
+    exporter->skip = query->skip;
+    exporter->filter = query->filter ? *query->filter : exporter->filter;
+    struct query *own = &exporter->scan.query;
+    *own = *query;
+    own->limit = 0;
+    own->asks_for_most = false;
+    own->detail = filter_term(query->filter, TERM_GREP) ? DETAIL_FULL : query->detail;
+    own->filter = NULL; /* a tier's terms name a namespace */
+    if (query->ns) {
+        snprintf(exporter->ns, sizeof exporter->ns, "%s", query->ns);
+        own->ns = exporter->ns;
+        own->filter = &exporter->filter;
+        exporter->stream.ns = from_primary ? NULL : exporter->ns;
+    }
+    if (query->after) {
+        exporter->after = *query->after;
+        own->after = &exporter->after;
+    }
     *out = &exporter->stream;
     return NULL;
 }

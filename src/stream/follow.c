@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    BATCH_ROWS = 200
+    BATCH_ROWS = 200,
+    TOKEN_LEAST_ID_BYTES = 19
 };
 
 struct delivering {
@@ -27,7 +28,7 @@ static actstore_error *take_batch(struct delivering *self)
     const struct rows *pending = &self->follower->pending;
     actstore_error *error = NULL;
     size_t packed = 0;
-    while (!error && self->taken < min_size(pending->count, BATCH_ROWS) &&
+    while (!error && self->taken < min_size(pending->count, self->follower->batch_rows) &&
            packed < PACKED_ROWS_PER_BATCH) {
         const struct row *row = &pending->items[pending->count - ++self->taken];
         packed += stream_needs_parts(row);
@@ -73,6 +74,8 @@ static actstore_error *deliver(struct coroutine *co, actstore_error *error)
     self->step.unpack =
         (struct unpack){.call = co_call(co), .rows = &self->outgoing, .detail = DETAIL_FULL};
     CO_TRY(co, packing_unpack(batch->packing, &self->step.unpack));
+    stream_keep_matches(&self->outgoing, &self->follower->filter);
+    batch->verdict = self->follower->verdict;
     if ((error = batch->deliver(batch, &self->outgoing))) {
         return error;
     }
@@ -105,10 +108,46 @@ static void follower_free(struct stream *stream)
     free(follower);
 }
 
-void follower_token(const struct follower *follower, struct buffer *token)
+/* The ids and the walk's position only prevent repeats, so a token is safe without them. */
+void follower_token(const struct follower *follower, bool is_short, struct buffer *token)
 {
-    follow_cursor_encode(&follower->cursor, &follower->seen,
-                         filter_hash(&follower->filter, follower->ns), token);
+    uint64_t filter = filter_hash(&follower->filter, follower->ns);
+    struct follow_cursor cursor = follower->cursor;
+    if (is_short) {
+        cursor.window.walk = (struct buffer){0};
+    }
+    bool may_fit = !is_short || follower->seen.count < SHORT_TOKEN_BYTES / TOKEN_LEAST_ID_BYTES;
+    if (may_fit) {
+        follow_cursor_encode(&cursor, &follower->seen, filter, token);
+    }
+    if (!may_fit || (is_short && token->length > SHORT_TOKEN_BYTES)) {
+        buffer_clear(token);
+        follow_cursor_encode(&cursor, &(struct seen){0}, filter, token);
+    }
+}
+
+static bool is_between_rounds(const struct follower *follower)
+{
+    return follower->ends_round && follower->pending.count == 0 &&
+           follower->cursor.history_from_ms == FOREVER_MS && follower->cursor.window.end == 0;
+}
+
+/* A follower will deliver what arrives from done_before on, less the ids that it has seen. Only the
+ * one whose done_before is earlier can stand for both, if they agree on the ids from there on. */
+bool follower_can_replace(const struct follower *follower, const struct follower *other)
+{
+    const struct follow_cursor *ours = &follower->cursor;
+    const struct follow_cursor *theirs = &other->cursor;
+    /* The other has forgotten the ids before this, so we must have read past them. A cursor that
+     * counts in sequence numbers has no view_from_ms, and no slack. */
+    int64_t forgotten_before = theirs->done_before - (theirs->view_from_ms ? DATING_SLACK_MS : 0);
+    return is_between_rounds(follower) && is_between_rounds(other) &&
+           filter_hash(&follower->filter, follower->ns) == filter_hash(&other->filter, other->ns) &&
+           ours->done_before <= theirs->done_before &&
+           max_i64(ours->done_before, ours->view_from_ms) >= forgotten_before &&
+           ours->began_ms <= max_i64(theirs->began_ms, theirs->done_before) &&
+           seen_is_within(&follower->seen, theirs->done_before, &other->seen) &&
+           seen_is_within(&other->seen, ours->done_before, &follower->seen);
 }
 
 actstore_error *follower_new(const struct query *query, const struct runtime *runtime,
@@ -122,6 +161,7 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
         (struct stream){.next = follower_next, .free = follower_free, .ns = follower->ns};
     snprintf(follower->ns, sizeof follower->ns, "%s", query->ns);
     follower->filter = *query->filter;
+    follower->batch_rows = query->limit ? min_size(query->limit, BATCH_ROWS) : BATCH_ROWS;
     follower->query = query_all(follower->ns);
     follower->query.filter = &follower->filter;
     follower->query.detail = DETAIL_FULL;

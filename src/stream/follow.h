@@ -10,11 +10,17 @@
 #include "stream/cursor.h"
 #include "stream/stream.h"
 
+#define SHORT_TOKEN_BYTES 1024
+
+/* A copy may be dated a little later than its record, so ids are kept that much longer. */
+#define DATING_SLACK_MS 15000
+
 struct follower {
     struct stream stream;
     struct query query; /* points to the two members at the end */
     struct follow_cursor cursor;
     struct seen seen;
+    size_t batch_rows;
     bool has_read;
     int64_t created_tick; /* 0 if it was resumed from a token */
 
@@ -29,10 +35,13 @@ struct follower {
 };
 
 /* Follows the query's filter: records that start from its since_ms (FOREVER_MS for none), then all
- * that are written from now on. Safe from any thread. */
+ * that are written from now on. Its limit, unless 0, bounds a batch. Safe from any thread. */
 actstore_error *follower_new(const struct query *query, const struct runtime *runtime,
                              const char *token, struct follower **out);
-void follower_token(const struct follower *follower, struct buffer *token);
+/* A short token has at most SHORT_TOKEN_BYTES, and may lead to more repeats. */
+void follower_token(const struct follower *follower, bool is_short, struct buffer *token);
+/* Whether `follower` will deliver all that `other` would, and next to nothing that `other` has. */
+bool follower_can_replace(const struct follower *follower, const struct follower *other);
 
 /* Fills `pending` and the members after it. After a failure `pending` is empty. */
 void follower_read_slice(struct follower *follower, const struct stream_batch *batch,

@@ -64,6 +64,17 @@ size_t seen_count_before(const struct seen *seen, int64_t arrival)
     return count;
 }
 
+bool seen_is_within(const struct seen *seen, int64_t arrival, const struct seen *other)
+{
+    for (size_t i = 0; i < seen->capacity; i++) {
+        const struct seen_id *id = &seen->slots[i];
+        if (id->hash && id->arrival >= arrival && !seen_has(other, id->hash)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void seen_forget_before(struct seen *seen, int64_t arrival)
 {
     size_t old = seen_count_before(seen, arrival);

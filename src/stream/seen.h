@@ -29,6 +29,8 @@ actstore_error *seen_reserve(struct seen *seen, size_t more);
 void seen_add(struct seen *seen, struct seen_id id);
 /* How many arrived before `arrival`. */
 size_t seen_count_before(const struct seen *seen, int64_t arrival);
-/* Forgets those, or keeps them if there is no memory to do so. */
+/* Whether `other` has every id of `seen` that arrived at or after `arrival`. */
+bool seen_is_within(const struct seen *seen, int64_t arrival, const struct seen *other);
+/* Forgets those that arrived before `arrival`, or keeps them if there is no memory to do so. */
 void seen_forget_before(struct seen *seen, int64_t arrival);
 void seen_free(struct seen *seen);

@@ -14,10 +14,7 @@ enum {
 
     /* A sweep is due after this long, or once it would let the follower forget this many ids. */
     SWEEP_AFTER_MS = 600000,
-    SWEEP_AFTER_IDS = 8192,
-
-    /* A copy may be dated a little later than its record, so ids are kept that much longer. */
-    DATING_SLACK_MS = 15000
+    SWEEP_AFTER_IDS = 8192
 };
 
 int64_t follower_arrival(const struct row *row)
@@ -36,6 +33,12 @@ void follower_end_slice(struct follower *follower, const struct tier *primary)
     }
 }
 
+/* A shortened record is judged once it is whole. */
+static bool may_match(const struct follower *follower, const struct record *record)
+{
+    return record && (record->packed.data || filter_matches(&follower->filter, record));
+}
+
 /* Moves the rows that are due from `rows` to the slice, and frees the others. */
 static actstore_error *keep_due(struct slicing *self, struct rows *rows)
 {
@@ -46,7 +49,8 @@ static actstore_error *keep_due(struct slicing *self, struct rows *rows)
         struct row *row = &rows->items[i];
         bool wanted = row->key.start_ms >= cursor->since_ms || row->written_ms >= cursor->began_ms;
         bool open = in_history(self) || follower_arrival(row) >= cursor->done_before;
-        if (wanted && open && !seen_has(&follower->seen, seen_hash(row))) {
+        if (wanted && open && !seen_has(&follower->seen, seen_hash(row)) &&
+            may_match(follower, row->record)) {
             error = rows_add(&follower->pending, *row);
             *row = (struct row){0};
         }

@@ -18,7 +18,10 @@ struct stream_batch {
     struct store *packing;
     /* Takes what it needs from the rows. The stream moves past them only if this succeeds. */
     actstore_error *(*deliver)(struct stream_batch *batch, const struct rows *rows);
-    bool more; /* out */
+    /* Out, and set before `deliver` but for `more`. */
+    struct verdict verdict;
+    int32_t sources; /* 0 for what the verdict implies */
+    bool more;
 };
 
 struct stream {
@@ -27,5 +30,8 @@ struct stream {
     const char *ns; /* NULL if it takes its turns as nobody's */
 };
 
-/* Every record of `ns`, or of the store if it is NULL. */
-actstore_error *exporter_new(const char *ns, struct stream **out);
+/* Every match of the query, which is copied, whatever its limit. One namespace is read as lists
+ * are, unless `from_primary`. */
+actstore_error *exporter_new(const struct query *query, bool from_primary, struct stream **out);
+/* Drops the rows that fail the filter. Their records must be whole. */
+void stream_keep_matches(struct rows *rows, const struct filter *filter);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define ID(digit) "0000000000000000000000000000000" #digit
+
 static struct subject *subject;
 static actstore_store *store;
 static char ns[64];
@@ -366,6 +368,111 @@ static void records_expire_by_their_time_of_writing(void **state)
     assert_numbers(ask_list(store, ns, "since=1m"), "3");
 }
 
+static void put_for_search(void)
+{
+    static const struct activation records[] = {
+        {.path = "o/shop/charge", .logs = "[\"a\",\"read ECONNRESET\"]"},
+        {.path = "o/shop/ship",
+         .result = "{\"error\":{\"at\":[\"ECONN\\u0052ESET\"]}}",
+         .cause = 1},
+        {.path = "o/shop", .result = "{\"ECONNRESET\":1}", .cause = 1, .status_code = 1},
+        {.path = "o/shop 2/charge", .annotation = "{\"key\":\"a\",\"value\":\"ECONNRESET\"}"},
+        {.path = "o/shops/charge", .logs = "[\"ECONN\",\"RESET\",\"\\\"C:\\\\x\\\"\"]", .cause = 2},
+        /* Cosmos DB would change the number, so the whole result is packed away. */
+        {.path = "o/shop/charge", .result = "[9007199254740993,\"ECONNRESET\"]", .status_code = 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        struct activation activation = records[i];
+        activation.ns = ns;
+        activation.number = i + 1;
+        activation.start_ms = now_ms - 100 + (int64_t)i;
+        assert_ok(try_put(store, activation));
+    }
+}
+
+static void every_read_takes_the_scanned_filters(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *terms, *newest_first, *oldest_first;
+        uint64_t count;
+    } cases[] = {
+        {"grep=ECONNRESET", "6 2 1", "1 2 6", 3},
+        {"grep=econnreset", "", "", 0},
+        {"grep=\"C:\\x\"", "5", "5", 1},
+        {"grep=shortened", "", "", 0},
+        {"package=shop", "6 2 1", "1 2 6", 3},
+        {"package=shop name=shop/ship", "2", "2", 1},
+        {"cause=00000000000000000000000000000001", "3 2", "2 3", 2},
+        {"cause=00000000000000000000000000000001 status=failure", "3", "3", 1},
+        {"package=shop grep=RESET status=success", "2 1", "1 2", 2},
+    };
+    put_for_search();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_numbers(ask_list(store, ns, "%s", cases[i].terms), cases[i].newest_first);
+        assert_numbers(ask_list(store, ns, "since=5m %s", cases[i].terms), cases[i].newest_first);
+        assert_int_equal(ask_count(store, ns, "%s", cases[i].terms).count, cases[i].count);
+
+        actstore_query *query = query_of(ns, cases[i].terms);
+        actstore_stream *stream = NULL;
+        assert_int_equal(actstore_list_all(store, query, &stream, NULL), ACTSTORE_OK);
+        assert_numbers(ask_to_the_end(stream), cases[i].newest_first);
+        actstore_stream_free(stream);
+        assert_int_equal(actstore_query_set(query, "since", "0", NULL), ACTSTORE_OK);
+        assert_int_equal(actstore_follow(store, query, NULL, &stream, NULL), ACTSTORE_OK);
+        assert_numbers(ask_to_the_end(stream), cases[i].oldest_first);
+        actstore_stream_free(stream);
+        actstore_query_free(query);
+    }
+    struct answer page = ask_list(store, ns, "grep=ECONNRESET skip=1 limit=1");
+    assert_string_equal(page.numbers, "2");
+    assert_int_equal(page.more, ACTSTORE_MORE_YES);
+    page = ask_list(store, ns, "grep=ECONNRESET limit=1 cursor=%s", page.cursor);
+    assert_string_equal(page.numbers, "1");
+    assert_int_equal(page.more, ACTSTORE_MORE_NO);
+}
+
+static void statistics_count_each_action(void **state)
+{
+    (void)state;
+    put_for_search();
+    actstore_query *query = query_of(ns, "since=5m package=shop");
+    static const char *const members[][2] = {
+        {"name", "\"shop/charge\""}, {"count", "2"}, {"failures", "1"}, {"p99", "5"}};
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        actstore_result *result = NULL;
+        assert_int_equal(actstore_stats(store, query, &result, NULL), ACTSTORE_OK);
+        assert_int_equal(actstore_result_count(result), 2);
+        assert_json(result, members[i][0], members[i][1]);
+    }
+    actstore_query_free(query);
+}
+
+static void a_tree_is_the_same_from_any_member(void **state)
+{
+    (void)state;
+    static const struct activation records[] = {
+        {.number = 1, .duration_ms = -1, .logs = "[\"{\\\"activationId\\\":\\\"" ID(2) "\\\"}\"]"},
+        {.number = 2,
+         .annotation = SEQUENCE,
+         .logs = "[\"" ID(4) "\",\"" ID(5) "\",\"" ID(3) "\"]"},
+        {.number = 4, .cause = 2},
+        {.number = 6, .cause = 5},
+        {.number = 3, .cause = 2, .result = "[9007199254740993]"},
+        {.number = 7},
+    };
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        struct activation activation = records[i];
+        activation.ns = ns;
+        activation.start_ms = now_ms - 100 + (int64_t)i;
+        assert_ok(try_put(store, activation));
+    }
+    for (uint64_t number = 1; number <= 6; number++) {
+        assert_numbers(ask_tree(store, ns, number), "1(2(4 5?(6) 3))");
+    }
+    assert_numbers(ask_tree(store, ns, 7), "7");
+}
+
 int run_contract(struct subject *given)
 {
 #define CONTRACT_TEST(test) cmocka_unit_test_setup(test, enter_namespace)
@@ -382,6 +489,9 @@ int run_contract(struct subject *given)
         CONTRACT_TEST(a_poll_spares_the_primary_where_the_view_is_trusted),
         CONTRACT_TEST(a_follower_gets_late_records_once_and_can_resume),
         CONTRACT_TEST(an_export_holds_each_live_record),
+        CONTRACT_TEST(every_read_takes_the_scanned_filters),
+        CONTRACT_TEST(statistics_count_each_action),
+        CONTRACT_TEST(a_tree_is_the_same_from_any_member),
         CONTRACT_TEST(store_levels_skip_and_succeed),
         CONTRACT_TEST(a_backfilled_record_sorts_by_its_start),
         CONTRACT_TEST(records_expire_by_their_time_of_writing),

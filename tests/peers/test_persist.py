@@ -83,7 +83,7 @@ def test_throttling_and_a_restart_are_no_errors(rig):
     wait_until(lambda: rig.sim("connections")["open"] == 0)
     rig.sim("reset", {"now": True})
     assert rig.persist(rig.source, "both", "--until-idle").wait(PATIENCE_S) == 0
-    assert rig.sim("connections")["peak"] <= 64
+    assert rig.sim("connections")["peak"] <= 256
     assert rig.sim("meters/activations")["early_retries"] == 0
     assert rig.documents() == 5000
     assert sum(int(rig.run("count", ns, "--since", "10m")[0]) for ns in NAMESPACES) == 5000

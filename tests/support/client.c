@@ -24,17 +24,29 @@ void activation_render(struct activation activation, struct buffer *out)
     buffer_printf(out,
                   "{\"namespace\":\"%s\",\"name\":\"%s\",\"activationId\":\"%s\","
                   "\"subject\":\"tester\",\"version\":\"0.0.1\",\"publish\":false,"
-                  "\"start\":%" PRId64 ",\"end\":%" PRId64 ",\"duration\":5,"
-                  "\"annotations\":[{\"key\":\"path\",\"value\":\"%s\"}],"
-                  "\"response\":{\"statusCode\":%d,\"result\":%s},\"logs\":[\"",
+                  "\"start\":%" PRId64 ",",
                   ns, strrchr(path, '/') + 1, activation_id(activation.number, id),
-                  activation.start_ms, activation.start_ms + 5, path, activation.status_code,
-                  activation.result ? activation.result : "{\"ok\":true}");
+                  activation.start_ms);
+    int64_t duration_ms = activation.duration_ms ? activation.duration_ms : 5;
+    if (duration_ms >= 0) {
+        buffer_printf(out, "\"end\":%" PRId64 ",\"duration\":%" PRId64 ",",
+                      activation.start_ms + duration_ms, duration_ms);
+    }
+    if (activation.cause) {
+        buffer_printf(out, "\"cause\":\"%s\",", activation_id(activation.cause, id));
+    }
+    buffer_printf(out,
+                  "\"annotations\":[{\"key\":\"path\",\"value\":\"%s\"}%s%s],"
+                  "\"response\":{\"statusCode\":%d,\"result\":%s},\"logs\":%s",
+                  path, activation.annotation ? "," : "",
+                  activation.annotation ? activation.annotation : "", activation.status_code,
+                  activation.result ? activation.result : "{\"ok\":true}",
+                  activation.logs ? activation.logs : "[\"");
     if (buffer_reserve(out, activation.log_bytes)) {
         memset(out->data + out->length, 'x', activation.log_bytes);
         out->length += activation.log_bytes;
     }
-    buffer_append_text(out, "\"]}");
+    buffer_append_text(out, activation.logs ? "}" : "\"]}");
     assert_false(out->failed);
 }
 
@@ -180,4 +192,54 @@ struct answer ask_stream(actstore_stream *stream)
     actstore_stream_next(stream, &result, &error);
     assert_ok(error);
     return answer_of(result);
+}
+
+struct answer ask_to_the_end(actstore_stream *stream)
+{
+    struct answer all = {.more = ACTSTORE_MORE_YES};
+    while (all.more != ACTSTORE_MORE_NO) {
+        struct answer batch = ask_stream(stream);
+        size_t used = strlen(all.numbers);
+        snprintf(all.numbers + used, sizeof all.numbers - used, "%s%.*s",
+                 used && batch.count ? " " : "", (int)(sizeof all.numbers - used), batch.numbers);
+        all.count += batch.count;
+        all.more = batch.more;
+        all.view_queries += batch.view_queries;
+        all.primary_queries += batch.primary_queries;
+    }
+    return all;
+}
+
+static void show_tree(struct span member, struct buffer *out)
+{
+    buffer_printf(out, "%llu%s", strtoull(json_member(member, "activationId").data + 1, NULL, 16),
+                  json_member(member, "missing").data ? "?" : "");
+    struct json_cursor children = json_cursor_of(json_member(member, "children"));
+    assert_true(json_enter(&children, '['));
+    size_t count = 0;
+    while (json_next_element(&children)) {
+        buffer_append_text(out, count++ ? " " : "(");
+        show_tree(json_take(&children), out);
+    }
+    buffer_append(out, ")", count > 0);
+}
+
+struct answer ask_tree(actstore_store *store, const char *ns, uint64_t number)
+{
+    char id[ACTIVATION_ID_SIZE];
+    actstore_query *query = query_of(ns, "");
+    actstore_result *result = NULL;
+    actstore_error *error = NULL;
+    actstore_tree(store, query, activation_id(number, id), &result, &error);
+    actstore_query_free(query);
+    assert_ok(error);
+    struct span json;
+    json.data = actstore_result_json(result, &json.length);
+    assert_ok(json_validate(json, NULL));
+    struct buffer shown = {0};
+    show_tree(json, &shown);
+    struct answer answer = answer_of(result);
+    snprintf(answer.numbers, sizeof answer.numbers, "%s", buffer_text(&shown));
+    buffer_free(&shown);
+    return answer;
 }

@@ -12,9 +12,15 @@ struct activation {
     uint64_t number;
     int64_t start_ms;
     int status_code;
-    const char *result; /* JSON; NULL for a small object */
-    size_t log_bytes;   /* 720 makes a document of about 1 KB */
+    const char *result;     /* JSON; NULL for a small object */
+    size_t log_bytes;       /* 720 makes a document of about 1 KB */
+    const char *logs;       /* JSON, in place of those bytes */
+    uint64_t cause;         /* 0, or the number of its parent */
+    int64_t duration_ms;    /* 0 for 5; -1 makes it a trigger */
+    const char *annotation; /* NULL, or one more, as JSON */
 };
+
+#define SEQUENCE "{\"key\":\"kind\",\"value\":\"sequence\"}"
 
 /* Returns `id`. */
 const char *activation_id(uint64_t number, char id[ACTIVATION_ID_SIZE]);
@@ -51,6 +57,10 @@ struct answer ask_list(actstore_store *store, const char *ns, const char *terms,
 struct answer ask_count(actstore_store *store, const char *ns, const char *terms, ...)
     PRINTF_LIKE(3, 4);
 struct answer ask_stream(actstore_stream *stream);
+/* Takes batches until one says that there are no more, and adds them up. */
+struct answer ask_to_the_end(actstore_stream *stream);
+/* `numbers` shows the tree, as in "1(2 3?(4))", where "?" marks a member that is not stored. */
+struct answer ask_tree(actstore_store *store, const char *ns, uint64_t number);
 
 #define assert_numbers(given, expected)                                                            \
     do {                                                                                           \

@@ -68,9 +68,10 @@ struct filter sample_filter(struct runtime *runtime)
         [TERM_NAME] = {"a", "a", "a 0", "a 00"},
         [TERM_STATUS] = {"success", "failure", "application_error", "internal_error"},
     };
-    _Static_assert(COUNT_OF(values) == TERM_COUNT, "each term needs values to be tested with");
+    _Static_assert(COUNT_OF(values) == FIRST_SCANNED_TERM,
+                   "each exact term needs values to be tested with");
     struct filter filter = {0};
-    for (enum term term = 0; term < TERM_COUNT; term++) {
+    for (enum term term = 0; term < FIRST_SCANNED_TERM; term++) {
         if (runtime_random(runtime) % 2) {
             const char *value = values[term][runtime_random(runtime) % COUNT_OF(values[term])];
             assert_ok(filter_set(&filter, "ns", term, value));

@@ -18,6 +18,6 @@ void append_repeated(struct buffer *out, const char *piece, size_t count);
 /* A seeded generator; the result is below `bound`. */
 size_t random_below(uint64_t *state, size_t bound);
 
-/* Draws a filter for the namespace "ns", with each term set half of the time. Its names are "a",
- * "a 0" and "a 00". */
+/* Draws a filter for the namespace "ns", with each exact term set half of the time. Its names are
+ * "a", "a 0" and "a 00". */
 struct filter sample_filter(struct runtime *runtime);

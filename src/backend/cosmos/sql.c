@@ -107,10 +107,33 @@ static void filter_status(struct sql *sql, unsigned codes, enum tier_id tier)
     buffer_append_int(with(sql, " <= @highest", "@highest"), 31 - __builtin_clz(codes));
 }
 
-/* A filter in SQL. This is the one place in the Cosmos DB backend that a new term changes. Without
- * a `default`, the compiler refuses a term that has no case. */
-static void filter_terms(struct sql *sql, const struct filter *filter, enum tier_id tier)
+/* Both containers index the path. All that begins with "package/" sorts before "package0". */
+static void filter_package(struct sql *sql, const char *term, const char *partition)
 {
+    const char *column = partition ? "c._n" : "c._c.nspath";
+    struct buffer bound = {0};
+    if (partition) {
+        buffer_printf(&bound, "%s/%s", partition, strchr(term, '/'));
+    } else {
+        buffer_append_text(&bound, term);
+    }
+    if (!bound.failed) {
+        buffer_printf(sql->out, " AND %s", column);
+        buffer_append_quoted(with(sql, " > @package", "@package"), buffer_span(&bound));
+        bound.data[bound.length - 1] = '/' + 1;
+        buffer_printf(sql->out, " AND %s", column);
+        buffer_append_quoted(with(sql, " < @beyond", "@beyond"), buffer_span(&bound));
+    }
+    sql->out->failed |= bound.failed;
+    buffer_free(&bound);
+}
+
+/* A filter in SQL. This is the one place in the Cosmos DB backend that a new term changes. Without
+ * a `default`, the compiler refuses a term that has no case. `partition` is NULL for the primary.
+ */
+static void filter_terms(struct sql *sql, const struct filter *filter, const char *partition)
+{
+    enum tier_id tier = partition ? TIER_VIEW : TIER_PRIMARY;
     for (enum term term = 0; term < TERM_COUNT; term++) {
         const char *value = filter_term(filter, term);
         if (!value) {
@@ -127,6 +150,13 @@ static void filter_terms(struct sql *sql, const struct filter *filter, enum tier
         case TERM_STATUS:
             filter_status(sql, filter_status_codes(filter), tier);
             break;
+        case TERM_PACKAGE:
+            filter_package(sql, value, partition);
+            break;
+        /* An index would make every write dearer. Without one, the service would charge for every
+         * document that it passed over, and could not say how far it had come. */
+        case TERM_CAUSE:
+        case TERM_GREP:
         case TERM_COUNT:
             break;
         }
@@ -166,7 +196,7 @@ static void filter_primary(struct sql *sql, const struct query *query)
     }
     filter_primary_range(sql, query);
     say(sql, " AND " NOT_DELETED);
-    filter_terms(sql, query->filter, TIER_PRIMARY);
+    filter_terms(sql, query->filter, NULL);
     if (query->written_before_ms > 0) {
         buffer_append_int(with(sql, " AND c._ts < @written", "@written"),
                           (query->written_before_ms + SECOND_MS - 1) / SECOND_MS);
@@ -222,7 +252,7 @@ void sql_view(struct buffer *out, const struct query *query, bool counting, cons
     select_from(&sql, query->detail, counting, VIEW_COLUMNS);
     buffer_append_quoted(with(&sql, "c._pk = @pk", "@pk"), span_of(partition));
     filter_view_range(&sql, query, partition, column);
-    filter_terms(&sql, query->filter, TIER_VIEW);
+    filter_terms(&sql, query->filter, partition);
     if (query->written_before_ms > 0) {
         buffer_append_int(with(&sql, " AND (NOT IS_DEFINED(c._s) OR c._s < @w)", "@w"),
                           query->written_before_ms);

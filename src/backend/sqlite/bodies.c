@@ -7,6 +7,8 @@
 /* Holds the summary of nearly every record. Otherwise twice as much is read, and so on. */
 #define FIRST_READ_BYTES ((size_t)1536)
 
+#define SHORTENED "{\"_packed\":"
+
 /* The summary of a shortened record needs "_packed", which the stored form has last. Here it comes
  * first. */
 void body_render(const struct record *record, struct buffer *out)
@@ -14,9 +16,8 @@ void body_render(const struct record *record, struct buffer *out)
     struct record rest = *record;
     rest.packed = (struct span){0};
     buffer_reserve(out, record->size + NSPATH_SIZE);
-    buffer_append_text(out, "{");
+    buffer_append_text(out, record->packed.data ? SHORTENED : "{");
     if (record->packed.data) {
-        buffer_append_text(out, "\"_packed\":");
         buffer_append_span(out, record->packed);
         buffer_append_text(out, ",");
     }
@@ -113,7 +114,11 @@ actstore_error *body_read(struct body_reader *reader, int64_t sequence, int stat
     size_t size = (size_t)sqlite3_blob_bytes(reader->blob);
     error = detail == DETAIL_SUMMARY ? read_summary(reader, size, status_code)
                                      : read_up_to(reader, size);
-    return error ? error : body_parse(reader->tier->database, buffer_span(&reader->text), row);
+    struct span text = buffer_span(&reader->text);
+    if (error || (filter_rules_out(reader->filter, text) && !span_starts_with(text, SHORTENED))) {
+        return error;
+    }
+    return body_parse(reader->tier->database, text, row);
 }
 
 void body_reader_close(struct body_reader *reader)

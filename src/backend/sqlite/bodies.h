@@ -8,9 +8,10 @@
 
 #include "backend/sqlite/database.h"
 
-/* Reads bodies within one transaction. Set the first two members, and zero the rest. */
+/* Reads bodies within one transaction. Set the first three members, and zero the rest. */
 struct body_reader {
     struct sqlite_tier *tier;
+    const struct filter *filter;
     size_t max_bytes;   /* as in a query: more than this of one body is refused unread */
     struct buffer text; /* what was read of the last body */
     sqlite3_blob *blob;
@@ -20,7 +21,8 @@ void body_render(const struct record *record, struct buffer *out);
 /* Gives `row`, which has its key, the record in `body`. */
 actstore_error *body_parse(const struct database *database, struct span body, struct row *row);
 
-/* The same from the table's row `sequence`, with at least the `detail` that is asked for. */
+/* The same from the table's row `sequence`, with at least the `detail` that is asked for. The row
+ * gets no record if the filter rules it out. */
 actstore_error *body_read(struct body_reader *reader, int64_t sequence, int status_code,
                           enum detail detail, struct row *row);
 /* Must come before the transaction ends. */

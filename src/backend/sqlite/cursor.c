@@ -36,7 +36,8 @@ struct cursor cursor_open(struct sqlite_tier *tier, enum statement statement,
 
 void cursor_bind_filter(struct cursor *cursor, const struct filter *filter)
 {
-    for (enum term term = 0; term < TERM_COUNT && !cursor->error; term++) {
+    int used = sqlite3_bind_parameter_count(cursor->statement) + 1 - FIRST_TERM_PARAMETER;
+    for (enum term term = 0; (int)term < used && !cursor->error; term++) {
         struct value value = text_value(filter_term(filter, term));
         int code = bind(cursor->statement, FIRST_TERM_PARAMETER + (int)term, &value);
         cursor->error = failure_of_sqlite(cursor->database, code);

@@ -147,7 +147,8 @@ actstore_error *database_prepare(struct database *database)
     int code = SQLITE_OK;
     for (int tier = 0; tier < TIER_COUNT; tier++) {
         sqlite3_stmt **statements = database->tiers[tier].statements;
-        for (int i = 0; i < STATEMENT_COUNT && code == SQLITE_OK; i++) {
+        int count = database->primary && tier == TIER_VIEW ? STATEMENT_COUNT : SQL_INGEST;
+        for (int i = 0; i < count && code == SQLITE_OK; i++) {
             sqlite3_finalize(statements[i]);
             code = sqlite3_prepare_v3(database->connection, statement_sql[tier][i], -1,
                                       SQLITE_PREPARE_PERSISTENT, &statements[i], NULL);

@@ -145,6 +145,8 @@ static actstore_error *store_change(struct sqlite_tier *tier, const struct row *
     if (body->failed) {
         return error_no_memory();
     }
+    char cause[ACTIVATION_ID_SIZE];
+
     tier->database->rows_written++;
     tier->database->bytes_written += body->length;
     return statement_run(tier, SQL_INGEST,
@@ -153,7 +155,8 @@ static actstore_error *store_change(struct sqlite_tier *tier, const struct row *
                                 of_record(record, row->key.start_ms),
                                 of_record(record, record ? record->status_code : 0),
                                 integer_value(row->written_ms), integer_value(row->written_ms),
-                                integer_value(expires_ms), blob_value(buffer_span(body))));
+                                integer_value(expires_ms), blob_value(buffer_span(body)),
+                                text_value(record ? filter_cause_of(record, cause) : NULL)));
 }
 
 static actstore_error *store_part(struct ingesting *self)

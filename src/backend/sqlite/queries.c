@@ -20,6 +20,10 @@
 
 #include <stdio.h>
 
+enum {
+    GLANCES_PER_PARSE = 8
+};
+
 /* The key of an index entry: its start and id, or its arrival, partition and sequence number. */
 struct entry {
     int64_t time_ms;
@@ -56,7 +60,10 @@ static void begin_in_list_order(struct reading *self, const struct query *query)
     struct sort_key upto = {.start_ms = query->upto_ms, .id = "\x7f"};
     const struct sort_key *after =
         query->after && sort_key_compare(query->after, &upto) > 0 ? query->after : &upto;
-    self->statement = filter_term(query->filter, TERM_NAME) ? SQL_SCAN_ACTION : SQL_SCAN_NAMESPACE;
+    bool is_local_view = self->task.tier->database->primary;
+    self->statement = is_local_view && filter_term(query->filter, TERM_CAUSE) ? SQL_SCAN_CAUSE
+                      : filter_term(query->filter, TERM_NAME)                 ? SQL_SCAN_ACTION
+                                                                              : SQL_SCAN_NAMESPACE;
     self->after.time_ms = after->start_ms;
     memcpy(self->after.text, after->id, sizeof after->id);
 }
@@ -118,7 +125,8 @@ static bool is_in_range(const struct query *query, const struct sort_key *key)
            (!query->after || sort_key_compare(key, query->after) > 0);
 }
 
-/* Takes the match at the cursor, and returns how many bytes it loaded. */
+/* Takes the match at the cursor, and returns how many bytes that counts for. A body that was only
+ * glanced at takes a small part of the time of one that was parsed. */
 static size_t take_match(struct reading *self, struct store_list *list, struct cursor *cursor,
                          struct body_reader *bodies)
 {
@@ -143,7 +151,7 @@ static size_t take_match(struct reading *self, struct store_list *list, struct c
     if (!cursor->error) {
         cursor->error = check_max_bytes(rows_footprint(&list->rows), list->query.max_bytes);
     }
-    return bodies->text.length;
+    return row.record ? bodies->text.length : bodies->text.length / GLANCES_PER_PARSE;
 }
 
 static bool is_full(const struct reading *self, const struct store_list *list)
@@ -160,7 +168,8 @@ static actstore_error *read_slice(struct task *task)
     }
     const struct entry after = self->after;
     struct cursor cursor = open_scan(self, list, &after);
-    struct body_reader bodies = {.tier = task->tier, .max_bytes = list->query.max_bytes};
+    struct body_reader bodies = {
+        .tier = task->tier, .filter = list->query.filter, .max_bytes = list->query.max_bytes};
     while (!task->unfinished && cursor_next(&cursor)) {
         bool matches = cursor_integer(&cursor, SCANNED_STATUS) >= 0;
         size_t loaded_bytes = matches ? take_match(self, list, &cursor, &bodies) : 0;

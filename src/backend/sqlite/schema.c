@@ -33,8 +33,17 @@ const char schema_sql[] =
     TABLE("view_rows", "written_ms, expires_ms", "arrived_ms")
     "CREATE INDEX view_rows_by_expiry ON view_rows (expires_ms);";
 
-#define INSERT(T) \
-    "INSERT INTO " T " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (part, id) DO "
+/* A store does without this. Adding it would mean reading every record, and would lock out the
+ * processes that do not know of it yet. */
+const char local_schema_sql[] =
+    "ALTER TABLE view_rows ADD COLUMN cause TEXT;"
+    "CREATE INDEX view_rows_by_cause ON view_rows (part, cause, start_ms, id) "
+        "WHERE cause IS NOT NULL;";
+
+#define INSERT(T, MORE_COLUMNS, MORE_VALUES) \
+    "INSERT INTO " T " (sequence, part, id, nspath, start_ms, status, written_ms, arrived_ms, " \
+    "expires_ms, body" MORE_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10" \
+    MORE_VALUES ") ON CONFLICT (part, id) DO "
 
 #define SELECT_ROW(EXPIRY, BODY) \
     "SELECT start_ms, id, written_ms, " BODY ", sequence, " EXPIRY ", status IS NOT NULL, part"
@@ -81,9 +90,9 @@ const char schema_sql[] =
     [SQL_SAVE_STATE] = \
         "UPDATE tiers SET ttl_ms = nullif(?1, -1), last_sequence = ?2, purged_ms = ?3 " \
         "WHERE name = '" T "'", \
-    [SQL_INSERT] = INSERT(T) "NOTHING", \
+    [SQL_INSERT] = INSERT(T, "", "") "NOTHING", \
     /* A replaced copy keeps its place, so that a walk meets it once. */ \
-    [SQL_OVERWRITE] = INSERT(T) \
+    [SQL_OVERWRITE] = INSERT(T, "", "") \
         "UPDATE SET sequence = iif(?6 IS NULL, ?1, sequence), nspath = ?4, start_ms = ?5, " \
         "status = ?6, written_ms = ?7, arrived_ms = ?8, expires_ms = ?9, body = ?10", \
     [SQL_FIND] = \
@@ -118,10 +127,11 @@ const char schema_sql[] =
     [SQL_SCAN_ACTION] = SCAN_IN_ORDER(T, EXPIRY, "_by_action", "AND nspath = " NAME_PARAMETER), \
     [SQL_SCAN_ARRIVED] = SCAN_ARRIVED(T, EXPIRY, ARRIVAL), \
     /* The later change wins. At equal dates a tombstone does, or else the row that is there. */ \
-    [SQL_INGEST] = INSERT(T) \
+    [SQL_INGEST] = INSERT(T, ", cause", ", ?11") \
         "UPDATE SET sequence = ?1, nspath = ?4, start_ms = ?5, status = ?6, written_ms = ?7, " \
-        "arrived_ms = ?8, expires_ms = ?9, body = ?10 " \
+        "arrived_ms = ?8, expires_ms = ?9, body = ?10, cause = ?11 " \
         "WHERE ?7 > written_ms OR (?7 = written_ms AND ?6 IS NULL)", \
+    [SQL_SCAN_CAUSE] = SCAN_IN_ORDER(T, EXPIRY, "_by_cause", "AND cause = " CAUSE_PARAMETER), \
     [SQL_USED_BYTES] = \
         "SELECT (page_count - freelist_count) * page_size " \
         "FROM pragma_page_count, pragma_freelist_count, pragma_page_size", \

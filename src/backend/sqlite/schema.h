@@ -41,8 +41,9 @@ enum statement {
     SQL_SCAN_NAMESPACE,
     SQL_SCAN_ACTION,
     SQL_SCAN_ARRIVED,
-    /* For a local view. */
+    /* These are prepared only for the view of a local view. */
     SQL_INGEST,
+    SQL_SCAN_CAUSE,
     SQL_USED_BYTES,
     SQL_OLDEST,
     STATEMENT_COUNT
@@ -71,4 +72,6 @@ enum scanned {
 
 extern const char *const table_names[TIER_COUNT];
 extern const char schema_sql[];
+/* What a local view adds to that. */
+extern const char local_schema_sql[];
 extern const char *const statement_sql[TIER_COUNT][STATEMENT_COUNT];

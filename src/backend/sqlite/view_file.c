@@ -186,9 +186,9 @@ static actstore_error *create_tables(struct database *database)
     struct buffer sql = {0};
     buffer_printf(&sql,
                   "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; BEGIN;"
-                  "CREATE TABLE mark (text); INSERT INTO mark VALUES ('" MARK "'); %s"
+                  "CREATE TABLE mark (text); INSERT INTO mark VALUES ('" MARK "'); %s %s"
                   "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                  CHECKED_PAGE_BYTES, schema_sql, LOCAL_VIEW_APPLICATION_ID,
+                  CHECKED_PAGE_BYTES, schema_sql, local_schema_sql, LOCAL_VIEW_APPLICATION_ID,
                   database->view_file->version);
     actstore_error *error = sql.failed ? error_no_memory() : database_execute(database, sql.data);
     buffer_free(&sql);
@@ -394,8 +394,9 @@ static void find_version(struct view_file *file)
         file->knows_boot = read(fd, boot_id, sizeof boot_id) > 0;
         close(fd);
     }
-    uint64_t hash =
-        hash_bytes(boot_id, sizeof boot_id) ^ hash_bytes(schema_sql, strlen(schema_sql));
+    uint64_t hash = hash_bytes(boot_id, sizeof boot_id) ^
+                    hash_bytes(schema_sql, strlen(schema_sql)) ^
+                    hash_bytes(local_schema_sql, strlen(local_schema_sql));
     file->version = (int)((hash + LOCAL_VIEW_FORMAT) % INT32_MAX) + 1;
 }
 

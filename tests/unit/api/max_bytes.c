@@ -19,7 +19,7 @@ static actstore_error *try_get_within(actstore_store *store, uint64_t number, si
     char id[ACTIVATION_ID_SIZE];
     actstore_error *error = NULL;
     actstore_get_within(store, "guest", activation_id(number, id), ACTSTORE_GET_RECORD, max_bytes,
-                        NULL, &error);
+                        0, NULL, &error);
     return error;
 }
 

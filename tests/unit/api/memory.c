@@ -104,6 +104,14 @@ static void read_back(struct use *use, const char *ns, const char *id)
     STEP(use, actstore_count(use->store, use->query, result, error));
     expect_count(use, 2);
     STEP(use, actstore_query_set(use->query, "since", "3h", error));
+    STEP(use, actstore_query_set(use->query, "cause", id, error));
+    STEP(use, actstore_list(use->store, use->query, result, error));
+    expect_count(use, 1);
+    STEP(use, actstore_stats(use->store, use->query, result, error));
+    expect_count(use, 1);
+    STEP(use, actstore_tree(use->store, use->query, id, result, error));
+    expect_count(use, 2);
+    STEP(use, actstore_query_set(use->query, "cause", "", error));
     STEP(use, actstore_follow(use->store, use->query, NULL, &use->stream, error));
     STEP(use, actstore_stream_next(use->stream, result, error));
     expect_count(use, 2);
@@ -158,9 +166,17 @@ static bool try_with(const char *connection, int allocations, int *errors)
     int64_t now_ms = time(NULL) * SECOND_MS;
     long live_before = live;
     struct buffer records[2] = {0};
-    activation_render((struct activation){.ns = ns, .number = 1, .start_ms = now_ms}, &records[0]);
+    activation_render(
+        (struct activation){
+            .ns = ns,
+            .number = 1,
+            .start_ms = now_ms,
+            .duration_ms = -1,
+            .logs = "[\"{\\\"activationId\\\":\\\"00000000000000000000000000000002\\\"}\"]"},
+        &records[0]);
     activation_render((struct activation){.ns = ns,
                                           .number = 2,
+                                          .cause = 1,
                                           .start_ms = now_ms - 2 * HOUR_MS,
                                           .result = "[9007199254740993]"},
                       &records[1]);
