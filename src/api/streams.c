@@ -12,6 +12,8 @@ struct actstore_stream {
     struct stream *source;
     struct follower *follower; /* the same, or NULL for an export */
     enum record_form form;
+    actstore_progress_fn progress;
+    void *progress_user;
     struct buffer token;
     atomic_int holders; /* the caller, and a batch in flight */
 };
@@ -74,6 +76,8 @@ static actstore_error *start_listing(actstore_stream *stream, const actstore_que
     (void)unused;
     struct query matches = resolve(stream, query);
     stream->form = query->form;
+    stream->progress = query->progress;
+    stream->progress_user = query->progress_user;
     return exporter_new(&matches, false, &stream->source);
 }
 
@@ -189,6 +193,10 @@ static actstore_error *render_batch(struct stream_batch *batch, const struct row
 static void on_batch(struct call *call, actstore_error *error)
 {
     struct batch_operation *self = call->user;
+    const actstore_stream *stream = self->stream;
+    if (!error && self->batch.more && stream->progress) {
+        stream->progress(self->batch.examined, self->batch.reached_ms, stream->progress_user);
+    }
     self->operation.result->verdict.more = self->batch.more ? ACTSTORE_MORE_YES : ACTSTORE_MORE_NO;
     operation_complete(&self->operation, error);
 }

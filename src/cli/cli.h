@@ -8,9 +8,10 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-/* Functions that return int return an exit status: this, EXIT_SUCCESS or EXIT_FAILURE. */
+/* Functions that return int return an exit status: these, EXIT_SUCCESS or EXIT_FAILURE. */
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    EXIT_UNFINISHED = 3 /* a search used up its budget */
 };
 
 enum {
@@ -62,12 +63,16 @@ extern const struct command export_command;
 extern const struct command get_command;
 extern const struct command init_command;
 extern const struct command list_command;
+extern const struct command logs_command;
 extern const struct command persist_command;
 extern const struct command poll_command;
 extern const struct command purge_command;
 extern const struct command put_command;
+extern const struct command result_command;
 extern const struct command serve_command;
 extern const struct command status_command;
+extern const struct command stats_command;
+extern const struct command tree_command;
 
 /* Every command in the order of the help, then NULL. */
 extern const struct command *const commands[];
@@ -103,9 +108,11 @@ int cli_print_outcome(actstore_result *result, actstore_error *error);
 
 /* ---- query.c ---- */
 
-/* A query for the namespace in the first operand, narrowed by the options that were given. It
- * reports its own failure. */
+/* A query for the namespace in the first operand, or for all without one, narrowed by the options
+ * that were given. It shows a search's progress, and reports its own failure. */
 int cli_query(const struct invocation *invocation, actstore_query **out);
+/* Whether any of the options that cli_query reads was given. */
+bool cli_has_filter(const struct invocation *invocation);
 /* For a query that found nothing: lists once more, and returns what --name may have meant, or NULL.
  * The caller frees it. It changes the query. */
 char *cli_suggest_name(const struct invocation *invocation, actstore_store *store,
@@ -115,12 +122,41 @@ char *cli_suggest_name(const struct invocation *invocation, actstore_store *stor
 #define NAME_OPTION "name", "NAME", "only this action: action, package/action, or a table's entity"
 #define STATUS_OPTION                                                                              \
     "status", "STATUS", "success, failure, application_error, developer_error or internal_error"
+#define PACKAGE_OPTION "package", "PACKAGE", "only the actions of this package"
+#define CAUSE_OPTION "cause", "ID", "only the steps of this sequence or conductor"
+#define GREP_OPTION "grep", "TEXT", "only those with this text in their logs or result"
+#define FILTER_OPTIONS                                                                             \
+    {NAME_OPTION}, {PACKAGE_OPTION}, {STATUS_OPTION}, {CAUSE_OPTION},                              \
+    {                                                                                              \
+        GREP_OPTION                                                                                \
+    }
+#define CURSOR_OPTION "cursor", "CURSOR", "go on after the answer that gave this cursor"
+#define EXPLAIN_OPTION "explain", NULL, "say who answered, why, and at what cost"
 #define SINCE_OPTION "since", "T", "only those that started at T or later"
 #define UPTO_OPTION "upto", "T", "only those that started at T or earlier"
 #define SKIP_OPTION "skip", "N", "leave out the newest N"
 #define TIME_HELP                                                                                  \
     "T is epoch milliseconds, ISO-8601 with a zone, a local time as a table prints it,\n"          \
     "or an age such as 15m or 2h30m."
+
+/* ---- answers.c ---- */
+
+/* What the results of one command add up to, for --explain. Zero-initialised is nothing. */
+struct expense {
+    int32_t source;
+    uint64_t view_queries;
+    uint64_t primary_queries;
+    double charge;
+};
+
+void expense_add(struct expense *expense, const actstore_result *result);
+/* Follows the output of an answer: says where the next page begins, whether a search was
+ * unfinished, and what --explain asks for. `earlier` is NULL, or what came before the result. */
+int cli_conclude(const struct invocation *invocation, const actstore_result *result,
+                 const struct expense *earlier);
+/* Passes each batch to `print`, until the last or until the output is closed. */
+int cli_drain(const struct invocation *invocation, actstore_stream *stream,
+              void (*print)(const actstore_result *batch, bool is_last, void *user), void *user);
 
 /* ---- report.c. Lines on standard error, from any thread, with control characters escaped. ---- */
 
@@ -138,6 +174,8 @@ int cli_report_arguments(actstore_error *error);
 int cli_report_usage(actstore_error *error);
 /* A line that the next message replaces. Shown on a terminal only. */
 void cli_progress(const char *format, ...) CLI_PRINTF;
+/* Takes that line away, before results go to the same terminal. */
+void cli_end_progress(void);
 /* Sets how messages look for `command`. Call it before any thread starts. */
 void cli_report_as(const struct command *command);
 /* Likewise. `format` is "text" or "json", and `origin` says who gave it. */

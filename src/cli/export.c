@@ -4,13 +4,11 @@
 
 #include <unistd.h>
 
-enum {
-    MOST_ATTEMPTS = 3 /* for each batch; the library has already retried within each */
-};
-
 /* A file or pipe gets the stored bytes, since escapes could take a record past the size limit. */
-static void print_batch(const actstore_result *batch)
+static void print_batch(const actstore_result *batch, bool is_last, void *user)
 {
+    (void)is_last;
+    (void)user;
     bool on_terminal = isatty(STDOUT_FILENO);
     size_t length = 0;
     const char *record = NULL;
@@ -24,58 +22,43 @@ static void print_batch(const actstore_result *batch)
     }
 }
 
-static actstore_error *fetch_batch(actstore_stream *stream, actstore_result **batch)
+/* A plain export is a backup, and so comes from the primary alone. */
+static int open_stream(const struct invocation *invocation, actstore_store *store,
+                       actstore_query *query, actstore_stream **out)
 {
-    for (int attempt = 1;; attempt++) {
-        actstore_error *error = NULL;
-        actstore_stream_next(stream, batch, &error);
-        if (!error || !actstore_error_retriable(error) || attempt == MOST_ATTEMPTS) {
-            return error;
-        }
-        cli_note("%s; trying again", actstore_error_message(error));
-        actstore_error_free(error);
+    actstore_error *error = NULL;
+    if (!cli_has_filter(invocation)) {
+        actstore_export(store, invocation->operand_count ? invocation->operands[0] : NULL, out,
+                        &error);
+    } else if (actstore_query_set(query, "docs", "stored", &error) == ACTSTORE_OK) {
+        actstore_list_all(store, query, out, &error);
     }
-}
-
-static int print_stream(actstore_stream *stream)
-{
-    for (bool more = true; more;) {
-        actstore_result *batch = NULL;
-        actstore_error *error = fetch_batch(stream, &batch);
-        if (error) {
-            cli_report(error);
-            return cli_fail("the export is incomplete");
-        }
-        print_batch(batch);
-        more = output_flush() && actstore_result_more(batch) != ACTSTORE_MORE_NO;
-        actstore_result_free(batch);
-    }
-    return EXIT_SUCCESS;
+    return cli_report_arguments(error);
 }
 
 static int run_export(const struct invocation *invocation)
 {
+    actstore_query *query = NULL;
     actstore_store *store = NULL;
-    int status = cli_open(invocation, &store);
-    if (status != EXIT_SUCCESS) {
-        return status;
-    }
     actstore_stream *stream = NULL;
-    actstore_error *error = NULL;
-    actstore_export(store, invocation->operand_count ? invocation->operands[0] : NULL, &stream,
-                    &error);
-    status = error ? cli_report_arguments(error) : print_stream(stream);
+    int status = cli_query(invocation, &query);
+    status = status ? status : cli_open(invocation, &store);
+    status = status ? status : open_stream(invocation, store, query, &stream);
+    status = status ? status : cli_drain(invocation, stream, print_batch, NULL);
     actstore_stream_free(stream);
     actstore_close(store);
+    actstore_query_free(query);
     return status;
 }
 
 const struct command export_command = {
     .name = "export",
-    .synopsis = "[NS]",
+    .synopsis = "[NS] [OPTION]...",
     .summary = "Print every record of the store or of a namespace, one a line",
-    .details = "Records come in stored form and in no particular order. 'actstore put' reads them.",
+    .details = "Records come in stored form and in no particular order. 'actstore put' reads "
+               "them.\n" TIME_HELP,
     .max_operands = 1,
     .needs_existing_store = true,
+    .options = {FILTER_OPTIONS, {SINCE_OPTION}, {UPTO_OPTION}},
     .run = run_export,
 };

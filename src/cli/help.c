@@ -37,7 +37,7 @@ static void print_program_help(void)
     puts("\nThe environment variable ACTSTORE_CONNECTION names the store: a SQLite file\n"
          "(actstore.db by default) or a Cosmos DB connection string.\n"
          "'actstore COMMAND --help' describes a command.\n"
-         "Exit status: 0, 1 for a failure, 2 for wrong usage.");
+         "Exit status: 0, 1 for a failure, 2 for wrong usage, 3 for an unfinished search.");
 }
 
 void cli_print_help(const struct command *command)

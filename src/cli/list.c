@@ -2,75 +2,55 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "cli/values.h"
 
 #include <inttypes.h>
-
-#define EXPLAIN_OPTION "explain", NULL, "say who answered, why, and at what cost"
 
 struct question {
     actstore_status (*ask)(actstore_store *store, const actstore_query *query,
                            actstore_result **out, actstore_error **error);
-    void (*print)(const struct invocation *invocation, const actstore_result *result);
+    void (*print)(const actstore_result *result, bool is_last, void *printer);
 };
 
-static void explain(const actstore_result *result)
-{
-    int32_t source = actstore_result_source(result);
-    cli_note("answered by %s (%s): %s",
-             source == ACTSTORE_VIEW      ? "the view"
-             : source == ACTSTORE_PRIMARY ? "the primary"
-                                          : "the view and the primary",
-             actstore_result_reason(result), actstore_result_explanation(result));
-    cli_note("queries: view %" PRIu64 ", primary %" PRIu64 "; %.2f RU",
-             actstore_result_queries(result, ACTSTORE_VIEW),
-             actstore_result_queries(result, ACTSTORE_PRIMARY), actstore_result_charge(result));
-}
+struct printer {
+    const struct invocation *invocation;
+    struct table_layout layout;
+    bool has_printed;
+};
 
-static void mention_next_page(const struct invocation *invocation, const actstore_result *result)
+/* With --json, the batches make one array. */
+static void print_list(const actstore_result *batch, bool is_last, void *user)
 {
-    const char *cursor = actstore_result_cursor(result);
-    if (cursor) {
-        cli_note("more records %s; for the next page, %s --cursor %s",
-                 actstore_result_more(result) == ACTSTORE_MORE_YES ? "exist" : "may exist",
-                 cli_option(invocation, "skip") ? "replace --skip with" : "use", cursor);
-    }
-}
-
-static void print_list(const struct invocation *invocation, const actstore_result *result)
-{
-    if (!cli_option(invocation, "docs")) {
-        table_print(result);
+    struct printer *printer = user;
+    bool as_json = cli_option(printer->invocation, "json");
+    if (!as_json && !cli_option(printer->invocation, "docs")) {
+        table_print(&printer->layout, batch);
         return;
     }
-    size_t length = 0;
-    const char *record = NULL;
-    for (size_t i = 0; (record = actstore_result_item(result, i, &length)); i++) {
-        output_json_for_reading(record, length);
+    struct span record;
+    for (size_t i = 0; (record = value_of_item(batch, i)).data; i++) {
+        if (as_json) {
+            putchar(printer->has_printed ? ',' : '[');
+            output_text(stdout, record.data, record.length);
+        } else {
+            output_json_for_reading(record.data, record.length);
+        }
+        printer->has_printed = true;
+    }
+    if (as_json && is_last) {
+        puts(printer->has_printed ? "]" : "[]");
     }
 }
 
-static void print_count(const struct invocation *invocation, const actstore_result *result)
+static void print_count(const actstore_result *result, bool is_last, void *user)
 {
-    (void)invocation;
-    printf("%" PRIu64 "\n", actstore_result_count(result));
-}
-
-static void present(const struct invocation *invocation, struct question question,
-                    const actstore_result *result)
-{
-    if (cli_option(invocation, "json")) {
-        size_t length = 0;
-        const char *json = actstore_result_json(result, &length);
-        output_json(json, length);
+    (void)is_last;
+    const struct printer *printer = user;
+    if (cli_option(printer->invocation, "json")) {
+        struct span json = value_of_result(result);
+        output_json(json.data, json.length);
     } else {
-        question.print(invocation, result);
-    }
-    if (!output_flush()) {
-        return;
-    }
-    mention_next_page(invocation, result);
-    if (cli_option(invocation, "explain")) {
-        explain(result);
+        printf("%" PRIu64 "\n", actstore_result_count(result));
     }
 }
 
@@ -80,19 +60,19 @@ static int answer(const struct invocation *invocation, struct question question)
     actstore_store *store = NULL;
     actstore_result *result = NULL;
     int status = cli_query(invocation, &query);
-    if (status == EXIT_SUCCESS) {
-        status = cli_open(invocation, &store);
-    }
+    status = status ? status : cli_open(invocation, &store);
     if (status == EXIT_SUCCESS) {
         actstore_error *error = NULL;
         question.ask(store, query, &result, &error);
+        cli_end_progress();
         status = cli_report_arguments(error);
     }
     bool is_empty = result && actstore_result_count(result) == 0;
     char *suggestion = is_empty ? cli_suggest_name(invocation, store, query) : NULL;
     actstore_close(store);
     if (result) {
-        present(invocation, question, result);
+        question.print(result, true, &(struct printer){.invocation = invocation});
+        status = cli_conclude(invocation, result, NULL);
     }
     if (suggestion) {
         cli_note("nothing matches that name; did you mean --name '%s'?", suggestion);
@@ -103,9 +83,33 @@ static int answer(const struct invocation *invocation, struct question question)
     return status;
 }
 
+static int list_all(const struct invocation *invocation)
+{
+    actstore_query *query = NULL;
+    actstore_store *store = NULL;
+    actstore_stream *stream = NULL;
+    int status = cli_query(invocation, &query);
+    status = status ? status : cli_open(invocation, &store);
+    if (status == EXIT_SUCCESS) {
+        actstore_error *error = NULL;
+        actstore_list_all(store, query, &stream, &error);
+        status = cli_report_arguments(error);
+    }
+    struct printer printer = {.invocation = invocation};
+    status = status ? status : cli_drain(invocation, stream, print_list, &printer);
+    actstore_stream_free(stream);
+    actstore_close(store);
+    actstore_query_free(query);
+    return status;
+}
+
 static int run_list(const struct invocation *invocation)
 {
-    return answer(invocation, (struct question){actstore_list, print_list});
+    if (!cli_option(invocation, "all")) {
+        return answer(invocation, (struct question){actstore_list, print_list});
+    }
+    return cli_option(invocation, "limit") ? cli_usage("give --all or --limit, not both")
+                                           : list_all(invocation);
 }
 
 static int run_count(const struct invocation *invocation)
@@ -121,13 +125,13 @@ const struct command list_command = {
     .min_operands = 1,
     .max_operands = 1,
     .needs_existing_store = true,
-    .options = {{NAME_OPTION},
-                {STATUS_OPTION},
+    .options = {FILTER_OPTIONS,
                 {SINCE_OPTION},
                 {UPTO_OPTION},
                 {SKIP_OPTION},
                 {"limit", "N", "at most N: 30 by default, and 0 means the maximum, 200"},
-                {"cursor", "CURSOR", "go on after the page that gave this cursor"},
+                {"all", NULL, "every match, however many there are and however long it takes"},
+                {CURSOR_OPTION},
                 {"docs", NULL, "print whole records, not summaries"},
                 {"json", NULL, "print the array that OpenWhisk's REST API would send"},
                 {EXPLAIN_OPTION}},
@@ -142,11 +146,11 @@ const struct command count_command = {
     .min_operands = 1,
     .max_operands = 1,
     .needs_existing_store = true,
-    .options = {{NAME_OPTION},
-                {STATUS_OPTION},
+    .options = {FILTER_OPTIONS,
                 {SINCE_OPTION},
                 {UPTO_OPTION},
                 {SKIP_OPTION},
+                {CURSOR_OPTION},
                 {"json", NULL, "print {\"activations\":N}"},
                 {EXPLAIN_OPTION}},
     .run = run_count,

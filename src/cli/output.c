@@ -123,6 +123,49 @@ void output_json_for_reading(const char *json, size_t length)
     putchar('\n');
 }
 
+void output_style(enum style style)
+{
+    static const int codes[] = {[STYLE_PLAIN] = 0,
+                                [STYLE_BOLD] = 1,
+                                [STYLE_FAINT] = 2,
+                                [STYLE_GOOD] = 32,
+                                [STYLE_BAD] = 31};
+    static enum style present;
+    static int is_wanted = -1;
+    if (is_wanted < 0) {
+        const char *no_color = getenv("NO_COLOR");
+        const char *terminal = getenv("TERM");
+        is_wanted = isatty(STDOUT_FILENO) && !(no_color && no_color[0]) &&
+                    !(terminal && strcmp(terminal, "dumb") == 0);
+    }
+    if (is_wanted && style != present) {
+        printf("\033[%dm", codes[style]);
+    }
+    present = style;
+}
+
+void output_cell(enum style style, const char *text, int width)
+{
+    int padding = (int)max_i64(abs(width) - (int64_t)strlen(text), 0);
+    printf("%*s", width < 0 ? padding : 0, "");
+    output_style(style);
+    fputs(text, stdout);
+    output_style(STYLE_PLAIN);
+    printf("%*s", width < 0 ? 0 : padding, "");
+}
+
+const char *format_elapsed(int64_t ms, char text[TIME_TEXT_SIZE])
+{
+    if (ms < 1000) {
+        snprintf(text, TIME_TEXT_SIZE, "%" PRId64 "ms", ms);
+    } else if (ms < 60000) {
+        snprintf(text, TIME_TEXT_SIZE, "%" PRId64 ".%03" PRId64 "s", ms / 1000, ms % 1000);
+    } else {
+        snprintf(text, TIME_TEXT_SIZE, "%" PRId64 "m%02" PRId64 "s", ms / 60000, ms / 1000 % 60);
+    }
+    return text;
+}
+
 const char *format_local_time(int64_t epoch_ms, char text[TIME_TEXT_SIZE])
 {
     time_t seconds = (time_t)(epoch_ms / 1000);

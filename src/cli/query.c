@@ -1,5 +1,6 @@
 /* From options to a query. Beyond what the library takes, people may type what a table printed. */
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "cli/values.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 
 enum {
     VALUE_SIZE = 1024,
+    PROGRESS_EVERY_MS = 100,
     /* So many digits cover the years 2001 to 2286. Seconds have 10, and microseconds 16. */
     EPOCH_MS_DIGITS = 13,
     EPOCH_S_DIGITS = 10
@@ -124,24 +126,14 @@ static const char *last_part(const char *name)
     return slash ? slash + 1 : name;
 }
 
-/* What --name must be to match the record. */
-static void name_of_summary(struct span summary, char name[VALUE_SIZE])
-{
-    char path[VALUE_SIZE];
-    value_cell(value_of_annotation(summary, "path"), "", path, sizeof path);
-    const char *package = strchr(path, '/');
-    size_t length = package ? (size_t)(last_part(path) - package - 1) : 0;
-    length = length > 0 && strcspn(package + 1, "/") + 1 == length ? length : 0;
-    length = length < VALUE_SIZE / 2 ? length : 0;
-    memcpy(name, package ? package + 1 : "", length);
-    value_cell(json_member(summary, "name"), "", name + length, VALUE_SIZE - length);
-}
-
 char *cli_suggest_name(const struct invocation *invocation, actstore_store *store,
                        actstore_query *query)
 {
     const char *value = cli_option(invocation, "name");
-    if (!value || !value[0] || cli_option(invocation, "skip") || cli_option(invocation, "cursor")) {
+    /* A second search would cost as much as the first. */
+    if (!value || !value[0] || cli_option(invocation, "skip") || cli_option(invocation, "cursor") ||
+        cli_option(invocation, "package") || cli_option(invocation, "cause") ||
+        cli_option(invocation, "grep")) {
         return NULL;
     }
     char asked[VALUE_SIZE];
@@ -154,11 +146,11 @@ char *cli_suggest_name(const struct invocation *invocation, actstore_store *stor
         return NULL;
     }
     char *suggestion = NULL;
-    struct span summary = {0};
-    for (size_t i = 0;
-         !suggestion && (summary.data = actstore_result_item(others, i, &summary.length)); i++) {
+    const actstore_summary *summary = NULL;
+    for (size_t i = 0; !suggestion && (summary = actstore_result_summary(others, i)); i++) {
         char name[VALUE_SIZE];
-        name_of_summary(summary, name);
+        snprintf(name, sizeof name, "%s%s%s", summary->package_name,
+                 summary->package_name[0] ? "/" : "", summary->name);
         if (strcmp(name, asked) != 0 && strcmp(last_part(name), last_part(asked)) == 0) {
             suggestion = strdup(name);
         }
@@ -181,18 +173,47 @@ static int set_option(actstore_query *query, const char *ns, const char *key, co
     if (strcmp(key, "name") == 0) {
         return set_name(query, ns, value);
     }
+    /* As from a variable that is not set. To the library it means no filter. */
+    if (strcmp(key, "cause") == 0 && !value[0]) {
+        return cli_usage("--cause needs an activation id");
+    }
     return set(query, key, strcmp(key, "docs") == 0 ? "true" : value);
+}
+
+static const char *const keys[] = {"name", "package", "status", "cause",  "grep", "since",
+                                   "upto", "skip",    "limit",  "cursor", "docs"};
+
+bool cli_has_filter(const struct invocation *invocation)
+{
+    bool has = false;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        has |= cli_option(invocation, keys[i]) != NULL;
+    }
+    return has;
+}
+
+/* On the store's I/O thread. A quick search shows nothing. */
+static void show_progress(uint64_t examined, int64_t reached_ms, void *user)
+{
+    (void)user;
+    static int64_t due_tick;
+    int64_t tick = clock_tick();
+    if (due_tick && tick >= due_tick) {
+        char time[TIME_TEXT_SIZE];
+        cli_progress("examined %" PRIu64 " records%s%s", examined, reached_ms ? ", back to " : "",
+                     reached_ms ? format_local_time(reached_ms, time) : "");
+    }
+    due_tick = tick >= due_tick ? tick + PROGRESS_EVERY_MS : due_tick;
 }
 
 int cli_query(const struct invocation *invocation, actstore_query **out)
 {
-    static const char *const keys[] = {"name",  "since",  "upto",   "skip",
-                                       "limit", "status", "cursor", "docs"};
-    const char *ns = invocation->operands[0];
+    const char *ns = invocation->operand_count ? invocation->operands[0] : "*";
     actstore_error *error = NULL;
     actstore_query_new(ns, out, &error);
     int status = cli_report_usage(error);
-    for (size_t i = 0; i < sizeof keys / sizeof *keys && status == EXIT_SUCCESS; i++) {
+    actstore_query_set_progress(*out, show_progress, NULL);
+    for (size_t i = 0; i < COUNT_OF(keys) && status == EXIT_SUCCESS; i++) {
         const char *value = cli_option(invocation, keys[i]);
         status = value ? set_option(*out, ns, keys[i], value) : status;
     }

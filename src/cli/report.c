@@ -124,6 +124,15 @@ void cli_progress(const char *format, ...)
     }
 }
 
+void cli_end_progress(void)
+{
+    flockfile(stderr);
+    fputs(progress_shown ? "\r\033[K" : "", stderr);
+    progress_shown = false;
+    fflush(stderr);
+    funlockfile(stderr);
+}
+
 int cli_fail(const char *format, ...)
 {
     WRITE_MESSAGE(KIND_FAILURE, format);

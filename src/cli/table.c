@@ -16,6 +16,7 @@ enum column {
     ENTITY,
     COLUMN_COUNT
 };
+_Static_assert((int)COLUMN_COUNT == TABLE_COLUMNS, "a layout has a width for each column");
 
 enum {
     NAME_SIZE = 257,
@@ -32,24 +33,6 @@ struct row {
 
 static const struct row heading = {
     {"Datetime", "Activation ID", "Kind", "Start", "Duration", "Status", "Entity"}};
-
-static void format_duration(int64_t ms, char *cell)
-{
-    if (ms < 1000) {
-        snprintf(cell, CELL_SIZE, "%" PRId64 "ms", ms);
-    } else if (ms < 60000) {
-        snprintf(cell, CELL_SIZE, "%" PRId64 ".%03" PRId64 "s", ms / 1000, ms % 1000);
-    } else {
-        snprintf(cell, CELL_SIZE, "%" PRId64 "m%02" PRId64 "s", ms / 60000, ms / 1000 % 60);
-    }
-}
-
-static const char *status_name(int64_t code)
-{
-    static const char *const names[] = {"success", "application error", "developer error",
-                                        "internal error"};
-    return code >= 0 && code <= 3 ? names[code] : "-";
-}
 
 static void format_entity(struct span record, char *cell)
 {
@@ -78,12 +61,11 @@ static void fill_row(struct span summary, struct row *row)
     value_cell(kind, "-", row->cells[KIND], KIND_SIZE);
     snprintf(row->cells[START], CELL_SIZE, "%s", start);
     if (duration.data) {
-        format_duration(value_integer(duration, 0), row->cells[DURATION]);
+        format_elapsed(value_integer(duration, 0), row->cells[DURATION]);
     } else {
         snprintf(row->cells[DURATION], CELL_SIZE, "-");
     }
-    snprintf(row->cells[STATUS], CELL_SIZE, "%s",
-             status_name(value_integer(json_member(summary, "statusCode"), -1)));
+    snprintf(row->cells[STATUS], CELL_SIZE, "%s", value_status(summary));
     format_entity(summary, row->cells[ENTITY]);
 }
 
@@ -95,35 +77,39 @@ static void widen(int widths[COLUMN_COUNT], const struct row *row)
     }
 }
 
+static enum style style_of_status(bool is_success)
+{
+    return is_success ? STYLE_GOOD : STYLE_BAD;
+}
+
 static void print_row(const int widths[COLUMN_COUNT], const struct row *row)
 {
-    for (int column = 0; column < ENTITY; column++) {
-        printf("%-*s ", widths[column], row->cells[column]);
+    for (int column = 0; column < COLUMN_COUNT; column++) {
+        const char *cell = row->cells[column];
+        enum style style = row == &heading    ? STYLE_BOLD
+                           : column == STATUS ? style_of_status(strcmp(cell, "success") == 0)
+                                              : STYLE_PLAIN;
+        output_cell(style, cell, column == ENTITY ? 0 : widths[column] + 1);
     }
-    puts(row->cells[ENTITY]);
+    putchar('\n');
 }
 
-static struct span item_of(const actstore_result *result, size_t index)
-{
-    struct span item = {0};
-    item.data = actstore_result_item(result, index, &item.length);
-    return item;
-}
-
-void table_print(const actstore_result *summaries)
+void table_print(struct table_layout *layout, const actstore_result *summaries)
 {
     size_t count = (size_t)actstore_result_count(summaries);
-    int widths[COLUMN_COUNT] = {0};
+    bool is_first = layout->widths[0] == 0;
     struct row row;
-    widen(widths, &heading);
+    widen(layout->widths, &heading);
     for (size_t i = 0; i < count; i++) {
-        fill_row(item_of(summaries, i), &row);
-        widen(widths, &row);
+        fill_row(value_of_item(summaries, i), &row);
+        widen(layout->widths, &row);
     }
-    print_row(widths, &heading);
+    if (is_first) {
+        print_row(layout->widths, &heading);
+    }
     for (size_t i = 0; i < count; i++) {
-        fill_row(item_of(summaries, i), &row);
-        print_row(widths, &row);
+        fill_row(value_of_item(summaries, i), &row);
+        print_row(layout->widths, &row);
     }
 }
 
@@ -135,7 +121,10 @@ void table_print_with_logs(struct span record)
     fputs("' (", stdout);
     value_print(json_member(record, "activationId"));
     printf(") %s ", format_local_time(value_integer(json_member(record, "start"), 0), time));
-    value_print(json_member(json_member(record, "response"), "status"));
+    struct span response = json_member(record, "response");
+    output_style(style_of_status(json_begins(json_member(response, "success"), 't')));
+    value_print(json_member(response, "status"));
+    output_style(STYLE_PLAIN);
     putchar('\n');
     struct json_cursor logs = json_cursor_of(json_member(record, "logs"));
     for (json_enter(&logs, '['); json_next_element(&logs);) {

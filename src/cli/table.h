@@ -5,7 +5,16 @@
 
 #include <actstore/actstore.h>
 
-/* Prints a heading, and a row for each summary. */
-void table_print(const actstore_result *summaries);
+enum {
+    TABLE_COLUMNS = 7
+};
+
+/* Zero-initialised has printed nothing. */
+struct table_layout {
+    int widths[TABLE_COLUMNS];
+};
+
+/* Prints a row for each summary, after a heading the first time. Columns only ever widen. */
+void table_print(struct table_layout *layout, const actstore_result *summaries);
 /* Prints a line about a whole record, then its logs, indented. */
 void table_print_with_logs(struct span record);

@@ -22,6 +22,14 @@ int64_t value_integer(struct span value, int64_t otherwise)
     return json_integer(value, &integer) ? integer : otherwise;
 }
 
+const char *value_status(struct span summary)
+{
+    static const char *const names[] = {"success", "application error", "developer error",
+                                        "internal error"};
+    int64_t code = value_integer(json_member(summary, "statusCode"), -1);
+    return code >= 0 && code <= 3 ? names[code] : "-";
+}
+
 static void skip(struct span *text, size_t length)
 {
     *text = (struct span){text->data + length, text->length - length};

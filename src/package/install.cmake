@@ -15,6 +15,13 @@ if(ACTSTORE_BUILD_PROGRAM)
   install(TARGETS actstore_program)
   install(FILES ${PROJECT_SOURCE_DIR}/docs/reference/actstore.1
           DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES package/completion.bash
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME actstore)
+  # Debian's zsh looks for a package's completions in one folder, and for all others in another.
+  install(FILES package/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions
+          RENAME _actstore)
+  install(FILES package/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions
+          RENAME _actstore)
 endif()
 
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/actstore)

@@ -134,14 +134,13 @@ static actstore_error *scan_pages(struct coroutine *co, actstore_error *error)
     CO_BEGIN(co);
     while (!scan->finished) {
         CO_TRY(co, turn_wait(&self->turn, &searcher->turns, false, co_call(co)));
-        if (searcher->ready_tick > runtime_tick(runtime)) {
-            CO_TRY(co, co_sleep(co, min_i64(searcher->ready_tick, search->budget->stop_tick) -
-                                        runtime_tick(runtime)));
-        }
         if (search_budget_is_spent(search->budget, runtime) ||
             searcher->ready_tick >= search->budget->stop_tick) {
             search->end = SEARCH_UNFINISHED;
             return NULL;
+        }
+        if (searcher->ready_tick > runtime_tick(runtime)) {
+            CO_TRY(co, co_sleep(co, searcher->ready_tick - runtime_tick(runtime)));
         }
         CO_AWAIT(co, read_page(self));
         pay_for_page(searcher, &self->page_job,

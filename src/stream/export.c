@@ -15,6 +15,7 @@ struct exporter {
     struct filter filter;
     struct sort_key after;
     bool from_primary;
+    uint64_t examined;
     size_t skip; /* the matches that are still to be passed over */
     struct scan scan;
 };
@@ -68,9 +69,12 @@ static actstore_error *deliver(struct exporting *self)
     rows_slice(&self->outgoing, skipped, SIZE_MAX);
     batch->verdict = self->scan->verdict;
     batch->sources = self->scan->sources;
+    batch->examined = exporter->examined + self->taken;
+    batch->reached_ms = self->scan->last.start_ms;
     actstore_error *error = batch->deliver(batch, &self->outgoing);
     if (!error) {
         self->scan->next += self->taken;
+        exporter->examined = batch->examined;
         exporter->skip -= skipped;
     }
     return error;

@@ -20,7 +20,9 @@ struct stream_batch {
     actstore_error *(*deliver)(struct stream_batch *batch, const struct rows *rows);
     /* Out, and set before `deliver` but for `more`. */
     struct verdict verdict;
-    int32_t sources; /* 0 for what the verdict implies */
+    int32_t sources;    /* 0 for what the verdict implies */
+    uint64_t examined;  /* by an exporter so far */
+    int64_t reached_ms; /* 0, or the last start that it examined */
     bool more;
 };
 

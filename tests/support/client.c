@@ -144,7 +144,9 @@ struct answer answer_of(actstore_result *result)
     snprintf(answer.reason, sizeof answer.reason, "%s", actstore_result_reason(result));
     snprintf(answer.cursor, sizeof answer.cursor, "%s", cursor ? cursor : "");
     struct span item = {0};
-    for (size_t i = 0; (item.data = actstore_result_item(result, i, &item.length)); i++) {
+    for (size_t i = 0; actstore_result_summary(result, i) &&
+                       (item.data = actstore_result_item(result, i, &item.length));
+         i++) {
         size_t used = strlen(answer.numbers);
         snprintf(answer.numbers + used, sizeof answer.numbers - used, "%s%llu", i ? " " : "",
                  strtoull(json_member(item, "activationId").data + 1, NULL, 16));

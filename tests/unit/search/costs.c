@@ -56,8 +56,6 @@ static void past_its_budget_a_search_says_where_to_go_on(void **state)
     assert_numbers(ask_to_the_end(stream), "100");
     actstore_stream_free(stream);
     actstore_query_free(query);
-    stats_of(store, "*", "", &error);
-    assert_fails(error, ACTSTORE_TOO_LARGE, "scan.max");
 }
 
 static void note_progress(uint64_t examined, int64_t reached_ms, void *last)
@@ -81,6 +79,11 @@ static void searches_are_paced_and_end_before_their_deadline(void **state)
     assert_in_range(examined, 100, 2999);
     assert_int_equal(answer_of(result).more, ACTSTORE_MORE_UNFINISHED);
     actstore_query_free(query);
+
+    /* Without a namespace there is no cursor, so half an answer would be of no use. */
+    actstore_error *error = NULL;
+    stats_of(world_open(world, "scan.max=150"), "*", "", &error);
+    assert_fails(error, ACTSTORE_TOO_LARGE, "scan.max");
 }
 
 static void a_local_view_answers_a_long_search_after_one_round(void **state)
