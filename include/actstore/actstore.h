@@ -320,8 +320,9 @@ actstore_status actstore_tree_async(actstore_store *store, const actstore_query 
 
 /* Follows the query's namespace and filters: first the stored records from its `since`, if
  * it has one, then each record that arrives, however long ago it started. `token` is NULL, or
- * resumes from actstore_stream_token in place of `since`. A `limit` bounds each batch. A query
- * with `upto` is refused, and its other keys play no part. Does no I/O. */
+ * resumes from actstore_stream_token in place of `since`. `limit` bounds each batch, and
+ * `max_bytes` roughly what it reads ahead. A query with `upto` is refused, and its other keys play
+ * no part. Does no I/O. */
 actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
                                 const char *token, actstore_stream **out, actstore_error **error);
 

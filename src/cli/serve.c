@@ -239,6 +239,7 @@ static int start(const struct invocation *invocation, struct server *server)
     fit_descriptors(&server->endpoint_options.max_connections);
     return_large_blocks();
     budget_init(&server->api.budget, server->memory_mb);
+    server->api.idle_s = server->endpoint_options.idle_s;
     actstore_error *error = endpoint_open(&server->endpoint_options, &server->endpoint);
     if (!error && server->controller_options.url) {
         error = controller_open(endpoint_base(server->endpoint), &server->controller_options,
@@ -271,6 +272,8 @@ static void release(struct server *server)
     }
     endpoint_free(server->endpoint);
     budget_free(&server->api.budget);
+    table_free(&server->api.channels, NULL);
+    table_free(&server->api.sieves, NULL);
 }
 
 static int run_serve(const struct invocation *invocation)

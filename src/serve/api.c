@@ -9,6 +9,7 @@
 #include "serve/api.h"
 
 #include "base/clock.h"
+#include "serve/events/subscriber.h"
 #include "serve/read.h"
 
 #include <stdio.h>
@@ -48,16 +49,24 @@ static bool is_get(const struct evhttp_request *request)
     return evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 }
 
-static void list(const struct exchange *exchange, const char *ns)
+static void answer(const struct exchange *exchange, const char *ns, const struct resource *resource)
 {
     struct api *api = exchange->api;
-    struct parameters given;
+    const char *query = query_of(exchange->reply.request);
+    struct parameters given = {.skip = -1, .limit = -1, .since_ms = -1, .upto_ms = -1};
     struct complaint complaint;
-    if (parse_parameters(query_of(exchange->reply.request), actstore_limit_max(api->store), &given,
-                         &complaint)) {
-        read_list(api, &exchange->reply, ns, &given);
-    } else {
+    int64_t wait_s = 0;
+    bool is_sound =
+        resource->kind == RESOURCE_TREE ||
+        (resource->kind == RESOURCE_RECORD
+             ? parse_wait(query, &wait_s, &complaint)
+             : parse_parameters(query, actstore_limit_max(api->store), &given, &complaint));
+    if (!is_sound) {
         refuse(exchange, HTTP_BADREQUEST, complaint.text);
+    } else if (resource->kind == RESOURCE_EVENTS) {
+        subscribe(api, &exchange->reply, ns, &given);
+    } else {
+        read_begin(api, &exchange->reply, ns, resource, &given, wait_s);
     }
 }
 
@@ -79,10 +88,8 @@ static void route(const struct exchange *exchange, const char *ns)
                  "The supplied authentication is not authorized to access '%s%s%s'.", resource.ns,
                  resource.id[0] ? "/" : "", resource.id);
         refuse(exchange, HTTP_FORBIDDEN, complaint.text);
-    } else if (resource.id[0]) {
-        read_record(exchange->api, &exchange->reply, ns, &resource);
     } else {
-        list(exchange, ns);
+        answer(exchange, ns, &resource);
     }
 }
 
@@ -106,21 +113,18 @@ static void on_identified(struct question *question, enum identity identity, con
     free(exchange);
 }
 
-static void authenticate(struct exchange *exchange)
+void api_identify(const struct api *api, struct evhttp_request *request, struct question *question)
 {
-    const struct api *api = exchange->api;
-    const struct evkeyvalq *headers = evhttp_request_get_input_headers(exchange->reply.request);
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
     const char *token = basic_token(evhttp_find_header(headers, "Authorization"));
-    struct question *question = &exchange->question;
     struct credentials credentials;
     if (!token || !credentials_of_token(token, &credentials)) {
-        on_identified(question, token ? IDENTITY_INVALID : IDENTITY_MISSING, NULL);
+        question->answer(question, token ? IDENTITY_INVALID : IDENTITY_MISSING, NULL);
     } else if (api->controller) {
-        question->answer = on_identified;
         controller_ask(api->controller, token, &credentials, question);
     } else {
         const char *ns = keys_find(api->keys, &credentials);
-        on_identified(question, ns ? IDENTITY_KNOWN : IDENTITY_INVALID, ns);
+        question->answer(question, ns ? IDENTITY_KNOWN : IDENTITY_INVALID, ns);
     }
 }
 
@@ -131,14 +135,17 @@ static void begin_exchange(struct api *api, const struct reply *reply)
         reply_error(reply, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE);
         return;
     }
-    *exchange = (struct exchange){.api = api, .reply = *reply};
-    authenticate(exchange);
+    *exchange = (struct exchange){.question.answer = on_identified, .api = api, .reply = *reply};
+    api_identify(api, reply->request, &exchange->question);
 }
 
 void api_handle(struct endpoint *endpoint, struct evhttp_request *request, void *user)
 {
     struct reply reply = reply_begin(endpoint, request);
     if (evhttp_request_get_command(request) == EVHTTP_REQ_OPTIONS) {
+        if (strstr(path_of(request), "/activations/events")) {
+            reply_header(&reply, "Access-Control-Allow-Headers", "Last-Event-ID");
+        }
         reply_text(&reply, "OK");
     } else if (is_get(request) && strcmp(path_of(request), "/ping") == 0) {
         reply_text(&reply, "pong");

@@ -20,12 +20,18 @@ struct api {
     struct readiness readiness;
     struct budget budget;
     int64_t max_wait_s; /* for room in one lane of the budget */
+    int64_t idle_s;     /* as the endpoint's */
     actstore_log_fn log;
 
     /* Private. Each kind of failure has its own limit, so that one cannot hide another. */
     struct log_limit store_logs[STATUS_COUNT];
     struct log_limit budget_log;
+    struct table channels; /* of events/feed.c */
+    struct table sieves;   /* of events/subscriber.c */
 };
+
+/* Finds out whose credentials the request bears, and answers the question now or later. */
+void api_identify(const struct api *api, struct evhttp_request *request, struct question *question);
 
 /* An endpoint's handler, whose `user` is a struct api. */
 void api_handle(struct endpoint *endpoint, struct evhttp_request *request, void *user);

@@ -52,7 +52,8 @@ enum phase {
     PHASE_HANDSHAKE, /* a newcomer over TLS has yet to send its first request */
     PHASE_READING,   /* we wait for a request */
     PHASE_HANDLING,  /* the client waits for us */
-    PHASE_WRITING    /* we wait for the client to take the reply */
+    PHASE_WRITING,   /* we wait for the client to take the reply, or a piece of a stream */
+    PHASE_STREAMING  /* the client waits for the next piece */
 };
 
 struct connection {
@@ -66,6 +67,8 @@ struct connection {
     /* In PHASE_WRITING, where `deadline` fires at intervals to see whether the client reads. */
     int64_t written_by_tick;
     size_t untaken_bytes;
+    struct endpoint_stream *streamed; /* NULL unless its reply is one */
+    bool ends_stream;
     LIST_ENTRY(connection) link;
 };
 
@@ -164,9 +167,26 @@ static void forget(struct connection *connection)
     review(endpoint);
 }
 
-static void on_closed(struct evhttp_connection *http, void *connection)
+static void close_stream(struct connection *connection)
+{
+    struct endpoint_stream *stream = connection->streamed;
+    connection->streamed = NULL;
+    connection->ends_stream = false;
+    stream->on_closed(stream);
+}
+
+/* When it is the client that left, evhttp has detached the request, and leaves it to us. */
+static void on_closed(struct evhttp_connection *http, void *user)
 {
     (void)http;
+    struct connection *connection = user;
+    if (connection->streamed) {
+        struct evhttp_request *request = connection->streamed->request;
+        close_stream(connection);
+        if (!evhttp_request_get_connection(request)) {
+            evhttp_send_reply_end(request);
+        }
+    }
     forget(connection);
 }
 
@@ -213,7 +233,9 @@ static void enter(struct connection *connection, enum phase phase)
         review(endpoint);
     }
     connection->phase = phase;
-    if (phase == PHASE_HANDLING) {
+    if (phase == PHASE_STREAMING && (connection->ends_stream || !endpoint->listener)) {
+        evtimer_add(connection->deadline, &(struct timeval){0});
+    } else if (phase == PHASE_HANDLING || phase == PHASE_STREAMING) {
         evtimer_del(connection->deadline);
     } else if (phase == PHASE_WRITING) {
         connection->written_by_tick = clock_tick() + endpoint->options.idle_s * SECOND_MS;
@@ -261,6 +283,22 @@ static void adopt(struct connection *connection)
     }
 }
 
+static void on_sent(struct evhttp_request *request, void *connection)
+{
+    (void)request;
+    enter(connection, PHASE_READING);
+}
+
+/* evhttp may free the connection at once. */
+static void end_stream(struct connection *connection)
+{
+    struct evhttp_request *request = connection->streamed->request;
+    close_stream(connection);
+    enter(connection, PHASE_WRITING);
+    evhttp_request_set_on_complete_cb(request, on_sent, connection);
+    evhttp_send_reply_end(request);
+}
+
 static void on_deadline(evutil_socket_t fd, short events, void *user)
 {
     (void)fd;
@@ -273,6 +311,8 @@ static void on_deadline(evutil_socket_t fd, short events, void *user)
     } else if (connection->phase == PHASE_WRITING && !is_flooded(connection) &&
                clock_tick() < connection->written_by_tick) {
         check_progress(connection);
+    } else if (connection->phase == PHASE_STREAMING && !is_flooded(connection)) {
+        end_stream(connection);
     } else if (connection->phase != PHASE_HANDLING) {
         evhttp_connection_free(connection->http);
     }
@@ -317,6 +357,24 @@ static struct bufferevent *on_accepted(struct event_base *base, void *user)
 
 /* ---- Requests ---- */
 
+void endpoint_hold(struct endpoint *endpoint)
+{
+    endpoint->unanswered++;
+}
+
+void endpoint_release(struct endpoint *endpoint)
+{
+    endpoint->unanswered--;
+    if (!endpoint->listener) {
+        review(endpoint);
+    }
+}
+
+bool endpoint_is_stopping(const struct endpoint *endpoint)
+{
+    return !endpoint->listener;
+}
+
 static void on_request(struct evhttp_request *request, void *user)
 {
     struct endpoint *endpoint = user;
@@ -327,14 +385,8 @@ static void on_request(struct evhttp_request *request, void *user)
     }
     enter(connection, PHASE_HANDLING);
     connection->asked_tick = clock_tick();
-    endpoint->unanswered++;
+    endpoint_hold(endpoint);
     endpoint->options.handle(endpoint, request, endpoint->options.user);
-}
-
-static void on_sent(struct evhttp_request *request, void *connection)
-{
-    (void)request;
-    enter(connection, PHASE_READING);
 }
 
 /* For some methods evhttp would take a body for the next request. */
@@ -369,13 +421,10 @@ void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, i
                        connection ? clock_tick() - connection->asked_tick : -1);
     /* evhttp knows no phrase for this one. */
     evhttp_send_reply(request, status, status == 429 ? "Too Many Requests" : NULL, NULL);
-    endpoint->unanswered--;
-    if (!endpoint->listener) {
-        review(endpoint);
-    }
+    endpoint_release(endpoint);
 }
 
-void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request,
+void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request, int status,
                          struct span body, const char *content_type,
                          evbuffer_ref_cleanup_cb give_back, void *user)
 {
@@ -384,7 +433,57 @@ void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *reque
     if (!lent) {
         give_back(body.data, body.length, user);
     }
-    endpoint_reply(endpoint, request, lent ? HTTP_OK : HTTP_INTERNAL, content_type);
+    endpoint_reply(endpoint, request, lent ? status : HTTP_INTERNAL, content_type);
+}
+
+/* ---- Streams ---- */
+
+bool endpoint_stream_begin(struct endpoint *endpoint, struct endpoint_stream *stream,
+                           const char *content_type)
+{
+    struct connection *connection = stream->connection = connection_of(endpoint, stream->request);
+    if (!connection) {
+        return false;
+    }
+    connection->streamed = stream;
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(stream->request);
+    evhttp_add_header(headers, "Content-Type", content_type);
+    evhttp_add_header(headers, "Connection", "close");
+    http_metrics_count(endpoint->options.metrics, stream->request, HTTP_OK,
+                       clock_tick() - connection->asked_tick);
+    evhttp_send_reply_start(stream->request, HTTP_OK, NULL);
+    bufferevent_enable(connection->stream, EV_READ); /* to see the client leave */
+    enter(connection, PHASE_STREAMING);
+    endpoint_release(endpoint);
+    return true;
+}
+
+static void on_piece_taken(struct evhttp_connection *http, void *user)
+{
+    (void)http;
+    struct connection *connection = user;
+    enter(connection, PHASE_STREAMING);
+    connection->streamed->on_drained(connection->streamed);
+}
+
+void endpoint_stream_send(struct endpoint_stream *stream, struct evbuffer *piece)
+{
+    struct connection *connection = stream->connection;
+    if (!connection->ends_stream && connection->endpoint->listener) {
+        if (connection->phase != PHASE_WRITING) {
+            enter(connection, PHASE_WRITING);
+        }
+        evhttp_send_reply_chunk_with_cb(stream->request, piece, on_piece_taken, connection);
+    }
+    evbuffer_drain(piece, evbuffer_get_length(piece));
+}
+
+void endpoint_stream_end(struct endpoint_stream *stream)
+{
+    stream->connection->ends_stream = true;
+    if (stream->connection->phase == PHASE_STREAMING) {
+        enter(stream->connection, PHASE_STREAMING);
+    }
 }
 
 /* ---- The endpoint ---- */
@@ -470,6 +569,7 @@ void endpoint_stop(struct endpoint *endpoint)
     }
     expire(endpoint, PHASE_HANDSHAKE);
     expire(endpoint, PHASE_READING);
+    expire(endpoint, PHASE_STREAMING);
     review(endpoint);
 }
 

@@ -45,11 +45,37 @@ void endpoint_drop_slow_clients(struct endpoint *endpoint);
 /* Accepts NULL. */
 void endpoint_free(struct endpoint *endpoint);
 
+bool endpoint_is_stopping(const struct endpoint *endpoint);
+/* For work that outlives its request. endpoint_run does not return before each hold is released. */
+void endpoint_hold(struct endpoint *endpoint);
+void endpoint_release(struct endpoint *endpoint);
+
+/* A reply whose body has no end. Its client is held to the same deadlines for each piece. */
+struct endpoint_stream {
+    /* The client has been given all that was sent. */
+    void (*on_drained)(struct endpoint_stream *stream);
+    /* The last call, for whatever cause, and never from inside one of the functions below. */
+    void (*on_closed)(struct endpoint_stream *stream);
+    struct evhttp_request *request; /* lent until then */
+
+    /* Private to endpoint.c. */
+    struct connection *connection;
+};
+
+/* Answers `stream->request` with a 200. False if its client has left, and it still needs a reply.
+ */
+bool endpoint_stream_begin(struct endpoint *endpoint, struct endpoint_stream *stream,
+                           const char *content_type);
+/* Takes the contents of `piece`, which must not be empty. */
+void endpoint_stream_send(struct endpoint_stream *stream, struct evbuffer *piece);
+/* Ends the reply once the client has taken what was sent. Later pieces are dropped. */
+void endpoint_stream_end(struct endpoint_stream *stream);
+
 /* Sends the request's output buffer as the body. */
 void endpoint_reply(struct endpoint *endpoint, struct evhttp_request *request, int status,
                     const char *content_type);
-/* Sends a 200 with `body`, uncopied. `give_back` runs once the body is not needed any more, which
+/* Sends `body`, uncopied. `give_back` runs once the body is not needed any more, which
  * may be inside this call, or as late as in endpoint_free. */
-void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request,
+void endpoint_reply_lent(struct endpoint *endpoint, struct evhttp_request *request, int status,
                          struct span body, const char *content_type,
                          evbuffer_ref_cleanup_cb give_back, void *user);

@@ -1,5 +1,7 @@
 #include "serve/parameters.h"
 
+#include "base/error.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +13,7 @@
 
 #define DIGITS "0123456789"
 #define WORD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
+#define MALFORMED "The query parameter '%s' was malformed:"
 /* The latest time that the library takes. */
 #define LATEST_MS INT64_C(9007199254740991)
 
@@ -26,6 +29,16 @@ struct piece {
     size_t characters; /* in the whole piece, as UTF-8 */
 };
 
+static char next_byte(const char **at, char plus)
+{
+    const char *from = (*at)++;
+    if (*from == '%' && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2])) {
+        *at += 2;
+        return (char)strtoul((char[]){from[1], from[2], '\0'}, NULL, 16);
+    }
+    return (char)(*from == '+' ? plus : *from);
+}
+
 /* Decodes up to the first of `stops` or the end, and returns that place. */
 static const char *read_piece(const char *from, const char *stops, char plus, struct piece *out)
 {
@@ -33,14 +46,7 @@ static const char *read_piece(const char *from, const char *stops, char plus, st
     size_t length = 0;
     out->characters = 0;
     while (from < end) {
-        unsigned char byte = (unsigned char)*from++;
-        if (byte == '+') {
-            byte = (unsigned char)plus;
-        } else if (byte == '%' && isxdigit((unsigned char)from[0]) &&
-                   isxdigit((unsigned char)from[1])) {
-            byte = (unsigned char)strtoul((char[]){from[0], from[1], '\0'}, NULL, 16);
-            from += 2;
-        }
+        unsigned char byte = (unsigned char)next_byte(&from, plus);
         out->characters += (byte & 0xc0) != 0x80;
         if (length + sizeof "%00" > PIECE_SIZE) {
             continue;
@@ -127,7 +133,14 @@ enum path_verdict parse_path(const char *path, struct resource *out, struct comp
     if (skip_prefix(&path, "/")) {
         path = read_piece(path, "/", '+', &id);
     }
-    if (id.text[0] && skip_prefix(&path, "/")) {
+    out->kind = !id.text[0]                      ? RESOURCE_LIST
+                : strcmp(id.text, "stats") == 0  ? RESOURCE_STATS
+                : strcmp(id.text, "events") == 0 ? RESOURCE_EVENTS
+                                                 : RESOURCE_RECORD;
+    bool has_id = out->kind == RESOURCE_RECORD;
+    if (has_id && skip_prefix(&path, "/tree")) {
+        out->kind = RESOURCE_TREE;
+    } else if (id.text[0] && skip_prefix(&path, "/") && has_id) {
         out->part = skip_prefix(&path, "result") ? ACTSTORE_GET_RESULT
                     : skip_prefix(&path, "logs") ? ACTSTORE_GET_LOGS
                                                  : ACTSTORE_GET_RECORD;
@@ -135,8 +148,7 @@ enum path_verdict parse_path(const char *path, struct resource *out, struct comp
     if (*path) {
         return PATH_UNKNOWN;
     }
-    bool valid =
-        read_namespace(&ns, out, complaint) && (!id.text[0] || read_id(&id, out, complaint));
+    bool valid = read_namespace(&ns, out, complaint) && (!has_id || read_id(&id, out, complaint));
     return valid ? PATH_FOUND : PATH_MALFORMED;
 }
 
@@ -144,6 +156,7 @@ enum path_verdict parse_path(const char *path, struct resource *out, struct comp
 
 struct query_reader {
     const char *query;
+    const char *encoded; /* where the value begins in the query */
     struct piece value;
     struct complaint *complaint;
 };
@@ -154,9 +167,9 @@ static bool find(struct query_reader *reader, const char *key)
     for (const char *at = reader->query; *at; at += *at == '&') {
         at = read_piece(at, "=&", ' ', &reader->value);
         if (strcmp(reader->value.text, key) == 0) {
-            read_piece(at + (*at == '='), "&", ' ', &reader->value);
-            snprintf(reader->complaint->text, COMPLAINT_SIZE,
-                     "The query parameter '%s' was malformed:\n", key);
+            reader->encoded = at + (*at == '=');
+            read_piece(reader->encoded, "&", ' ', &reader->value);
+            snprintf(reader->complaint->text, COMPLAINT_SIZE, MALFORMED "\n", key);
             return true;
         }
         at += strcspn(at, "&");
@@ -245,6 +258,33 @@ static void set_bounds(struct parameters *out, int64_t since_ms, int64_t upto_ms
     out->upto_ms = impossible ? 0 : upto_ms < LATEST_MS ? upto_ms : -1;
 }
 
+static const char *const extra_keys[EXTRA_COUNT] = {"status", "package", "cause", "grep", "cursor"};
+
+static bool read_extra(struct query_reader *reader, enum extra extra, struct parameters *out)
+{
+    if (!find(reader, extra_keys[extra])) {
+        return true;
+    }
+    out->has_extra = true;
+    size_t length = 0;
+    for (const char *at = reader->encoded; *at && *at != '&';) {
+        if (length == EXTRA_SIZE - 1) {
+            return complain(reader->complaint, "It is too long.");
+        }
+        if ((out->extras[extra][length++] = next_byte(&at, ' ')) == '\0') {
+            return complain(reader->complaint, "It holds a NUL.");
+        }
+    }
+    return true;
+}
+
+bool parse_wait(const char *query, int64_t *wait_s, struct complaint *complaint)
+{
+    struct query_reader reader = {.query = query, .complaint = complaint};
+    *wait_s = 0;
+    return read_number(&reader, "wait", WAIT_MAX_S, wait_s);
+}
+
 bool asks_for_docs(const char *query)
 {
     struct complaint unheard;
@@ -267,8 +307,52 @@ bool parse_parameters(const char *query, int64_t limit_max, struct parameters *o
         !read_time(&reader, "upto", &upto_ms)) {
         return false;
     }
+    for (enum extra extra = 0; extra < EXTRA_COUNT; extra++) {
+        if (!read_extra(&reader, extra, out)) {
+            return false;
+        }
+    }
+    out->has_since = find(&reader, "since");
     set_bounds(out, since_ms, upto_ms);
     complaint->text[0] = '\0';
     return !(out->count && out->docs) ||
            complain(complaint, "The parameter 'docs' is not permitted with 'count'.");
+}
+
+/* ---- For the library ---- */
+
+static actstore_error *set_text(actstore_query *query, const char *key, const char *value)
+{
+    actstore_error *error = NULL;
+    actstore_query_set(query, key, value, &error);
+    if (!error_is(error, ACTSTORE_INVALID)) {
+        return error;
+    }
+    actstore_error *worded = error_new(ACTSTORE_INVALID, MALFORMED " %s", key, error->message);
+    actstore_error_free(error);
+    return worded;
+}
+
+actstore_error *parameters_apply(const struct parameters *given, actstore_query *query)
+{
+    const struct {
+        const char *key;
+        int64_t value;
+    } numbers[] = {{"skip", given->skip},
+                   {"limit", given->limit},
+                   {"since", given->since_ms},
+                   {"upto", given->upto_ms}};
+    actstore_error *error = set_text(query, "name", given->name);
+    error = error ? error : set_text(query, "docs", given->docs ? "true" : "false");
+    for (size_t i = 0; i < COUNT_OF(numbers) && !error; i++) {
+        if (numbers[i].value >= 0) {
+            char text[sizeof "-9223372036854775808"];
+            snprintf(text, sizeof text, "%" PRId64, numbers[i].value);
+            error = set_text(query, numbers[i].key, text);
+        }
+    }
+    for (enum extra extra = 0; extra < EXTRA_COUNT && given->has_extra && !error; extra++) {
+        error = set_text(query, extra_keys[extra], given->extras[extra]);
+    }
+    return error;
 }

@@ -3,9 +3,14 @@
  * here runs on the endpoint's thread, except on_store_finished. */
 #include "serve/read.h"
 
+#include "base/backoff.h"
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define CURSOR_HEADER "X-Next-Cursor"
 
 enum {
     /* The keys that a list skips take memory too, and many more would not fit the first lane. */
@@ -16,8 +21,11 @@ struct read {
     struct api *api;
     struct reply reply;
     char ns[NAME_MAX_BYTES + 1];
-    struct resource resource;     /* its id is empty for a list */
-    struct parameters parameters; /* of a list */
+    struct resource resource;
+    struct parameters parameters;
+    int64_t awaited_until_tick; /* 0, or a missing record is looked for again until then */
+    int64_t looks;
+    bool is_resting; /* between two looks, without a claim */
 
     enum lane_id lane;
     struct claim claim;
@@ -80,6 +88,11 @@ static void refuse_for_store(struct read *read)
         refuse(read, HTTP_CONFLICT, TEXT_CONFLICT);
         return;
     }
+    /* No lane is large enough, or a search ran out of budget within its skip. */
+    if (status == ACTSTORE_TOO_LARGE && read->parameters.has_extra) {
+        refuse(read, HTTP_BADREQUEST, actstore_error_message(error));
+        return;
+    }
     log_failure(read, &read->api->store_logs[status % STATUS_COUNT], actstore_error_message(error));
     read->reply.retry_after_ms = error->retry_after_ms;
     if (status == ACTSTORE_BUSY && claim_is_past_share(&read->claim)) {
@@ -105,7 +118,14 @@ static void send_result(struct read *read)
     event_free(read->wake); /* now, since the reply may outlive the loop */
     read->wake = NULL;
     claim_resize(&read->claim, json.length);
-    reply_json(read->reply, json, on_reply_gone, read);
+    /* A request that OpenWhisk could have answered gets exactly what OpenWhisk sends. */
+    const char *cursor = actstore_result_cursor(read->result);
+    if (cursor && (read->parameters.has_extra || read->resource.kind == RESOURCE_STATS)) {
+        reply_header(&read->reply, CURSOR_HEADER, cursor);
+        reply_header(&read->reply, "Access-Control-Expose-Headers", CURSOR_HEADER);
+    }
+    bool unfinished = actstore_result_more(read->result) == ACTSTORE_MORE_UNFINISHED;
+    reply_json(read->reply, unfinished ? HTTP_PARTIAL : HTTP_OK, json, on_reply_gone, read);
 }
 
 /* ---- The store ---- */
@@ -121,42 +141,42 @@ static void on_store_finished(actstore_status status, actstore_result *result,
     event_active(read->wake, 0, 0);
 }
 
-static bool set_number(actstore_query *query, const char *key, int64_t value,
-                       actstore_error **error)
+static void submit(struct read *read, const actstore_query *query, actstore_error **error)
 {
-    char text[sizeof "-9223372036854775808"];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    return value < 0 || actstore_query_set(query, key, text, error) == ACTSTORE_OK;
-}
-
-static bool narrow(actstore_query *query, const struct read *read, actstore_error **error)
-{
-    const struct parameters *given = &read->parameters;
-    return set_number(query, "skip", given->skip, error) &&
-           set_number(query, "limit", given->limit, error) &&
-           set_number(query, "since", given->since_ms, error) &&
-           set_number(query, "upto", given->upto_ms, error) &&
-           set_number(query, "max_bytes", (int64_t)lane_bound(read->lane), error) &&
-           actstore_query_set(query, "name", given->name, error) == ACTSTORE_OK &&
-           actstore_query_set(query, "docs", given->docs ? "true" : "false", error) == ACTSTORE_OK;
+    actstore_store *store = read->api->store;
+    const struct resource *resource = &read->resource;
+    if (resource->kind == RESOURCE_TREE) {
+        actstore_tree_async(store, query, resource->id, on_store_finished, read, NULL, error);
+    } else {
+        (resource->kind == RESOURCE_STATS ? actstore_stats_async
+         : read->parameters.count
+             ? actstore_count_async
+             : actstore_list_async)(store, query, on_store_finished, read, NULL, error);
+    }
 }
 
 static void ask_store(struct read *read)
 {
-    actstore_store *store = read->api->store;
     actstore_query *query = NULL;
     actstore_error *error = NULL;
-    if (read->resource.id[0]) {
-        actstore_get_within_async(store, read->ns, read->resource.id, read->resource.part,
-                                  lane_bound(read->lane), 0, on_store_finished, read, NULL, &error);
+    char bound[sizeof "18446744073709551615"];
+    snprintf(bound, sizeof bound, "%zu", lane_bound(read->lane));
+    if (read->resource.kind == RESOURCE_RECORD) {
+        actstore_get_within_async(read->api->store, read->ns, read->resource.id,
+                                  read->resource.part, lane_bound(read->lane), 0, on_store_finished,
+                                  read, NULL, &error);
     } else if (actstore_query_new(read->ns, &query, &error) == ACTSTORE_OK &&
-               narrow(query, read, &error)) {
-        (read->parameters.count ? actstore_count_async : actstore_list_async)(
-            store, query, on_store_finished, read, NULL, &error);
+               actstore_query_set(query, "max_bytes", bound, &error) == ACTSTORE_OK &&
+               !(error = parameters_apply(&read->parameters, query))) {
+        submit(read, query, &error);
     }
     actstore_query_free(query);
     if (error) {
         read->error = error;
+    }
+    if (error_is(error, ACTSTORE_INVALID)) {
+        refuse(read, HTTP_BADREQUEST, actstore_error_message(error));
+    } else if (error) {
         refuse_for_store(read);
     }
 }
@@ -180,13 +200,33 @@ static void enter_lane(struct read *read, enum lane_id lane)
     }
 }
 
+/* The library could do the waiting, but the read would hold its claim meanwhile. */
+static void rest(struct read *read)
+{
+    static const struct backoff backoff = {.first_ms = 50, .longest_ms = 500};
+    actstore_error_free(read->error);
+    read->error = NULL;
+    claim_end(&read->claim);
+    read->is_resting = true;
+    struct timeval wait = timeval_of(min_i64(backoff_ms(backoff, read->looks++),
+                                             max_i64(read->awaited_until_tick - clock_tick(), 0)));
+    evtimer_add(read->wake, &wait);
+}
+
 static void on_wake(evutil_socket_t fd, short events, void *user)
 {
     (void)fd;
     (void)events;
     struct read *read = user;
-    if (!evhttp_request_get_connection(read->reply.request)) {
-        refuse(read, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE); /* the client has left */
+    bool client_has_left = !evhttp_request_get_connection(read->reply.request);
+    if (client_has_left || (read->is_resting && endpoint_is_stopping(read->reply.endpoint))) {
+        refuse(read, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE);
+    } else if (read->is_resting) {
+        read->is_resting = false;
+        enter_lane(read, LANE_SMALL);
+    } else if (error_is(read->error, ACTSTORE_NOT_FOUND) &&
+               clock_tick() < read->awaited_until_tick) {
+        rest(read);
     } else if (read->result) {
         send_result(read);
     } else if (error_is(read->error, ACTSTORE_TOO_LARGE) && read->lane != LANE_LARGE) {
@@ -203,39 +243,25 @@ static void on_wake(evutil_socket_t fd, short events, void *user)
     }
 }
 
-/* NULL once it has replied. */
-static struct read *read_new(struct api *api, const struct reply *reply, const char *ns)
+void read_begin(struct api *api, const struct reply *reply, const char *ns,
+                const struct resource *resource, const struct parameters *parameters,
+                int64_t wait_s)
 {
     struct read *read = malloc(sizeof *read);
     struct event *wake = read ? evtimer_new(endpoint_base(reply->endpoint), on_wake, read) : NULL;
     if (!wake) {
         free(read);
         reply_error(reply, HTTP_SERVUNAVAIL, TEXT_UNAVAILABLE);
-        return NULL;
+        return;
     }
-    *read =
-        (struct read){.api = api, .reply = *reply, .claim.on_granted = on_granted, .wake = wake};
+    *read = (struct read){.api = api,
+                          .reply = *reply,
+                          .resource = *resource,
+                          .parameters = *parameters,
+                          .awaited_until_tick = wait_s ? clock_tick() + wait_s * SECOND_MS : 0,
+                          .claim.on_granted = on_granted,
+                          .wake = wake};
     snprintf(read->ns, sizeof read->ns, "%s", ns);
-    return read;
-}
-
-void read_record(struct api *api, const struct reply *reply, const char *ns,
-                 const struct resource *resource)
-{
-    struct read *read = read_new(api, reply, ns);
-    if (read) {
-        read->resource = *resource;
-        enter_lane(read, LANE_SMALL);
-    }
-}
-
-void read_list(struct api *api, const struct reply *reply, const char *ns,
-               const struct parameters *parameters)
-{
-    struct read *read = read_new(api, reply, ns);
-    if (read) {
-        read->parameters = *parameters;
-        bool long_skip = parameters->skip > LONGEST_SMALL_SKIP && !parameters->count;
-        enter_lane(read, long_skip ? LANE_MEDIUM : LANE_SMALL);
-    }
+    bool long_skip = parameters->skip > LONGEST_SMALL_SKIP && !parameters->count;
+    enter_lane(read, long_skip ? LANE_MEDIUM : LANE_SMALL);
 }

@@ -5,8 +5,7 @@
 #include "serve/parameters.h"
 #include "serve/reply.h"
 
-/* Both copy their inputs, and lead to the reply. */
-void read_record(struct api *api, const struct reply *reply, const char *ns,
-                 const struct resource *resource);
-void read_list(struct api *api, const struct reply *reply, const char *ns,
-               const struct parameters *parameters);
+/* Copies its inputs, and leads to the reply. A record that is missing is awaited for `wait_s`. */
+void read_begin(struct api *api, const struct reply *reply, const char *ns,
+                const struct resource *resource, const struct parameters *parameters,
+                int64_t wait_s);

@@ -40,9 +40,15 @@ struct reply reply_begin(struct endpoint *endpoint, struct evhttp_request *reque
     return reply;
 }
 
-void reply_json(struct reply reply, struct span json, evbuffer_ref_cleanup_cb give_back, void *user)
+void reply_header(const struct reply *reply, const char *name, const char *value)
 {
-    endpoint_reply_lent(reply.endpoint, reply.request, json, JSON, give_back, user);
+    evhttp_add_header(evhttp_request_get_output_headers(reply->request), name, value);
+}
+
+void reply_json(struct reply reply, int status, struct span json, evbuffer_ref_cleanup_cb give_back,
+                void *user)
+{
+    endpoint_reply_lent(reply.endpoint, reply.request, status, json, JSON, give_back, user);
 }
 
 void reply_text(const struct reply *reply, const char *text)

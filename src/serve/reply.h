@@ -18,6 +18,7 @@
 
 /* Those that evhttp does not name. */
 enum {
+    HTTP_PARTIAL = 206,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
     HTTP_CONFLICT = 409,
@@ -39,7 +40,8 @@ struct reply {
 /* Settles the request id, and adds the headers that every reply has. One of the others follows. */
 struct reply reply_begin(struct endpoint *endpoint, struct evhttp_request *request);
 /* As endpoint_reply_lent. */
-void reply_json(struct reply reply, struct span json, evbuffer_ref_cleanup_cb give_back,
+void reply_json(struct reply reply, int status, struct span json, evbuffer_ref_cleanup_cb give_back,
                 void *user);
+void reply_header(const struct reply *reply, const char *name, const char *value);
 void reply_text(const struct reply *reply, const char *text);
 void reply_error(const struct reply *reply, int status, const char *text);

@@ -8,6 +8,7 @@
 
 enum {
     BATCH_ROWS = 200,
+    SLICE_BYTES = 32 << 20,
     TOKEN_LEAST_ID_BYTES = 19
 };
 
@@ -142,10 +143,11 @@ bool follower_can_replace(const struct follower *follower, const struct follower
      * counts in sequence numbers has no view_from_ms, and no slack. */
     int64_t forgotten_before = theirs->done_before - (theirs->view_from_ms ? DATING_SLACK_MS : 0);
     return is_between_rounds(follower) && is_between_rounds(other) &&
-           filter_hash(&follower->filter, follower->ns) == filter_hash(&other->filter, other->ns) &&
+
            ours->done_before <= theirs->done_before &&
            max_i64(ours->done_before, ours->view_from_ms) >= forgotten_before &&
            ours->began_ms <= max_i64(theirs->began_ms, theirs->done_before) &&
+           filter_hash(&follower->filter, follower->ns) == filter_hash(&other->filter, other->ns) &&
            seen_is_within(&follower->seen, theirs->done_before, &other->seen) &&
            seen_is_within(&other->seen, ours->done_before, &follower->seen);
 }
@@ -165,6 +167,9 @@ actstore_error *follower_new(const struct query *query, const struct runtime *ru
     follower->query = query_all(follower->ns);
     follower->query.filter = &follower->filter;
     follower->query.detail = DETAIL_FULL;
+    follower->query.max_bytes = query->max_bytes;
+    follower->slice_bytes =
+        query->max_bytes ? min_size(query->max_bytes, SLICE_BYTES) : SLICE_BYTES;
 
     actstore_error *error = NULL;
     if (token) {

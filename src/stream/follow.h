@@ -21,6 +21,7 @@ struct follower {
     struct follow_cursor cursor;
     struct seen seen;
     size_t batch_rows;
+    size_t slice_bytes;
     bool has_read;
     int64_t created_tick; /* 0 if it was resumed from a token */
 
@@ -35,7 +36,8 @@ struct follower {
 };
 
 /* Follows the query's filter: records that start from its since_ms (FOREVER_MS for none), then all
- * that are written from now on. Its limit, unless 0, bounds a batch. Safe from any thread. */
+ * that are written from now on. Its limit bounds a batch, and its max_bytes roughly a slice. Safe
+ * from any thread. */
 actstore_error *follower_new(const struct query *query, const struct runtime *runtime,
                              const char *token, struct follower **out);
 /* A short token has at most SHORT_TOKEN_BYTES, and may lead to more repeats. */

@@ -152,7 +152,8 @@ static void pass_view(struct slicing *self)
 
 static bool must_stop(const struct slicing *self, const struct rows *rows, size_t share)
 {
-    return rows->count >= SLICE_ROWS / share || rows->bytes >= SLICE_BYTES / share ||
+    return rows->count >= SLICE_ROWS / share ||
+           rows->bytes >= self->follower->slice_bytes / share ||
            runtime_tick(self->runtime) >= self->stop_tick;
 }
 

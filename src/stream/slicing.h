@@ -5,8 +5,7 @@
 #include "stream/follow.h"
 
 enum {
-    SLICE_ROWS = 10000,
-    SLICE_BYTES = 32 << 20
+    SLICE_ROWS = 10000
 };
 
 struct slicing {

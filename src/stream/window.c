@@ -81,7 +81,7 @@ bool window_narrow(struct slicing *self)
     struct window *window = &self->cursor->window;
     struct rows *found = &self->found;
     /* Each narrowing throws rows away. A primary that is merely slow would never get further. */
-    bool is_full = found->count >= SLICE_ROWS || found->bytes >= SLICE_BYTES;
+    bool is_full = found->count >= SLICE_ROWS || found->bytes >= self->follower->slice_bytes;
     if (!self->walk_is_fresh || found->count == 0 || (!is_full && window->narrowings > 0)) {
         return false;
     }
