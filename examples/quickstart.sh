@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the actstore program, and shows the two ways in which it answers a list.
+# Builds the actstore program, shows the two ways in which it answers a list, and finds a failure.
 # Given the path of a built program, it only does the showing.
 set -euo pipefail
 
@@ -12,22 +12,12 @@ build() {
     cmake --build build --target actstore_program actstore_shared --parallel "$(nproc)"
 }
 
-# activation NAME SECONDS_AGO DURATION_MS STATUS_CODE
-activation() {
-    local start=$((($(date +%s) - $2) * 1000))
-    printf '{"namespace":"orchard","name":"%s","activationId":"%s",' \
-        "$1" "$(echo "$*" | md5sum | cut -c-32)"
-    printf '"subject":"orchard-ci","version":"0.0.1","publish":false,"start":%d,"end":%d,' \
-        "$start" $((start + $3))
-    printf '"annotations":[{"key":"kind","value":"nodejs:20"}],"logs":[],'
-    printf '"response":{"statusCode":%d,"result":{}}}\n' "$4"
-}
-
 show() {
     echo "\$ actstore $*"
     "$program" "$@" 2>&1
 }
 
+examples=$(cd "$(dirname "$0")" && pwd)
 [ $# -gt 0 ] || build
 program=${1:-build/actstore}
 
@@ -37,19 +27,16 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 export ACTSTORE_CONNECTION=$folder/quickstart.db
 
-printf '\nStoring five made-up activations in a temporary SQLite file.\n'
-{
-    activation plant 90000 1840 0
-    activation water 10800 312 0
-    activation prune 240 57 0
-    activation water 45 12 1
-    activation harvest 5 730 0
-} | show put
+printf '\nStoring three hours of made-up activations in a temporary SQLite file.\n'
+"$examples/incident.sh" | show put
 
 printf '\nA poll asks for recent records. The view has them all, so the primary is left alone.\n'
 show list orchard --since 5m --explain
 
 printf '\nThis list reaches back past the hour that the view covers, so the primary adds the rest.\n'
-show list orchard --explain
+show list orchard --status failure --explain
+
+printf '\nA sequence failed two hours ago. Find it by its error, and see what led to it.\n'
+show tree orchard --last --grep ECONNRESET
 
 printf '\nNext: %s --help\n' "$program"

@@ -7,6 +7,7 @@
 #define PAGE_BYTES ((size_t)4 << 20)
 #define MOST_PAGE_BYTES ((size_t)16 << 20)
 #define PAGE_GROWTH 4
+#define GENEROUS_ROW_BYTES ((size_t)4 << 10)
 
 /* ---- Pages ---- */
 
@@ -65,7 +66,8 @@ static void on_listed(struct call *call, actstore_error *error)
 static void list_page(struct scan *scan)
 {
     if (scan->list_rows == 0) {
-        scan->list_rows = scan->query.limit ? scan->query.limit : FIRST_PAGE_ROWS;
+        scan->list_rows = min_size(scan->query.limit ? scan->query.limit : FIRST_PAGE_ROWS,
+                                   most_page_bytes(scan) / GENEROUS_ROW_BYTES + 1);
     }
     if (scan->most_rows) {
         scan->list_rows = min_size(scan->list_rows, scan->most_rows);

@@ -48,7 +48,7 @@ def block(page, start):
 def shell(actstore, tmp_path):
     """Runs commands as if at the top of a built tree, and gives all that they print."""
     (tmp_path / "build").symlink_to(BUILD)
-    for name in ("bindings", "include", "tests"):
+    for name in ("bindings", "examples", "include", "tests"):
         (tmp_path / name).symlink_to(ROOT / name)
     env = {**actstore.env, "PATH": f"{BUILD}:{actstore.env['PATH']}",
            "PYTHONDONTWRITEBYTECODE": "1"}
@@ -95,6 +95,19 @@ def test_the_first_steps_end_in_cosmos_db(shell, sim):
     assert reasons == re.findall(r"`(answered by .*?)`", prose(guide))
     moved = shell(block(guide, "actstore init"), ACTSTORE_CONNECTION=sim.connection)
     assert moved.splitlines()[-1] == "3"
+
+
+def test_the_incident_guide_shows_what_its_commands_print(shell):
+    def blurred(text):
+        
+        return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME", text).split()
+
+    steps = [step for kind, text in FENCED.findall((GUIDES / "debugging.md").read_text("utf-8"))
+             if kind == "console" for step in text.split("$ ")[1:]]
+    assert len(steps) > 5
+    for step in steps:
+        command, _, shown = step.partition("\n")
+        assert blurred(shell(command)) == blurred(shown), command
 
 
 @loads_the_library

@@ -36,12 +36,13 @@ def nasty(actstore):
     for control in CONTROLS[5:]:  # JSON allows these unescaped
         data = data.replace(b"\\u%04x" % ord(control), control.encode())
     actstore("put", input=data)
+    actstore.env["NO_COLOR"] = "1"  # our own escapes would hide the others
     return actstore
 
 
 @pytest.mark.parametrize("arguments", [
     f"get {NS} {id_of(1)}", f"list {NS}", f"list {NS} --docs",
-    f"list {NS} --json", "export", f"poll {NS} --since 0 --exit 0",
+    f"list {NS} --json", f"list {NS} --all --json", "export", f"poll {NS} --since 0 --exit 0",
     f"poll {NS} --since 0 --exit 0 --json"])
 def test_no_control_gets_through(nasty, arguments):
     shown = on_terminal(nasty, *arguments.split())

@@ -168,7 +168,8 @@ def test_quickstart_shows_both_answers_and_ignores_settings(actstore):
         [ROOT / "examples" / "quickstart.sh", BUILD / "actstore"], text=True,
         cwd=actstore.folder,
         env={**actstore.env, "ACTSTORE_LEVEL": "STORE_FAILURES"})
-    assert "stored 5," in output
+    assert "stored 89," in output
+    assert re.search(r"└─ crates/invoice \w+ application error", output)
     assert re.findall(r"answered by ([a-z ]+) \(", output) == [
         "the view", "the view and the primary"]
     assert not any(actstore.folder.iterdir())
