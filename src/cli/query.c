@@ -195,15 +195,13 @@ bool cli_has_filter(const struct invocation *invocation)
 /* On the store's I/O thread. A quick search shows nothing. */
 static void show_progress(uint64_t examined, int64_t reached_ms, void *user)
 {
-    (void)user;
-    static int64_t due_tick;
-    int64_t tick = clock_tick();
-    if (due_tick && tick >= due_tick) {
+    int64_t *due_tick = user;
+    if (clock_tick() >= *due_tick) {
+        *due_tick = clock_tick() + PROGRESS_EVERY_MS;
         char time[TIME_TEXT_SIZE];
         cli_progress("examined %" PRIu64 " records%s%s", examined, reached_ms ? ", back to " : "",
                      reached_ms ? format_local_time(reached_ms, time) : "");
     }
-    due_tick = tick >= due_tick ? tick + PROGRESS_EVERY_MS : due_tick;
 }
 
 int cli_query(const struct invocation *invocation, actstore_query **out)
@@ -212,7 +210,9 @@ int cli_query(const struct invocation *invocation, actstore_query **out)
     actstore_error *error = NULL;
     actstore_query_new(ns, out, &error);
     int status = cli_report_usage(error);
-    actstore_query_set_progress(*out, show_progress, NULL);
+    static int64_t due_tick;
+    due_tick = clock_tick() + PROGRESS_EVERY_MS;
+    actstore_query_set_progress(*out, show_progress, &due_tick);
     for (size_t i = 0; i < COUNT_OF(keys) && status == EXIT_SUCCESS; i++) {
         const char *value = cli_option(invocation, keys[i]);
         status = value ? set_option(*out, ns, keys[i], value) : status;

@@ -24,7 +24,9 @@ void http_metrics_count(struct http_metrics *metrics, const struct evhttp_reques
         code++;
     }
     metrics->replies[code]++;
-    if (took_ms < 0) {
+    /* A client that asks to wait says nothing of how quick we are. */
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+    if (took_ms < 0 || (query && (strncmp(query, "wait=", 5) == 0 || strstr(query, "&wait=")))) {
         return;
     }
     size_t bucket = 0;

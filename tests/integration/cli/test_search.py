@@ -114,9 +114,10 @@ def test_an_unfinished_search_fails_and_says_how_to_go_on(actstore):
     assert actstore.listed("--all", "--grep", "gone") == [1]
 
 
-def test_a_slow_search_shows_progress_on_a_terminal_only(cosmos):
-    cosmos.put([record(number) for number in range(700)])
-    arguments = "list", NS, "--grep", "none", "--since", "1m", "-X", "scan.max_ru=12"
+def test_a_slow_search_shows_progress_on_a_terminal_only(cosmos, sim):
+    cosmos.put([record(number) for number in range(150)])
+    sim.control("controls/activations_query", latency_ms=110)
+    arguments = "list", NS, "--grep", "none", "--since", "1m"
     assert cosmos(*arguments).stderr == ""
     assert re.search(r"examined \d+ records, back to .*\r\x1b\[K.*Datetime", on_terminal(cosmos, *arguments))
 

@@ -31,7 +31,7 @@ def server(tmp_path_factory):
 
 @pytest.mark.parametrize("query, expected", [
     ("", [3, 2, 1]), ("limit=2", [3, 2]), ("limit=0&skip=1", [2, 1]),
-    ("limit=%2B1&limit=x", [3]), ("%6cimit=1&&other&cursor=x", [3]),
+    ("limit=%2B1&limit=x", [3]), ("%6cimit=1&&other&sort=x", [3]),
     ("name=prune", [3, 1]), ("name=/prune/", [3, 1]), ("name=", [3, 2, 1]),
     ("name=+", [3, 2, 1]), ("name=a+b%26c", [2]), ("name=a%20b%26c", [2]),
     ("since=-5", [3, 2, 1]), ("upto=-5", []), (f"since={2**63 - 1}", []),
