@@ -29,7 +29,7 @@ NS = "tenant0000"
 SPAN_MS = 3000000
 STEPS = 3
 LINE = "2024-05-01T12:00:00.000Z stdout: request %08x was answered by the upstream service"
-JQ = 'select(any(.logs[], (.response.result | .. | strings); contains("ECONNRESET"))) | .activationId'
+JQ = 'select(any(.logs[], (.response.result | .. | strings); contains("ECONNRESET"))) | .start'
 FULL_COPY = ("-X", "view.ttl=7d")
 
 
@@ -39,11 +39,13 @@ def family(dice: random.Random, ns: str, start: int) -> list[dict]:
     trigger, sequence, *steps = (f"{number:032x}" for number in ids)
     members = [{"name": "tick", "end": 0, "duration": None,
                 "logs": [json.dumps({"rule": "rule", "activationId": sequence})]},
-               {"name": "flow", "logs": steps, "annotations": [{"key": "kind", "value": "sequence"}]}]
+               {"name": "flow", "logs": steps,
+                "annotations": [{"key": "kind", "value": "sequence"}]}]
     members += [{"name": f"step{dice.randrange(20)}", "cause": sequence,
                  "duration": int(dice.lognormvariate(5, 1)),
                  "logs": [LINE % dice.getrandbits(32) for _ in range(5)],
-                 "annotations": [{"key": "kind", "value": "nodejs:20"}, {"key": "waitTime", "value": 9}]}
+                 "annotations": [{"key": "kind", "value": "nodejs:20"},
+                                 {"key": "waitTime", "value": 9}]}
                 for _ in steps]
     note = "read ECONNRESET" if dice.randrange(1000) == 0 else "fine"
     records = [record(number, namespace=ns, start=start + place, **member)
@@ -178,7 +180,8 @@ def neighbour(options: argparse.Namespace) -> None:
                 polls: list[float] = []
                 searches: list[float] = []
                 threads = [threading.Thread(target=ask_until, args=(
-                    until, f"/stats?since={number}", key_of(0), searches)) for number in range(searchers)]
+                    until, f"/stats?since={number}", key_of(0), searches))
+                    for number in range(searchers)]
                 for thread in threads:
                     thread.start()
                 ask_until(until, poll, key_of(1), polls)

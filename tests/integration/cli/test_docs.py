@@ -99,7 +99,6 @@ def test_the_first_steps_end_in_cosmos_db(shell, sim):
 
 def test_the_incident_guide_shows_what_its_commands_print(shell):
     def blurred(text):
-        
         return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME", text).split()
 
     steps = [step for kind, text in FENCED.findall((GUIDES / "debugging.md").read_text("utf-8"))

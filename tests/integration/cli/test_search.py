@@ -9,7 +9,6 @@ from harness import BUILD, NS, ROOT, id_of, numbers, read_line, record
 from test_terminal import CONTROLS, NASTY, on_terminal
 
 
-
 def step(number, path, code=0, cause=None, **fields):
     fields.update({"cause": id_of(cause)} if cause else {})
     fields.setdefault("annotations", []).append({"key": "path", "value": f"{NS}/{path}"})
@@ -50,8 +49,10 @@ def test_every_command_takes_the_filters(store):
         assert numbers(store.lines("poll", NS, "--since", 0, "--exit", 0, "--json",
                                    *option)) == expected[::-1]
         assert numbers([store.json("get", NS, "--last", *option)]) == expected[:1]
-        assert sum(row["count"] for row in store.json("stats", NS, "--json", *option)) == len(expected)
-    assert sorted(numbers(store.lines("export", "--name", "crates/weigh", "--since", "1h"))) == [3, 5]
+        rows = store.json("stats", NS, "--json", *option)
+        assert sum(row["count"] for row in rows) == len(expected)
+    exported = store.lines("export", "--name", "crates/weigh", "--since", "1h")
+    assert sorted(numbers(exported)) == [3, 5]
     assert [(row["name"], row["count"], row["failures"], row["coldStarts"])
             for row in store.json("stats", "--since", "10m", "--json")] == [
                 (NS, 4, 2, 1), ("other", 1, 0, 0)]
@@ -119,7 +120,8 @@ def test_a_slow_search_shows_progress_on_a_terminal_only(cosmos, sim):
     sim.control("controls/activations_query", latency_ms=110)
     arguments = "list", NS, "--grep", "none", "--since", "1m"
     assert cosmos(*arguments).stderr == ""
-    assert re.search(r"examined \d+ records, back to .*\r\x1b\[K.*Datetime", on_terminal(cosmos, *arguments))
+    assert re.search(r"examined \d+ records, back to .*\r\x1b\[K.*Datetime",
+                     on_terminal(cosmos, *arguments))
 
 
 @pytest.mark.parametrize("arguments", [
@@ -147,7 +149,7 @@ def test_no_control_gets_through(actstore, command):
 
 BASH = """source "$0"; COMP_WORDS=(actstore "$@"); COMP_CWORD=$#
 _actstore actstore "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; printf '%s\\n' "${COMPREPLY[@]}" """
-# zsh completes only inside its line editor, so these stand in for the two functions that offer words.
+# zsh completes only inside its line editor, so these stand in for what offers the words.
 ZSH = """compadd() { print -l -- ${@:#(-S|=|--)} }; _describe() { print -l -- ${${(P)2}%%:*} }
 words=(actstore "$@"); CURRENT=$#words; _actstore() { source $1 }; _actstore $0"""
 

@@ -129,8 +129,9 @@ def test_bad_values_are_named(actstore):
     actstore.put(FAMILY)
     with Server(actstore) as server:
         for key, value in [("status", "fine"), ("package", "a/b"), ("cause", "12"), ("cursor", "x"),
-                           ("grep", "%00"), ("grep", "%ff"), ("grep", "x" * 513), ("grep", "x" * 900)]:
-            for path in "", "/stats", "/events"[:7 * (key != "cursor")]:
+                           ("grep", "%00"), ("grep", "%ff"), ("grep", "x" * 513),
+                           ("grep", "x" * 900)]:
+            for path in ["", "/stats"] + ["/events"] * (key != "cursor"):
                 status, text = refusal(ask(server, f"{path}?{key}={value}"))
                 assert status == 400 and f"'{key}' was malformed" in text
         assert ask(server, f"/{id_of(1)}?wait=61").status == 400
@@ -155,7 +156,8 @@ def test_an_unfinished_search_does_not_look_whole(actstore):
     with Server(actstore, "-X", "scan.max=1") as server:
         reply = ask(server, "?grep=" + id_of(3))
         assert (reply.status, reply.body) == (206, [])
-        assert numbers(ask(server, f"?grep={id_of(3)}&cursor={reply.headers['X-Next-Cursor']}").body) == [2]
+        rest = ask(server, f"?grep={id_of(3)}&cursor={reply.headers['X-Next-Cursor']}")
+        assert numbers(rest.body) == [2]
         assert ask(server, "?grep=x&count=true").body["unfinished"]
         assert ask(server, "/stats").status == 206
         assert ask(server, f"/{id_of(4)}/tree").body["unfinished"]
