@@ -22,7 +22,7 @@ static void on_listed(struct call *call, actstore_error *error)
         result_set_verdict(result, self->list.verdict);
     }
     if (!error && rows->count > 0 && result->verdict.more != ACTSTORE_MORE_NO) {
-        cursor_format(&rows->items[rows->count - 1].key, result->cursor);
+        cursor_format(&rows->items[rows->count - 1].key, 0, result->cursor);
     }
     rows_free(&self->list.rows);
     operation_complete(&self->operation, error);

@@ -49,26 +49,30 @@ static actstore_error *set_count(int64_t *count, const char *key, const char *va
     return NULL;
 }
 
-void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE])
+void cursor_format(const struct sort_key *last, size_t skip, char out[CURSOR_SIZE])
 {
-    snprintf(out, CURSOR_SIZE, "%" PRId64 "-%s", last->start_ms, last->id);
+    int length = snprintf(out, CURSOR_SIZE, "%" PRId64 "-%s", last->start_ms, last->id);
+    if (skip > 0) {
+        snprintf(out + length, CURSOR_SIZE - (size_t)length, "-%zu", skip);
+    }
 }
 
 static actstore_error *set_cursor(actstore_query *query, const char *value)
 {
     struct sort_key after = {0};
-    const char *dash = strchr(value, '-');
-    actstore_error *bad_id = dash ? check_activation_id(span_of(dash + 1)) : NULL;
-    bool valid = dash && !bad_id &&
-                 parse_count((struct span){value, (size_t)(dash - value)}, &after.start_ms);
-    actstore_error_free(bad_id);
+    int64_t skip = 0;
+    struct span start = {value, strcspn(value, "-")};
+    const char *rest = value + start.length + (value[start.length] == '-');
+    struct span id = {rest, strcspn(rest, "-")};
+    bool valid = parse_count(start, &after.start_ms) && is_activation_id(id) &&
+                 (!rest[id.length] || parse_count(span_of(rest + id.length + 1), &skip)) &&
+                 skip <= QUERY_MAX_SKIP;
     if (!valid && value[0]) {
         return refuse("cursor", value, "one that a list returned");
     }
-    if (valid) {
-        memcpy(after.id, dash + 1, sizeof after.id);
-    }
+    memcpy(after.id, id.data, id.length);
     query->after = after;
+    query->skip_after = skip;
     return NULL;
 }
 
@@ -205,7 +209,7 @@ struct query query_resolve(const actstore_query *query, int64_t limit_max, int64
                           .since_ms = resolve(query->since, now_ms, 0),
                           .upto_ms = resolve(query->upto, now_ms, FOREVER_MS),
                           .after = query->after.id[0] ? &query->after : NULL,
-                          .skip = (size_t)query->skip,
+                          .skip = (size_t)max_i64(query->skip, query->skip_after),
                           .limit = (size_t)(limit ? limit : limit_max),
                           .asks_for_most = limit == 0,
                           .detail = query->form == FORM_SUMMARY ? DETAIL_SUMMARY : DETAIL_FULL,

@@ -25,6 +25,7 @@ struct actstore_query {
     int64_t max_bytes; /* or 0 */
     enum record_form form;
     struct sort_key after; /* none while its id is "" */
+    int64_t skip_after;    /* what was left of the skip of the search that gave the cursor */
     actstore_progress_fn progress;
     void *progress_user;
 };
@@ -41,4 +42,5 @@ actstore_error *query_check_namespace(const actstore_query *query);
 actstore_error *query_check_order(const actstore_query *query);
 /* The store's form of the query, which borrows from it. */
 struct query query_resolve(const actstore_query *query, int64_t limit_max, int64_t now_ms);
-void cursor_format(const struct sort_key *last, char out[CURSOR_SIZE]);
+/* "START-ID", or "START-ID-SKIP" if matches are still to be skipped. */
+void cursor_format(const struct sort_key *last, size_t skip, char out[CURSOR_SIZE]);

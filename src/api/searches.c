@@ -79,18 +79,11 @@ static void explain_search(struct search_operation *self, bool unfinished, int64
     }
 }
 
-/* A cursor says where to go on, but not how much of the skip is left. */
 static actstore_error *conclude(struct search_operation *self)
 {
     const struct search *search = &self->search;
     actstore_result *result = self->operation.result;
     bool unfinished = search->end == SEARCH_UNFINISHED;
-    if (unfinished && self->matches < search->query.skip) {
-        return error_new(ACTSTORE_TOO_LARGE,
-                         "the search used up its budget after %" PRIu64 " of the %zu matches to "
-                         "skip; page with a cursor instead",
-                         self->matches, search->query.skip);
-    }
     if (unfinished && !search->last.id[0]) {
         return error_new(ACTSTORE_BUSY, "other searches left this one no time; try again shortly");
     }
@@ -99,7 +92,8 @@ static actstore_error *conclude(struct search_operation *self)
     result->verdict.more = unfinished ? ACTSTORE_MORE_UNFINISHED : ACTSTORE_MORE_NO;
     explain_search(self, unfinished, search->last.start_ms);
     if (unfinished) {
-        cursor_format(&search->last, result->cursor);
+        size_t skip = search->query.skip;
+        cursor_format(&search->last, skip - min_size(skip, self->matches), result->cursor);
     }
     return NULL;
 }
@@ -133,7 +127,7 @@ static void on_listed(struct call *call, actstore_error *error)
     bool saw_more = self->matches > self->search.query.skip + self->limit;
     if (saw_more || self->search.end == SEARCH_HAD_ENOUGH) {
         result->verdict.more = saw_more ? ACTSTORE_MORE_YES : ACTSTORE_MORE_UNKNOWN;
-        cursor_format(&self->last_match, result->cursor);
+        cursor_format(&self->last_match, 0, result->cursor);
     }
     operation_complete(&self->operation, error);
 }

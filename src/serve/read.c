@@ -88,11 +88,6 @@ static void refuse_for_store(struct read *read)
         refuse(read, HTTP_CONFLICT, TEXT_CONFLICT);
         return;
     }
-    /* No lane is large enough, or a search ran out of budget within its skip. */
-    if (status == ACTSTORE_TOO_LARGE && read->parameters.has_extra) {
-        refuse(read, HTTP_BADREQUEST, actstore_error_message(error));
-        return;
-    }
     log_failure(read, &read->api->store_logs[status % STATUS_COUNT], actstore_error_message(error));
     read->reply.retry_after_ms = error->retry_after_ms;
     if (status == ACTSTORE_BUSY && claim_is_past_share(&read->claim)) {

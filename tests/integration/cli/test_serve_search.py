@@ -161,7 +161,6 @@ def test_an_unfinished_search_does_not_look_whole(actstore):
         assert ask(server, "?grep=x&count=true").body["unfinished"]
         assert ask(server, "/stats").status == 206
         assert ask(server, f"/{id_of(4)}/tree").body["unfinished"]
-        assert "cursor" in refusal(ask(server, "?grep=x&skip=2"))[1]
 
 
 def test_a_get_can_wait(actstore):

@@ -47,10 +47,16 @@ static void past_its_budget_a_search_says_where_to_go_on(void **state)
     assert_int_equal(ask_count(store, "guest", "grep=needle").more, ACTSTORE_MORE_UNFINISHED);
     assert_int_equal(answer_of(stats_of(store, "guest", "", NULL)).more, ACTSTORE_MORE_UNFINISHED);
 
-    actstore_error *error = NULL;
+    /* The cursor carries what is left of a skip. */
+    page = ask_list(store, "guest", "grep=needle skip=3");
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(page.count, 0);
+        assert_int_equal(page.more, ACTSTORE_MORE_UNFINISHED);
+        page = ask_list(store, "guest", "grep=needle cursor=%s", page.cursor);
+    }
+    assert_string_equal(page.numbers, "100");
+
     actstore_query *query = query_of("guest", "grep=needle skip=3");
-    actstore_list(store, query, NULL, &error);
-    assert_fails(error, ACTSTORE_TOO_LARGE, "2 of the 3 matches to skip");
     actstore_stream *stream = NULL;
     assert_int_equal(actstore_list_all(store, query, &stream, NULL), ACTSTORE_OK);
     assert_numbers(ask_to_the_end(stream), "100");
