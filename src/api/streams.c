@@ -81,16 +81,18 @@ static actstore_error *start_listing(actstore_stream *stream, const actstore_que
     return exporter_new(&matches, false, &stream->source);
 }
 
-/* Takes over `failure`, which is NULL unless the arguments were bad. */
+/* Takes over `failure`, which is NULL unless the arguments were bad. `start` is NULL without a
+ * query. */
 static actstore_status open_stream(actstore_store *store, stream_starter *start,
                                    const actstore_query *query, const char *text,
                                    actstore_error *failure, actstore_stream **out,
                                    actstore_error **error)
 {
     if (!failure) {
-        failure = store && out ? fork_check_owner(store->generation) : error_null_argument();
+        failure =
+            store && out && start ? fork_check_owner(store->generation) : error_null_argument();
     }
-    actstore_stream *stream = failure ? NULL : calloc(1, sizeof *stream);
+    actstore_stream *stream = failure || !start ? NULL : calloc(1, sizeof *stream);
     if (stream) {
         stream->store = store;
         stream->generation = fork_generation();
@@ -111,8 +113,8 @@ static actstore_status open_stream(actstore_store *store, stream_starter *start,
 actstore_status actstore_follow(actstore_store *store, const actstore_query *query,
                                 const char *token, actstore_stream **out, actstore_error **error)
 {
-    return open_stream(store, start_following, query, token,
-                       query ? query_check_namespace(query) : error_null_argument(), out, error);
+    return open_stream(store, query ? start_following : NULL, query, token,
+                       query ? query_check_namespace(query) : NULL, out, error);
 }
 
 actstore_status actstore_export(actstore_store *store, const char *ns, actstore_stream **out,
@@ -125,8 +127,8 @@ actstore_status actstore_export(actstore_store *store, const char *ns, actstore_
 actstore_status actstore_list_all(actstore_store *store, const actstore_query *query,
                                   actstore_stream **out, actstore_error **error)
 {
-    return open_stream(store, start_listing, query, NULL,
-                       query ? query_check_order(query) : error_null_argument(), out, error);
+    return open_stream(store, query ? start_listing : NULL, query, NULL,
+                       query ? query_check_order(query) : NULL, out, error);
 }
 
 static actstore_error *check_idle(const actstore_stream *stream)

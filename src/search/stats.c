@@ -120,6 +120,7 @@ actstore_error *stats_add(struct stats *stats, const struct record *record)
     add_tally(&group->total, run);
     add_tally(&group->steps[step_at(record->start_ms, stats->step_ms)], run);
     group->cold_starts += record_annotation(record, "initTime").data != NULL;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the table owns `group`
     return check_max_bytes(stats->bytes, stats->max_bytes ? stats->max_bytes : ROWS_MAX_BYTES);
 }
 

@@ -230,7 +230,7 @@ static actstore_error *render(struct finding *self)
 {
     struct tree_request *request = self->request;
     const struct member *root = self->family.root;
-    if (!member_is_stored(root) && !root->first_child) {
+    if (!root || (!member_is_stored(root) && !root->first_child)) {
         return error_new(ACTSTORE_NOT_FOUND, "there is no activation %s in namespace '%s'",
                          request->id, request->ns);
     }

@@ -7,7 +7,7 @@
 #define STEP(digit) "\"" ID(digit) "\""
 #define RULE(digit) "\"{\\\"rule\\\": \\\"r\\\", \\\"activationId\\\":\\\"" ID(digit) "\\\"}\""
 #define NOON_MS INT64_C(1700000000000)
-#define TRIGGER .duration_ms = -1
+#define NO_END (-1)
 
 static actstore_store *store_of(const struct activation *records, const char *settings)
 {
@@ -35,12 +35,12 @@ static void each_shape_is_found_from_each_member(void **state)
         /* The same below a trigger. */
         {"1(2?(3))",
          3,
-         {{.number = 1, TRIGGER, .logs = "[" RULE(2) "]"},
+         {{.number = 1, .duration_ms = NO_END, .logs = "[" RULE(2) "]"},
           {.number = 3, .cause = 2, .start_ms = 20 * MINUTE_MS}}},
         /* Two rules, of which one waited in the queue. */
         {"1(3 2)",
          3,
-         {{.number = 1, TRIGGER, .logs = "[" RULE(2) "," RULE(3) "]"},
+         {{.number = 1, .duration_ms = NO_END, .logs = "[" RULE(2) "," RULE(3) "]"},
           {.number = 2,
            .start_ms = 30 * MINUTE_MS,
            .annotation = "{\"key\":\"waitTime\",\"value\":1799000}"},
@@ -48,9 +48,13 @@ static void each_shape_is_found_from_each_member(void **state)
         /* The controller's clock is ahead of the invoker's. */
         {"1(2)",
          2,
-         {{.number = 1, TRIGGER, .start_ms = 40000, .logs = "[" RULE(2) "]"}, {.number = 2}}},
+         {{.number = 1, .duration_ms = NO_END, .start_ms = 40000, .logs = "[" RULE(2) "]"},
+          {.number = 2}}},
         /* Older versions store a record for each rule. */
-        {"1(2)", 2, {{.number = 1, TRIGGER}, {.number = 2, TRIGGER, .cause = 1, .start_ms = 9}}},
+        {"1(2)",
+         2,
+         {{.number = 1, .duration_ms = NO_END},
+          {.number = 2, .duration_ms = NO_END, .cause = 1, .start_ms = 9}}},
         /* The logs lack a step, and name another twice. */
         {"1(2 3)",
          3,
@@ -108,7 +112,7 @@ static void a_trigger_shows_its_rules_and_their_errors(void **state)
     actstore_store *store = store_of(
         (struct activation[]){
             {.number = 1,
-             TRIGGER,
+             .duration_ms = NO_END,
              .logs = "[" RULE(2) ",\"{\\\"error\\\":\\\"off\\\"}\",\"{\\\"error\\\":\"]"},
             {0}},
         "");
