@@ -199,9 +199,10 @@ struct tier {
     const struct tier_ops *ops;
     struct capabilities has;
     /* Other programs may write in other regions. Such a record arrives here any time after its
-     * written_ms, so no watermark can vouch that all before some time has been seen. Known from
-     * the first round trip on, and may change between turns. */
+     * written_ms, so no watermark can vouch that all before some time has been seen. It may
+     * change between turns. */
     bool late_writes;
+    bool knows_regions;     /* until then that is a guess; `describe` waits for it */
     int64_t clock_error_ms; /* covers the whole seconds in which Cosmos DB keeps time */
 };
 

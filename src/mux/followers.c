@@ -13,7 +13,7 @@ struct view_reader *view_reader_open(struct mux *mux, const char *ns, bool is_ne
     }
     if (reader && mux->local) {
         local_on_list(mux->local);
-        reader->wants_round = is_new || mux->local->rounds_finished < reader->cache->shown.rounds;
+        reader->wants_round = is_new || !local_has_round(mux->local, reader->cache->shown.rounds);
     }
     return reader;
 }

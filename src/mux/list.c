@@ -68,7 +68,7 @@ static enum reason judge_lateness(struct listing *self)
     verdict->as_of_ms = max_i64(coverage->watermark_ms, shown->before_ms);
     self->asked_ms = min_i64(self->asked_ms, verdict->as_of_ms);
     if (is_caught_up || (verdict->as_of_ms == coverage->watermark_ms &&
-                         (!mux->local || mux->local->rounds_finished >= shown->rounds))) {
+                         (!mux->local || local_has_round(mux->local, shown->rounds)))) {
         return REASON_VIEW_COMPLETE;
     }
     if (!shown_has_no_news(shown, &self->query,

@@ -185,6 +185,7 @@ static void advance_local(struct view_reader *reader)
     struct coverage *coverage = &reader->coverage;
     *coverage = local_coverage_of(&local->state, &local->timing, mux_now_ms(mux));
     coverage->recreations = local->tier->ops->recreations(local->tier);
+    reader->has_had_round &= local_has_round(local, local->rounds_finished);
     bool is_stale = !reader->has_had_round &&
                     !local_is_recent(&local->state, &local->timing, mux_latest_ms(mux),
                                      mux->runtime->settings->max_lag_ms);

@@ -176,8 +176,8 @@ static actstore_error *read_slice(struct coroutine *co, actstore_error *error)
         slice_start_by_sequence(self);
     } else {
         CO_TRY(co, view_reader_load(self->reader, co_call(co)));
-        if (!mux_facts(mux).knows_time) {
-            /* Any reply tells the time. */
+        if (!mux_facts(mux).knows_time || !self->primary->knows_regions) {
+            /* Any reply tells the time. How late a write can arrive depends on the regions. */
             self->step.describe = (struct tier_describe){.call = co_call(co)};
             CO_TRY(co, self->primary->ops->describe(self->primary, &self->step.describe));
         }

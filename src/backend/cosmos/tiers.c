@@ -1,6 +1,7 @@
 /* Opens the two tiers over one client, and answers what they know of their containers. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
+#include "backend/cosmos/rest/account.h"
 #include "backend/cosmos/rest/provision.h"
 #include "io/coroutine.h"
 
@@ -80,7 +81,7 @@ static bool cosmos_definition(struct tier *tier, struct tier_definition *out)
 {
     struct container *container = container_of_tier(tier);
     *out = definition_of(container);
-    return container_defined(container);
+    return container_defined(container) && !account_is_awaited(container->client);
 }
 
 static actstore_error *await_definition(struct coroutine *co, actstore_error *error)
@@ -90,7 +91,7 @@ static actstore_error *await_definition(struct coroutine *co, actstore_error *er
     CO_BEGIN(co);
     self->wait.call = co_call(co);
     do {
-        CO_AWAIT(co, container_await(self->container, &self->wait, NEED_RECENT));
+        CO_AWAIT(co, container_await(self->container, &self->wait, NEED_RECENT | NEED_ACCOUNT));
     } while (!error && container_changed(&self->wait));
     self->describe->definition = definition_of(self->container);
     return error;
@@ -160,6 +161,8 @@ static void on_facts(struct client *client)
     }
     for (size_t i = 0; i < TIER_COUNT; i++) {
         account->tiers[i].tier.late_writes = client->facts.multi_write;
+        account->tiers[i].tier.knows_regions = client->has_read_account;
+        container_account_read_ended(&account->tiers[i].container);
     }
 }
 

@@ -81,14 +81,16 @@ void quiet_learn(struct table *quiet, const struct query *query, const struct ro
     }
     struct quiet_since proof = {asked_ms, quiet_from_ms(query, rows)};
     /* One that nobody has renewed for half its life makes way early. Otherwise it could lapse just
-     * after the latest has been replaced, and leave a second poller without any. */
-    if (known->deepest.asked_ms < usable_from_ms + (asked_ms - usable_from_ms) / 2) {
+     * after the latest has been replaced, or together with it, and leave a poller without any. */
+    int64_t aged_ms = usable_from_ms + (asked_ms - usable_from_ms) / 2;
+    if (known->deepest.asked_ms < aged_ms) {
         known->deepest = known->latest;
     }
     if (proof.quiet_from_ms <= proves(&known->deepest, usable_from_ms)) {
         known->deepest = proof;
     }
-    if (rows->count || proof.quiet_from_ms <= proves(&known->latest, usable_from_ms)) {
+    if (rows->count ||
+        proof.quiet_from_ms <= proves(&known->latest, max_i64(aged_ms, usable_from_ms))) {
         known->latest = proof;
     }
 }

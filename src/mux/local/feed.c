@@ -229,6 +229,7 @@ static void prepare_new_state(struct reading *self)
     self->state.max_bytes =
         local->wanted_bytes != SETTING_UNSET ? local->wanted_bytes : local->max_bytes;
     self->state.generation = 1 + (int64_t)(runtime_random(local->mux->runtime) % (FOREVER_MS - 1));
+    local->own_generation = self->state.generation;
 }
 
 /* The position is committed only once every range has given one. A range that had not would begin
@@ -317,6 +318,7 @@ static actstore_error *read_round(struct coroutine *co, actstore_error *error)
             count_rows(self);
         } while (self->committed && !self->walk.finished);
     } while (!self->committed);
+    local->read_generation = self->state.generation;
     CO_TRY(co, read_state(self));
     CO_END();
 }
@@ -342,7 +344,8 @@ static actstore_error *read_fill_step(struct coroutine *co, actstore_error *erro
     CO_BEGIN(co);
     CO_TRY(co, read_state(self));
     self->state = local->state;
-    if (!self->state.generation || self->state.fill_pass == FILL_DONE) {
+    if (!self->state.generation || self->state.fill_pass == FILL_DONE ||
+        runtime_tick(local->mux->runtime) < local->fill_tick) {
         return NULL;
     }
     self->query = local_fill_query(&self->state);

@@ -34,7 +34,14 @@ static actstore_error *decode_state(struct cached_doc *doc, struct span json, in
 {
     (void)modified_ms;
     struct local_view *local = CONTAINER_OF(doc, struct local_view, doc);
+    int64_t earlier_generation = local->state.generation;
     local->state = local_state_decode(json);
+    /* The fill must see all that was written before the feed's first position. Only the handle that
+     * took that position has a session that says so, and any other must outwait the replicas. */
+    if (local->state.generation != earlier_generation) {
+        bool is_own = local->state.generation == local->own_generation;
+        local->fill_tick = tick_of(local) + (is_own ? 0 : local->timing.lag_ms + 1);
+    }
     if (local->state.generation) {
         local->policy.view_ttl_ms = local->state.view_ttl_ms;
         local->policy.primary_ttl_ms = local->state.primary_ttl_ms;
@@ -135,8 +142,7 @@ static int64_t round_due_tick(const struct local_view *local)
     return local->round_tick + max_i64(gap_ms, ROUND_GAP_MS);
 }
 
-/* A fill comes after a round of this handle. Its session then keeps the fill's queries from a
- * replica that lacks what was written before the feed's first position. */
+/* A fill comes after a round of this handle, which has made sure that the view can go on. */
 static int64_t fill_due_tick(const struct local_view *local)
 {
     bool wanted = local->rounds_finished > 0 && has_fill_to_do(local) &&
@@ -172,8 +178,8 @@ static void on_read(struct call *call, actstore_error *error)
         local->rounds_finished =
             local->may_skip_round ? local->rounds_finished : local->rounds_begun;
     } else if (!error && max_ru > 0) {
-        local->fill_tick =
-            tick_of(local) + (int64_t)(local->job.cost.charge * SECOND_MS / (double)max_ru);
+        int64_t gap_ms = (int64_t)(local->job.cost.charge * SECOND_MS / (double)max_ru);
+        local->fill_tick = max_i64(local->fill_tick, tick_of(local) + gap_ms);
     }
     release_waiters(local, error);
     if (error) {

@@ -51,7 +51,10 @@ struct local_view {
     /* This handle's rounds, numbered from 1. */
     uint64_t rounds_begun;
     uint64_t rounds_finished;
-    int64_t round_tick; /* when the last one began */
+    int64_t round_tick;      /* when the last one began */
+    int64_t read_generation; /* which the last one that finished was committed to */
+    int64_t own_generation;  /* the last that this handle began */
+    int64_t fill_tick;       /* no step of the fill begins earlier */
     /* Nobody waits for the round under way, so it is left out if another process has just read one.
      * feed.c clears this unless that is so. */
     bool may_skip_round;
@@ -69,8 +72,7 @@ struct local_view {
     struct timer timer;
     struct job job;
     struct call call;
-    int64_t fill_tick;  /* no step of the fill begins earlier */
-    int64_t retry_tick; /* nor anything, after a failure */
+    int64_t retry_tick; /* nothing begins earlier, after a failure */
     int64_t failures;
     bool is_failing; /* and the log has said so */
 
@@ -104,6 +106,14 @@ void local_report(struct local_view *local, actstore_error *error);
 /* feed.c, for local.c. A round first makes the view start over, if it must. */
 void local_read_round(struct local_view *local, struct call *call);
 void local_read_fill_step(struct local_view *local, struct call *call);
+
+/* Whether this round of the handle's, or a later one, has finished and is still in the file. True
+ * for round 0. */
+static inline bool local_has_round(const struct local_view *local, uint64_t round)
+{
+    return round == 0 ||
+           (local->rounds_finished >= round && local->read_generation == local->state.generation);
+}
 
 static inline bool local_state_fits(const struct local_view *local, const struct local_state *state,
                                     const struct tier_definition *primary, int64_t now_ms)

@@ -1,4 +1,5 @@
 /* The local view, beside stock OpenWhisk. */
+#include "mux/mux.h"
 #include "support/crowd.h"
 #include "support/embedded.h"
 #include "support/following.h"
@@ -235,6 +236,28 @@ static void a_fill_on_demand_goes_on_when_its_file_is_deleted(void **state)
     assert_int_equal(status, ACTSTORE_OK);
 }
 
+static void a_process_that_joins_in_a_fill_misses_nothing_that_a_replica_hides(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    for (uint64_t number = 1; number <= 100; number++) {
+        run_action(world, number, 0);
+    }
+    actstore_store *first = world_open(world, LOCAL);
+    actstore_status status = ACTSTORE_BUSY;
+    actstore_init_async(first, keep_status, &status, NULL, NULL);
+    for (int ms = 0; mux_facts(first->mux).watermark_ms == 0; ms++) { /* until it has a position */
+        assert_true(ms < SECOND_MS);
+        world_run(world, 1);
+    }
+    world_handle_of(first)->transport->dead = true;
+    actstore_store *second = open_filled(world, LOCAL);
+    world_run(world, MINUTE_MS);
+    struct answer answer = ask_count(second, "guest", "since=10m");
+    assert_string_equal(answer.reason, "view_complete");
+    assert_int_equal(answer.count, 100);
+}
+
 static void a_full_copy_answers_for_every_start(void **state)
 {
     struct world *world = *state;
@@ -330,6 +353,32 @@ static void a_follower_moves_between_views_and_misses_nothing(void **state)
     actstore_stream_free(stream);
 }
 
+static bool drop_first_read_of_account(void *user, const sim_request *request)
+{
+    int *reads = user;
+    return strcmp(request->path, "/") == 0 && ++*reads == 1;
+}
+
+static void a_follower_learns_of_other_regions_before_it_moves_on(void **state)
+{
+    struct world *world = *state;
+    sim_account_of(world->sim)->multi_write = true;
+    sim_account_of(world->sim)->replication_ms = 30 * SECOND_MS;
+    sim_add_region(world->sim, "http://127.0.0.1:8081/");
+    sim_add_region(world->sim, "http://127.0.0.1:8082/");
+    actstore_store *store = world_open(world, LOCAL);
+    int reads = 0;
+    world_handle_of(store)->transport->intercept = drop_first_read_of_account;
+    world_handle_of(store)->transport->intercept_user = &reads;
+    actstore_stream *stream = follow(store, "since=10m");
+    assert_numbers(ask_stream(stream), "");
+    run_action(world, 1, 0);
+    world_run(world, 10 * SECOND_MS);
+    assert_numbers(ask_stream(stream), "1");
+    actstore_stream_free(stream);
+    world_close(world, store);
+}
+
 static uint64_t check(actstore_store *store, uint32_t flags)
 {
     actstore_result *result = NULL;
@@ -397,11 +446,13 @@ int main(void)
         TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
+        TEST(a_process_that_joins_in_a_fill_misses_nothing_that_a_replica_hides),
         TEST(a_full_copy_answers_for_every_start),
         TEST(a_small_view_drops_its_oldest_copies_and_stays_exact),
         TEST(it_starts_over_when_the_primary_changes),
         TEST(processes_on_one_file_share_their_rounds),
         TEST(a_follower_moves_between_views_and_misses_nothing),
+        TEST(a_follower_learns_of_other_regions_before_it_moves_on),
         TEST(check_finds_a_hard_delete_and_repairs_it),
         TEST(a_check_says_so_if_the_view_starts_over_under_it),
         TEST(init_creates_only_the_primary),

@@ -69,6 +69,22 @@ static void a_shallow_answer_does_not_replace_a_deep_one(void **state)
     quiet_clear(&quiet);
 }
 
+static void a_deep_answer_that_nobody_renews_leaves_no_poller_without_proof(void **state)
+{
+    (void)state;
+    struct table quiet = {0};
+    struct rows none = {0};
+    struct query deep = complete((struct query){.since_ms = 100});
+    struct query poll = complete((struct query){.since_ms = 990});
+    quiet_record_ask(&quiet, &deep, 1);
+    quiet_learn(&quiet, &deep, &none, 1000, 900);
+    for (int64_t now_ms = 1002; now_ms < 1300; now_ms += 2) {
+        assert_in_range(quiet_lookup(&quiet, &poll, now_ms - 100), 100, 990);
+        quiet_learn(&quiet, &poll, &none, now_ms, now_ms - 100);
+    }
+    quiet_clear(&quiet);
+}
+
 static void a_list_looks_for_news(void **state)
 {
     (void)state;
@@ -133,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_answer_shows_the_namespace_quiet_since),
         cmocka_unit_test(a_shallow_answer_does_not_replace_a_deep_one),
+        cmocka_unit_test(a_deep_answer_that_nobody_renews_leaves_no_poller_without_proof),
         cmocka_unit_test(a_list_looks_for_news),
         cmocka_unit_test(the_last_answer_shows_that_there_is_no_news),
     };

@@ -34,9 +34,6 @@ static void take_facts(struct client *client, const struct reply *reply)
                     eventual ? "Eventual" : "ConsistentPrefix");
     }
     client->facts = facts;
-    if (client->on_facts) {
-        client->on_facts(client);
-    }
 }
 
 /* ---- Where requests go ---- */
@@ -113,6 +110,9 @@ void account_read_ended(struct client *client, const struct reply *reply, actsto
     client->account_cooldown_tick = tick + (error ? SECOND_MS : COOLDOWN_MS);
     client->region_fault = REGION_HEALTHY;
     client->reading_account = false;
+    if (client->on_facts) {
+        client->on_facts(client);
+    }
     actstore_error_free(error);
 }
 

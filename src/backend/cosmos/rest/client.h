@@ -131,7 +131,8 @@ struct metadata {
 
 enum {
     NEED_RECENT = 1, /* a definition within `cache_ms`, which may say that there is no container */
-    NEED_LAYOUT = 2  /* the ranges, and a definition of any age */
+    NEED_LAYOUT = 2, /* the ranges, and a definition of any age */
+    NEED_ACCOUNT = 4 /* the end of the first read of the account, if that is under way */
 };
 
 /* A call that waits for what it needs to know of a container. */

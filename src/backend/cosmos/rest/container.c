@@ -1,5 +1,6 @@
 #include "backend/cosmos/rest/container.h"
 
+#include "backend/cosmos/rest/account.h"
 #include "backend/cosmos/rest/breaker.h"
 #include "backend/cosmos/rest/failure.h"
 
@@ -113,7 +114,7 @@ static void release(struct container_wait *wait, actstore_error *error)
 /* Ends the wait, or starts reading what it lacks. */
 static void release_or_load(struct container_wait *wait)
 {
-    bool lacking = false;
+    bool lacking = (wait->needs & NEED_ACCOUNT) && account_is_awaited(wait->container->client);
     for (enum metadata_kind kind = 0; kind < METADATA_KINDS; kind++) {
         if (lacks(wait->container, kind, wait->needs)) {
             lacking = true;
@@ -170,6 +171,17 @@ void container_read_ended(struct container *container, enum metadata_kind kind,
         if (error && lacks(container, kind, wait->needs)) {
             release(wait, error_copy(error));
         } else {
+            release_or_load(wait);
+        }
+    }
+}
+
+void container_account_read_ended(struct container *container)
+{
+    struct container_wait *next = NULL;
+    for (struct container_wait *wait = TAILQ_FIRST(&container->waiting); wait; wait = next) {
+        next = TAILQ_NEXT(wait, link);
+        if (wait->needs & NEED_ACCOUNT) {
             release_or_load(wait);
         }
     }

@@ -49,6 +49,7 @@ void container_set_ranges(struct container *container, struct range_map *ranges,
 /* Those who still lack what was read get a copy of `error`, or wait on if it is NULL. */
 void container_read_ended(struct container *container, enum metadata_kind kind,
                           const actstore_error *error);
+void container_account_read_ended(struct container *container);
 /* The read goes on after `delay_ms`. Those who cannot wait that long get a copy of `error`. */
 void container_read_throttled(struct container *container, enum metadata_kind kind,
                               const actstore_error *error, int64_t delay_ms);
