@@ -94,7 +94,8 @@ struct store_put {
     const char *partition;
     int64_t ttl_ms; /* view: how long the copy lives, rounded down to what the tier can keep */
     bool replace;   /* view: overwrite whatever the key holds */
-    /* View: where the primary `commits_view`, it is ACTSTORE_CONFLICT unless that has the key. */
+    /* View: where the primary `commits_view`, it is ACTSTORE_CONFLICT unless that has the record.
+     */
     bool needs_original;
     /* A watermark will be compared with written_ms: the primary must report it exactly, and the
      * view must hide the copy from queries whose written_before_ms is not later. Otherwise the
@@ -129,7 +130,10 @@ struct store_delete {
     const char *ns;
     const char *id;
     const char *partition;
-    int64_t ttl_ms;      /* view: how long the tombstone lives */
+    int64_t ttl_ms; /* view: how long the tombstone lives */
+    /* View: a request that is held up must not replace what the key has taken since it was sent.
+     * That costs a read. */
+    bool guarded;
     struct span remains; /* absent, or JSON that the primary's tombstone keeps as "_packed" */
     struct buffer kept;  /* out from the multiplexer, also with ACTSTORE_NOT_FOUND: that JSON */
     const struct view_write *with_view; /* primary: NULL, or the view's tombstone */

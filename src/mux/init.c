@@ -141,6 +141,13 @@ static actstore_error *init(struct coroutine *co, actstore_error *error)
         CO_TRY(co, co_sleep(co, timing_of(&self->wanted, mux->view).lag_ms));
         self->scan = (struct scan){.tier = mux->primary, .query = query_all(NULL)};
         CO_TRY(co, scan_next(&self->scan, co_call(co)));
+        if (!self->scan.row) {
+            /* A tombstone shows a writer too, which may believe that there is no view. */
+            scan_free(&self->scan);
+            self->scan = (struct scan){
+                .tier = mux->primary, .kind = WALK_TOMBSTONES, .query = query_all(NULL)};
+            CO_TRY(co, scan_next(&self->scan, co_call(co)));
+        }
         change->primary_is_empty = !self->scan.row;
     }
 

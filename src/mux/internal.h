@@ -24,11 +24,12 @@ struct mux {
      * anew, or of a purge. */
     int64_t started_over_tick;
     int64_t generation_settles_tick; /* see mux_time_to_settle_ms */
-    /* When this handle first stored a record in the present primary; see second_look_tick. */
+    /* This handle's latest run of puts without a pause, in one primary; see second_look_tick. */
     struct {
-        int64_t tick;
+        int64_t first_tick;
+        int64_t last_tick;
         uint64_t recreations;
-    } first_put;
+    } puts;
     struct cached_doc watermark_doc;
     struct watermark watermark;
 

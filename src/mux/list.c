@@ -61,6 +61,10 @@ static enum reason judge_lateness(struct listing *self)
     struct verdict *verdict = &self->request->verdict;
     bool is_caught_up = self->reader.has_had_round;
 
+    if (is_caught_up) {
+        /* The process may have stalled since its round began. */
+        self->asked_ms = min_i64(self->asked_ms, coverage->watermark_ms);
+    }
     /* Once the clock has been set back, dates no longer say what was stored by when. */
     if (!self->is_poll || mux_latest_ms(mux) > mux_now_ms(mux) + mux->timing.clock_error_ms) {
         return is_caught_up ? REASON_VIEW_COMPLETE : REASON_FRESH;

@@ -84,18 +84,22 @@ static actstore_error *compare_with_stored(const struct putting *self, actstore_
 /* A writer that knows of no view looks again after its write, which may have been held up until
  * after an init. It may go by its cache, since a new view is trusted only once that has run out.
  * But a record that starts in the future would be within the view's reach even so. And the view of
- * an empty primary is trusted at once, so the cache must be from when the primary had a record. */
+ * an empty primary is trusted at once, so the cache must be from a time since which the primary has
+ * not been empty. Puts that follow each other closely show that. */
 static int64_t second_look_tick(const struct putting *self)
 {
     struct mux *mux = self->mux;
     int64_t tick = runtime_tick(mux->runtime);
     uint64_t recreations = mux->primary->ops->recreations(mux->primary);
-    if (!mux->first_put.tick || mux->first_put.recreations != recreations) {
-        mux->first_put.tick = tick;
-        mux->first_put.recreations = recreations;
+    if (!mux->puts.last_tick || tick - mux->puts.last_tick > mux->timing.policy_cache_ms ||
+        mux->puts.recreations != recreations) {
+        mux->puts.first_tick = tick;
+        mux->puts.recreations = recreations;
     }
+    mux->puts.last_tick = tick;
     bool starts_later = self->request->record->start_ms > mux_now_ms(mux) + mux->timing.lag_ms;
-    return max_i64(tick, (starts_later ? tick : mux->first_put.tick) + mux->timing.policy_cache_ms);
+    return max_i64(tick,
+                   (starts_later ? tick : mux->puts.first_tick) + mux->timing.policy_cache_ms);
 }
 
 static actstore_error *put(struct coroutine *co, actstore_error *error)

@@ -28,6 +28,12 @@ struct deleting {
     char partitions[ROUTE_MAX_DEPTH + 1][PARTITION_SIZE];
 };
 
+/* Whether the key can be free again, and take a new record, while a tombstone is on its way. */
+static bool key_may_be_reused_soon(const struct policy *policy)
+{
+    return policy->primary_ttl_ms && policy->primary_ttl_ms < LONGEST_COPY_DELAY_MS;
+}
+
 static void write_tombstone(struct deleting *self)
 {
     struct mux *mux = self->mux;
@@ -37,6 +43,7 @@ static void write_tombstone(struct deleting *self)
                               .ns = request->ns,
                               .id = request->id,
                               .partition = self->partitions[self->partitions_left],
+                              .guarded = key_may_be_reused_soon(&mux->policy),
                               .ttl_ms = tombstone_ttl_ms(&mux->policy, &mux->timing,
                                                          request->deleted_ms, mux_now_ms(mux))};
     mux->view->store.ops->del(&mux->view->store, &self->step.del);

@@ -5,6 +5,8 @@
 
 /* How long a handle that can reach the primary may take to notice a change to its container. */
 #define NOTICE_MS (12 * SECOND_MS)
+/* A request that hangs fails after 10 s, and the next probe follows within a second. */
+#define PROBE_MS (11 * SECOND_MS)
 
 struct op *op_new(struct run *run, struct op draft)
 {
@@ -121,6 +123,12 @@ static bool lacked_connections(const struct op *op)
            op->asked_ms <= op->run->weather.troubled_until_ms[TIER_VIEW] + scenario->timeout_ms;
 }
 
+/* An outage ends with the answer to a probe, and the one before may hang for its full time. */
+static bool awaited_probe(const struct op *op)
+{
+    return !op->run->scenario.sqlite && op->asked_ms <= op_primary_troubled_until_ms(op) + PROBE_MS;
+}
+
 /* An init or a check is about the file itself, which may be damaged or start over under it. */
 static bool lost_local_view(const struct op *op)
 {
@@ -144,7 +152,7 @@ static bool is_excused(const struct op *op, actstore_status status)
         return op->client->closing || had_trouble(op) || outwaits_replicas(op) ||
                lacked_connections(op);
     case ACTSTORE_UNAVAILABLE:
-        return op->client->closing || had_trouble(op) || lost_local_view(op);
+        return op->client->closing || had_trouble(op) || awaited_probe(op) || lost_local_view(op);
     case ACTSTORE_THROTTLED:
         return op->client->closing || had_trouble(op);
     case ACTSTORE_BUSY:

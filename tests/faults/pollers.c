@@ -11,8 +11,9 @@
 #define LONGEST_PAUSE_MS (12 * MINUTE_MS)
 /* By then every handle knows of the last change to the store, and has done what that asks. */
 #define CHANGES_KNOWN_MS (90 * SECOND_MS)
-/* A Kafka persister begins to fill a new view after 75 s, and polls recover from then. */
-#define KAFKA_BACKFILL_MS (75 * SECOND_MS + RECOVERY_MS - CHANGES_KNOWN_MS)
+/* All writers know of a new view or generation after 75 s. Only then does a Kafka persister begin
+ * to fill it, and a handle with a local view may take 30 s more to start the catch-up. */
+#define LATE_FILL_MS (75 * SECOND_MS + RECOVERY_MS - CHANGES_KNOWN_MS)
 /* Polls stop fanning out about 25 s after a pause, once a watermark has passed that time too. */
 #define RESUME_MS (RECOVERY_MS + VIEW_MAX_LAG_MS)
 #define HEALTHY_LAG_MS 100
@@ -156,7 +157,8 @@ void pollers_check_recovery(struct run *run)
     /* After view.ttl was lengthened, the view's reach grows only as new copies age. */
     bool was_lengthened = state->view_ttl_ms > state->shortest_view_ttl_ms;
     int64_t change_ms = CHANGES_KNOWN_MS + (was_lengthened ? run->scenario.margin_ms : 0);
-    change_ms += run->scenario.intake == NO_KAFKA ? 0 : KAFKA_BACKFILL_MS;
+    change_ms +=
+        run->scenario.intake != NO_KAFKA || run->scenario.has_local_views ? LATE_FILL_MS : 0;
     if (!view_can_answer(run)) {
         return;
     }

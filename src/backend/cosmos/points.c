@@ -1,4 +1,4 @@
-/* Put, get, delete and remove: one request each. */
+/* Put, get, delete and remove: one request each, unless a delete is guarded. */
 #include "backend/cosmos/cosmos_tier.h"
 #include "backend/cosmos/documents.h"
 #include "backend/excerpt.h"
@@ -114,13 +114,8 @@ void cosmos_get(struct store *store, struct store_get *get)
     }
 }
 
-void cosmos_delete(struct store *store, struct store_delete *del)
+static void send_tombstone(struct request *request, const struct store_delete *del)
 {
-    struct request *request =
-        document_request(container_of_store(store), UPSERT_DOCUMENT, &del->call, on_written);
-    if (!request) {
-        return;
-    }
     struct buffer *body = &request->body;
     address(request, del->ns, del->id, del->partition);
     document_begin(request);
@@ -134,6 +129,64 @@ void cosmos_delete(struct store *store, struct store_delete *del)
     buffer_append_text(body, ",\"_deleted\":true}");
     buffer_append_text(&request->headers, RETURN_MINIMAL);
     request_send(request);
+}
+
+static void read_before_delete(struct container *container, struct store_delete *del);
+
+static void on_guarded_delete(struct call *call, actstore_error *error)
+{
+    struct request *request = request_of(call);
+    if (error_is(error, ACTSTORE_CONFLICT) || error_is(error, ACTSTORE_NOT_FOUND)) {
+        actstore_error_free(error); /* the key has changed since it was read */
+        read_before_delete(request->container, CONTAINER_OF(call->user, struct store_delete, call));
+        request_free(request);
+    } else {
+        document_finish(request, error);
+    }
+}
+
+static void on_read_before_delete(struct call *call, actstore_error *error)
+{
+    struct store_delete *del = CONTAINER_OF(call->user, struct store_delete, call);
+    struct request *read = request_of(call);
+    bool exists = !error;
+    if ((error = error_unless(error, ACTSTORE_NOT_FOUND))) {
+        document_finish(read, error);
+        return;
+    }
+    struct request *write =
+        document_request(read->container, exists ? REPLACE_DOCUMENT : CREATE_DOCUMENT, &del->call,
+                         on_guarded_delete);
+    if (write && exists) {
+        append_header(&write->headers, "if-match", read->reply.etag);
+    }
+    if (write) {
+        send_tombstone(write, del);
+    }
+    request_free(read);
+}
+
+static void read_before_delete(struct container *container, struct store_delete *del)
+{
+    struct request *request =
+        document_request(container, READ_DOCUMENT, &del->call, on_read_before_delete);
+    if (request) {
+        address(request, del->ns, del->id, del->partition);
+        request_send(request);
+    }
+}
+
+void cosmos_delete(struct store *store, struct store_delete *del)
+{
+    struct container *container = container_of_store(store);
+    if (del->guarded) {
+        read_before_delete(container, del);
+        return;
+    }
+    struct request *request = document_request(container, UPSERT_DOCUMENT, &del->call, on_written);
+    if (request) {
+        send_tombstone(request, del);
+    }
 }
 
 static void on_removed(struct call *call, actstore_error *error)

@@ -29,6 +29,7 @@ struct holder {
     int64_t sequence; /* 0 for nothing */
     int64_t expiry_ms;
     bool live;
+    bool is_record;
 };
 
 static struct key record_key(const struct sqlite_tier *tier, const char *ns, const char *partition,
@@ -55,6 +56,7 @@ static struct cursor find(struct sqlite_tier *tier, struct key key, int64_t body
         holder->sequence = cursor_integer(&cursor, COLUMN_SEQUENCE);
         holder->expiry_ms = cursor_integer(&cursor, COLUMN_EXPIRY);
         holder->live = holder->expiry_ms > expiry_cutoff_ms(tier);
+        holder->is_record = cursor_integer(&cursor, COLUMN_IS_RECORD);
     }
     return cursor;
 }
@@ -163,13 +165,14 @@ static actstore_error *write_both(struct sqlite_tier *tier, struct document *doc
     return overwrite(view, document);
 }
 
-/* A purge leaves no tombstone that would keep a late copy out. */
+/* A purge leaves no tombstone that would keep a late copy out, and a clock that jumps can expire
+ * the one that a delete leaves in the view. */
 static actstore_error *check_original(struct database *database, const struct record *record)
 {
     struct holder holder;
     actstore_error *error =
         find_holder(&database->tiers[TIER_PRIMARY], (struct key){record->ns, record->id}, &holder);
-    return error || holder.sequence ? error : error_new(ACTSTORE_CONFLICT, "its record is gone");
+    return error || holder.is_record ? error : error_new(ACTSTORE_CONFLICT, "its record is gone");
 }
 
 static actstore_error *put_step(struct task *task)
@@ -208,7 +211,7 @@ static actstore_error *get_step(struct task *task)
     struct holder holder;
     struct cursor cursor =
         find(task->tier, record_key(task->tier, get->ns, get->partition, get->id), most, &holder);
-    get->deleted = holder.live && !cursor_integer(&cursor, COLUMN_IS_RECORD);
+    get->deleted = holder.live && !holder.is_record;
     if (get->deleted) {
         copy_body(&cursor, &get->remains);
     } else if (holder.live && get->max_bytes &&

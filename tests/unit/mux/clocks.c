@@ -61,6 +61,22 @@ static void a_purged_copy_is_not_counted_on_however_small_the_step(void **state)
     actstore_close(store);
 }
 
+static void a_late_copy_of_a_deleted_record_stays_out_without_a_tombstone_in_the_view(void **state)
+{
+    (void)state;
+    struct embedded embedded;
+    struct sample sample = {.number = 1, .start_ms = EMBEDDED_EPOCH_MS};
+    assert_ok(embedded_open(&embedded, "store.db"));
+    assert_ok(embedded_put(&embedded, TIER_PRIMARY, sample));
+    assert_ok(embedded_delete(&embedded, TIER_PRIMARY, 1, (struct span){0}));
+    struct ending ending = {0};
+    struct store_put copy = embedded_new_put(&embedded, sample, &ending);
+    copy.needs_original = true;
+    assert_fails(embedded_send_put(&embedded, TIER_VIEW, copy), ACTSTORE_CONFLICT, "is gone");
+    record_release(copy.record);
+    embedded_close(&embedded);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -68,6 +84,7 @@ int main(void)
         scratch_test(an_earlier_answer_proves_nothing_about_what_was_written_meanwhile),
         scratch_test(a_longer_view_ttl_does_not_count_for_copies_that_are_dated_later),
         scratch_test(a_purged_copy_is_not_counted_on_however_small_the_step),
+        scratch_test(a_late_copy_of_a_deleted_record_stays_out_without_a_tombstone_in_the_view),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

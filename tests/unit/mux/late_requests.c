@@ -30,6 +30,21 @@ static void a_tombstone_keeps_a_copy_out_for_as_long_as_its_record_would_live(vo
     assert_answer(ask_list(store, "guest", "since=510s"), "", "view_complete");
 }
 
+static void a_tombstone_spares_the_next_record_under_its_key(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = world_init(world, DIRECT " primary.ttl=5m view.ttl=5m");
+    world_put(world, store, 1, 0);
+    actstore_store *deleter = world_open(world, "timeout=2s");
+    struct held_request held;
+    held_request_await(&held, deleter, "\"ttl\":");
+    assert_fails(try_delete(deleter, "guest", 1), ACTSTORE_TIMEOUT, "not yet from the view");
+    world_run(world, 6 * MINUTE_MS);
+    world_put(world, store, 1, 0);
+    held_request_land(&held, world);
+    assert_answer(ask_list(store, "guest", "since=1m"), "1", "view_complete");
+}
+
 /* Leaves a copy in the view whose record has just expired. */
 static struct activation outlive_record(struct world *world)
 {
@@ -127,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         world_test(a_tombstone_keeps_a_copy_out_for_as_long_as_its_record_would_live),
+        world_test(a_tombstone_spares_the_next_record_under_its_key),
         world_test(a_put_replaces_a_copy_that_outlived_its_record),
         world_test(so_does_a_persister),
         world_test(a_resume_counts_from_when_it_lands),

@@ -1,11 +1,12 @@
 /* The local view, beside stock OpenWhisk. */
-#include "mux/mux.h"
+#include "mux/internal.h"
 #include "support/crowd.h"
 #include "support/embedded.h"
 #include "support/following.h"
 #include "support/openwhisk.h"
 #include "support/persisting.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -182,6 +183,17 @@ static void a_writer_that_started_before_the_store_was_made_fills_its_view(void 
     assert_answer(ask_list(other, "guest", "since=1m"), "1", "view_complete");
 }
 
+static void a_view_of_a_primary_with_only_tombstones_is_not_trusted_at_once(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_open(world, LOCAL);
+    world_put(world, writer, 1, 0);
+    assert_ok(try_delete(writer, "guest", 1));
+    actstore_store *other = world_init(world, DIRECT);
+    world_put(world, writer, 2, 0);
+    assert_numbers(ask_list(other, "guest", "since=1m"), "2");
+}
+
 static void a_delete_reaches_a_view_that_has_just_been_made(void **state)
 {
     struct world *world = *state;
@@ -256,6 +268,33 @@ static void a_process_that_joins_in_a_fill_misses_nothing_that_a_replica_hides(v
     struct answer answer = ask_count(second, "guest", "since=10m");
     assert_string_equal(answer.reason, "view_complete");
     assert_int_equal(answer.count, 100);
+}
+
+static void an_answer_proves_only_what_its_round_saw(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = open_filled(world, LOCAL " view.ttl=1m clock.margin=1 timeout=1m");
+    run_action(world, 1, 0);
+    const struct local_view *local = store->mux->local;
+    uint64_t rounds = local->rounds_finished;
+    actstore_query *query = query_of("guest", "limit=1");
+    actstore_status status = ACTSTORE_BUSY;
+    actstore_list_async(store, query, keep_status, &status, NULL, NULL);
+    actstore_query_free(query);
+    world_run(world, 1);
+    while (local->rounds_finished == rounds) {
+        assert_int_equal(status, ACTSTORE_BUSY);
+        loop_advance(world->loop,
+                     max_i64(loop_next_due_tick(world->loop), runtime_tick(&store->runtime)));
+        loop_fire_next(world->loop);
+    }
+    /* The process stalls between the round and the answer. */
+    int64_t start_ms = world_now_ms(world);
+    run_action(world, 2, 0);
+    loop_advance(world->loop, runtime_tick(&store->runtime) + 25 * SECOND_MS);
+    world_run(world, 37 * SECOND_MS);
+    assert_int_equal(status, ACTSTORE_OK);
+    assert_answer(ask_list(store, "guest", "since=%" PRId64, start_ms), "2", "remainder");
 }
 
 static void a_full_copy_answers_for_every_start(void **state)
@@ -366,6 +405,7 @@ static void a_follower_learns_of_other_regions_before_it_moves_on(void **state)
     sim_account_of(world->sim)->replication_ms = 30 * SECOND_MS;
     sim_add_region(world->sim, "http://127.0.0.1:8081/");
     sim_add_region(world->sim, "http://127.0.0.1:8082/");
+    world->openwhisk_region = "http://127.0.0.1:8082/";
     actstore_store *store = world_open(world, LOCAL);
     int reads = 0;
     world_handle_of(store)->transport->intercept = drop_first_read_of_account;
@@ -443,10 +483,12 @@ int main(void)
         TEST(a_put_fills_that_view_whoever_else_writes),
         TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
         TEST(a_writer_that_started_before_the_store_was_made_fills_its_view),
+        TEST(a_view_of_a_primary_with_only_tombstones_is_not_trusted_at_once),
         TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
         TEST(a_process_that_joins_in_a_fill_misses_nothing_that_a_replica_hides),
+        TEST(an_answer_proves_only_what_its_round_saw),
         TEST(a_full_copy_answers_for_every_start),
         TEST(a_small_view_drops_its_oldest_copies_and_stays_exact),
         TEST(it_starts_over_when_the_primary_changes),
