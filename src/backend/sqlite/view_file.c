@@ -246,9 +246,12 @@ static actstore_error *delete_files(struct database *database)
     return NULL;
 }
 
-/* SQLite would make the file readable by everyone. Its -wal and -shm files copy this mode. */
+/* SQLite would make the file readable by everyone. Its -wal and -shm files copy this mode, and
+ * its owner. That stays the same if root replaces it, or a service would be locked out. */
 static actstore_error *replace_file(struct database *database)
 {
+    struct stat old;
+    bool keeps_owner = geteuid() == 0 && stat(database->view_file->path, &old) == 0;
     actstore_error *error = delete_files(database);
     disconnect(database);
     if (error) {
@@ -256,6 +259,9 @@ static actstore_error *replace_file(struct database *database)
     }
     int fd =
         open(database->view_file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd >= 0 && keeps_owner) {
+        (void)!fchown(fd, old.st_uid, old.st_gid);
+    }
     if (fd < 0 || close(fd) != 0) {
         return failure_of_system(database, errno);
     }

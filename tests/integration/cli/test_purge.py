@@ -1,4 +1,7 @@
 """actstore purge. tests/unit/purge/ has the races, on virtual time."""
+import os
+
+import pytest
 from harness import NS, numbers, record
 
 
@@ -28,3 +31,19 @@ def test_mistakes_erase_nothing(actstore):
     actstore("purge", NS + "|", "--yes", status=2)
     assert "no folder" in actstore("purge", NS, "--yes", "--archive", "gone", status=1).stderr
     assert actstore.count() == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_root_leaves_the_services_files_theirs(cosmos):
+    def owners():
+        return {path.stat().st_uid for path in cosmos.folder.rglob("*")}
+
+    cosmos.put([record(1), record(2, namespace="meadow")])
+    cosmos.env.update(ACTSTORE_VIEW_CONNECTION="view.db")
+    for sink in "view", "archive:kept":
+        cosmos("persist", "--from", "changes", "--to", sink, "--until-idle")
+    for path in cosmos.folder.rglob("*"):
+        os.chown(path, 4711, 4711)
+    assert cosmos.json("purge", NS, "--yes", "--archive", "kept", "--json")["archived"] == 1
+    assert NS.encode() not in (cosmos.folder / "view.db").read_bytes()
+    assert owners() == {4711}

@@ -126,6 +126,16 @@ static actstore_error *run_read(void *state)
     return read_whole(task->path, &task->content, task->version);
 }
 
+/* A purge may be run by root, and must not leave files that the archive's persister cannot read.
+ * Another user can only give them the folder's group. */
+static void give_to_owner(const struct task *task, int fd)
+{
+    struct stat folder;
+    if (task->use == STORAGE_CHANGE && stat(task->folder, &folder) == 0) {
+        (void)!fchown(fd, geteuid() == 0 ? folder.st_uid : (uid_t)-1, folder.st_gid);
+    }
+}
+
 static actstore_error *rename_into_place(const struct task *task, const char *temporary)
 {
     return rename(temporary, task->path) == 0 ? NULL : file_error("write", task->path);
@@ -136,7 +146,12 @@ static actstore_error *rename_if_unchanged(const struct task *task, const char *
 {
     char path[PATH_ROOM];
     snprintf(path, sizeof path, "%s/" LOCK_NAME, task->folder);
-    int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, FILE_MODE);
+    int lock = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    if (lock >= 0) {
+        give_to_owner(task, lock);
+    } else if (errno == EEXIST) {
+        lock = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    }
     if (lock < 0) {
         return file_error("create", path);
     }
@@ -165,6 +180,7 @@ static actstore_error *write_whole(const struct task *task)
         return file_error("create", temporary);
     }
     flock(fd, LOCK_EX);
+    give_to_owner(task, fd);
     actstore_error *error =
         file_write_synced(fd, buffer_span(&task->content))
             ? (task->conditional ? rename_if_unchanged : rename_into_place)(task, temporary)
