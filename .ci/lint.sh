@@ -18,7 +18,7 @@ lint() {
 
 lint '\.[ch]$' clang-format --dry-run --Werror
 lint '\.[ch]$' awk -f .ci/includes.awk .ci/layers.txt
-lint '\.sh$|^\.ci/run$' shellcheck --external-sources
+lint '\.sh$|^\.ci/run$|/prerm$' shellcheck --external-sources
 lint '\.py$' /usr/bin/python3 -m flake8
 lint '^(bindings|examples|tools)/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
 # The benchmarks borrow the tests' harness, which has no annotations.

@@ -8,7 +8,7 @@ done
 
 # project_files REGEX: those of our files whose path matches. Needs no git, so a tarball will do.
 project_files() {
-    find .ci bench bindings examples include src tests tools -name node_modules -prune \
+    find .ci bench bindings deploy examples include src tests tools -name node_modules -prune \
         -o -type f -print | grep -E "$1"
 }
 

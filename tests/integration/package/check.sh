@@ -140,6 +140,8 @@ check_deb() {
     expect_layout root/usr
     expect_simulator root/usr
     grep -q ldconfig root/DEBIAN/postinst || fail "ldconfig is not run"
+    diff -r --exclude='*.env' "$source/deploy/systemd" root/usr/lib/systemd/system
+    expect "$(stat -c %a "root$(cat root/DEBIAN/conffiles)")" 600
     depends=$(dpkg-deb --field "${deb[0]}" Depends)
     for package in libc6 libcurl libmurmurhash libssl libsqlite3; do
         [[ $depends == *$package* ]] || fail "$package is not among: $depends"
