@@ -36,6 +36,9 @@ static void trace_log(int32_t level, const char *message, void *user)
     if (client->run->weather.has_damaged && strstr(message, "filling the local view")) {
         client->run->weather.refilled_ms = run_now_ms(client->run);
     }
+    if (strstr(message, "is copied to the view again")) {
+        client->run->weather.paused_ms = run_now_ms(client->run);
+    }
     if (strstr(message, "the local view starts over")) {
         client->run->weather.started_over_ms = run_now_ms(client->run);
     }

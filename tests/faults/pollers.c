@@ -53,6 +53,8 @@ static void check_recovered(const struct op *op, const actstore_result *result)
     if ((is_paused || met_damage) && op->asked_ms < run->phase.began_ms + LONGEST_PAUSE_MS) {
         postpone_recovery(run, op->answered_ms + RESUME_MS);
     }
+    run->phase.meets_doubt |=
+        run->scenario.faults[FAULT_NO_ROOM] && strcmp(reason, "doubtful_copy") == 0;
     /* Below Session consistency, a read that meets a lagging replica is repeated after a pause. */
     if (op->asked_ms >= run->phase.normal_from_ms && !run->scenario.eventual &&
         op->answered_ms - op->asked_ms > allowed_ms &&
@@ -165,6 +167,7 @@ void pollers_check_recovery(struct run *run)
     phase->steady = true;
     phase->normal_from_ms = phase->began_ms + RECOVERY_MS;
     postpone_recovery(run, run->weather.paused_ms + RESUME_MS);
+    phase->meets_doubt = false;
     /* A watermark that is read from a replica some seconds behind is that much older. */
     sim_account_of(run->world->sim)->lag_ms = min_i64(run->scenario.lag_ms, HEALTHY_LAG_MS);
     run_trace(run, "only pollers read from here on");
@@ -182,7 +185,11 @@ void pollers_check_recovery(struct run *run)
             now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
             postpone_recovery(run, run->weather.refilled_ms + RECOVERY_MS);
         }
-        if (queries > 0 && now_ms >= phase->normal_from_ms) {
+        if (run->weather.paused_ms < phase->normal_from_ms &&
+            now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
+            postpone_recovery(run, run->weather.paused_ms + RESUME_MS);
+        }
+        if (queries > 0 && now_ms >= phase->normal_from_ms && !phase->meets_doubt) {
             run_fail(run, NULL, NULL, "in the calm since %" PRId64 ", the primary is still queried",
                      phase->began_ms);
         }

@@ -83,6 +83,7 @@ struct phase {
     bool calm;              /* the faults are over */
     bool steady;            /* nobody reads but pollers, and they keep their questions */
     int64_t normal_from_ms; /* while steady: from then on polls must be cheap and quick */
+    bool meets_doubt;       /* a steady poller's `since` reaches a copy that is in doubt */
     bool over;              /* the run is winding up */
 };
 
@@ -91,7 +92,7 @@ struct weather {
     int64_t view_dead_since_ms;            /* FOREVER_MS while it is not */
     int64_t latency_ms;
     size_t late_odds[TIER_COUNT]; /* 0, or one write in so many is held up in the network */
-    int64_t paused_ms;            /* when an answer last said that its namespace was */
+    int64_t paused_ms;            /* when an answer or a log last told of a pause */
     bool disk_full;
     bool has_damaged;               /* a local view, which may find that out at any later time */
     int64_t refilled_ms;            /* when one last began to fill after that */
