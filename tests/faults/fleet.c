@@ -39,6 +39,9 @@ static void trace_log(int32_t level, const char *message, void *user)
     if (strstr(message, "is copied to the view again")) {
         client->run->weather.paused_ms = run_now_ms(client->run);
     }
+    if (strstr(message, "catching up")) {
+        client->run->weather.catching_up_ms = run_now_ms(client->run);
+    }
     if (strstr(message, "the local view starts over")) {
         client->run->weather.started_over_ms = run_now_ms(client->run);
     }

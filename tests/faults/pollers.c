@@ -185,6 +185,9 @@ void pollers_check_recovery(struct run *run)
             now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
             postpone_recovery(run, run->weather.refilled_ms + RECOVERY_MS);
         }
+        if (now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
+            postpone_recovery(run, run->weather.catching_up_ms + RECOVERY_MS);
+        }
         if (run->weather.paused_ms < phase->normal_from_ms &&
             now_ms < phase->began_ms + LONGEST_PAUSE_MS) {
             postpone_recovery(run, run->weather.paused_ms + RESUME_MS);

@@ -93,6 +93,7 @@ struct weather {
     int64_t latency_ms;
     size_t late_odds[TIER_COUNT]; /* 0, or one write in so many is held up in the network */
     int64_t paused_ms;            /* when an answer or a log last told of a pause */
+    int64_t catching_up_ms;       /* when a persister last said that it was, or had been */
     bool disk_full;
     bool has_damaged;               /* a local view, which may find that out at any later time */
     int64_t refilled_ms;            /* when one last began to fill after that */
