@@ -22,8 +22,8 @@ lint '\.sh$|^\.ci/run$|/prerm$' shellcheck --external-sources
 lint '\.py$' /usr/bin/python3 -m flake8
 lint '^(bindings|examples|tools)/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
 # The benchmarks borrow the tests' harness, which has no annotations.
-MYPYPATH=tests/integration/cli lint '^bench/.*\.py$' /usr/bin/python3 -m mypy \
-    --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
+MYPYPATH=tests/integration/cli:tests/peers/openwhisk lint '^bench/.*\.py$' /usr/bin/python3 \
+    -m mypy --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
 lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
 lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict \
     --skipLibCheck --lib es2022 --target es2022 --module nodenext \
@@ -33,4 +33,8 @@ lint '\.rs$' rustfmt --check --edition 2021
 lint '^(bindings/java|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \
     -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
 lint '\.java$' checkstyle -c .ci/checkstyle.xml
+mvn --batch-mode --quiet --file .ci/scalafmt.xml dependency:copy-dependencies \
+    -DoutputDirectory="$scratch/scalafmt"
+lint '\.scala$' java -XX:TieredStopAtLevel=1 -cp "$scratch/scalafmt/*" org.scalafmt.cli.Cli \
+    --config .ci/scalafmt.conf --non-interactive --test
 exit $status

@@ -21,13 +21,18 @@ add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.
 add_binding_test(node_example node ${examples}/node/example.mjs)
 
 # The default encoding is made ASCII, to prove that the binding does not depend on it.
-add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -sourcepath ${bindings}/java -d ${classes}
-                 ${examples}/java/Example.java ${here}/JavaTest.java)
+add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -d ${classes}
+                 -sourcepath ${bindings}/java:${bindings}/openwhisk/java
+                 ${examples}/java/Example.java ${here}/JavaTest.java ${here}/WhiskStoreTest.java)
 add_binding_test(java java -Xint -XX:+UseSerialGC -Dfile.encoding=US-ASCII -cp ${jna}:${classes}
                  JavaTest ${here}/record.json)
+add_binding_test(java_provider java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+                 -XX:ActiveProcessorCount=2 -cp ${jna}:${classes}
+                 WhiskStoreTest ${here}/record.json ${PROJECT_BINARY_DIR})
 add_binding_test(java_example java -cp ${jna}:${classes} Example)
 set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
-set_tests_properties(bindings_java bindings_java_example PROPERTIES FIXTURES_REQUIRED classes)
+set_tests_properties(bindings_java bindings_java_provider bindings_java_example
+                     PROPERTIES FIXTURES_REQUIRED classes)
 
 set_tests_properties(bindings_python_example bindings_node_example bindings_java_example
                      PROPERTIES PASS_REGULAR_EXPRESSION "Hello.*hello.*left: 0\nnot_found: ")
