@@ -30,7 +30,7 @@ foreach(source ${unit_sources})
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
-set_property(TEST api_threads io_transport io_worker sqlite_store APPEND PROPERTY LABELS threads)
+set_property(TEST api_queue api_threads io_transport io_worker sqlite_store APPEND PROPERTY LABELS threads)
 target_link_options(test_api_threads PRIVATE LINKER:--wrap=curl_multi_cleanup)
 foreach(function malloc calloc realloc strdup strndup free sim_handle)
   target_link_options(test_api_memory PRIVATE LINKER:--wrap=${function})

@@ -11,16 +11,18 @@
  * all signals blocked, which makes every callback unless stated otherwise. Signals never make a
  * call fail.
  *
- * Forks. A child may open stores of its own. A store or stream that it inherited fails with
+ * Forks. A child may open stores of its own. A store, stream or queue that it inherited fails with
  * ACTSTORE_MISUSE, and closing or freeing it is harmless. See docs/reference/forks.md for the
  * limits.
  *
  * Operations. Each has an _async form and a blocking twin. If the _async form returns
- * ACTSTORE_OK, its callback runs exactly once and never inside that call; otherwise it never
- * runs. A callback must not block. It may submit _async operations and cancel, but a blocking
- * call from it fails with ACTSTORE_MISUSE. With `queue.max` operations in flight, _async forms
- * fail with ACTSTORE_BUSY, and blocking forms first wait up to `timeout` for room. Once begun, an
- * operation on records ends within `timeout`. docs/reference/settings.md lists the settings. */
+ * ACTSTORE_OK, its callback runs exactly once; otherwise it never runs. The callback is never made
+ * from inside that call, but may run on the I/O thread before the call has returned; the ticket is
+ * written first. A callback must not block. It may submit _async operations and cancel, but a
+ * blocking call from it fails with ACTSTORE_MISUSE. With `queue.max` operations in flight, _async
+ * forms fail with ACTSTORE_BUSY, and blocking forms first wait up to `timeout` for room. Once
+ * begun, an operation on records ends within `timeout`. docs/reference/settings.md lists the
+ * settings. */
 #ifndef ACTSTORE_ACTSTORE_H
 #define ACTSTORE_ACTSTORE_H
 
@@ -36,6 +38,7 @@ extern "C" {
 typedef struct actstore_config actstore_config;
 typedef struct actstore_error actstore_error;
 typedef struct actstore_query actstore_query;
+typedef struct actstore_queue actstore_queue;
 typedef struct actstore_reader actstore_reader;
 typedef struct actstore_result actstore_result;
 typedef struct actstore_store actstore_store;
@@ -200,6 +203,47 @@ actstore_status actstore_set_clock(actstore_store *store, int64_t now_ms, actsto
 actstore_status actstore_init(actstore_store *store, actstore_result **out, actstore_error **error);
 actstore_status actstore_init_async(actstore_store *store, actstore_callback callback, void *user,
                                     actstore_ticket *ticket, actstore_error **error);
+
+/* ---- Queues, in place of callbacks ---- */
+
+/* Give an _async form this as its callback and a queue as its `user`, from any thread. */
+#define ACTSTORE_TO_QUEUE ((actstore_callback)1)
+
+enum {
+    ACTSTORE_EVENT_DONE = 1,  /* an operation has ended */
+    ACTSTORE_EVENT_LOG = 2,   /* dropped while 1,024 others wait */
+    ACTSTORE_EVENT_TOKEN = 4, /* the store waits for actstore_give_token */
+    ACTSTORE_EVENT_CLOSED = 8 /* the store's last event */
+};
+
+/* Later versions may add members at the end. */
+typedef struct actstore_event {
+    int32_t kind;
+    int32_t level;           /* LOG */
+    const char *message;     /* LOG */
+    actstore_store *store;   /* tells stores apart; it may have been closed since */
+    actstore_ticket ticket;  /* DONE, with exactly one of these two: */
+    actstore_result *result; /* to keep either, take it and leave NULL */
+    actstore_error *error;
+} actstore_event;
+
+actstore_status actstore_queue_new(actstore_queue **out, actstore_error **error);
+/* A pipe that is readable while events wait. Do not close it. A loop that watches it by reading
+ * must then take events until there is none. -1 if the queue is inherited. */
+int actstore_queue_fd(const actstore_queue *queue);
+/* Lends the oldest event, with all that it points to, until the next call. If there is none it
+ * waits up to `wait_ms` (-1 for ever), or until a signal is handled, and then *event may be NULL.
+ */
+actstore_status actstore_queue_next(actstore_queue *queue, int64_t wait_ms, actstore_event **event,
+                                    actstore_error **error);
+/* Safe while stores and operations still report to it. Their events are dropped. */
+void actstore_queue_free(actstore_queue *queue);
+
+/* Stores opened later send these `kinds` of event (LOG, TOKEN and CLOSED, as bits) to `queue`, and
+ * do not call the callbacks for them. The queue must exist when they are opened. */
+void actstore_config_set_queue(actstore_config *config, actstore_queue *queue, uint32_t kinds);
+/* Answers ACTSTORE_EVENT_TOKEN as an actstore_token_fn would, with NULL if there is no token. */
+void actstore_give_token(actstore_store *store, const char *token, int64_t expires_ms);
 
 /* ---- Records ---- */
 

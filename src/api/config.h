@@ -7,6 +7,8 @@
 struct actstore_config {
     struct settings settings;
     bool database_is_set;
+    actstore_queue *queue;
+    uint32_t queued_kinds;
     struct buffer warnings;      /* each ends with a NUL; they are logged when a store is opened */
     char location[2 * PATH_MAX]; /* in a store's own copy: what actstore_location lends */
 };

@@ -101,9 +101,10 @@ static void close_store(struct store *store)
     }
 }
 
-static void free_handle(actstore_store *store)
+static void free_handle(actstore_store *store, bool was_open)
 {
     struct runtime *runtime = &store->runtime;
+    notices_begin_close(store);
     searcher_free(&store->searcher);
     close_store(store->front);
     close_store(store->mux ? mux_store(store->mux) : NULL);
@@ -115,7 +116,9 @@ static void free_handle(actstore_store *store)
         close_transport(runtime);
         loop_free(runtime->loop);
     }
+    notices_close(store, was_open);
     actstore_config_free(store->config);
+    pthread_cond_destroy(&store->notices.answered);
     pthread_cond_destroy(&store->room);
     pthread_mutex_destroy(&store->lock);
     free(store);
@@ -221,10 +224,11 @@ static actstore_error *open_handle(const actstore_config *config,
     store->generation = fork_generation();
     pthread_mutex_init(&store->lock, NULL);
     pthread_cond_init(&store->room, NULL);
+    pthread_cond_init(&store->notices.answered, NULL);
     TAILQ_INIT(&store->inbox);
     TAILQ_INIT(&store->started);
     actstore_error *error = fork_check_child();
-    error = error ? error : config_copy(config, &store->config);
+    error = error ? error : notices_open(store, config);
     bool held = forks_hold(true);
     error = error ? error : open_layers(store, world);
     error = error || world ? error
@@ -235,7 +239,7 @@ static actstore_error *open_handle(const actstore_config *config,
     }
     forks_hold(held);
     if (error) {
-        free_handle(store);
+        free_handle(store, false);
     } else {
         *out = store;
     }
@@ -275,7 +279,7 @@ actstore_status actstore_close(actstore_store *store)
     } else {
         run_until_closed(store);
     }
-    free_handle(store);
+    free_handle(store, true);
     return ACTSTORE_OK;
 }
 

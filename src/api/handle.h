@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/config.h"
+#include "api/notices.h"
 #include "mux/mux.h"
 #include "search/search.h"
 
@@ -22,6 +23,7 @@ struct actstore_store {
         generation; /* see fork_generation. An inherited handle is never touched beyond this. */
     actstore_token_fn token; /* the user's; the settings hold a wrapper */
     void *token_user;
+    struct notices notices;
 
     /* I/O thread only. */
     struct runtime runtime;

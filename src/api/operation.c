@@ -38,6 +38,7 @@ static void operation_free(struct operation *operation)
         operation->kind->clean_up(operation);
     }
     actstore_result_free(operation->result);
+    envelope_free(operation->envelope);
     free(operation);
 }
 
@@ -112,6 +113,12 @@ static actstore_error *enqueue(struct operation *operation, struct reply_to repl
     if (waiter && blocking_forbidden) {
         return error_new(ACTSTORE_MISUSE, "a callback must not block; use the _async form");
     }
+    if (reply_to.callback == ACTSTORE_TO_QUEUE) {
+        error = envelope_new(reply_to.user, NULL, &operation->envelope);
+        if (error) {
+            return error;
+        }
+    }
     operation->callback = reply_to.callback;
     operation->user = reply_to.user;
     pthread_mutex_lock(&store->lock);
@@ -178,7 +185,18 @@ void operation_complete(struct operation *operation, actstore_error *error)
     }
     actstore_callback callback = operation->callback;
     void *user = operation->user;
+    struct envelope *envelope = operation->envelope;
+    actstore_ticket ticket = operation->ticket;
+    operation->envelope = NULL;
     operation_free(operation);
+    if (envelope) {
+        envelope_post(envelope, (actstore_event){.kind = ACTSTORE_EVENT_DONE,
+                                                 .store = store,
+                                                 .ticket = ticket,
+                                                 .result = result,
+                                                 .error = error});
+        return;
+    }
 
     bool was_forbidden =
         blocking_forbidden; /* a simulation has no thread that is marked for good */

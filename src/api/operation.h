@@ -29,6 +29,7 @@ struct operation {
     /* Private to operation.c. The flags and the link are guarded by the store's lock. */
     actstore_callback callback;
     void *user;
+    struct envelope *envelope; /* for ACTSTORE_TO_QUEUE, in place of the callback */
     actstore_ticket ticket;
     bool cancel_ordered;
     bool stop_ordered;
