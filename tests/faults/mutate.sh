@@ -139,8 +139,6 @@ mutate local_fresh mux/list.c 'is_caught_up = self->reader.has_had_round' \
 # It makes do with a round that began before it was asked.
 mutate local_early_round mux/local/local.c 'await(local, wait, local->rounds_begun + 1)' \
     'await(local, wait, local->rounds_begun + (local->activity != LOCAL_IN_ROUND))'
-# A poll takes another process's round, which may lack what this handle knows.
-mutate local_rounds mux/list.c 'local_has_round(mux->local, shown->rounds)' 'true'
 # A poll need not show the handle's own put.
 mutate local_own_put mux/put.c 'ns_record_write(mux, request->record->ns);' ''
 # Nor its delete.

@@ -115,12 +115,16 @@ static bool outwaits_replicas(const struct op *op)
 }
 
 /* Writes that hang on the view leave a quarter of the connections to the rest. Far below the
- * default `connections`, that is not enough for one fan-out. */
+ * default `connections`, fan-outs then queue up, though the primary must have been asked all the
+ * while. */
 static bool lacked_connections(const struct op *op)
 {
     const struct scenario *scenario = &op->run->scenario;
+    uint64_t queries =
+        op->client->store->runtime.metrics.tiers[TIER_PRIMARY].queries - op->primary_queries;
     return !scenario->sqlite && scenario->connections / 4 < scenario->primary_ranges &&
-           op->asked_ms <= op->run->weather.troubled_until_ms[TIER_VIEW] + scenario->timeout_ms;
+           op->asked_ms <= op->run->weather.troubled_until_ms[TIER_VIEW] + scenario->timeout_ms &&
+           queries >= (uint64_t)scenario->primary_ranges;
 }
 
 /* An outage ends with the answer to a probe, and the one before may hang for its full time. */

@@ -124,6 +124,23 @@ static void a_poll_shows_the_handles_own_put_and_delete_at_once(void **state)
     assert_int_equal(sim_range_count(world->sim, VIEW), 0);
 }
 
+static void a_shared_round_hides_no_put_from_its_own_handle(void **state)
+{
+    struct world *world = *state;
+    actstore_store *store = open_filled(world, LOCAL);
+    actstore_store *other = world_open(world, LOCAL);
+    sim_account_of(world->sim)->lag_ms = 5 * SECOND_MS;
+    for (uint64_t number = 1; number <= 30; number++) {
+        poll_for(world, store, 6 * SECOND_MS);
+        world_run(world, SECOND_MS);
+        world_put(world, store, number, 0);
+        world_run(world, 4 * SECOND_MS);
+        ask_count(other, "guest", "since=30m"); /* its round may not see the record yet */
+        world_run(world, 300);
+        assert_int_equal(poll_for(world, store, 0).count, number);
+    }
+}
+
 static void the_lag_of_a_rounds_replica_counts_towards_its_age(void **state)
 {
     struct world *world = *state;
@@ -478,6 +495,7 @@ int main(void)
         TEST(pollers_need_nothing_but_the_feed),
         TEST(a_fresh_list_waits_for_a_round_and_four_a_second_is_the_most),
         TEST(a_poll_shows_the_handles_own_put_and_delete_at_once),
+        TEST(a_shared_round_hides_no_put_from_its_own_handle),
         TEST(the_lag_of_a_rounds_replica_counts_towards_its_age),
         TEST(a_put_still_fills_a_view_that_others_rely_on),
         TEST(a_put_fills_that_view_whoever_else_writes),
