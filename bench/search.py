@@ -37,10 +37,10 @@ def family(dice: random.Random, ns: str, start: int) -> list[dict]:
     """A trigger, its sequence and that one's steps. One family in a thousand fails."""
     ids = [dice.getrandbits(128) for _ in range(STEPS + 2)]
     trigger, sequence, *steps = (f"{number:032x}" for number in ids)
-    members = [{"name": "tick", "end": 0, "duration": None,
-                "logs": [json.dumps({"rule": "rule", "activationId": sequence})]},
-               {"name": "flow", "logs": steps,
-                "annotations": [{"key": "kind", "value": "sequence"}]}]
+    members: list[dict] = [
+        {"name": "tick", "end": 0, "duration": None,
+         "logs": [json.dumps({"rule": "rule", "activationId": sequence})]},
+        {"name": "flow", "logs": steps, "annotations": [{"key": "kind", "value": "sequence"}]}]
     members += [{"name": f"step{dice.randrange(20)}", "cause": sequence,
                  "duration": int(dice.lognormvariate(5, 1)),
                  "logs": [LINE % dice.getrandbits(32) for _ in range(5)],
