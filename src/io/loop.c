@@ -144,6 +144,17 @@ bool loop_watch(struct loop *loop, struct watch *watch, int events)
     return true;
 }
 
+/* Runs the chain of completions that one descriptor began. Taking each reply to its end before the
+ * next is read keeps it in the processor's cache, and keeps one answer in memory in place of many.
+ * Returns how much of `budget` is left. */
+static int fire_undelayed(struct loop *loop, int budget)
+{
+    for (; budget > 0 && loop_next_due_tick(loop) == 0; budget--) {
+        loop_fire_next(loop);
+    }
+    return budget;
+}
+
 static void poll_descriptors(struct loop *loop, int64_t wait_ms)
 {
     bool held = forks_hold(false);
@@ -154,12 +165,13 @@ static void poll_descriptors(struct loop *loop, int64_t wait_ms)
         loop->ready_count = epoll_wait(loop->epoll_fd, loop->ready, EVENTS_PER_TURN, 0);
     }
     forks_hold(held);
-    for (int i = 0; i < loop->ready_count; i++) {
+    for (int i = 0, budget = TIMERS_PER_TURN; i < loop->ready_count; i++) {
         struct watch *watch = loop->ready[i].data.ptr;
         uint32_t events = loop->ready[i].events;
         if (watch) {
             watch->ready(watch, (events & ~(uint32_t)EPOLLOUT ? WATCH_READ : 0) |
                                     (events & EPOLLOUT ? WATCH_WRITE : 0));
+            budget = fire_undelayed(loop, budget);
         }
     }
     loop->ready_count = 0;
