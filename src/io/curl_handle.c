@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
-/* What libcurl reads at a time. At its default, a page of records takes many turns of the loop. */
-#define READ_BYTES (64L << 10)
+/* libcurl gives each transfer a buffer to read into and, with TLS, one to send from. Large ones add
+ * up over many connections, but through a small one a page of records takes many turns of the loop.
+ */
+#define SMALL_BUFFER_BYTES (16L << 10)
+#define LARGE_BUFFER_BYTES (64L << 10)
 
 /* libcurl takes any count but the one it gave as a refusal. */
 static size_t keep(struct curl_handle *handle, struct buffer *into, size_t limit, struct span bytes)
@@ -84,7 +87,7 @@ static bool set_constant_options(struct curl_handle *handle, const char *ca_file
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
              curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L) ||
-             curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, READ_BYTES) ||
+             curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, SMALL_BUFFER_BYTES) ||
              curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) ||
              curl_easy_setopt(easy, CURLOPT_USERAGENT, "actstore/" ACTSTORE_VERSION) ||
              curl_easy_setopt(easy, CURLOPT_HTTPHEADER, handle->header_list) ||
@@ -178,6 +181,9 @@ actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange 
         }
         handle->bypasses_proxy = exchange->loopback;
     }
+    curl_easy_setopt(handle->easy, CURLOPT_BUFFERSIZE,
+                     exchange->likely_reply_bytes > 2 * SMALL_BUFFER_BYTES ? LARGE_BUFFER_BYTES
+                                                                           : SMALL_BUFFER_BYTES);
     if (!set_url(handle, exchange->url) || !set_method(handle->easy, exchange)) {
         return error_no_memory();
     }

@@ -12,7 +12,8 @@ struct exchange {
     struct span headers; /* lines of "name: value\r\n" */
     struct span body;
     int64_t timeout_ms;
-    bool loopback; /* the URL names this machine, so no proxy applies */
+    size_t likely_reply_bytes; /* a guess by which to size buffers; 0 for a small reply */
+    bool loopback;             /* the URL names this machine, so no proxy applies */
     /* NULL, or how many bytes the bodies of successes may still take. Several exchanges may share
      * it. The transport counts it down, and ends one that would pass it with ACTSTORE_TOO_LARGE. */
     size_t *room;

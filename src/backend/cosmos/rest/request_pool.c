@@ -60,6 +60,7 @@ struct request *request_new(struct container *container, enum request_kind kind,
         request->kind = kind;
         request->urgent = false;
         request->room = NULL;
+        request->exchange.likely_reply_bytes = 0;
         request->range_id[0] = '\0';
     }
     return request;

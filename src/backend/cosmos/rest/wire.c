@@ -11,6 +11,8 @@
 /* A sorted query's continuation holds a sort key, and the view's can take nearly 1 KB. */
 #define CONTINUATION_LIMIT "x-ms-documentdb-responsecontinuationtokenlimitinkb: 4\r\n"
 
+#define USUAL_ROW_BYTES 2048
+
 /* How much of "dbs/D/colls/C/docs/ID" a request's resource link has. */
 enum depth {
     ACCOUNT,
@@ -48,6 +50,7 @@ static const struct shape {
 
 void request_page(struct request *request, int64_t rows, struct span continuation)
 {
+    request->exchange.likely_reply_bytes = rows < 0 ? SIZE_MAX : (size_t)rows * USUAL_ROW_BYTES;
     buffer_clear(&request->headers);
     buffer_append_text(&request->headers, "x-ms-max-item-count: ");
     buffer_append_int(&request->headers, rows);
