@@ -4,19 +4,21 @@
 
 #include <actstore/actstore.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 struct slot {
     int64_t began_ns;
     uint32_t number; /* of the record that a get asked for */
     char *record;
     char *id; /* within `record` */
+    actstore_query *query;
 };
 
 static struct orders orders;
 static actstore_store *store;
-static actstore_query *query;
 static sem_t slot_finished;
 
 static void succeed(actstore_status status, actstore_error *const *error)
@@ -84,9 +86,24 @@ static void submit(struct slot *slot)
         status = actstore_get_async(store, NAMESPACE, id, ACTSTORE_GET_RECORD, on_done, slot, NULL,
                                     &error);
     } else {
-        status = actstore_list_async(store, query, on_done, slot, NULL, &error);
+        status = actstore_list_async(store, slot->query, on_done, slot, NULL, &error);
     }
     succeed(status, &error);
+}
+
+/* Identical lists in flight would share one query. So each has an `upto` of its own, later than
+ * every record. */
+static actstore_query *new_query(uint32_t number)
+{
+    actstore_query *query = NULL;
+    actstore_error *error = NULL;
+    char upto[32];
+    snprintf(upto, sizeof upto, "%lld", (time(NULL) + 3600LL + number) * 1000);
+    succeed(actstore_query_new(NAMESPACE, &query, &error), &error);
+    succeed(actstore_query_set(query, "limit", "200", &error), &error);
+    succeed(actstore_query_set(query, "docs", "true", &error), &error);
+    succeed(actstore_query_set(query, "upto", upto, &error), &error);
+    return query;
 }
 
 /* Runs on the I/O thread, so that no other thread touches the meter. */
@@ -97,7 +114,8 @@ static void submit_all(actstore_status status, actstore_result *result, actstore
     succeed(status, &error);
     actstore_result_free(result);
     for (uint32_t i = 0; i < orders.in_flight; i++) {
-        slots[i] = (struct slot){.number = i, .record = strdup(orders.record)};
+        slots[i] =
+            (struct slot){.number = i, .record = strdup(orders.record), .query = new_query(i)};
         require(slots[i].record, "out of memory");
         slots[i].id = find_id(slots[i].record);
         submit(&slots[i]);
@@ -114,16 +132,16 @@ int main(int argc, char **argv)
     succeed(actstore_config_new(&config, &error), &error);
     succeed(actstore_config_load_env(config, &error), &error);
     succeed(actstore_open(config, &store, &error), &error);
-    succeed(actstore_query_new(NAMESPACE, &query, &error), &error);
-    succeed(actstore_query_set(query, "limit", "200", &error), &error);
-    succeed(actstore_query_set(query, "docs", "true", &error), &error);
     succeed(actstore_metrics_async(store, ACTSTORE_METRICS_JSON, submit_all, slots, NULL, &error),
             &error);
     for (size_t i = 0; i < orders.in_flight; i++) {
         sem_wait(&slot_finished);
     }
     actstore_close(store);
-    actstore_query_free(query);
+    for (size_t i = 0; i < orders.in_flight; i++) {
+        actstore_query_free(slots[i].query);
+        free(slots[i].record);
+    }
     actstore_config_free(config);
     meter_report();
     return EXIT_SUCCESS;

@@ -1,14 +1,17 @@
 // Runs each work with each client against one simulator, and prints a table for each transport.
-// Usage: node compare.mjs BUILD_FOLDER [WORK]...
+// Usage: node compare.mjs BUILD_FOLDER PEERS_FOLDER [WORK | CLIENT | TRANSPORT]...
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import * as http from "node:http";
+import * as https from "node:https";
 import { cpus, loadavg, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import process from "node:process";
 import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
@@ -20,27 +23,54 @@ const FILE_RECORDS = 20000;
 const FILE_RUNS = 3;
 
 // The records of `ranges` started before the view is complete, so the primary must list them.
+// `page` is how many rows an SDK asks of a range at a time.
 const works = {
-  write: { inFlight: 64, stored: 200, ageMs: MINUTE_MS },
-  get: { inFlight: 64, stored: 2000, ageMs: MINUTE_MS },
-  view: { inFlight: 8, stored: 2000, ageMs: MINUTE_MS },
-  ranges: { inFlight: 1, stored: 12000, ageMs: 2880 * MINUTE_MS },
+  write: { inFlight: 64, stored: 200, ageMs: MINUTE_MS, page: 200 },
+  get: { inFlight: 64, stored: 2000, ageMs: MINUTE_MS, page: 200 },
+  view: { inFlight: 8, stored: 2000, ageMs: MINUTE_MS, page: 200 },
+  ranges: { inFlight: 1, stored: 12000, ageMs: 2880 * MINUTE_MS, page: 10 },
 };
 
-const [build, ...chosen] = process.argv.slice(2);
+const [build, peers, ...chosen] = process.argv.slice(2);
 const built = (name) => resolve(build, name);
 const run = promisify(execFile);
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const folder = mkdtempSync(join(tmpdir(), "actstore-bench-"));
 const [certificate, privateKey] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+const trustStore = join(folder, "trust.jks");
 
 const node = [process.execPath, fileURLToPath(new URL("sdk.mjs", import.meta.url))];
+const java = [
+  ...["java", "-XX:+UseSerialGC", "-Xmx256m", `-Djavax.net.ssl.trustStore=${trustStore}`],
+  ...["-cp", `${resolve(peers, "java")}/*:${resolve(peers, "classes")}`, "SdkClient"],
+];
+const compiled = (program) => ({ command: [program], warmUpMs: 700, windowMs: 300, runs: 3 });
 const clients = {
-  sdk: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "200" } },
-  sdkSmallPages: { command: node, warmUpMs: 6000, windowMs: 800, env: { BENCH_PAGE: "10" } },
-  actstore: { command: [built("bench_client_actstore")], warmUpMs: 1500, windowMs: 400 },
-  floor: { command: [built("bench_client_floor")], warmUpMs: 1500, windowMs: 400 },
+  node: { command: node, warmUpMs: 6000, windowMs: 800, runs: 1 },
+  java: { command: java, warmUpMs: 40000, windowMs: 1000, runs: 1 },
+  rust: compiled(resolve(peers, "rust/release/bench")),
+  floor: compiled(built("bench_client_floor")),
+  actstore: compiled(built("bench_client_actstore")),
 };
+const transports = {
+  plain: { protocol: http, options: [] },
+  tls: { protocol: https, options: ["--cert", certificate, "--key", privateKey] },
+};
+
+/** Those of the table's names that were chosen, or all if none was. */
+function choose(table) {
+  const names = Object.keys(table).filter((name) => chosen.includes(name));
+  return names.length > 0 ? names : Object.keys(table);
+}
+
+async function makeCertificate() {
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1 " +
+    "-addext basicConstraints=CA:FALSE";
+  await run("openssl", [...request.split(" "), "-out", certificate, "-keyout", privateKey]);
+  const trust = "-importcert -noprompt -storetype JKS -storepass unused";
+  await run("keytool", [...trust.split(" "), "-file", certificate, "-keystore", trustStore]);
+}
 
 /** Runs a command under GNU time. */
 async function timed(command, env) {
@@ -61,11 +91,23 @@ async function putFile(first, count, startMs, env) {
   return usage;
 }
 
+/** How many requests the simulator has served for the two containers. */
+async function requestsSoFar({ protocol }, endpoint) {
+  let requests = 0;
+  for (const container of ["activations", "activations_query"]) {
+    const options = { ca: readFileSync(certificate), agent: false };
+    const request = protocol.get(`${endpoint}_sim/meters/${container}`, options);
+    const [response] = await once(request, "response");
+    requests += (await json(response)).total.requests;
+  }
+  return requests;
+}
+
 /** Lends `use` the environment of a new store that holds the work's records. */
-async function withStore(tls, work, use) {
+async function withStore(transport, work, use) {
   const key = randomBytes(48).toString("base64");
-  const options = tls ? ["--cert", certificate, "--key", privateKey] : [];
-  const server = spawn(built("cosmos-sim"), ["--port", "0", "--ranges", "50", ...options], {
+  const options = ["--port", "0", "--ranges", "50", ...transport.options];
+  const server = spawn(built("cosmos-sim"), options, {
     env: { COSMOS_SIM_KEY: key },
     stdio: ["ignore", "pipe", "inherit"],
   });
@@ -73,9 +115,11 @@ async function withStore(tls, work, use) {
     const [endpoint] = await once(createInterface(server.stdout), "line");
     const env = {
       PATH: process.env.PATH,
-      BENCH_ENDPOINT: endpoint,
-      BENCH_KEY: key,
+      COSMOS_ENDPOINT: endpoint,
+      COSMOS_KEY: key,
+      BENCH_PAGE: work.page,
       NODE_EXTRA_CA_CERTS: certificate,
+      SSL_CERT_FILE: certificate,
       ACTSTORE_TLS_CA_FILE: certificate,
       ACTSTORE_CONNECTION: `AccountEndpoint=${endpoint};AccountKey=${key};`,
       ACTSTORE_WRITERS: "actstore",
@@ -89,14 +133,18 @@ async function withStore(tls, work, use) {
   }
 }
 
-async function measure(client, name, env) {
+async function measure(client, name, transport, env) {
   const { inFlight, stored } = works[name];
   const orders = [name, inFlight, stored, client.warmUpMs, client.windowMs, WINDOWS];
   const sample = JSON.stringify(record(0, Date.now()));
-  const usage = await timed([...client.command, ...orders, sample], { ...env, ...client.env });
+  const before = await requestsSoFar(transport, env.COSMOS_ENDPOINT);
+  const usage = await timed([...client.command, ...orders, sample], env);
+  const served = (await requestsSoFar(transport, env.COSMOS_ENDPOINT)) - before;
   const report = JSON.parse(usage.stdout);
   const documents = name === "write" && client === clients.actstore ? 2 : 1;
-  return { ...report, cpuUs: median(report.cpu_us) / documents, peakMb: usage.peakMb };
+  const requests = served / report.operations / documents;
+  assert.ok(requests >= 1, "some operations were answered without a request");
+  return { ...report, requests, cpuUs: median(report.cpu_us) / documents, peakMb: usage.peakMb };
 }
 
 /** The whole process counts here, with its start and its handshakes. */
@@ -111,15 +159,25 @@ async function measureProgram(env) {
   };
 }
 
-async function measureAll(name, env) {
-  const rows = { SDK: await measure(clients.sdk, name, env) };
-  if (name === "ranges") {
-    rows["SDK, pages of 10"] = await measure(clients.sdkSmallPages, name, env);
+/**
+ * Each run gets a new store, so that none finds the simulator slowed by another's writes. The
+ * clients take turns, since the machine's speed drifts. A row is the run of median CPU.
+ */
+async function measureAll(name, transport) {
+  const runs = new Map(choose(clients).map((client) => [client, []]));
+  const wanted = ([client, done]) => done.length < clients[client].runs;
+  while ([...runs].some(wanted)) {
+    for (const [client, done] of [...runs].filter(wanted)) {
+      const use = (env) => measure(clients[client], name, transport, env);
+      done.push(await withStore(transport, works[name], use));
+    }
   }
-  rows.floor = await measure(clients.floor, name, env);
-  rows.actstore = await measure(clients.actstore, name, env);
-  if (name === "write") {
-    rows["actstore put"] = await measureProgram(env);
+  const rows = {};
+  for (const [client, done] of runs) {
+    rows[client] = done.toSorted((a, b) => a.cpuUs - b.cpuUs)[done.length >> 1];
+  }
+  if (name === "write" && rows.actstore) {
+    rows["actstore put"] = await withStore(transport, works[name], measureProgram);
   }
   return rows;
 }
@@ -127,39 +185,37 @@ async function measureAll(name, env) {
 const figure = (value) => (value >= 1000 ? value.toFixed(0) : (value?.toPrecision(3) ?? "-"));
 
 function printLine(work, client, ...cells) {
-  console.log(work.padEnd(8) + client.padEnd(17) + cells.map((cell) => cell.padStart(9)).join(""));
+  console.log(work.padEnd(8) + client.padEnd(13) + cells.map((cell) => cell.padStart(9)).join(""));
 }
 
 function printRows(name, rows) {
   for (const [client, row] of Object.entries(rows)) {
-    const cells = ["cpuUs", "peakMb", "p50_ms", "p99_ms"].flatMap((column) => [
+    const compared = ["cpuUs", "peakMb"].flatMap((column) => [
       figure(row[column]),
-      row[column] && row !== rows.SDK ? `${figure(rows.SDK[column] / row[column])}x` : "",
+      rows.actstore ? `${figure(row[column] / rows.actstore[column])}x` : "",
     ]);
-    printLine(name, client, ...cells);
+    printLine(name, client, ...compared, ...[row.requests, row.p50_ms, row.p99_ms].map(figure));
   }
 }
 
-async function compare(names, tls) {
-  console.log(`\n${tls ? "With" : "Without"} TLS. A ratio is the SDK's figure over the row's.`);
-  const columns = ["CPU us", "peak MB", "p50 ms", "p99 ms"];
-  printLine("work", "client", ...columns.flatMap((column) => [column, "ratio"]));
-  for (const name of names) {
-    printRows(name, await withStore(tls, works[name], (env) => measureAll(name, env)));
+async function compare(transport) {
+  console.log(`\nTransport: ${transport}. A ratio is the row's figure over actstore's.`);
+  printLine("work", "client", "CPU us", "ratio", "peak MB", "ratio", "requests", "p50 ms", "p99 ms");
+  for (const name of choose(works)) {
+    printRows(name, await measureAll(name, transports[transport]));
   }
 }
 
 try {
-  const names = chosen.length > 0 ? chosen : Object.keys(works);
-  for (const name of names) {
-    assert.ok(Object.hasOwn(works, name), `${name} is not one of ${Object.keys(works)}`);
+  const known = Object.keys({ ...works, ...clients, ...transports });
+  for (const name of chosen) {
+    assert.ok(known.includes(name), `${name} is not one of ${known.join(", ")}`);
   }
-  const request =
-    "req -x509 -newkey rsa:2048 -nodes -subj /CN=sim -addext subjectAltName=IP:127.0.0.1";
-  await run("openssl", [...request.split(" "), "-out", certificate, "-keyout", privateKey]);
+  await makeCertificate();
   console.log(`${cpus().length} x ${cpus()[0].model}, Node.js ${process.version}`);
-  await compare(names, false);
-  await compare(names, true);
+  for (const transport of choose(transports)) {
+    await compare(transport);
+  }
   console.log(`\nLoad average: ${loadavg().map((load) => load.toFixed(2)).join(", ")}`);
 } finally {
   rmSync(folder, { recursive: true });

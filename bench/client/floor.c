@@ -1,5 +1,5 @@
 /* The floor: libcurl's multi interface on epoll, one signature per request, and replies that are
- * kept but not parsed. No retries, sessions or merging. BENCH_ENDPOINT and BENCH_KEY name the
+ * kept but not parsed. No retries, sessions or merging. COSMOS_ENDPOINT and COSMOS_KEY name the
  * account, and ACTSTORE_TLS_CA_FILE its certificate. */
 #include "meter.h"
 
@@ -55,12 +55,12 @@ static void load_key(const char *base64)
     char digest[] = "SHA256";
     OSSL_PARAM parameters[] = {OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0),
                                OSSL_PARAM_END};
-    require(base64 && strlen(base64) < sizeof bytes, "BENCH_KEY is missing or too long");
+    require(base64 && strlen(base64) < sizeof bytes, "COSMOS_KEY is missing or too long");
     /* HMAC pads its key with zeros, so those that base64's padding adds do no harm. */
     int length = EVP_DecodeBlock(bytes, (const unsigned char *)base64, (int)strlen(base64));
     key = EVP_MAC_CTX_new(EVP_MAC_fetch(NULL, "HMAC", NULL));
     require(length > 0 && key && EVP_MAC_init(key, bytes, (size_t)length, parameters),
-            "cannot use BENCH_KEY");
+            "cannot use COSMOS_KEY");
 }
 
 static void refresh_date(void)
@@ -280,9 +280,9 @@ int main(int argc, char **argv)
 {
     orders = meter_start(argc, argv);
     slot_count = orders.work == WORK_RANGES ? RANGES : orders.in_flight;
-    endpoint = getenv("BENCH_ENDPOINT");
-    require(endpoint, "BENCH_ENDPOINT is missing");
-    load_key(getenv("BENCH_KEY"));
+    endpoint = getenv("COSMOS_ENDPOINT");
+    require(endpoint, "COSMOS_ENDPOINT is missing");
+    load_key(getenv("COSMOS_KEY"));
     epoll_fd = epoll_create1(0);
     multi = curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : curl_multi_init();
     require(epoll_fd >= 0 && multi &&

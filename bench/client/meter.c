@@ -15,6 +15,7 @@ static struct {
     int64_t window_ns, window_ends_ns, window_cpu_ns;
     int window, windows; /* window -1 is the warm-up */
     size_t operations;   /* in this window */
+    size_t all_operations;
     double cpu_us[WINDOWS_MAX];
     float latencies_ms[LATENCIES_MAX];
     size_t latency_count;
@@ -73,6 +74,7 @@ bool meter_is_warming_up(void)
 
 bool meter_count(int64_t began_ns)
 {
+    meter.all_operations++;
     if (meter.window == meter.windows) {
         return false;
     }
@@ -104,7 +106,7 @@ void meter_report(void)
 {
     size_t count = meter.latency_count;
     qsort(meter.latencies_ms, count, sizeof(float), compare_floats);
-    printf("{\"operations\":%zu,\"p50_ms\":%g,\"p99_ms\":%g,\"cpu_us\":[", count,
+    printf("{\"operations\":%zu,\"p50_ms\":%g,\"p99_ms\":%g,\"cpu_us\":[", meter.all_operations,
            meter.latencies_ms[count / 2], meter.latencies_ms[count * 99 / 100]);
     for (int i = 0; i < meter.windows; i++) {
         printf("%s%g", i ? "," : "", meter.cpu_us[i]);

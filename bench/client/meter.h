@@ -1,5 +1,6 @@
 /* What the two C clients share: their orders, the records they expect, and the measuring.
- * sdk.mjs takes the same orders and prints the same report. Any failure ends the process. */
+ * The SDKs' programs take the same orders and print the same report. Any failure ends the process.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -32,7 +33,8 @@ int64_t meter_now_ns(void);
 bool meter_count(int64_t began_ns);
 /* Checks that cost the client CPU are made only while this holds. */
 bool meter_is_warming_up(void);
-/* Prints each window's CPU per operation, and the latencies, as one line of JSON. */
+/* Prints each window's CPU per operation, the latencies, and how many operations there were in all,
+ * as one line of JSON. */
 void meter_report(void);
 
 /* Writes ID_LENGTH characters and no NUL. */

@@ -1,5 +1,5 @@
-// Microsoft's @azure/cosmos, with the orders and the report of meter.h. BENCH_ENDPOINT and
-// BENCH_KEY name the account, and BENCH_PAGE the rows that it asks of a range at a time.
+// Microsoft's @azure/cosmos, with the orders and the report of meter.h. COSMOS_ENDPOINT and
+// COSMOS_KEY name the account, and BENCH_PAGE the rows that it asks of a range at a time.
 import assert from "node:assert/strict";
 import { webcrypto } from "node:crypto";
 import { createRequire } from "node:module";
@@ -17,14 +17,15 @@ const { CosmosClient } = require("@azure/cosmos");
 globalThis.crypto ??= webcrypto;
 
 const LIST_LIMIT = 200;
+const maxItemCount = Number(process.env.BENCH_PAGE);
 const work = process.argv[2];
 const [inFlight, stored, warmUpMs, windowMs, windows] = process.argv.slice(3, 8).map(Number);
 const record = JSON.parse(process.argv[8]);
 
 // Its default agent keeps connections alive.
 const database = new CosmosClient({
-  endpoint: process.env.BENCH_ENDPOINT,
-  key: process.env.BENCH_KEY,
+  endpoint: process.env.COSMOS_ENDPOINT,
+  key: process.env.COSMOS_KEY,
   connectionPolicy: { enableEndpointDiscovery: false },
 }).database("whisks");
 const primary = database.container("activations");
@@ -56,18 +57,19 @@ const operations = {
     const id = `${NAMESPACE}|${activationId}`;
     assert.equal((await primary.item(id, id).read()).resource.activationId, activationId);
   },
-  view: () => list(view, "c._pk", "c._k", { partitionKey: NAMESPACE, maxItemCount: LIST_LIMIT }),
+  view: () => list(view, "c._pk", "c._k", { partitionKey: NAMESPACE, maxItemCount }),
   ranges: () =>
     list(primary, "c.namespace", "c.start", {
       forceQueryPlan: true,
       maxDegreeOfParallelism: -1,
-      maxItemCount: Number(process.env.BENCH_PAGE),
+      maxItemCount,
     }),
 };
 
 const cpuUs = [];
 const latenciesMs = [];
 let window = { operations: 0 };
+let allOperations = 0;
 
 /** The warm-up is counted in CPU time, so that the compiler settles on a busy machine too. */
 function isWarm() {
@@ -95,6 +97,7 @@ async function keepBusy() {
   while (cpuUs.length < windows) {
     const beganMs = performance.now();
     await operations[work]();
+    allOperations++;
     if (cpuUs.length < windows) {
       count(beganMs);
     }
@@ -106,7 +109,7 @@ const sorted = Float64Array.from(latenciesMs).sort();
 const percentile = (share) => sorted[Math.floor(sorted.length * share)];
 console.log(
   JSON.stringify({
-    operations: sorted.length,
+    operations: allOperations,
     p50_ms: percentile(0.5),
     p99_ms: percentile(0.99),
     cpu_us: cpuUs,
