@@ -22,8 +22,8 @@ lint '\.sh$|^\.ci/run$|/prerm$' shellcheck --external-sources
 lint '\.py$' /usr/bin/python3 -m flake8
 lint '^(bindings|examples|tools)/.*\.py$' /usr/bin/python3 -m mypy --strict --cache-dir="$scratch"
 # The benchmarks borrow the tests' harness, which has no annotations.
-MYPYPATH=tests/integration/cli:tests/peers/openwhisk lint '^bench/.*\.py$' /usr/bin/python3 \
-    -m mypy --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
+MYPYPATH=bindings/python:tests/integration/cli:tests/peers/openwhisk lint '^bench/.*\.py$' \
+    /usr/bin/python3 -m mypy --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
 lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
 lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict \
     --skipLibCheck --lib es2022 --target es2022 --module nodenext \

@@ -1,7 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # Debian's python3-* packages serve this interpreter, which need not be the first on PATH.
-set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest and cffi")
+set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest")
 
 # A test's LABELS decide where .ci/run runs it:
 #   slow               mostly waits; overlaps with the linters and is left out under sanitizers

@@ -7,15 +7,13 @@ set(jna /usr/share/java/jna.jar)
 # The leak tests need malloc's per-thread caches off: what they hold counts as in use.
 function(add_binding_test name)
   add_test(NAME bindings_${name} COMMAND ${ARGN})
-  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore_shared> PYTHONPATH=${bindings}/python
-                  PYTHONDONTWRITEBYTECODE=1 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+  set(environment LD_LIBRARY_PATH=$<TARGET_FILE_DIR:actstore_shared>
+                  GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
   set_tests_properties(bindings_${name} PROPERTIES LABELS bindings
                                                    ENVIRONMENT "${environment}")
 endfunction()
 
-add_binding_test(python ${TEST_PYTHON} -m pytest -q -p no:cacheprovider -p pytest_actstore
-                 ${here}/test_python.py ${here}/test_python_fork.py)
-add_binding_test(python_example ${TEST_PYTHON} ${examples}/python/example.py)
+add_binding_test(python env TEST_PYTHON=${TEST_PYTHON} ${here}/python/run.sh ${PROJECT_BINARY_DIR})
 
 add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.test.mjs)
 add_binding_test(node_example node ${examples}/node/example.mjs)
@@ -34,5 +32,5 @@ set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
 set_tests_properties(bindings_java bindings_java_provider bindings_java_example
                      PROPERTIES FIXTURES_REQUIRED classes)
 
-set_tests_properties(bindings_python_example bindings_node_example bindings_java_example
+set_tests_properties(bindings_node_example bindings_java_example
                      PROPERTIES PASS_REGULAR_EXPRESSION "Hello.*hello.*left: 0\nnot_found: ")

@@ -119,5 +119,6 @@ def test_the_embedding_guides_program_lists_its_record(shell, tmp_path):
 @loads_the_library
 def test_the_testing_guides_test_passes(shell, tmp_path):
     guide = GUIDES / "testing.md"
-    (tmp_path / "test_expiry.py").write_text(block(guide, "from datetime"))
-    assert "1 passed" in shell(block(guide, "LD_LIBRARY_PATH"))
+    (tmp_path / "test_expiry.py").write_text(
+        block(guide, "from datetime") + block(guide, "def test_a_put"))
+    assert "2 passed" in shell(block(guide, "LD_LIBRARY_PATH"))

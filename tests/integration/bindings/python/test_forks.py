@@ -1,6 +1,9 @@
-"""multiprocessing.Pool, whose workers are forked from a parent that has the store open."""
+"""multiprocessing and gunicorn, whose workers are forked from a parent with an open store."""
+import http.client
 import json
 import multiprocessing
+import pickle
+import socket
 import subprocess
 import sys
 import threading
@@ -10,7 +13,7 @@ import pytest
 
 from actstore import Error, Store
 
-RECORD = json.loads((Path(__file__).parent / "record.json").read_text(encoding="utf-8"))
+RECORD = json.loads((Path(__file__).parents[1] / "record.json").read_text(encoding="utf-8"))
 PATIENCE_S = 60
 stores = {}
 
@@ -70,3 +73,43 @@ def test_an_inherited_store_is_refused_while_the_parents_threads_use_it(tmp_path
             done.set()
             writer.join()
         assert stores["parent"].count("guest") == len(put) > 0
+
+
+def test_a_store_cannot_be_sent_to_a_worker(store):
+    with pytest.raises(TypeError, match="open one there"):
+        pickle.dumps(store)
+
+
+APP = """import actstore, functools, json, os
+with open(os.environ["RECORD"], encoding="utf-8") as file:
+    record = json.load(file)
+masters = actstore.Store("store.db")
+
+@functools.cache
+def store():
+    return actstore.Store("store.db")
+
+def app(environ, start_response):
+    store().put({**record, "activationId": environ["PATH_INFO"][1:]})
+    start_response("200 OK", [])
+    return [str(store().count("guest")).encode()]
+"""
+
+
+def test_gunicorns_workers_share_a_file_with_their_master(tmp_path, monkeypatch):
+    (tmp_path / "app.py").write_text(APP)
+    monkeypatch.setenv("RECORD", str(Path(__file__).parents[1] / "record.json"))
+    with socket.create_server(("127.0.0.1", 0)) as listener, subprocess.Popen(
+            [sys.executable, "-m", "gunicorn", "--preload", "--workers", "2", "--threads", "2",
+             "--bind", f"fd://{listener.fileno()}", "app:app"],
+            cwd=tmp_path, pass_fds=[listener.fileno()]) as server:
+        try:
+            for number in range(1, 11):
+                client = http.client.HTTPConnection(*listener.getsockname(), timeout=PATIENCE_S)
+                client.request("GET", f"/{number:032x}")
+                assert int(client.getresponse().read()) == number
+                client.close()
+        finally:
+            server.terminate()
+        assert server.wait(PATIENCE_S) == 0
+    assert count_elsewhere(str(tmp_path / "store.db")) == 10
