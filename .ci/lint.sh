@@ -30,7 +30,7 @@ lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --st
     --typeRoots .ci/node_modules/@types --types node
 # tests/peers.sh compiles and lints what needs Microsoft's Java and Rust SDKs.
 lint '\.rs$' rustfmt --check --edition 2021
-lint '^(bindings/java|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \
+lint '^(bindings|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \
     -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
 lint '\.java$' checkstyle -c .ci/checkstyle.xml
 mvn --batch-mode --quiet --file .ci/scalafmt.xml dependency:copy-dependencies \
