@@ -79,7 +79,7 @@ static actstore_error *begin(struct listing *self)
         self->by_composite = container->definition.has_composite && !merge->counting &&
                              merge->limit > 0 &&
                              runtime_tick(self->co.job->runtime) >= self->tier->composite_from_tick;
-        sql_primary(&self->sql, &list->query, merge->counting, self->by_composite);
+        sql_primary(&self->sql, &list->query, merge->counting, self->by_composite, merge->top);
     }
     self->recreations = container->recreations;
     self->start_over = false;
@@ -187,6 +187,7 @@ static actstore_error *list_or_count(struct coroutine *co, actstore_error *error
             CO_TRY(co, await_metadata(self, NEED_RECENT));
             self->start_over = self->recreations != container->recreations;
         }
+        self->start_over = self->start_over || merge_raise_top(&self->merge);
     } while (self->start_over);
     return take_answer(self);
     CO_END();
@@ -206,11 +207,13 @@ static void run(struct store *store, struct store_list *list, bool counting)
         self->list = list;
         self->tier = CONTAINER_OF(store, struct cosmos_tier, tier.store);
         self->container = &self->tier->container;
-        self->merge = (struct merge){.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
-                                     .detail = list->query.detail,
-                                     .max_bytes = list->query.max_bytes,
-                                     .counting = counting,
-                                     .untied = is_view(self->container)};
+        self->merge =
+            (struct merge){.limit = min_size(list->query.limit, ROWS_MAX_COUNT + 1),
+                           .top = min_size(list->query.limit, ROWS_MAX_COUNT) + MERGE_ROOM_FOR_TIES,
+                           .detail = list->query.detail,
+                           .max_bytes = list->query.max_bytes,
+                           .counting = counting,
+                           .untied = is_view(self->container)};
         co_run(&self->co);
     }
 }

@@ -6,6 +6,7 @@
 
 #define PAGE_MAX_ROWS ((size_t)1000)
 #define SPARE_ROWS 2
+#define TOP_GROWTH 16
 
 void merge_free(struct merge *merge)
 {
@@ -112,6 +113,19 @@ bool merge_plan(struct merge *merge)
     return asking;
 }
 
+bool merge_raise_top(struct merge *merge)
+{
+    for (size_t i = 0; merge->limit > 0 && !merge->counting && i < merge->source_count; i++) {
+        struct source unbounded = merge->sources[i];
+        unbounded.exhausted = false;
+        if (unbounded.given >= merge->top && rank_of(merge, &unbounded) < merge->limit) {
+            merge->top *= TOP_GROWTH;
+            return true;
+        }
+    }
+    return false;
+}
+
 static actstore_error *add_count(struct merge *merge, struct json_cursor *cursor)
 {
     int64_t part = 0;
@@ -165,6 +179,7 @@ actstore_error *merge_add_page(struct merge *merge, size_t source_index, const s
     struct json_cursor cursor;
     bool entered = reply_enter(page, "Documents", &cursor);
     while (entered && json_next_element(&cursor)) {
+        source->given++;
         actstore_error *error =
             merge->counting ? add_count(merge, &cursor) : add_row(merge, source, &cursor);
         if (error) {

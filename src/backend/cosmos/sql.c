@@ -207,11 +207,13 @@ static void filter_primary(struct sql *sql, const struct query *query)
     }
 }
 
-void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite)
+void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite,
+                 size_t top)
 {
     bool sorted = !counting && query->limit > 0;
     struct sql sql = begin(out);
     if (sorted) {
+        buffer_printf(out, "TOP %zu ", min_size(top, INT32_MAX));
         select_sorted_from(&sql, query->detail, has_composite);
     } else {
         select_from(&sql, query->detail, counting, PRIMARY_COLUMNS);

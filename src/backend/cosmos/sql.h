@@ -4,8 +4,9 @@
 #include "backend/tier.h"
 
 /* With a limit, the rows come by start, descending, and ties in no known order. Each is then an
- * object whose member "payload" is the document. */
-void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite);
+ * object whose member "payload" is the document, and a range gives at most `top` of them. */
+void sql_primary(struct buffer *out, const struct query *query, bool counting, bool has_composite,
+                 size_t top);
 /* With a limit, the rows come in list order, and no more than that. */
 void sql_view(struct buffer *out, const struct query *query, bool counting, const char *partition);
 /* For a walk over records or tombstones. In the view, its query can only bound the start. */

@@ -287,7 +287,7 @@ static void a_record_holds_no_key_and_nothing_of_a_tenant(void **state)
         examine(world_open(world, ""), WRITE | ACTSTORE_DOCTOR_RECORD);
         const char *record = strstr(diagnosis.json.data, "\"record\":{");
         assert_non_null(record);
-        assert_contains(record, "SELECT c._rid");
+        assert_contains(record, "AS orderByItems");
         assert_contains(record, "x-ms-request-charge: ");
         assert_true(flaw != SIM_REFUSES_SORT || strstr(record, "only known to sort a range"));
         for (size_t i = 0; i < COUNT_OF(secrets); i++) {
