@@ -4,8 +4,8 @@ set(library_links PkgConfig::ACTSTORE_DEPS Threads::Threads ${CMAKE_DL_LIBS})
 add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-     api/*.c backend/*.c base/*.c doctor/*.c inspect/*.c io/*.c mux/*.c packing/*.c persist/*.c
-     purge/*.c record/*.c search/*.c stream/*.c)
+     api/*.c backend/*.c base/*.c doctor/*.c entra/*.c inspect/*.c io/*.c mux/*.c packing/*.c
+     persist/*.c purge/*.c record/*.c search/*.c stream/*.c)
 
 if(NOT ACTSTORE_KAFKA)
   list(FILTER library_sources EXCLUDE REGEX "/persist/sources/kafka/librdkafka/[^/]*$")

@@ -103,8 +103,9 @@ actstore_status actstore_config_new(actstore_config **out, actstore_error **erro
 /* For example "view.ttl" = "1h". An unknown key or a bad value fails here, by name. */
 actstore_status actstore_config_set(actstore_config *config, const char *key, const char *value,
                                     actstore_error **error);
-/* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl". No other call reads settings from
- * it. A name that looks like a mistyped setting is logged as a warning by actstore_open. */
+/* Applies the environment: ACTSTORE_VIEW_TTL sets "view.ttl", and AZURE_CLIENT_ID and its like the
+ * "identity." settings. No other call reads settings from it. A name that looks like a mistyped
+ * setting is logged as a warning by actstore_open. */
 actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error);
 /* Each sets a callback for stores opened later, or removes it if NULL. `user` stays yours, and must
  * outlive those stores. */
@@ -113,6 +114,10 @@ void actstore_config_set_token(actstore_config *config, actstore_token_fn token,
 /* Lends the key, default and meaning of setting `index`. Returns 0 past the last. Static. */
 int actstore_config_describe(size_t index, const char **key, const char **default_value,
                              const char **meaning);
+/* What actstore_init would create in Cosmos DB, for Azure's own tools: the JSON has "database",
+ * "autoscale" and "containers", each with its "definition" and "throughput". Does no I/O. */
+actstore_status actstore_config_containers(const actstore_config *config, actstore_result **out,
+                                           actstore_error **error);
 void actstore_config_free(actstore_config *config);
 
 /* ---- Results ---- */

@@ -75,14 +75,16 @@ static actstore_error *set_text(char **field, const struct setting *setting, str
 static actstore_error *set_choice(int64_t *field, const struct setting *setting, struct span value)
 {
     const char *const *choices = setting->choices;
+    char listed[256] = "";
     for (size_t i = 0; i < COUNT_OF(setting->choices) && choices[i]; i++) {
         if (span_is(value, choices[i])) {
             *field = (int64_t)i;
             return NULL;
         }
+        size_t length = strlen(listed);
+        snprintf(listed + length, sizeof listed - length, "%s%s", i ? " or " : "", choices[i]);
     }
-    return error_new(ACTSTORE_INVALID, "must be %s or %s%s%s", choices[0], choices[1],
-                     choices[2] ? " or " : "", choices[2] ? choices[2] : "");
+    return error_new(ACTSTORE_INVALID, "must be %s", listed);
 }
 
 /* A number of bytes, or of KB, MB, GB or TB, each 1,024 times the one before. */

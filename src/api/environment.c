@@ -4,6 +4,7 @@
 #include "api/settings_table.h"
 #include "base/error.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #define ENV_PREFIX "ACTSTORE_"
@@ -95,9 +96,23 @@ static actstore_error *load_variable(actstore_config *config, struct span text, 
         (int)given.length, text.data, nearest.text);
 }
 
+/* Azure's platforms set these. They take effect only once "identity" chooses one. */
+static actstore_error *load_azure_variables(actstore_config *config)
+{
+    actstore_error *error = NULL;
+    for (size_t i = 0; i < settings_count && !error; i++) {
+        const struct setting *setting = &settings_table[i];
+        const char *value = setting->variable ? getenv(setting->variable) : NULL;
+        if (value && *value) {
+            error = error_context(config_set(config, setting->key, value), "%s", setting->variable);
+        }
+    }
+    return error;
+}
+
 actstore_status actstore_config_load_env(actstore_config *config, actstore_error **error)
 {
-    actstore_error *failure = config ? NULL : error_null_argument();
+    actstore_error *failure = config ? load_azure_variables(config) : error_null_argument();
     for (char **variable = environ; config && variable && *variable && !failure; variable++) {
         const char *equals = strchr(*variable, '=');
         if (equals && span_starts_with(span_of(*variable), ENV_PREFIX)) {

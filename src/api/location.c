@@ -48,7 +48,8 @@ static actstore_error *locate_cosmos(actstore_config *config)
 {
     const struct settings *settings = &config->settings;
     struct connection connection;
-    actstore_error *error = connection_parse(span_of(settings->connection), &connection);
+    actstore_error *error =
+        connection_parse(span_of(settings->connection), settings->http_hosts, &connection);
     if (!error && connection.database.data) {
         error = adopt_database(config, connection.database);
     }

@@ -21,7 +21,8 @@ struct setting {
     const char *default_value;
     const char *meaning;
     int64_t lowest, highest;
-    const char *choices[3];
+    const char *choices[4];
+    const char *variable; /* NULL, or Azure's own name for it in the environment */
     enum setting_kind kind;
     bool starts_unset; /* its default is applied elsewhere, and only shown here */
 };

@@ -216,3 +216,6 @@ actstore_error *sqlite_local_view_open(struct runtime *runtime, struct tier *pri
                                        struct tier **out);
 /* Sends nothing. */
 actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT]);
+/* Appends the definition with which a container would be created. From any thread. */
+void cosmos_define(const struct settings *settings, enum tier_id tier, int64_t ttl_ms,
+                   struct buffer *out);

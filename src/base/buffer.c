@@ -102,6 +102,14 @@ void buffer_clear(struct buffer *buffer)
     }
 }
 
+void buffer_wipe(struct buffer *buffer)
+{
+    if (buffer->data) {
+        explicit_bzero(buffer->data, buffer->length);
+    }
+    buffer_free(buffer);
+}
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);

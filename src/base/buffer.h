@@ -22,6 +22,8 @@ void buffer_append_quoted(struct buffer *buffer, struct span text);
 /* Empties the buffer and forgets a failure, keeping its memory. */
 void buffer_clear(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
+/* The same for one that holds a secret. */
+void buffer_wipe(struct buffer *buffer);
 
 static inline void buffer_append_span(struct buffer *buffer, struct span span)
 {

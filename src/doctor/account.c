@@ -89,7 +89,10 @@ actstore_error *check_tls(struct coroutine *co, actstore_error *error)
                           "%s", exam->account_error->message);
     }
     if (!exam->client->account.secure) {
-        return check_pass(self, "plain http, which stays on this machine");
+        return exam->client->account.loopback
+                   ? check_pass(self, "plain http, which stays on this machine")
+                   : check_warn(self, "Keep http.hosts for an emulator on a private network.",
+                                "plain http to another host, so the network can read every record");
     }
     return check_pass(self, "the certificate is trusted by %s",
                       *exam->runtime->settings->ca_file ? "tls.ca_file" : "the system");

@@ -175,11 +175,11 @@ actstore_error *curl_handle_prepare(struct curl_handle *handle, struct exchange 
 {
     handle->exchange = exchange;
     handle->overflowed = handle->out_of_room = false;
-    if (handle->bypasses_proxy != exchange->loopback) {
-        if (curl_easy_setopt(handle->easy, CURLOPT_PROXY, exchange->loopback ? "" : NULL)) {
+    if (handle->bypasses_proxy != exchange->direct) {
+        if (curl_easy_setopt(handle->easy, CURLOPT_PROXY, exchange->direct ? "" : NULL)) {
             return error_no_memory();
         }
-        handle->bypasses_proxy = exchange->loopback;
+        handle->bypasses_proxy = exchange->direct;
     }
     curl_easy_setopt(handle->easy, CURLOPT_BUFFERSIZE,
                      exchange->likely_reply_bytes > 2 * SMALL_BUFFER_BYTES ? LARGE_BUFFER_BYTES
@@ -213,7 +213,7 @@ actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
                                   : error_no_memory();
     case CURLE_PEER_FAILED_VERIFICATION:
         return error_new(ACTSTORE_DENIED,
-                         "the server's certificate is not trusted (%s); check AccountEndpoint, or "
+                         "the server's certificate is not trusted (%s); check the address, or "
                          "set tls.ca_file to the certificate of its issuer",
                          detail);
     case CURLE_SSL_CACERT_BADFILE:
@@ -225,7 +225,7 @@ actstore_error *curl_handle_outcome(struct curl_handle *handle, CURLcode code)
     case CURLE_SSL_CONNECT_ERROR:
         handle->exchange->unreachable = true;
         return error_new(ACTSTORE_UNAVAILABLE,
-                         "cannot connect (%s); check AccountEndpoint, the network and any proxy",
+                         "cannot connect (%s); check the address, the network and any proxy",
                          detail);
     default:
         return error_new(ACTSTORE_UNAVAILABLE, "the connection failed (%s)", detail);

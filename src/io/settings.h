@@ -24,6 +24,12 @@ enum outage {
     OUTAGE_WAIT,
     OUTAGE_FAIL
 };
+enum identity {
+    IDENTITY_NONE,
+    IDENTITY_WORKLOAD,
+    IDENTITY_CLIENT_SECRET,
+    IDENTITY_APP_SERVICE
+};
 enum store_level {
     STORE_ALWAYS,
     STORE_FAILURES,
@@ -42,8 +48,18 @@ struct settings {
     char *ca_file;
     char *key_file;
     char *token_file;
+    char *http_hosts; /* between commas */
     int64_t connections;
     int64_t sqlite_must_exist; /* boolean */
+
+    int64_t identity; /* enum identity */
+    char *identity_tenant;
+    char *identity_client;
+    char *identity_secret; /* secret */
+    char *identity_file;
+    char *identity_authority;
+    char *identity_endpoint;
+    char *identity_header; /* secret */
 
     /* Applied by init, so each may be SETTING_UNSET. */
     int64_t primary_ttl_ms;

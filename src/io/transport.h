@@ -1,4 +1,4 @@
-/* HTTP, as the Cosmos DB client sees it: libcurl in production, the simulator in tests. */
+/* HTTP, as Azure's clients see it: libcurl in production, the simulator in tests. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,7 +13,7 @@ struct exchange {
     struct span body;
     int64_t timeout_ms;
     size_t likely_reply_bytes; /* a guess by which to size buffers; 0 for a small reply */
-    bool loopback;             /* the URL names this machine, so no proxy applies */
+    bool direct;               /* no proxy applies */
     /* NULL, or how many bytes the bodies of successes may still take. Several exchanges may share
      * it. The transport counts it down, and ends one that would pass it with ACTSTORE_TOO_LARGE. */
     size_t *room;

@@ -140,7 +140,7 @@ static size_t discard(char *bytes, size_t size, size_t count, void *user)
 static bool delete_database(const char *connection_string, const char *database)
 {
     struct connection connection;
-    assert_ok(connection_parse(span_of(connection_string), &connection));
+    assert_ok(connection_parse(span_of(connection_string), "", &connection));
     char key[256];
     char url[2 * ENDPOINT_SIZE];
     char date[64];

@@ -1,7 +1,7 @@
 /* Connection strings, and the keys in them. */
 #include "backend/cosmos/rest/connection.h"
 #include "backend/cosmos/rest/master_key.h"
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -9,7 +9,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct connection connection;
-    actstore_error *error = connection_parse((struct span){(const char *)data, size}, &connection);
+    actstore_error *error =
+        connection_parse((struct span){(const char *)data, size}, "", &connection);
     if (error) {
         actstore_error_free(error);
         return 0;
@@ -18,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct endpoint *endpoint = &connection.endpoint;
     struct endpoint again;
     if (!(endpoint->secure || endpoint->loopback) || !text_is_printable(span_of(endpoint->url)) ||
-        strpbrk(endpoint->url, "@?#\\ ") || endpoint_parse(span_of(endpoint->url), &again) ||
+        strpbrk(endpoint->url, "@?#\\ ") || endpoint_parse(span_of(endpoint->url), "", &again) ||
         strcmp(again.url, endpoint->url) != 0) {
         abort();
     }

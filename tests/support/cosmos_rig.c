@@ -1,6 +1,6 @@
 #include "support/cosmos_rig.h"
 
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,6 +75,7 @@ static struct rig *build(sim *simulator, struct loop *loop, bool guest)
                         .link = sim_transport_new(simulator, loop, 1),
                         .tap = {.send = tap_send, .abandon = tap_abandon}};
     rig->base.settings = (struct settings){.connection = SIM_CONNECTION,
+                                           .http_hosts = "",
                                            .database = "whisks",
                                            .primary_container = PRIMARY_NAME,
                                            .view_container = VIEW_NAME,

@@ -233,9 +233,8 @@ static struct tier *init_tier(struct cosmos_tier *tier, struct client *client,
     return &tier->tier;
 }
 
-actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+static struct container_plan plan_of(const struct settings *settings, enum tier_id tier)
 {
-    const struct settings *settings = runtime->settings;
     const struct container_plan plans[TIER_COUNT] = {
         [TIER_PRIMARY] = {.database = settings->database,
                           .name = settings->primary_container,
@@ -255,6 +254,18 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
                        .owned = true,
                        .throughput = settings->view_throughput,
                        .cache_ms = DEFINITION_CACHE_MS}};
+    return plans[tier];
+}
+
+void cosmos_define(const struct settings *settings, enum tier_id tier, int64_t ttl_ms,
+                   struct buffer *out)
+{
+    struct container_plan plan = plan_of(settings, tier);
+    provision_append_definition(out, &plan, ttl_ms > 0 ? ttl_seconds(ttl_ms) : 0);
+}
+
+actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TIER_COUNT])
+{
     struct account *account = calloc(1, sizeof *account);
     if (!account) {
         return error_no_memory();
@@ -266,7 +277,8 @@ actstore_error *cosmos_tiers_open(struct runtime *runtime, struct tier *tiers[TI
     }
     account->client.on_facts = on_facts;
     for (size_t i = 0; i < TIER_COUNT; i++) {
-        tiers[i] = init_tier(&account->tiers[i], &account->client, plans[i]);
+        tiers[i] = init_tier(&account->tiers[i], &account->client,
+                             plan_of(runtime->settings, (enum tier_id)i));
     }
     return NULL;
 }

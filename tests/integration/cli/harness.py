@@ -59,7 +59,7 @@ class Program:
     def __init__(self, folder, connection):
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items()
-                    if not name.lower().startswith("actstore_")
+                    if not name.lower().startswith(("actstore_", "azure_", "identity_"))
                     and not name.lower().endswith("_proxy")}
         self.env.update(ACTSTORE_CONNECTION=connection, TZ="UTC")
         self.processes = []

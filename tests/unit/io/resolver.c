@@ -34,10 +34,8 @@ static void a_silent_name_server_does_not_hold_up_the_loop(void **state)
         skip();
     }
     struct settings settings = {.connections = 1, .ca_file = ""};
-    struct exchange exchange = {.method = "GET",
-                                .url = "http://silent.invalid/",
-                                .loopback = true,
-                                .timeout_ms = MINUTE_MS};
+    struct exchange exchange = {
+        .method = "GET", .url = "http://silent.invalid/", .direct = true, .timeout_ms = MINUTE_MS};
     struct loop *loop = NULL;
     struct transport *transport = NULL;
     sem_init(&lookup_released, 0, 0);

@@ -169,7 +169,7 @@ static void says_what_to_check_when_refused(void **state)
     int port = 0;
     int fd = bind_loopback(&port);
     open_client(&live, *state, "http", port);
-    assert_fails(create(&live), ACTSTORE_UNAVAILABLE, "check AccountEndpoint");
+    assert_fails(create(&live), ACTSTORE_UNAVAILABLE, "check the address");
     close_live(&live);
     close(fd);
 }
@@ -259,7 +259,7 @@ static void bounds_a_reply_in_size_and_time(void **state)
     for (int silent = 0; silent < 2; silent++) {
         struct probe probe = {.exchange = {.method = "GET",
                                            .url = url,
-                                           .loopback = true,
+                                           .direct = true,
                                            .timeout_ms = silent ? 20 : MINUTE_MS,
                                            .done = on_probed}};
         assert_ok(transport->send(transport, &probe.exchange));

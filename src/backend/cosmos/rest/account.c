@@ -64,7 +64,7 @@ static actstore_error *choose_region(struct client *client, struct span url)
         return NULL;
     }
     struct endpoint named = {0};
-    actstore_error *error = endpoint_parse(url, &named);
+    actstore_error *error = endpoint_parse(url, client->runtime->settings->http_hosts, &named);
     if (!error && client->account.secure && !named.secure) {
         error = error_new(ACTSTORE_DENIED, "it does not use https");
     }

@@ -6,7 +6,8 @@
 actstore_error *client_open(struct client *client, struct runtime *runtime)
 {
     struct connection connection;
-    actstore_error *error = connection_parse(span_of(runtime->settings->connection), &connection);
+    actstore_error *error = connection_parse(span_of(runtime->settings->connection),
+                                             runtime->settings->http_hosts, &connection);
     *client =
         (struct client){.runtime = runtime,
                         .loader = {metadata_read_account, metadata_read_container, metadata_probe},

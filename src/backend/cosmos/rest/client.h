@@ -3,7 +3,7 @@
  *
  * Its files form layers, and each calls only those listed before it:
  *
- *     text, epk, reply, ranges, session, position, clock    formats and arithmetic; no I/O
+ *     epk, reply, ranges, session, position, clock          formats and arithmetic; no I/O
  *     connection, master_key, credentials                   where to, and as whom
  *     failure, definition                                   what replies mean
  *     breaker, account, container                           what is known of the service

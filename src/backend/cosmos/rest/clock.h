@@ -13,7 +13,7 @@
  * reply comes, the estimate is wrong by the drift or the step. */
 #pragma once
 
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 #include "io/runtime.h"
 
 /* Zero-initialised has seen no reply. */

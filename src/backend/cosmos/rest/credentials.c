@@ -1,17 +1,11 @@
 #include "backend/cosmos/rest/credentials.h"
 
+#include "entra/entra.h"
 #include "io/worker.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-#define TOKEN_SIZE 16384
 #define TOKEN_FILE_CHECK_MS (5 * SECOND_MS)
-#define TOKEN_EARLY_MS (5 * MINUTE_MS)
 #define TOKEN_RETRY_MS (2 * SECOND_MS)
 
 /* One call of the host's token callback. The worker's until it is done. */
@@ -33,16 +27,20 @@ struct credentials {
     struct worker *worker; /* NULL unless a fetch has begun and has not been taken in */
     struct fetch fetch;
     bool fetch_failed;
+
+    struct job entra_job;
+    struct entra_fetch entra;
+    bool asking_entra;
+    int64_t fetched_tick;
+    actstore_error *entra_error; /* of the last fetch */
+
     int64_t refresh_tick;
     int64_t expires_tick;
 };
 
-static void wipe(struct buffer *secret)
+static bool uses_identity(const struct settings *settings)
 {
-    if (secret->data) {
-        OPENSSL_cleanse(secret->data, secret->length);
-    }
-    buffer_free(secret);
+    return settings->identity != IDENTITY_NONE && !settings->token && !*settings->token_file;
 }
 
 static actstore_error *install_key(struct credentials *credentials, struct span base64)
@@ -61,7 +59,7 @@ static actstore_error *install_key(struct credentials *credentials, struct span 
 
 static actstore_error *accept_token(struct credentials *credentials, struct span token)
 {
-    if (token.length == 0 || !text_is_printable(token) || memchr(token.data, ' ', token.length)) {
+    if (!token_is_sound(token)) {
         return error_new(ACTSTORE_INVALID, "expected an Entra ID access token and nothing else");
     }
     credentials->generation++;
@@ -79,32 +77,12 @@ static actstore_error *adopt(struct credentials *credentials, struct buffer *tex
                                                               : install_key(credentials, secret);
     }
     if (error) {
-        wipe(text);
+        buffer_wipe(text);
         return error;
     }
-    wipe(&credentials->secret);
+    buffer_wipe(&credentials->secret);
     credentials->secret = *text;
     return NULL;
-}
-
-static actstore_error *read_secret(const char *path, struct buffer *text)
-{
-    char bytes[TOKEN_SIZE];
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t length = fd < 0 ? -1 : read(fd, bytes, sizeof bytes);
-    actstore_error *error = NULL;
-    if (length < 0) {
-        error = error_new(ACTSTORE_INVALID, "cannot read the file: %s", strerror(errno));
-    } else if (length == TOKEN_SIZE) {
-        error = error_new(ACTSTORE_INVALID, "the file must be shorter than %d bytes", TOKEN_SIZE);
-    } else {
-        buffer_append(text, bytes, (size_t)length);
-    }
-    if (fd >= 0) {
-        close(fd);
-    }
-    OPENSSL_cleanse(bytes, sizeof bytes);
-    return error;
 }
 
 /* Errors name the setting and not its value, which may be a secret given there by mistake. */
@@ -114,7 +92,7 @@ static actstore_error *load_file(struct credentials *credentials)
     bool is_token = uses_entra_id(settings);
     struct buffer text = {0};
     actstore_error *error =
-        read_secret(is_token ? settings->token_file : settings->key_file, &text);
+        secret_read(is_token ? settings->token_file : settings->key_file, &text);
     credentials->refresh_tick = runtime_tick(credentials->runtime) + TOKEN_FILE_CHECK_MS;
     return error_context(error ? error : adopt(credentials, &text), "%s",
                          is_token ? "token.file" : "key.file");
@@ -133,9 +111,9 @@ static actstore_error *run_callback(void *state)
 {
     struct fetch *fetch = state;
     const struct settings *settings = fetch->settings;
-    char token[TOKEN_SIZE] = "";
-    if (settings->token(token, TOKEN_SIZE, &fetch->expires_ms, settings->token_user) == 0 &&
-        memchr(token, '\0', TOKEN_SIZE)) {
+    char token[SECRET_SIZE] = "";
+    if (settings->token(token, SECRET_SIZE, &fetch->expires_ms, settings->token_user) == 0 &&
+        memchr(token, '\0', SECRET_SIZE)) {
         fetch->succeeded = true;
         buffer_append_text(&fetch->token, token);
     }
@@ -160,12 +138,12 @@ static void take_fetch(struct credentials *credentials, int64_t tick)
     if (!usable && credentials->expires_tick != 0 && tick >= credentials->expires_tick) {
         /* This fetch began ahead of time and may have ended long ago, so it deserves another. */
         credentials->expires_tick = 0;
-        wipe(&fetch.token);
+        buffer_wipe(&fetch.token);
         return;
     }
     actstore_error *error = NULL;
     if (!usable) {
-        wipe(&fetch.token);
+        buffer_wipe(&fetch.token);
         error = error_new(ACTSTORE_DENIED, "the token callback gave no token, or an expired one");
     } else {
         error = adopt(credentials, &fetch.token);
@@ -174,7 +152,7 @@ static void take_fetch(struct credentials *credentials, int64_t tick)
     credentials->refresh_tick = tick + TOKEN_RETRY_MS;
     if (!error) {
         credentials->expires_tick = tick + life_ms;
-        credentials->refresh_tick = tick + life_ms - min_i64(life_ms / 2, TOKEN_EARLY_MS);
+        credentials->refresh_tick = tick + token_use_ms(life_ms);
     }
     warn(credentials, error);
 }
@@ -194,10 +172,58 @@ static actstore_error *poll_callback(struct credentials *credentials, int64_t ti
     return NULL;
 }
 
+static void on_entra_token(struct call *call, actstore_error *error)
+{
+    struct credentials *credentials = call->user;
+    struct runtime *runtime = credentials->runtime;
+    int64_t tick = runtime_tick(runtime);
+    if (!error) {
+        error = adopt(credentials, &credentials->entra.token);
+        credentials->entra.token = (struct buffer){0};
+    }
+    credentials->refresh_tick =
+        tick + (error ? TOKEN_RETRY_MS : token_use_ms(credentials->entra.life_ms));
+    if (!error) {
+        credentials->expires_tick = tick + credentials->entra.life_ms;
+    } else if (!credentials->entra_error && tick < credentials->expires_tick &&
+               !runtime->stopping) {
+        warn(credentials, error_copy(error)); /* no request fails yet, and so would say it */
+    }
+    actstore_error_free(credentials->entra_error);
+    credentials->entra_error = error;
+    credentials->asking_entra = false;
+    credentials->fetched_tick = tick;
+    runtime->background--;
+}
+
+/* Requests wait out a failure that may pass, as they would one of Cosmos DB itself. */
+static actstore_error *poll_entra(struct credentials *credentials, int64_t tick)
+{
+    if (tick >= credentials->refresh_tick && !credentials->asking_entra) {
+        credentials->asking_entra = true;
+        credentials->runtime->background++;
+        credentials->entra_job = job_new(credentials->runtime, FOREVER_MS);
+        credentials->entra.call = call_new(&credentials->entra_job, on_entra_token, credentials);
+        credentials->entra.resource = ENTRA_COSMOS_DB;
+        entra_fetch(&credentials->entra);
+    }
+    const actstore_error *last = credentials->entra_error;
+    if (tick < credentials->expires_tick) {
+        return NULL;
+    }
+    if (last && !credentials->asking_entra && !actstore_error_retriable(last)) {
+        return error_copy(last);
+    }
+    return error_new(ACTSTORE_BUSY, "%s", last ? last->message : "no Entra ID token has come");
+}
+
 static actstore_error *refresh_token(struct credentials *credentials)
 {
     int64_t tick = runtime_tick(credentials->runtime);
     bool due = tick >= credentials->refresh_tick;
+    if (uses_identity(credentials->runtime->settings)) {
+        return poll_entra(credentials, tick);
+    }
     if (!credentials->runtime->settings->token) {
         warn(credentials, due ? load_file(credentials) : NULL);
         return NULL;
@@ -259,6 +285,13 @@ bool credentials_renew(struct credentials *credentials, uint64_t generation)
     if (generation != credentials->generation) {
         return true;
     }
+    if (uses_identity(settings)) {
+        /* Entra ID limits requests, and a token that is refused for good would cause many. */
+        credentials->expires_tick = 0;
+        credentials->refresh_tick =
+            min_i64(credentials->refresh_tick, credentials->fetched_tick + TOKEN_RETRY_MS);
+        return true;
+    }
     if (settings->token) {
         credentials->expires_tick = 0;
         credentials->refresh_tick = 0;
@@ -284,12 +317,16 @@ static actstore_error *load_first(struct credentials *credentials, struct span a
     if (settings->token) {
         return NULL; /* the first request starts a fetch */
     }
+    if (uses_identity(settings)) {
+        return entra_check(settings);
+    }
     if (*settings->token_file || *settings->key_file) {
         return load_file(credentials);
     }
     if (account_key.length == 0) {
-        return error_new(ACTSTORE_INVALID, "the connection string has no AccountKey; add it (in "
-                                           "quotes, in a shell), or set key.file or token.file");
+        return error_new(ACTSTORE_INVALID,
+                         "the connection string has no AccountKey; add it (in "
+                         "quotes, in a shell), or set identity, key.file or token.file");
     }
     return error_context(install_key(credentials, account_key), "AccountKey");
 }
@@ -317,10 +354,12 @@ void credentials_close(struct credentials *credentials)
     }
     if (credentials->worker) {
         struct fetch fetch = end_fetch(credentials);
-        wipe(&fetch.token);
+        buffer_wipe(&fetch.token);
     }
     EVP_MAC_CTX_free(credentials->key);
-    wipe(&credentials->secret);
+    actstore_error_free(credentials->entra_error);
+    buffer_wipe(&credentials->entra.token);
+    buffer_wipe(&credentials->secret);
     pthread_mutex_destroy(&credentials->lock);
     free(credentials);
 }

@@ -1,14 +1,15 @@
 /* What proves who we are. The first that is configured wins: the token callback, token.file,
- * key.file, AccountKey. For the I/O thread, except credentials_set_key.
+ * identity, key.file, AccountKey. For the I/O thread, except credentials_set_key.
  *
  * Secrets change while a handle is open. Each new one gets the next generation number, and a
  * request remembers which it used. So when a hundred requests are refused at once, the first causes
- * one renewal and the others just try again. The token callback may block, so it runs on a worker
- * thread, ahead of the token's expiry. Only a request that has no valid token waits for it. */
+ * one renewal and the others just try again. A token is fetched ahead of the last one's expiry:
+ * by the token callback, on a worker thread since it may block, or from Entra ID, on the loop. Only
+ * a request that has no valid token waits for that. */
 #pragma once
 
 #include "backend/cosmos/rest/master_key.h"
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 #include "io/runtime.h"
 
 struct credentials;
@@ -23,7 +24,7 @@ struct signature_memo {
 actstore_error *credentials_open(struct runtime *runtime, struct span account_key,
                                  struct credentials **out);
 /* Appends the value of the authorization header, and names what was used in `generation`.
- * ACTSTORE_BUSY while the token callback is still at work. `memo` may be NULL. */
+ * ACTSTORE_BUSY while a token may yet come. `memo` may be NULL. */
 actstore_error *credentials_authorize(struct credentials *credentials,
                                       const struct signed_parts *parts, struct signature_memo *memo,
                                       struct buffer *out, uint64_t *generation);
@@ -35,5 +36,5 @@ void credentials_close(struct credentials *credentials);
 
 static inline bool uses_entra_id(const struct settings *settings)
 {
-    return settings->token || *settings->token_file;
+    return settings->token || *settings->token_file || settings->identity != IDENTITY_NONE;
 }

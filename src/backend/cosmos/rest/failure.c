@@ -25,8 +25,8 @@ static const struct rule {
      "the region has left the account"},
     {403, SUBSTATUS_PARTITION_FULL, REMEDY_NONE, ACTSTORE_FULL, "the partition is full"},
     {403, SUBSTATUS_NOT_FOR_ENTRA_ID, REMEDY_NONE, ACTSTORE_DENIED,
-     "an Entra ID token cannot create or change databases and containers; run `actstore init` "
-     "once with a master key, or create them through Azure"},
+     "an Entra ID token cannot create or change databases and containers; "
+     "`actstore init --print az` gives the commands that create them through Azure"},
     {403, SUBSTATUS_NO_ROLE, REMEDY_NONE, ACTSTORE_DENIED,
      "the identity lacks a role; assign it Cosmos DB Built-in Data Contributor"},
     {403, SUBSTATUS_NO_DATA_ROLE, REMEDY_NONE, ACTSTORE_DENIED,
@@ -161,7 +161,7 @@ actstore_error *failure_describe(const struct request *request)
     if (reply->status == 401 && reply->substatus == SUBSTATUS_KEYS_DISABLED) {
         return error_new(ACTSTORE_DENIED,
                          "%s refused the master key (401/5202), as keys are disabled on this "
-                         "account; sign in with Entra ID, through token.file or the token callback",
+                         "account; sign in with Entra ID, through the setting identity",
                          client->account.url);
     }
     if (reply->status == 401) {

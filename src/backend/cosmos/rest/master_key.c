@@ -1,6 +1,6 @@
 #include "backend/cosmos/rest/master_key.h"
 
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

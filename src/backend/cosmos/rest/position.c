@@ -1,6 +1,6 @@
 #include "backend/cosmos/rest/position.h"
 
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 
 #include <stdlib.h>
 

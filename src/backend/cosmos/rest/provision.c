@@ -31,6 +31,19 @@ static void append_ttl(struct buffer *out, int64_t ttl_s)
     buffer_append_int(out, ttl_s > 0 ? ttl_s : -1);
 }
 
+void provision_append_definition(struct buffer *out, const struct container_plan *plan,
+                                 int64_t ttl_s)
+{
+    buffer_append_text(out, "{\"id\":");
+    buffer_append_quoted(out, span_of(plan->name));
+    buffer_printf(out,
+                  ",\"partitionKey\":{\"paths\":[\"%s\"],\"kind\":\"Hash\",\"version\":2},"
+                  "\"indexingPolicy\":%s,",
+                  plan->key_path, plan->indexing_policy);
+    append_ttl(out, ttl_s);
+    buffer_append_text(out, "}");
+}
+
 /* Only a whole definition can be replaced, so all else goes back as it came. `policy` may be NULL,
  * to keep the indexes. */
 static void append_changed(struct buffer *out, struct span definition, int64_t ttl_s,
@@ -80,15 +93,7 @@ static void create_container(struct request *request, int64_t ttl_s)
                           : "x-ms-offer-throughput: %lld\r\n",
                       (long long)plan->throughput);
     }
-    struct buffer *body = &request->body;
-    buffer_append_text(body, "{\"id\":");
-    buffer_append_quoted(body, span_of(plan->name));
-    buffer_printf(body,
-                  ",\"partitionKey\":{\"paths\":[\"%s\"],\"kind\":\"Hash\",\"version\":2},"
-                  "\"indexingPolicy\":%s,",
-                  plan->key_path, plan->indexing_policy);
-    append_ttl(body, ttl_s);
-    buffer_append_text(body, "}");
+    provision_append_definition(&request->body, plan, ttl_s);
     request_send(request);
 }
 
@@ -103,9 +108,12 @@ static actstore_error *take_definition(struct provisioning *self)
     return error;
 }
 
+/* Every document of an owned container has a TTL of its own, so its default need only be on. That
+ * lets an Entra ID token, which may not change a container, change view.ttl. */
 static int64_t wanted_ttl_s(const struct provisioning *self)
 {
-    bool sets_ttl = self->provision->change_ttl || (self->correcting && !self->found.expires);
+    bool sets_ttl = self->request->container->plan.owned ? self->correcting && !self->found.expires
+                                                         : self->provision->change_ttl;
     return sets_ttl ? self->provision->ttl_s : self->found.ttl_s;
 }
 

@@ -12,3 +12,6 @@ struct provision {
 };
 
 void container_provision(struct container *container, struct provision *provision);
+/* The JSON with which a new container is created. */
+void provision_append_definition(struct buffer *out, const struct container_plan *plan,
+                                 int64_t ttl_s);

@@ -1,7 +1,7 @@
 #include "backend/cosmos/rest/reply.h"
 
-#include "backend/cosmos/rest/text.h"
 #include "base/timestamp.h"
+#include "io/http_text.h"
 
 /* Not strtod, which follows the locale. 0 if it is no plain decimal. */
 static double read_decimal(struct span text)
@@ -68,17 +68,6 @@ actstore_error *reply_parse(int status, struct span headers, struct span body, s
         }
     }
     return NULL;
-}
-
-struct span header_value(struct span headers, const char *name)
-{
-    while (headers.length > 0) {
-        struct span value = text_cut(&headers, '\n');
-        if (text_is_nocase(text_cut(&value, ':'), name)) {
-            return text_trim(value);
-        }
-    }
-    return (struct span){0};
 }
 
 bool reply_enter(const struct reply *reply, const char *name, struct json_cursor *cursor)

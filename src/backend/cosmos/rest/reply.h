@@ -34,8 +34,6 @@ struct reply {
 
 /* ACTSTORE_CORRUPT if one of the headers above is damaged. */
 actstore_error *reply_parse(int status, struct span headers, struct span body, struct reply *out);
-/* The value of any header among lines of "name: value", or absent. */
-struct span header_value(struct span headers, const char *name);
 /* Steps into the array that is member `name` of the body. Read on with json_next_element. */
 bool reply_enter(const struct reply *reply, const char *name, struct json_cursor *cursor);
 /* Passes over the remaining members of the object that the cursor is in. False if it is damaged. */

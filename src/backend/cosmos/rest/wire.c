@@ -185,7 +185,7 @@ actstore_error *wire_compose(struct request *request)
     struct exchange *exchange = &request->exchange;
     exchange->method = shapes[request->kind].method;
     exchange->url = buffer_text(&request->url);
-    exchange->loopback = endpoint->loopback;
+    exchange->direct = endpoint_is_direct(endpoint);
     exchange->headers = buffer_span(&request->wire_headers);
     exchange->body = buffer_span(&request->body);
     exchange->room = request->room;

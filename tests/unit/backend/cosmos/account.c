@@ -165,7 +165,7 @@ static void signs_in_with_a_token_file(void **state)
     assert_ok(put(app, 1));
     assert_fails(set_key(app, OTHER_KEY), ACTSTORE_INVALID, "Entra");
     struct tier_setup setup = {.change_ttl = true, .ttl_ms = HOUR_MS};
-    assert_fails(set_up(app, &setup), ACTSTORE_DENIED, "with a master key");
+    assert_fails(set_up(app, &setup), ACTSTORE_DENIED, "init --print");
 
     rig_write_file("token", "two");
     rig_pass(app, 10 * SECOND_MS);

@@ -58,7 +58,7 @@ static void setup_says_what_to_change_if_it_may_not(void **state)
     actstore_error *error = set_up_view(rig, true);
     assert_contains(error->message, "turn Time to Live on");
     assert_contains(error->message, "{\"path\":\"/_s/?\"}]}");
-    assert_fails(error, ACTSTORE_DENIED, "with a master key");
+    assert_fails(error, ACTSTORE_DENIED, "init --print");
 
     /* Doing as it says is enough. */
     struct buffer changes = {0};

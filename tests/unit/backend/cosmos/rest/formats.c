@@ -98,7 +98,7 @@ static void reads_connection_strings_as_people_have_them(void **state)
         {"AccountEndpoint=http://127.0.0.2/;AccountKey=c2VjcmV0==", "http://127.0.0.2"}};
     struct connection connection;
     for (size_t i = 0; i < COUNT_OF(good); i++) {
-        assert_ok(connection_parse(span_of(good[i][0]), &connection));
+        assert_ok(connection_parse(span_of(good[i][0]), "", &connection));
         assert_string_equal(connection.endpoint.url, good[i][1]);
         assert_true(span_is(connection.key, "c2VjcmV0=="));
     }
@@ -117,9 +117,24 @@ static void reads_connection_strings_as_people_have_them(void **state)
         {"AccountEndpoint=ftp://a.example", "must look like"},
         {"AccountEndpoint=", "must look like"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        actstore_error *error = connection_parse(span_of(bad[i][0]), &connection);
+        actstore_error *error = connection_parse(span_of(bad[i][0]), "", &connection);
         assert_true(error && !strstr(error->message, "c2VjcmV0"));
         assert_fails(error, ACTSTORE_INVALID, bad[i][1]);
+    }
+}
+
+static void allows_plain_http_to_named_hosts_alone(void **state)
+{
+    (void)state;
+    struct endpoint endpoint;
+    assert_ok(endpoint_parse(span_of("http://Cosmos:8081/"), "azurite, cosmos", &endpoint));
+    assert_true(endpoint_is_direct(&endpoint));
+    assert_ok(endpoint_parse(span_of("https://cosmos/"), "cosmos", &endpoint));
+    assert_false(endpoint_is_direct(&endpoint));
+    static const char *const others[] = {"", ",", "cosmos2", "cosmo", "cosmos.example", "*"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        assert_fails(endpoint_parse(span_of("http://cosmos:8081/"), others[i], &endpoint),
+                     ACTSTORE_INVALID, "http.hosts");
     }
 }
 
@@ -171,6 +186,7 @@ int main(void)
         cmocka_unit_test(writes_text_for_the_wire),
         cmocka_unit_test(hashes_keys_as_the_service_does),
         cmocka_unit_test(reads_connection_strings_as_people_have_them),
+        cmocka_unit_test(allows_plain_http_to_named_hosts_alone),
         cmocka_unit_test(reads_headers_in_any_case),
         cmocka_unit_test(keeps_only_a_whole_map_of_live_ranges),
     };

@@ -21,6 +21,8 @@ void append_url_encoded(struct buffer *out, struct span text, bool is_path);
 /* Appends a JSON string in pure ASCII. */
 void append_ascii_quoted(struct buffer *out, struct span text);
 void append_header(struct buffer *out, const char *name, struct span value);
+/* The value of any header among lines of "name: value", or absent. */
+struct span header_value(struct span headers, const char *name);
 /* RFC 1123, whatever the locale. */
 void format_http_date(int64_t epoch_s, char out[HTTP_DATE_SIZE]);
 

@@ -1,4 +1,4 @@
-#include "backend/cosmos/rest/text.h"
+#include "io/http_text.h"
 
 #include "base/json.h"
 #include "base/utf8.h"
@@ -131,4 +131,15 @@ void format_http_date(int64_t epoch_s, char out[HTTP_DATE_SIZE])
     strftime(numbers, sizeof numbers, "%Y %H:%M:%S", &parts);
     snprintf(out, HTTP_DATE_SIZE, "%.3s, %02u %.3s %.13s GMT", &days[3 * parts.tm_wday],
              (unsigned)parts.tm_mday % 100, &months[3 * parts.tm_mon], numbers);
+}
+
+struct span header_value(struct span headers, const char *name)
+{
+    while (headers.length > 0) {
+        struct span value = text_cut(&headers, '\n');
+        if (text_is_nocase(text_cut(&value, ':'), name)) {
+            return text_trim(value);
+        }
+    }
+    return (struct span){0};
 }
