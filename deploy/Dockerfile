@@ -4,7 +4,7 @@ ARG BASE=debian:bookworm-slim
 FROM ${BASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
         cmake dpkg-dev file gcc libc6-dev libcurl4-openssl-dev libevent-dev librdkafka-dev \
-        libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
+        libexpat1-dev libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
 WORKDIR /source
 COPY CMakeLists.txt LICENSE ./
 COPY deploy/systemd deploy/systemd

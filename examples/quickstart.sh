@@ -6,7 +6,7 @@ set -euo pipefail
 build() {
     cd "$(dirname "$0")/.."
     examples/install-packages.sh cmake gcc libc6-dev libcurl4-openssl-dev libevent-dev \
-        libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
+        libexpat1-dev libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
     echo "Building build/actstore ..."
     [ -e build/CMakeCache.txt ] || cmake -S . -B build -G Ninja --log-level=WARNING
     cmake --build build --target actstore_program actstore_shared --parallel "$(nproc)"

@@ -1,4 +1,4 @@
-pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET libcurl libcrypto>=3 sqlite3 zlib)
+pkg_check_modules(ACTSTORE_DEPS REQUIRED IMPORTED_TARGET expat libcurl libcrypto>=3 sqlite3 zlib)
 set(library_links PkgConfig::ACTSTORE_DEPS Threads::Threads ${CMAKE_DL_LIBS})
 
 add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)

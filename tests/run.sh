@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 . tests/common.sh
 
 install_debian_packages tests/packages.txt
-install_npm_packages tests bindings/node
+install_npm_packages tests tests/azurite bindings/node
 configure build -DACTSTORE_BUILD_EXAMPLES=ON -DACTSTORE_INSTALL=ON -DACTSTORE_WERROR=ON
 build build
 run_tests build "$@"

@@ -385,6 +385,13 @@ actstore_status actstore_export(actstore_store *store, const char *ns, actstore_
 actstore_status actstore_list_all(actstore_store *store, const actstore_query *query,
                                   actstore_stream **out, actstore_error **error);
 
+/* The same for the matches in an archive, which is a folder or a URL, in stored form and a file at
+ * a time. The query's paging plays no part. After ACTSTORE_CORRUPT, for a damaged file whose sound
+ * records have been given, the stream goes on with the next file. */
+actstore_status actstore_read_archive(actstore_store *store, const char *archive,
+                                      const actstore_query *query, actstore_stream **out,
+                                      actstore_error **error);
+
 /* Fetches the next batch, which may be empty. A follower gets whole records, each once, oldest
  * first within a round or, if that is long, within each slice of it. ACTSTORE_MORE_NO ends the
  * round, and it should then wait a second or two. A failure loses nothing: call again. One call at
@@ -435,7 +442,7 @@ enum {
 };
 
 /* Runs a persister (docs/reference/persist.md) until it is stopped. `source` is "changes" or
- * "kafka://BROKERS/TOPIC"; `sink` is "view", "primary", "both" or "archive:DIR". It outlasts
+ * "kafka://BROKERS/TOPIC"; `sink` is "view", "primary", "both" or "archive:DEST". It outlasts
  * outages and fails only on what needs an operator. The result's JSON counts its work, and as
  * "lost" the records that the source dropped before they were read. */
 actstore_status actstore_persist(actstore_store *store, const char *source, const char *sink,

@@ -137,6 +137,8 @@ const struct setting settings_table[] = {
      BETWEEN(10, 5 * SECOND_MS)},
     {SETTING("persist.rejects", rejects_dir, TEXT, "actstore-rejects",
              "the folder for messages that can never be stored")},
+    {SETTING("archive.sas", archive_sas, TEXT, "",
+             "a SAS token for an archive in Blob storage, in place of identity")},
     {SETTING("archive.roll", archive_roll_ms, DURATION, "1m",
              "how long an archive file stays open"),
      BETWEEN(10, HOUR_MS)},

@@ -1,7 +1,9 @@
-/* actstore_follow, actstore_export, actstore_list_all and their batches. */
+/* actstore_follow, actstore_export, actstore_list_all, actstore_read_archive and their batches. */
 #include "api/operation.h"
 #include "api/query.h"
 #include "base/fork.h"
+#include "persist/plan.h"
+#include "persist/sinks/archive/reader.h"
 #include "stream/follow.h"
 
 #include <stdlib.h>
@@ -35,7 +37,7 @@ void actstore_stream_free(actstore_stream *stream)
     }
 }
 
-/* Each gives a new stream its source. `text` is a token or a namespace. */
+/* Each gives a new stream its source. `text` is a token, a namespace or a location. */
 typedef actstore_error *stream_starter(actstore_stream *stream, const actstore_query *query,
                                        const char *text);
 
@@ -79,6 +81,17 @@ static actstore_error *start_listing(actstore_stream *stream, const actstore_que
     stream->progress = query->progress;
     stream->progress_user = query->progress_user;
     return exporter_new(&matches, false, &stream->source);
+}
+
+static actstore_error *start_reading_archive(actstore_stream *stream, const actstore_query *query,
+                                             const char *location)
+{
+    struct query matches = resolve(stream, query);
+    struct storage_options options = {.runtime = &stream->store->runtime,
+                                      .use = STORAGE_READ,
+                                      .threaded = stream->store->threaded};
+    stream->form = FORM_STORED;
+    return archive_reader_new(location, options, &matches, &stream->source);
 }
 
 /* Takes over `failure`, which is NULL unless the arguments were bad. `start` is NULL without a
@@ -129,6 +142,15 @@ actstore_status actstore_list_all(actstore_store *store, const actstore_query *q
 {
     return open_stream(store, query ? start_listing : NULL, query, NULL,
                        query ? query_check_order(query) : NULL, out, error);
+}
+
+actstore_status actstore_read_archive(actstore_store *store, const char *archive,
+                                      const actstore_query *query, actstore_stream **out,
+                                      actstore_error **error)
+{
+    actstore_error *failure =
+        archive && query ? plan_archive_location(&archive) : error_null_argument();
+    return open_stream(store, start_reading_archive, query, archive, failure, out, error);
 }
 
 static actstore_error *check_idle(const actstore_stream *stream)

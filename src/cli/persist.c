@@ -75,7 +75,7 @@ const struct command persist_command = {
     .needs_named_store = true,
     .is_service = true,
     .options = {{"from", "SOURCE", "changes, or kafka://BROKERS/TOPIC"},
-                {"to", "SINK", "view, primary, both, or archive:DIR"},
+                {"to", "SINK", "view, primary, both, archive:DIR or archive:https://..."},
                 {"until-idle", NULL,
                  "finish once the source has nothing more; fail if it lost any"},
                 {METRICS_OPTION}},

@@ -15,7 +15,7 @@ struct transport;
 struct runtime {
     struct loop *loop;
     const struct settings *settings;
-    struct transport *transport; /* NULL on SQLite */
+    struct transport *transport; /* on SQLite, NULL until an archive needs one */
     /* Epoch milliseconds on this machine, which may disagree with the service. */
     int64_t (*wall_ms)(const struct runtime *runtime);
     _Atomic int64_t stopped_clock_ms; /* overrides wall_ms unless SETTING_UNSET */

@@ -94,6 +94,7 @@ struct settings {
     int64_t persist_max_ru; /* a second; 0 for no limit */
     int64_t persist_interval_ms;
     int64_t archive_roll_ms;
+    char *archive_sas; /* secret */
     char *rejects_dir;
     struct buffer kafka; /* secret; each "kafka.KEY" as KEY, NUL, value, NUL, in the order set */
 

@@ -69,8 +69,9 @@ static actstore_error *parse_sink(const char *text, struct plan *plan, struct bu
     }
     if (!plan->sink) {
         append_sinks(true, choices);
-        return error_new(ACTSTORE_INVALID, "the sink must be %s, not '%s'", buffer_text(choices),
-                         text);
+        /* A URL's query may be a secret. */
+        return error_new(ACTSTORE_INVALID, "the sink must be %s, not '%.*s'", buffer_text(choices),
+                         (int)strcspn(text, "?"), text);
     }
     if (plan->source->reads_primary && plan->sink->writes_primary) {
         append_sinks(false, choices);

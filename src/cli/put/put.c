@@ -1,5 +1,6 @@
 /* actstore put: from files and folders to records. */
 #include "cli/cli.h"
+#include "cli/put/archive.h"
 #include "cli/put/input.h"
 #include "cli/put/writer.h"
 
@@ -123,7 +124,38 @@ static void put_path(struct writer *writer, char *path)
     }
 }
 
-static int put_operands(const struct invocation *invocation, struct writer *writer)
+static bool is_selective(const struct invocation *invocation)
+{
+    return cli_option(invocation, "namespace") || cli_has_filter(invocation);
+}
+
+/* Makes a stream for each operand that is an archive, so that a mistake stops all of them. */
+static int open_archives(const struct invocation *invocation, actstore_store *store,
+                         actstore_stream **streams)
+{
+    char *ns = (char *)cli_option(invocation, "namespace");
+    struct invocation of_namespace = *invocation;
+    of_namespace.operands = &ns;
+    of_namespace.operand_count = ns != NULL;
+    actstore_query *query = NULL;
+    int status = cli_query(&of_namespace, &query);
+    for (int i = 0; i < invocation->operand_count && status == EXIT_SUCCESS; i++) {
+        const char *operand = invocation->operands[i];
+        bool is_named =
+            strstr(operand, "://") ||
+            (strncmp(operand, "archive:", strlen("archive:")) == 0 && access(operand, F_OK) != 0);
+        if (is_named || is_selective(invocation)) {
+            actstore_error *error = NULL;
+            actstore_read_archive(store, operand, query, &streams[i], &error);
+            status = cli_report_arguments(error);
+        }
+    }
+    actstore_query_free(query);
+    return status;
+}
+
+static int put_operands(const struct invocation *invocation, actstore_store *store,
+                        actstore_stream **streams, struct writer *writer)
 {
     if (invocation->operand_count == 0) {
         if (isatty(STDIN_FILENO)) {
@@ -132,7 +164,11 @@ static int put_operands(const struct invocation *invocation, struct writer *writ
         put_path(writer, "-");
     }
     for (int i = 0; i < invocation->operand_count && !writer_has_stopped(writer); i++) {
-        put_path(writer, invocation->operands[i]);
+        if (streams[i]) {
+            put_archive(writer, store, streams[i], invocation->operands[i]);
+        } else {
+            put_path(writer, invocation->operands[i]);
+        }
     }
     return writer_finish(writer);
 }
@@ -143,14 +179,26 @@ static int run_put(const struct invocation *invocation)
                      (cli_option(invocation, "extra-logging") ? ACTSTORE_PUT_EXTRA_LOGGING : 0U);
     int64_t retry_seconds = DEFAULT_RETRY_SECONDS;
     actstore_store *store = NULL;
+    if (is_selective(invocation) && invocation->operand_count == 0) {
+        return cli_usage("--namespace, --since and --upto choose from an archive; name one");
+    }
     int status = cli_number(invocation, "retry", INT32_MAX, &retry_seconds);
     status = status ? status : cli_open(invocation, &store);
     if (status != EXIT_SUCCESS) {
         return status;
     }
     cli_catch_signals();
-    struct writer *writer = writer_new(store, flags, retry_seconds * 1000);
-    status = writer ? put_operands(invocation, writer) : cli_fail("out of memory");
+    actstore_stream **streams = calloc((size_t)invocation->operand_count + 1, sizeof *streams);
+    status = streams ? open_archives(invocation, store, streams) : cli_fail("out of memory");
+    if (streams && status == EXIT_SUCCESS) {
+        struct writer *writer = writer_new(store, flags, retry_seconds * 1000);
+        status =
+            writer ? put_operands(invocation, store, streams, writer) : cli_fail("out of memory");
+    }
+    for (int i = 0; streams && i < invocation->operand_count; i++) {
+        actstore_stream_free(streams[i]);
+    }
+    free(streams);
     actstore_close(store);
     return status;
 }
@@ -158,13 +206,18 @@ static int run_put(const struct invocation *invocation)
 const struct command put_command = {
     .name = "put",
     .synopsis = "[OPTION]... [FILE]...",
-    .summary = "Store the records in files, folders or standard input",
+    .summary = "Store the records in files, folders, an archive or standard input",
     .details = "Reads JSON Lines, arrays, the output of wsk and database dumps, gzipped or not.\n"
                "Without FILE, or for -, it reads standard input. A bad record is reported, the\n"
-               "others are stored, and the exit status is 1. Putting a record again is harmless.",
+               "others are stored, and the exit status is 1. Putting a record again is harmless.\n"
+               "FILE may be the URL of an archive. With --namespace, --since or --upto, each\n"
+               "FILE must be an archive, by its folder or URL.\n" TIME_HELP,
     .max_operands = INT_MAX,
     .options = {{"blocking", NULL, "the calls were blocking, so level.blocking applies"},
                 {"extra-logging", NULL, "store each record, whatever the store level"},
-                {"retry", "SECONDS", "how long to repeat a write that fails; 60 by default"}},
+                {"retry", "SECONDS", "how long to repeat a write that fails; 60 by default"},
+                {"namespace", "NS", "only this namespace's records"},
+                {SINCE_OPTION},
+                {UPTO_OPTION}},
     .run = run_put,
 };

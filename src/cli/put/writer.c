@@ -189,7 +189,9 @@ static void retire_oldest(struct writer *writer)
     } else {
         writer->tally.skipped++;
     }
-    if (slot->outcome.error) {
+    if (slot->outcome.error && slot->origin.line == 0) {
+        cli_fail("%s: %s", slot->origin.file, actstore_error_message(slot->outcome.error));
+    } else if (slot->outcome.error) {
         cli_fail("%s:%" PRIu64 ":%" PRIu64 ": %s", slot->origin.file, slot->origin.line,
                  slot->origin.column, actstore_error_message(slot->outcome.error));
     }
@@ -276,6 +278,17 @@ bool writer_await_input(struct writer *writer, int descriptor)
     }
 }
 
+bool writer_await_outcome(struct writer *writer, const struct outcome *outcome)
+{
+    for (;;) {
+        int64_t until_tick = advance(writer);
+        if (writer_has_stopped(writer) || outcome->ready) {
+            return !writer_has_stopped(writer);
+        }
+        cli_sleep_until(until_tick);
+    }
+}
+
 /* The turn that comes after every held record with this fingerprint. */
 static uint64_t turn_of(const struct writer *writer, uint64_t fingerprint)
 {
@@ -336,7 +349,7 @@ void writer_skip(struct writer *writer, uint64_t count)
 void writer_refuse_file(struct writer *writer, const char *file, const char *why)
 {
     drain(writer);
-    cli_fail("%s: %s", file, why);
+    cli_fail("%s%s%s", file ? file : "", file ? ": " : "", why);
     writer->tally.failed++;
 }
 

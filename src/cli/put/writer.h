@@ -7,7 +7,7 @@
 /* Where in the input a record begins. */
 struct origin {
     const char *file;
-    uint64_t line;
+    uint64_t line; /* 0 if it is not known */
     uint64_t column;
 };
 
@@ -23,7 +23,10 @@ void writer_refuse(struct writer *writer, struct origin origin, actstore_error *
 void writer_skip(struct writer *writer, uint64_t count);
 /* Keeps the puts going until `descriptor` can be read. False if the writer stopped first. */
 bool writer_await_input(struct writer *writer, int descriptor);
-/* Counts a file that cannot be read, or read further, as one failure, in its turn. */
+/* The same until an operation has called back. */
+bool writer_await_outcome(struct writer *writer, const struct outcome *outcome);
+/* Counts a file that cannot be read, or read further, as one failure, in its turn. `file` is NULL
+ * if `why` names it. */
 void writer_refuse_file(struct writer *writer, const char *file, const char *why);
 /* Whether a signal, or a failure that no record can get past, has ended the work. */
 bool writer_has_stopped(const struct writer *writer);

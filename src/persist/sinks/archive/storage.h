@@ -42,7 +42,7 @@ struct storage_ops {
     /* `name` is a folder, "" or with a last '/'. Gives as `content` the names directly in it, in no
      * order, each followed by a NUL. A folder's name ends with '/'. A missing folder is empty. */
     void (*list)(struct storage *storage, struct storage_file *folder);
-    /* Only when no call is in flight. */
+    /* Only when no call is in flight. It only frees memory, so any thread may do it. */
     void (*close)(struct storage *storage);
 };
 
@@ -62,6 +62,8 @@ struct storage_options {
 actstore_error *storage_new(const char *location, struct storage_options options,
                             struct storage **out);
 
-/* For storage_new: a folder on this machine. */
+/* For storage_new: a container of Azure Blob storage, or a folder on this machine. */
+actstore_error *blob_storage_new(const char *url, struct storage_options options,
+                                 struct storage **out);
 actstore_error *folder_storage_new(const char *path, struct storage_options options,
                                    struct storage **out);
