@@ -11,8 +11,8 @@ from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parents[2]
 NEEDS = ("actstore needs CMake, a C compiler, pkg-config and the headers of libcurl, OpenSSL, "
-         "SQLite and zlib. On Debian: apt-get install gcc libc6-dev make cmake pkg-config "
-         "libcurl4-openssl-dev libssl-dev libsqlite3-dev zlib1g-dev")
+         "SQLite, Expat and zlib. On Debian: apt-get install gcc libc6-dev make cmake pkg-config "
+         "libcurl4-openssl-dev libssl-dev libsqlite3-dev libexpat1-dev zlib1g-dev")
 
 
 def version() -> str:

@@ -223,7 +223,7 @@ static actstore_error *open_handle(const actstore_config *config,
     store->threaded = !world;
     store->generation = fork_generation();
     pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->room, NULL);
+    thread_cond_init(&store->room);
     pthread_cond_init(&store->notices.answered, NULL);
     TAILQ_INIT(&store->inbox);
     TAILQ_INIT(&store->started);

@@ -88,7 +88,7 @@ static actstore_error *wait_for_room(actstore_store *store, const struct operati
         }
         deadline = deadline.tv_sec ? deadline : time_after(store->config->settings.timeout_ms);
         store->blocked_callers++;
-        may_block = !pthread_cond_clockwait(&store->room, &store->lock, CLOCK_MONOTONIC, &deadline);
+        may_block = !pthread_cond_timedwait(&store->room, &store->lock, &deadline);
         store->blocked_callers--;
         if (store->closing) {
             pthread_cond_broadcast(&store->room);

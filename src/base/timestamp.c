@@ -67,6 +67,29 @@ bool parse_duration(struct span text, int64_t *duration_ms)
     return true;
 }
 
+/* "Z", or a sign and "05", "0530" or "05:30". Not every strptime has %z. */
+static bool parse_zone(struct span text, int64_t *offset_ms)
+{
+    struct span sign = cut_run(&text, false);
+    while (sign.length > 0 && sign.data[0] == ' ') {
+        sign = (struct span){sign.data + 1, sign.length - 1};
+    }
+    *offset_ms = 0;
+    if (span_is(sign, "Z")) {
+        return text.length == 0;
+    }
+    int64_t hours = 0;
+    int64_t minutes = 0;
+    bool has_minutes = text.length == 4 || (text.length == 5 && text.data[2] == ':');
+    if ((!span_is(sign, "+") && !span_is(sign, "-")) || (!has_minutes && text.length != 2) ||
+        !parse_count((struct span){text.data, 2}, &hours) ||
+        (has_minutes && !parse_count((struct span){text.data + text.length - 2, 2}, &minutes))) {
+        return false;
+    }
+    *offset_ms = (hours * HOUR_MS + minutes * MINUTE_MS) * (sign.data[0] == '-' ? -1 : 1);
+    return minutes < 60;
+}
+
 bool parse_iso_time(struct span text, int64_t *epoch_ms)
 {
     char copy[64] = {0};
@@ -87,14 +110,14 @@ bool parse_iso_time(struct span text, int64_t *epoch_ms)
             fraction_ms += (*rest - '0') * scale;
         }
     }
-    struct tm zone = {0};
-    if (strptime(rest, "%z", &zone) != copy + text.length) {
+    int64_t offset_ms = 0;
+    if (!parse_zone((struct span){rest, text.length - (size_t)(rest - copy)}, &offset_ms)) {
         return false;
     }
     /* timegm turns 31 February into March, so a changed day reveals a date that does not exist. */
     int day = fields.tm_mday;
     bool held = forks_hold(true); /* the C library locks its time zone, even for UTC */
-    *epoch_ms = ((int64_t)timegm(&fields) - zone.tm_gmtoff) * SECOND_MS + fraction_ms;
+    *epoch_ms = (int64_t)timegm(&fields) * SECOND_MS + fraction_ms - offset_ms;
     forks_hold(held);
     return fields.tm_mday == day && *epoch_ms >= 0;
 }

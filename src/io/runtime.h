@@ -1,12 +1,12 @@
 /* What a handle's parts are handed: the loop, the wall clock, randomness, HTTP, the log. */
 #pragma once
 
+#include "base/list.h"
 #include "io/loop.h"
 #include "io/metrics.h"
 #include "io/settings.h"
 
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 struct call;
 struct transport;

@@ -3,9 +3,8 @@
  * system calls a request. */
 #pragma once
 
+#include "base/list.h"
 #include "io/loop.h"
-
-#include <sys/queue.h>
 
 #define SOCKET_BUCKETS 64
 

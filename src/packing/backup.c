@@ -116,9 +116,8 @@ actstore_error *backup_import(struct span json, struct record **out)
 
 static actstore_error *file_failure(int number)
 {
-    char cause[128];
     return error_new(ACTSTORE_TOO_LARGE, "its parts do not fit in a temporary file in TMPDIR: %s",
-                     strerror_r(number, cause, sizeof cause));
+                     strerror(number));
 }
 
 static actstore_error *open_file(struct backup *backup)

@@ -20,9 +20,8 @@
  * A read that moves to another lane has paid for its first try in vain. For one thread. */
 #pragma once
 
+#include "base/list.h"
 #include "base/table.h"
-
-#include <sys/queue.h>
 
 enum {
     BUDGET_LEAST_MB = 192

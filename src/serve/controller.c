@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/list.h"
 #include "serve/address.h"
 #include "serve/log_limit.h"
 #include "serve/parameters.h"
@@ -21,7 +22,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 enum {
@@ -38,13 +38,13 @@ struct caller {
     struct question *waiting; /* NULL once it has said */
     enum identity identity;
     int64_t until_tick;
-    STAILQ_ENTRY(caller) link;
+    TAILQ_ENTRY(caller) link;
     char ns[NAME_MAX_BYTES + 1];
 };
 
 /* Callers of one lifetime, and so in order of expiry. */
 struct expiry_queue {
-    STAILQ_HEAD(, caller) callers;
+    TAILQ_HEAD(, caller) callers;
     size_t count;
     int64_t lifetime_ms;
 };
@@ -75,9 +75,9 @@ static void forget(struct controller *controller, struct caller *caller)
 static void prune(struct controller *controller, struct expiry_queue *queue, int64_t now_tick)
 {
     struct caller *oldest = NULL;
-    while ((oldest = STAILQ_FIRST(&queue->callers)) &&
+    while ((oldest = TAILQ_FIRST(&queue->callers)) &&
            (oldest->until_tick <= now_tick || queue->count > MAX_REMEMBERED)) {
-        STAILQ_REMOVE_HEAD(&queue->callers, link);
+        TAILQ_REMOVE(&queue->callers, oldest, link);
         queue->count--;
         forget(controller, oldest);
     }
@@ -88,7 +88,7 @@ static void remember(struct controller *controller, struct caller *caller)
     struct expiry_queue *queue =
         caller->identity == IDENTITY_KNOWN ? &controller->accepted : &controller->refused;
     caller->until_tick = clock_tick() + queue->lifetime_ms;
-    STAILQ_INSERT_TAIL(&queue->callers, caller, link);
+    TAILQ_INSERT_TAIL(&queue->callers, caller, link);
     queue->count++;
 }
 
@@ -246,8 +246,8 @@ static struct controller *controller_new(struct event_base *base,
     *controller = (struct controller){.accepted.lifetime_ms = options->remember_s * 1000,
                                       .refused.lifetime_ms = REMEMBER_REFUSAL_MS,
                                       .log = {.log = options->log}};
-    STAILQ_INIT(&controller->accepted.callers);
-    STAILQ_INIT(&controller->refused.callers);
+    TAILQ_INIT(&controller->accepted.callers);
+    TAILQ_INIT(&controller->refused.callers);
     int length = (int)strlen(options->url);
     length -= options->url[length - 1] == '/';
     if (asprintf(&controller->url, "%.*s/api/v1/namespaces", length, options->url) < 0) {

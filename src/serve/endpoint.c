@@ -18,6 +18,7 @@
 #include "serve/endpoint.h"
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "serve/log_limit.h"
 
 #include <errno.h>
@@ -31,7 +32,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 enum {

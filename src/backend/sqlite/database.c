@@ -34,8 +34,10 @@ static actstore_error *create_private_file(struct database *database)
     bool missing = number == ENOENT;
     bool must_exist = database->runtime->settings->sqlite_must_exist;
     if (missing && !must_exist) {
-        int fd = (int)TEMP_FAILURE_RETRY(
-            open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+        int fd;
+        do {
+            fd = open(database->path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        } while (fd < 0 && errno == EINTR);
         number = fd >= 0 && close(fd) == 0 ? 0 : errno;
     } else if (number == 0 && !S_ISREG(file.st_mode)) {
         number = S_ISDIR(file.st_mode) ? EISDIR : ENOENT;

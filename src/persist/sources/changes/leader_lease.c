@@ -1,15 +1,16 @@
 #include "persist/sources/changes/leader_lease.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define HOST_NAME_SIZE 65 /* Linux allows 64 bytes, whatever the C library says */
 
 void leader_lease_init(struct leader_lease *lease, struct runtime *runtime, bool is_real)
 {
     *lease = (struct leader_lease){.runtime = runtime, .seen_beat = -1};
     snprintf(lease->name, sizeof lease->name, "%016" PRIx64, runtime_random(runtime));
-    char host[HOST_NAME_MAX + 1] = "";
+    char host[HOST_NAME_SIZE] = "";
     if (is_real && gethostname(host, sizeof host) == 0) {
         snprintf(lease->process, sizeof lease->process, "%s:%ld", host, (long)getpid());
         message_sanitize(lease->process);
