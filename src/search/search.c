@@ -151,7 +151,11 @@ static actstore_error *scan_pages(struct coroutine *co, actstore_error *error)
                 error = examine(search, &scan->page.items[scan->next]);
                 continue;
             }
+            if (searcher->ready_tick > runtime_tick(runtime)) {
+                CO_TRY(co, co_sleep(co, searcher->ready_tick - runtime_tick(runtime)));
+            }
             CO_TRY(co, unpack_row(self, &scan->page.items[scan->next]));
+            pay_for_page(searcher, &self->page_job, false);
             error = self->shortened.count ? examine(search, self->shortened.items) : NULL;
             rows_free(&self->shortened);
         }

@@ -174,16 +174,23 @@ static void search_for_later_parent(struct finding *self)
     search_between(self, start_ms + CLOSE_MS + 1, 0, start_ms + margin_ms(self));
 }
 
+/* A member that is not stored began after its parent did, and a step ended before its sequence. */
 static void search_for_children(struct finding *self)
 {
     const struct member *member = self->member;
-    bool is_stored = member_is_stored(member);
-    int64_t before_ms = is_stored || member->parent ? margin_ms(self) : UNKNOWN_EXTENT_MS;
-    int64_t after_ms = is_stored ? margin_ms(self) : UNKNOWN_EXTENT_MS;
+    const struct member *parent = member->parent;
+    int64_t since_ms = member->start_ms - UNKNOWN_EXTENT_MS;
+    int64_t upto_ms = member->start_ms + UNKNOWN_EXTENT_MS;
+    if (member_is_stored(member)) {
+        since_ms = member->start_ms - margin_ms(self);
+        upto_ms = max_i64(member->start_ms, member->end_ms) + margin_ms(self);
+    } else if (parent && member_is_stored(parent)) {
+        since_ms = parent->start_ms - margin_ms(self);
+        upto_ms = parent->is_sequence ? parent->end_ms + margin_ms(self) : upto_ms;
+    }
     set_filter(self, member->id, "");
     if (knows_time(self)) {
-        search_between(self, member->start_ms - before_ms, 0,
-                       max_i64(member->start_ms, member->end_ms) + after_ms);
+        search_between(self, since_ms, 0, upto_ms);
     } else {
         search_between(self, 0, FOREVER_MS, FOREVER_MS);
     }
@@ -230,7 +237,7 @@ static actstore_error *render(struct finding *self)
 {
     struct tree_request *request = self->request;
     const struct member *root = self->family.root;
-    if (!root || (!member_is_stored(root) && !root->first_child)) {
+    if (!root || (!member_is_stored(root) && !root->first_child && !request->unfinished)) {
         return error_new(ACTSTORE_NOT_FOUND, "there is no activation %s in namespace '%s'",
                          request->id, request->ns);
     }

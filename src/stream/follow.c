@@ -109,6 +109,30 @@ static void follower_free(struct stream *stream)
     free(follower);
 }
 
+/* Without ids, the cursor would repeat all that has been delivered of a slice. This one is the
+ * cursor after the slice, moved back just far enough to take in the rows that are pending. */
+static struct follow_cursor cursor_in_slice(const struct follower *follower)
+{
+    const struct follow_cursor *before = &follower->cursor;
+    const struct rows *pending = &follower->pending;
+    struct follow_cursor cursor = follower->next;
+    cursor.window = (struct window){0};
+    if (before->history_from_ms != FOREVER_MS) {
+        int64_t start_ms = pending->items[pending->count - 1].key.start_ms;
+        cursor.history_from_ms = min_i64(cursor.history_from_ms, start_ms);
+        cursor.history_before = FOREVER_MS;
+        return start_ms >= before->history_from_ms ? cursor : *before;
+    }
+    int64_t from = FOREVER_MS;
+    for (size_t i = 0; i < pending->count; i++) {
+        from = min_i64(from, follower_arrival(&pending->items[i]));
+    }
+    from = max_i64(from - (pending->items[0].sequence ? 0 : DATING_SLACK_MS), 1);
+    cursor.done_before = max_i64(before->done_before, min_i64(cursor.done_before, from));
+    cursor.view_from_ms = max_i64(before->view_from_ms, min_i64(cursor.view_from_ms, from));
+    return cursor;
+}
+
 /* The ids and the walk's position only prevent repeats, so a token is safe without them. */
 void follower_token(const struct follower *follower, bool is_short, struct buffer *token)
 {
@@ -122,6 +146,8 @@ void follower_token(const struct follower *follower, bool is_short, struct buffe
         follow_cursor_encode(&cursor, &follower->seen, filter, token);
     }
     if (!may_fit || (is_short && token->length > SHORT_TOKEN_BYTES)) {
+        cursor = follower->pending.count > 0 ? cursor_in_slice(follower) : cursor;
+        cursor.window.walk = (struct buffer){0};
         buffer_clear(token);
         follow_cursor_encode(&cursor, &(struct seen){0}, filter, token);
     }

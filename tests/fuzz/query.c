@@ -16,9 +16,11 @@ static void check_cursor(actstore_query *query)
 {
     struct sort_key before = query->after;
     char cursor[CURSOR_SIZE];
-    cursor_format(&before, cursor);
+    int64_t skip = query->skip_after;
+    cursor_format(&before, (size_t)skip, cursor);
     require(actstore_query_set(query, "cursor", cursor, NULL) == ACTSTORE_OK);
     require(query->after.start_ms == before.start_ms && strcmp(query->after.id, before.id) == 0);
+    require(query->skip_after == skip);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -37,6 +37,20 @@ static void each_shape_is_found_from_each_member(void **state)
          3,
          {{.number = 1, .duration_ms = NO_END, .logs = "[" RULE(2) "]"},
           {.number = 3, .cause = 2, .start_ms = 20 * MINUTE_MS}}},
+        {"1(2?(3 4))",
+         4,
+         {{.number = 1, .duration_ms = NO_END, .logs = "[" RULE(2) "]"},
+          {.number = 3, .cause = 2, .start_ms = 9},
+          {.number = 4, .cause = 2, .start_ms = 20 * MINUTE_MS}}},
+        /* And as a step. */
+        {"1(2?(3 4))",
+         4,
+         {{.number = 1,
+           .duration_ms = 30 * MINUTE_MS,
+           .annotation = SEQUENCE,
+           .logs = "[" STEP(2) "]"},
+          {.number = 3, .cause = 2, .start_ms = 9},
+          {.number = 4, .cause = 2, .start_ms = 20 * MINUTE_MS}}},
         /* Two rules, of which one waited in the queue. */
         {"1(3 2)",
          3,
@@ -152,6 +166,7 @@ static void a_tree_that_is_cut_short_says_so(void **state)
             {.number = 1}, {.number = 2, .cause = 1}, {.number = 3, .cause = 1}, {0}},
         "scan.max=1");
     assert_int_equal(ask_tree(store, "guest", 2).more, ACTSTORE_MORE_UNFINISHED);
+    assert_int_equal(ask_tree(store, "guest", 9).more, ACTSTORE_MORE_UNFINISHED);
     actstore_close(store);
 }
 

@@ -8,6 +8,9 @@ enum {
     MOST_RECORDS = 600
 };
 
+static const char *const kinds_of_store[] = {DIRECT, "writers=any",
+                                             "view.connection=:memory:", "connection=:memory:"};
+
 struct reader {
     actstore_stream *stream;
     int times[MOST_RECORDS]; /* that it has been given each record */
@@ -49,6 +52,51 @@ static void a_short_token_is_exact_while_the_ids_fit(void **state)
         actstore_stream_free(resumed);
     }
     actstore_stream_free(stream);
+}
+
+/* A client takes 60 records at a time from a backlog, and resumes from its short token. */
+static void take_backlog_in_parts(struct world *world, actstore_store *store, const char *terms,
+                                  uint64_t seed)
+{
+    struct reader reader = {follow(store, terms, NULL), {0}};
+    if (!strstr(terms, "since")) {
+        read_round(&reader);
+    }
+    for (uint64_t number = 0; number < MOST_RECORDS; number++) {
+        world_put(world, store, number, (int64_t)random_below(&seed, 3000));
+        world_run(world, SECOND_MS);
+    }
+    world_run(world, 20 * SECOND_MS);
+    int connections = 0;
+    for (bool more = true; more; connections++) {
+        assert_true(connections < 30);
+        for (int taken = 0; taken < 60 && more;) {
+            struct answer batch = ask_stream(reader.stream);
+            reader.times[strtoul(batch.numbers, NULL, 10)] += (int)batch.count;
+            taken += (int)batch.count;
+            more = batch.more != ACTSTORE_MORE_NO;
+        }
+        const char *token = NULL;
+        assert_int_equal(actstore_stream_short_token(reader.stream, &token, NULL), ACTSTORE_OK);
+        actstore_stream *resumed = follow(store, "limit=1", token);
+        actstore_stream_free(reader.stream);
+        reader.stream = resumed;
+    }
+    for (uint64_t number = 0; number < MOST_RECORDS; number++) {
+        assert_in_range(reader.times[number], 1, 3);
+    }
+    actstore_stream_free(reader.stream);
+}
+
+static void a_short_token_moves_on_within_a_backlog(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 2 * COUNT_OF(kinds_of_store); i++) {
+        struct world *world = world_new(i + 1, 2);
+        take_backlog_in_parts(world, world_init(world, kinds_of_store[i / 2]),
+                              i % 2 ? "limit=1" : "limit=1 since=0", i);
+        world_free(world);
+    }
 }
 
 /* Two followers read at random times. Whenever one can replace the other, the other's reader goes
@@ -94,11 +142,9 @@ static void run_replacements(struct world *world, actstore_store *store, uint64_
 static void a_replacement_loses_and_repeats_nothing(void **state)
 {
     (void)state;
-    static const char *const settings[] = {DIRECT, "writers=any",
-                                           "view.connection=:memory:", "connection=:memory:"};
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+    for (size_t i = 0; i < COUNT_OF(kinds_of_store); i++) {
         struct world *world = world_new(i + 1, 2);
-        run_replacements(world, world_init(world, settings[i]), i + 1);
+        run_replacements(world, world_init(world, kinds_of_store[i]), i + 1);
         world_free(world);
     }
 }
@@ -107,6 +153,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         world_test(a_short_token_is_exact_while_the_ids_fit),
+        cmocka_unit_test(a_short_token_moves_on_within_a_backlog),
         cmocka_unit_test(a_replacement_loses_and_repeats_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
