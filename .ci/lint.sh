@@ -25,9 +25,7 @@ lint '^(bindings|examples|tools)/.*\.py$' /usr/bin/python3 -m mypy --strict --ca
 MYPYPATH=bindings/python:tests/integration/cli:tests/peers/openwhisk lint '^bench/.*\.py$' \
     /usr/bin/python3 -m mypy --check-untyped-defs --follow-imports=silent --cache-dir="$scratch"
 lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
-lint '^(bindings|examples|tools)/.*\.mjs$' tsc --noEmit --allowJs --checkJs --strict \
-    --skipLibCheck --lib es2022 --target es2022 --module nodenext \
-    --typeRoots .ci/node_modules/@types --types node
+lint '^\.ci/tsconfig\.json$' tsc --project
 # tests/peers.sh compiles and lints what needs Microsoft's Java and Rust SDKs.
 lint '\.rs$' rustfmt --check --edition 2021
 lint '^(bindings|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \

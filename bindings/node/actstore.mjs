@@ -1,227 +1,244 @@
-// actstore for Node.js, through koffi. Nothing here blocks the event loop, and an operation in
-// flight holds no thread of Node's pool.
-import { promisify } from 'node:util';
-import koffi from 'koffi';
+// actstore for Node.js. Nothing here blocks the event loop, and an operation in flight holds no
+// thread of Node's pool. types.d.ts describes what is exported.
+import { types } from 'node:util';
+import {
+  abortSignal, choice, flag, options, recordBytes, settingPairs, termPairs, text, whole, wrongType,
+} from './arguments.mjs';
+import { ActstoreError, UnfinishedError } from './errors.mjs';
+import { Handle } from './handle.mjs';
+import { c, call, obtain } from './native.mjs';
+import { Result } from './result.mjs';
+import { Stream } from './stream.mjs';
 
-/** @typedef {bigint | null} Pointer */
-/** @typedef {Record<string, string | number | bigint | boolean | undefined>} Terms */
+/** @import { Pointer } from './native.mjs' */
+/** @import * as Types from './types.js' */
 
-const library = koffi.load('libactstore.so.0');
-const Callback = koffi.proto('void', ['int32_t', 'void *', 'void *', 'uintptr_t']);
-const OUT = koffi.out('void **');
-const ASYNC = [koffi.pointer(Callback), 'uintptr_t', 'void *', OUT];
+export { ActstoreError, Result, UnfinishedError };
 
-/** @type {(name: string, result: string, ...types: Parameters<typeof koffi.type>[0][]) => any} */
-const declare = (name, result, ...types) => library.func(`actstore_${name}`, result, types);
-const c = {
-  statusName: declare('status_name', 'str', 'int32_t'),
-  errorMessage: declare('error_message', 'str', 'void *'),
-  errorRetriable: declare('error_retriable', 'int', 'void *'),
-  errorFree: declare('error_free', 'void', 'void *'),
-  configNew: declare('config_new', 'int32_t', OUT, OUT),
-  configSet: declare('config_set', 'int32_t', 'void *', 'str', 'str', OUT),
-  configFree: declare('config_free', 'void', 'void *'),
-  queryNew: declare('query_new', 'int32_t', 'str', OUT, OUT),
-  querySet: declare('query_set', 'int32_t', 'void *', 'str', 'str', OUT),
-  queryFree: declare('query_free', 'void', 'void *'),
-  resultJson: declare('result_json', 'str', 'void *', 'void *'),
-  resultCount: declare('result_count', 'uint64_t', 'void *'),
-  resultFree: declare('result_free', 'void', 'void *'),
-  put: declare('put_async', 'int32_t', 'void *', 'void *', 'size_t', 'uint32_t', ...ASYNC),
-  get: declare('get_async', 'int32_t', 'void *', 'str', 'str', 'int32_t', ...ASYNC),
-  delete: declare('delete_async', 'int32_t', 'void *', 'str', 'str', ...ASYNC),
-  list: declare('list_async', 'int32_t', 'void *', 'void *', ...ASYNC),
-  count: declare('count_async', 'int32_t', 'void *', 'void *', ...ASYNC),
-  // These two wait, so they run on a worker. Close waits for callbacks that need the event loop.
-  open: promisify(declare('open', 'int32_t', 'void *', OUT, OUT).async),
-  close: promisify(declare('close', 'int32_t', 'void *').async),
-};
+// Each in the order of its constants in actstore.h.
+const PUT_FLAGS = /** @type {const} */ (['blocking', 'extraLogging', 'optedOut']);
+const PARTS = ['record', 'result', 'logs', 'stored'];
+const METRICS_FORMATS = ['json', 'prometheus'];
 
-export class ActstoreError extends Error {
-  /**
-   * @param {string} status a stable name such as "not_found"
-   * @param {string} message
-   */
-  constructor(status, message, retriable = false) {
-    super(message);
-    this.name = 'ActstoreError';
-    this.status = status;
-    this.retriable = retriable;
-  }
-}
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export class Result {
-  /**
-   * @param {string} text the answer as JSON, with every number as it was stored
-   * @param {number} count records listed, counted, fetched, stored or deleted
-   */
-  constructor(text, count) {
-    this.text = text;
-    this.count = count;
-  }
+/** @type {FinalizationRegistry<Handle>} */
+const dropped = new FinalizationRegistry((handle) => {
+  process.emitWarning(`a store was dropped without being closed: ${handle.location}`,
+    { type: 'ActstoreWarning', code: 'ACTSTORE_UNCLOSED' });
+  handle.close();
+});
 
-  /** JSON.parse rounds integers past 2^53; where they matter, parse `text` another way. */
-  json() {
-    return JSON.parse(this.text);
-  }
-}
-
-/** @type {(status: number, error: Pointer) => ActstoreError} */
-function takeError(status, error) {
-  const retriable = c.errorRetriable(error) !== 0;
-  const taken = new ActstoreError(c.statusName(status), c.errorMessage(error), retriable);
-  c.errorFree(error);
-  return taken;
-}
-
-/** @type {(result: Pointer) => Result} */
-function takeResult(result) {
-  const taken = new Result(c.resultJson(result, null), Number(c.resultCount(result)));
-  c.resultFree(result);
-  return taken;
-}
-
-/** @type {(func: Function, ...args: unknown[]) => void} */
-function call(func, ...args) {
-  const error = [null];
-  const status = func(...args, error);
-  if (status !== 0) {
-    throw takeError(status, error[0]);
-  }
-}
-
-/** Refuses what would reach C changed: cut at a NUL, or with U+FFFD for half a surrogate pair.
- * @type {(value: unknown) => string} */
-function text(value) {
-  const string = String(value);
-  if (string.includes('\0') || /\p{Surrogate}/u.test(string)) {
-    throw new ActstoreError('invalid', 'text holds a NUL character or a lone surrogate');
-  }
-  return string;
-}
-
-/** @type {(set: Function, object: Pointer, terms: Terms) => void} */
-function setAll(set, object, terms) {
-  for (const [key, value] of Object.entries(terms)) {
-    if (value !== undefined) {
-      call(set, object, text(key), text(value));
-    }
-  }
-}
-
-/** @type {Map<number, {resolve: (result: Result) => void, reject: (error: Error) => void}>} */
-const pending = new Map();
-let lastId = 0;
-
-// Node cannot see the library's thread, and would exit with operations in flight.
-const keepAlive = setInterval(() => {}, 2 ** 30).unref();
-
-/** @type {(status: number, result: Pointer, error: Pointer, id: number) => void} */
-function settle(status, result, error, id) {
-  const promise = pending.get(id);
-  pending.delete(id);
-  if (pending.size === 0) {
-    keepAlive.unref();
-  }
-  if (status === 0) {
-    promise?.resolve(takeResult(result));
-  } else {
-    promise?.reject(takeError(status, error));
-  }
-}
-
-// The library's I/O thread waits while this runs, so the work and the user's code come after it.
-const callback = koffi.register(
-  (/** @type {Parameters<typeof settle>} */ ...args) => void setImmediate(settle, ...args),
-  koffi.pointer(Callback),
-);
-
-export class Store {
-  /** @type {Pointer} */
-  #handle = null;
-  /** @type {Promise<unknown> | undefined} */
-  #closing;
-
-  /**
-   * @param {string} connection a SQLite path, ":memory:", or a Cosmos DB connection string
-   * @param {Terms} settings
-   */
-  static async open(connection, settings = {}) {
-    const [config, handle, error] = [[null], [null], [null]];
-    call(c.configNew, config);
+/**
+ * Checks and copies a query now. What it gives makes the native query for the length of one call,
+ * so that an operation which waits for room holds nothing native.
+ * @type {(namespace: string, terms: object) => <T>(use: (query: Pointer) => T) => T}
+ */
+function prepare(namespace, terms) {
+  text('namespace', namespace);
+  const pairs = termPairs(terms);
+  return (use) => {
+    const query = obtain(c.queryNew, namespace);
     try {
-      setAll(c.configSet, config[0], { ...settings, connection });
-      const status = await c.open(config[0], handle, error);
-      if (status !== 0) {
-        throw takeError(status, error[0]);
+      for (const [key, value] of pairs) {
+        call(c.querySet, query, key, value);
       }
+      return use(query);
     } finally {
-      c.configFree(config[0]);
+      c.queryFree(query);
     }
-    const store = new Store();
-    store.#handle = handle[0];
-    return store;
+  };
+}
+
+/** @type {(result: Result) => Result} */
+function finished(result) {
+  if (result.more === 'unfinished') {
+    throw new UnfinishedError(result);
+  }
+  return result;
+}
+
+/** @implements {Types.Store} */
+export class Store {
+  #handle;
+
+  /** @param {Handle} handle */
+  constructor(handle) {
+    if (!(handle instanceof Handle)) {
+      throw new TypeError('use Store.open() to make a Store');
+    }
+    this.#handle = handle;
+    dropped.register(this, handle, this);
   }
 
   /**
-   * Stores a record durably. Resolves to false if the store level left it out.
-   * @param {object | string} record as JSON text, it can hold integers past 2^53
+   * @param {string} connection
+   * @param {Types.Settings} settings
+   * @param {Types.Callbacks} callbacks
    */
-  async put(record) {
-    const bytes = Buffer.from(typeof record === 'string' ? text(record) : JSON.stringify(record));
-    return (await this.#submit(c.put, bytes, bytes.length, 0)).count > 0;
+  static async open(connection, settings = {}, callbacks = {}) {
+    const pairs = settingPairs(settings);
+    pairs.push(['connection', text('connection', connection)]);
+    const { log, token } = options('callbacks', callbacks, ['log', 'token']);
+    for (const [name, callback] of Object.entries({ log, token })) {
+      if (callback !== undefined && typeof callback !== 'function') {
+        throw wrongType(name, 'a function', callback);
+      }
+    }
+    const handle = new Handle({ log, token });
+    await handle.open(pairs);
+    return new Store(handle);
   }
 
-  /** @type {(namespace: string, id: string) => Promise<Result>} */
-  async get(namespace, id) {
-    return this.#submit(c.get, text(namespace), text(id), 0);
+  get location() {
+    return this.#handle.location;
   }
 
-  /** @type {(namespace: string, id: string) => Promise<void>} */
-  async delete(namespace, id) {
-    await this.#submit(c.delete, text(namespace), text(id));
+  /** @param {Types.Abortable} wishes */
+  async init(wishes = {}) {
+    const { signal } = options('options', wishes, ['signal']);
+    return this.#run(signal, c.init);
   }
 
-  /**
-   * Newest first. The terms are those of actstore_query_set, such as { since: '15m' }.
-   * @type {(namespace: string, terms?: Terms) => Promise<Result>}
-   */
-  async list(namespace, terms = {}) {
-    return this.#query(c.list, namespace, terms);
+  /** @type {(record: object | string, wishes?: Types.PutOptions) => Promise<any>} */
+  async put(record, wishes = {}) {
+    const { signal, details } = options('options', wishes, [...PUT_FLAGS, 'details', 'signal']);
+    const flags = PUT_FLAGS.reduce((sum, name, bit) => sum | +flag(name, wishes[name]) << bit, 0);
+    const detailed = flag('details', details);
+    const bytes = recordBytes(record);
+    const result = await this.#run(signal, c.put, bytes, bytes.length, flags);
+    return detailed ? result : result.count > 0;
   }
 
-  /** @type {(namespace: string, terms?: Terms) => Promise<number>} */
-  async count(namespace, terms = {}) {
-    return (await this.#query(c.count, namespace, terms)).count;
+  /** @type {(namespace: string, id: string, wishes?: Types.GetOptions) => Promise<Result>} */
+  async get(namespace, id, wishes = {}) {
+    const { signal, part = 'record', maxBytes = 0, wait = 0 } =
+      options('options', wishes, ['part', 'wait', 'maxBytes', 'signal']);
+    return this.#run(signal, c.get, text('namespace', namespace), text('id', id),
+      choice('part', part, PARTS), whole('maxBytes', maxBytes), whole('wait', wait));
   }
 
-  /** Refuses new operations and lets those in flight finish. Closing twice is harmless. */
+  /** @type {(namespace: string, id: string, wishes?: Types.Detailed) => Promise<any>} */
+  async delete(namespace, id, wishes = {}) {
+    const { signal, details } = options('options', wishes, ['details', 'signal']);
+    const detailed = flag('details', details);
+    const result = await this.#run(signal, c.delete, text('namespace', namespace), text('id', id));
+    return detailed ? result : undefined;
+  }
+
+  /** @type {(namespace: string, query?: Types.Query) => Promise<Result>} */
+  async list(namespace, query = {}) {
+    return finished(await this.#ask(c.list, namespace, query));
+  }
+
+  /** @type {(namespace: string, query?: Types.Query & Types.Detailed) => Promise<any>} */
+  async count(namespace, query = {}) {
+    const { details, ...rest } = options('the query', query);
+    const detailed = flag('details', details);
+    const result = finished(await this.#ask(c.count, namespace, rest));
+    return detailed ? result : result.count;
+  }
+
+  /** @type {(namespace: string, filter?: Types.Filter) => Promise<Result>} */
+  async stats(namespace, filter = {}) {
+    return finished(await this.#ask(c.stats, namespace, filter));
+  }
+
+  /** @type {(namespace: string, id: string, wishes?: Types.Bounded) => Promise<Result>} */
+  async tree(namespace, id, wishes = {}) {
+    options('options', wishes, ['maxBytes', 'signal']);
+    return finished(await this.#ask(c.tree, namespace, wishes, text('id', id)));
+  }
+
+  /** @type {(namespace: string, query?: Types.Query) => AsyncGenerator<Result, void>} */
+  async *pages(namespace, query = {}) {
+    const next = { ...options('the query', query) };
+    do {
+      const page = await this.#ask(c.list, namespace, next);
+      next.cursor = page.cursor;
+      next.skip = undefined; // the cursor carries what is left of it
+      yield page;
+    } while (next.cursor !== undefined);
+  }
+
+  /** @type {(namespace: string, query?: Types.Query) => Stream} */
+  listAll(namespace, query = {}) {
+    const { signal, ...terms } = options('the query', query);
+    const withQuery = prepare(namespace, terms);
+    return this.#stream(signal, (store) => withQuery((native) => obtain(c.listAll, store, native)));
+  }
+
+  /** @type {(namespace?: string | null, wishes?: Types.Abortable) => Stream} */
+  export(namespace = null, wishes = {}) {
+    const { signal } = options('options', wishes, ['signal']);
+    const name = namespace === null ? null : text('namespace', namespace);
+    return this.#stream(signal, (store) => obtain(c.export, store, name));
+  }
+
+  /** @type {(namespace: string, wishes?: Types.FollowOptions) => Stream} */
+  follow(namespace, wishes = {}) {
+    const { signal, token = null, interval = 1000, ...terms } = options('options', wishes);
+    const place = token === null ? null : text('token', token);
+    const withQuery = prepare(namespace, terms);
+    return this.#stream(signal,
+      (store) => withQuery((native) => obtain(c.follow, store, native, place)),
+      Math.min(whole('interval', interval), LONGEST_TIMER_MS));
+  }
+
+  /** @type {Types.Store['metrics']} */
+  async metrics(wishes = {}) {
+    const { signal, format = 'json' } = options('options', wishes, ['format', 'signal']);
+    const code = choice('format', format, METRICS_FORMATS);
+    return this.#handle.run((submit, store) => submit(c.metrics, store, code), abortSignal(signal),
+      false);
+  }
+
+  cancelAll() {
+    this.#handle.cancelAll();
+  }
+
+  /** @param {string} key */
+  setKey(key) {
+    call(c.setKey, this.#handle.store, text('key', key));
+  }
+
+  /** @param {Date | number} now */
+  setClock(now) {
+    call(c.setClock, this.#handle.store, whole('the time', types.isDate(now) ? +now : now));
+  }
+
   async close() {
-    this.#closing ??= c.close(this.#handle);
-    this.#handle = null;
-    await this.#closing;
+    dropped.unregister(this);
+    await this.#handle.close();
   }
 
-  /** @type {(func: Function, namespace: string, terms: Terms) => Promise<Result>} */
-  #query(func, namespace, terms) {
-    const query = [null];
-    call(c.queryNew, text(namespace), query);
-    try {
-      setAll(c.querySet, query[0], terms);
-      return this.#submit(func, query[0]);
-    } finally {
-      c.queryFree(query[0]);
-    }
+  async [Symbol.asyncDispose]() {
+    await this.close();
   }
 
-  /** @type {(func: Function, ...args: unknown[]) => Promise<Result>} */
-  #submit(func, ...args) {
-    if (this.#handle === null) {
-      throw new ActstoreError('closed', 'the store is closed');
-    }
-    const id = ++lastId;
-    call(func, this.#handle, ...args, callback, id, null);
-    keepAlive.ref();
-    return new Promise((resolve, reject) => pending.set(id, { resolve, reject }));
+  /** @type {(signal: unknown, func: Function, ...args: unknown[]) => Promise<Result>} */
+  #run(signal, func, ...args) {
+    return this.#handle.run((submit, store) => submit(func, store, ...args), abortSignal(signal));
+  }
+
+  /**
+   * @param {Function} func takes the store, a query, and then `args`
+   * @param {string} namespace
+   * @param {Types.Query} query
+   * @param {string[]} args
+   */
+  #ask(func, namespace, query, ...args) {
+    const { signal, ...terms } = options('the query', query);
+    const withQuery = prepare(namespace, terms);
+    return this.#handle.run(
+      (submit, store) => withQuery((native) => submit(func, store, native, ...args)),
+      abortSignal(signal));
+  }
+
+  /** @type {(signal: unknown, make: (store: Pointer) => Pointer, interval?: number) => Stream} */
+  #stream(signal, make, interval) {
+    const checked = abortSignal(signal);
+    const handle = this.#handle;
+    return new Stream({ store: this, handle }, make(handle.store), checked, interval);
   }
 }

@@ -1,6 +1,6 @@
-// Stores an activation, reads it back, and meets an error.
+// Stores an activation, reads it back in three ways, and meets an error.
 import { randomBytes } from 'node:crypto';
-import { ActstoreError, Store } from '../../bindings/node/actstore.mjs';
+import { ActstoreError, Store } from 'actstore';
 
 const activationId = randomBytes(16).toString('hex');
 const store = await Store.open(':memory:');
@@ -11,7 +11,14 @@ try {
     response: { statusCode: 0, result: { greeting: 'Hello' } }, logs: [], annotations: [],
   });
   console.log('result:', (await store.get('guest', activationId)).json().response.result);
-  console.log('listed:', (await store.list('guest', { since: '15m' })).json()[0].name);
+  for await (const summary of store.listAll('guest', { since: '15m' })) {
+    console.log('listed:', summary.name);
+  }
+  const signal = AbortSignal.timeout(10_000);
+  for await (const record of store.follow('guest', { since: '15m', signal })) {
+    console.log('followed:', record.activationId);
+    break;
+  }
   await store.delete('guest', activationId);
   console.log('left:', await store.count('guest'));
   await store.get('guest', activationId);

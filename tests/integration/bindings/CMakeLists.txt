@@ -16,7 +16,7 @@ endfunction()
 add_binding_test(python env TEST_PYTHON=${TEST_PYTHON} ${here}/python/run.sh ${PROJECT_BINARY_DIR})
 
 add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.test.mjs)
-add_binding_test(node_example node ${examples}/node/example.mjs)
+add_binding_test(node_package ${here}/node/run.sh $<TARGET_FILE:cosmos-sim>)
 
 # The default encoding is made ASCII, to prove that the binding does not depend on it.
 add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -d ${classes}
@@ -32,5 +32,5 @@ set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
 set_tests_properties(bindings_java bindings_java_provider bindings_java_example
                      PROPERTIES FIXTURES_REQUIRED classes)
 
-set_tests_properties(bindings_node_example bindings_java_example
+set_tests_properties(bindings_java_example
                      PROPERTIES PASS_REGULAR_EXPRESSION "Hello.*hello.*left: 0\nnot_found: ")
