@@ -28,8 +28,8 @@ lint '\.[cm]?js$' eslint --config .ci/eslint.config.mjs --max-warnings 0
 lint '^\.ci/tsconfig\.json$' tsc --project
 # tests/peers.sh compiles and lints what needs Microsoft's Java and Rust SDKs.
 lint '\.rs$' rustfmt --check --edition 2021
-lint '^(bindings|examples|tests/integration)/.*\.java$' javac -Xlint:all -Werror \
-    -encoding UTF-8 -cp /usr/share/java/jna.jar -d "$scratch"
+lint '^(bench/bindings|bindings|examples|tests/integration)/.*\.java$' javac -Xlint:all \
+    -Werror -encoding UTF-8 -cp /usr/share/java/jna.jar:/usr/share/java/gson.jar -d "$scratch"
 lint '\.java$' checkstyle -c .ci/checkstyle.xml
 mvn --batch-mode --quiet --file .ci/scalafmt.xml dependency:copy-dependencies \
     -DoutputDirectory="$scratch/scalafmt"

@@ -1,10 +1,12 @@
-import actstore.ActivationStore;
 import actstore.ActstoreException;
-import java.util.Map;
+import actstore.Query;
+import actstore.RecordStream;
+import actstore.Store;
+import java.time.Duration;
 import java.util.UUID;
 import java.util.concurrent.CompletionException;
 
-/** Stores an activation, reads it back, and meets an error. */
+/** Stores an activation, reads it back in three ways, and meets an error. */
 public final class Example {
     private Example() {
     }
@@ -16,17 +18,19 @@ public final class Example {
                 + "'version':'0.0.1','activationId':'" + id + "','start':" + (now - 40)
                 + ",'end':" + now + ",'publish':false,'logs':[],'annotations':[],"
                 + "'response':{'statusCode':0,'result':{'greeting':'Hello'}}}").replace('\'', '"');
+        Query recent = Query.of("guest").since(Duration.ofMinutes(15));
 
-        try (ActivationStore store = new ActivationStore(":memory:", Map.of())) {
-            store.store(activation)
-                .thenCompose(stored -> store.get("guest", id))
-                .thenAccept(record -> System.out.println("record: " + record))
+        try (Store store = Store.open(":memory:")) {
+            store.put(activation)
+                .thenCompose(stored -> store.get("guest", id, Store.Part.RESULT))
+                .thenAccept(result -> System.out.println("result: " + result.json()))
                 .join();
-            System.out.println("listed: "
-                    + store.listActivationsInNamespace("guest", 0, 30, false, null, null).join());
+            store.pages(recent).forEach(page -> System.out.println("listed: " + page.json()));
+            try (RecordStream follower = store.follow(recent)) {
+                System.out.println("followed: " + follower.iterator().next());
+            }
             store.delete("guest", id).join();
-            System.out.println("left: "
-                    + store.countActivationsInNamespace("guest", null, 0, null, null).join());
+            System.out.println("left: " + store.count(recent).join().count());
             store.get("guest", id).join();
         } catch (CompletionException failure) {
             ActstoreException error = (ActstoreException) failure.getCause();

@@ -1,13 +1,10 @@
 package actstore;
 
-import static actstore.LibActstore.C;
-
 import com.sun.jna.Pointer;
-import com.sun.jna.ptr.PointerByReference;
 import java.util.function.ToIntFunction;
 
 /** A failed call. */
-public final class ActstoreException extends RuntimeException {
+public class ActstoreException extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
     private final String status;
@@ -28,22 +25,31 @@ public final class ActstoreException extends RuntimeException {
         return retriable;
     }
 
+    static ActstoreException closed(String what) {
+        return new ActstoreException("closed", "the " + what + " is closed", false);
+    }
+
+    static ActstoreException cancelled() {
+        return new ActstoreException("cancelled", "the operation was cancelled", false);
+    }
+
     /** Copies and frees a native error. */
     static ActstoreException take(int status, Pointer error) {
         try {
-            return new ActstoreException(C.actstore_status_name(status),
-                    C.actstore_error_message(error), C.actstore_error_retriable(error) != 0);
+            return new ActstoreException(LibActstore.actstore_status_name(status),
+                    LibActstore.string(LibActstore.actstore_error_message(error)),
+                    LibActstore.actstore_error_retriable(error) != 0);
         } finally {
-            C.actstore_error_free(error);
+            LibActstore.actstore_error_free(error);
         }
     }
 
     /** Makes a native call, given a place for its error, and throws that if it fails. */
-    static void check(ToIntFunction<PointerByReference> call) {
-        PointerByReference error = new PointerByReference();
+    static void check(ToIntFunction<long[]> call) {
+        long[] error = new long[1];
         int status = call.applyAsInt(error);
         if (status != 0) {
-            throw take(status, error.getValue());
+            throw take(status, new Pointer(error[0]));
         }
     }
 }

@@ -27,6 +27,7 @@ add_binding_test(java java -Xint -XX:+UseSerialGC -Dfile.encoding=US-ASCII -cp $
 add_binding_test(java_provider java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
                  -XX:ActiveProcessorCount=2 -cp ${jna}:${classes}
                  WhiskStoreTest ${here}/record.json ${PROJECT_BINARY_DIR})
+add_binding_test(java_package ${here}/java/run.sh $<TARGET_FILE:cosmos-sim>)
 add_binding_test(java_example java -cp ${jna}:${classes} Example)
 set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
 set_tests_properties(bindings_java bindings_java_provider bindings_java_example

@@ -2,6 +2,7 @@ package actstore.openwhisk;
 
 import actstore.ActivationStore;
 import actstore.ActstoreException;
+import actstore.Store;
 import actstore.openwhisk.Refusal.Kind;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -82,7 +83,9 @@ public final class WhiskStore {
         settings.forEach((key, value) -> all.put(key.replace('-', '_'), value));
         BiConsumer<Level, String> logLater = (level, message) ->
                 logThread.execute(() -> log.accept(level, message));
-        store = new ActivationStore(connection, all, logLater);
+        // Nothing waits for room. The backlog holds puts, and reads must not pile up in an outage.
+        store = new ActivationStore(
+                Store.builder(connection).set(all).log(logLater).maxWaiting(0).open());
         backlog = new Backlog(store, backlogBytes, logLater);
     }
 
