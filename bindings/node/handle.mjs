@@ -1,13 +1,13 @@
 // An open actstore_store, and the operations that it is running or that wait for room in it.
 //
 // The library never calls JavaScript. It reports to an actstore_queue, whose pipe the event loop
-// watches. So a busy loop does not hold up the store, and a worker may be terminated at any time.
+// watches. So a busy loop does not hold up the store, and a worker may be terminated under it.
 import { Socket } from 'node:net';
-import koffi from 'koffi';
 import { text, whole } from './arguments.mjs';
 import { ActstoreError } from './errors.mjs';
 import {
-  EVENT, Event, TO_QUEUE, atThreadEnd, c, call, check, defaultOf, duplicate, obtain, readError,
+  EVENT, TO_QUEUE, c, call, check, defaultOf, duplicate, newOut, newVariable, obtain, own,
+  pointerAt, readError, readEvent,
 } from './native.mjs';
 import { Result } from './result.mjs';
 
@@ -23,7 +23,7 @@ import { Result } from './result.mjs';
 /**
  * @typedef {object} Operation
  * @property {Start | null} start null once it waits no longer
- * @property {number} ticket 0 until it has started
+ * @property {bigint} ticket 0 until it has started
  * @property {AbortSignal | undefined} signal
  * @property {(result: Result) => void} resolve
  * @property {(error: unknown) => void} reject
@@ -38,16 +38,17 @@ export class Handle {
   /** @type {Pointer} */
   #store = null;
   /** @type {Pointer} */
-  #queue;
+  #queue = null;
+  /** Holds the store too, where Node's cleanup finds it even in the middle of opening. */
+  #variable;
   /** @type {Socket | undefined} */
   #pipe;
   #callbacks;
-  #unhookQueue;
-  #unhookStore = () => {};
+  #releases;
 
   /** The library's queue.max. */
   #room = 0;
-  /** @type {Map<number, Operation>} by ticket */
+  /** @type {Map<bigint, Operation>} by ticket */
   #running = new Map();
   /** @type {Operation | null} */
   #firstWaiting = null;
@@ -64,32 +65,32 @@ export class Handle {
   /** @param {Callbacks} callbacks */
   constructor(callbacks) {
     this.#callbacks = callbacks;
-    this.#queue = obtain(c.queueNew);
-    this.#unhookQueue = atThreadEnd('queue_free', this.#queue);
+    this.#variable = newVariable();
+    this.#releases = [own.memory(this.#variable), own.store(this.#variable)];
   }
 
   /** @param {Pairs} settings */
   async open(settings) {
-    let config = null;
+    let freeConfig = () => {};
     try {
       this.#watchQueue();
-      config = obtain(c.configNew);
+      const config = obtain(c.configNew);
+      freeConfig = own.config(config);
       for (const [key, value] of settings) {
         call(c.configSet, config, key, value);
       }
       const { log, token } = this.#callbacks;
       c.configSetQueue(config, this.#queue, (log ? EVENT.log : 0) | (token ? EVENT.token : 0));
-      const [store, error] = [[null], [null]];
-      await c.open(config, store, error);
+      const error = newOut();
+      await c.open(config, this.#variable, error);
       check(error[0]);
-      this.#store = store[0];
     } catch (error) {
-      this.#freeQueue();
+      this.#release();
       throw error;
     } finally {
-      c.configFree(config);
+      freeConfig();
     }
-    this.#unhookStore = atThreadEnd('abandon', this.#store);
+    this.#store = pointerAt(this.#variable);
     this.location = c.location(this.#store);
     // The library has accepted the value, so it is digits, perhaps with blanks or quotes around.
     this.#room = Number((new Map(settings).get('queue.max') ?? DEFAULT_ROOM).replace(/\D/g, ''));
@@ -114,7 +115,7 @@ export class Handle {
       void this.store;
       signal?.throwIfAborted();
       /** @type {Operation} */
-      const operation = { start, ticket: 0, signal, resolve, reject, next: null };
+      const operation = { start, ticket: 0n, signal, resolve, reject, next: null };
       this.#listen(operation);
       if (!needsRoom || (!this.#firstWaiting && this.#running.size < this.#room)) {
         this.#start(operation);
@@ -141,31 +142,32 @@ export class Handle {
     if (this.#running.size > 0) {
       await new Promise((resolve) => (this.#onIdle = () => resolve(undefined)));
     }
-    const store = this.#store;
     this.#store = null;
-    this.#unhookStore();
-    await c.close(store);
-    this.#freeQueue();
+    await c.abandon(this.#variable);
+    this.#release();
   }
 
   /** A socket closes its descriptor, so it gets a copy. */
   #watchQueue() {
+    this.#queue = obtain(c.queueNew);
+    this.#releases.push(own.queue(this.#queue));
     const onread = { buffer: Buffer.alloc(8), callback: () => this.#drain() };
     const fd = duplicate(c.queueFd(this.#queue));
     this.#pipe = new Socket(/** @type {object} */ ({ fd, writable: false, onread })).unref();
   }
 
-  #freeQueue() {
-    this.#drain();
-    this.#pipe?.destroy();
-    this.#unhookQueue();
-    c.queueFree(this.#queue);
+  #release() {
+    if (this.#pipe) {
+      this.#drain(); // for the last of the log
+      this.#pipe.destroy();
+    }
+    this.#releases.reverse().forEach((release) => release());
   }
 
   /** None of the caller's code runs inside this, so nothing changes under it. */
   #drain() {
     for (let lent; (lent = obtain(c.queueNext, this.#queue, 0));) {
-      const event = koffi.decode(lent, Event);
+      const event = readEvent(lent);
       if (event.kind === EVENT.done) {
         this.#finish(event);
       } else if (event.kind === EVENT.log) {
@@ -209,7 +211,7 @@ export class Handle {
     this.#pipe?.ref();
   }
 
-  /** @param {{ticket: number, result: Pointer, error: Pointer}} event */
+  /** @param {{ticket: bigint, result: Pointer, error: Pointer}} event */
   #finish({ ticket, result, error }) {
     const operation = /** @type {Operation} */ (this.#running.get(ticket));
     this.#running.delete(ticket);

@@ -1,4 +1,8 @@
 // What we use of actstore.h, and of the process that has loaded it.
+//
+// koffi aborts the process if a worker is terminated while it makes or fills a JavaScript object.
+// So after this module has loaded, only numbers, strings and typed arrays may cross: no struct, and
+// no array for an out-pointer.
 import { promisify } from 'node:util';
 import koffi from 'koffi';
 import { ActstoreError } from './errors.mjs';
@@ -15,8 +19,8 @@ function load() {
 }
 
 const library = load();
-const OUT = koffi.out('void **');
-const ASYNC = ['uintptr_t', 'void *', koffi.out('uint64_t *'), OUT];
+const OUT = 'void *';
+const ASYNC = ['uintptr_t', 'void *', OUT, OUT];
 
 /** @type {(name: string, result: string, ...types: Parameters<typeof koffi.type>[0][]) => any} */
 const declare = (name, result, ...types) => library.func(`actstore_${name}`, result, types);
@@ -31,18 +35,16 @@ export const c = {
   configSet: declare('config_set', 'int32_t', 'void *', 'str', 'str', OUT),
   configSetQueue: declare('config_set_queue', 'void', 'void *', 'void *', 'uint32_t'),
   configDescribe: declare('config_describe', 'int', 'size_t', OUT, OUT, OUT),
-  configFree: declare('config_free', 'void', 'void *'),
 
   queueNew: declare('queue_new', 'int32_t', OUT, OUT),
   queueFd: declare('queue_fd', 'int', 'void *'),
   queueNext: declare('queue_next', 'int32_t', 'void *', 'int64_t', OUT, OUT),
-  queueFree: declare('queue_free', 'void', 'void *'),
 
   queryNew: declare('query_new', 'int32_t', 'str', OUT, OUT),
   querySet: declare('query_set', 'int32_t', 'void *', 'str', 'str', OUT),
   queryFree: declare('query_free', 'void', 'void *'),
 
-  resultJson: declare('result_json', 'void *', 'void *', koffi.out('size_t *')),
+  resultJson: declare('result_json', 'void *', 'void *', OUT),
   resultItem: declare('result_item', 'void *', 'void *', 'size_t', 'void *'),
   resultCount: declare('result_count', 'uint64_t', 'void *'),
   resultMore: declare('result_more', 'int32_t', 'void *'),
@@ -54,7 +56,7 @@ export const c = {
 
   // These two may wait for a disk, so they run on a thread of Node's pool.
   open: promisify(declare('open', 'int32_t', 'void *', OUT, OUT).async),
-  close: promisify(declare('close', 'int32_t', 'void *').async),
+  abandon: promisify(declare('abandon', 'void', 'void *').async),
   location: declare('location', 'str', 'void *'),
   cancel: declare('cancel', 'void', 'void *', 'uint64_t'),
   giveToken: declare('give_token', 'void', 'void *', 'str', 'int64_t'),
@@ -77,12 +79,11 @@ export const c = {
   listAll: declare('list_all', 'int32_t', 'void *', 'void *', OUT, OUT),
   streamNext: declare('stream_next_async', 'int32_t', 'void *', ...ASYNC),
   streamToken: declare('stream_token', 'int32_t', 'void *', OUT, OUT),
-  streamFree: declare('stream_free', 'void', 'void *'),
 };
 
 export const TO_QUEUE = 1;
 export const EVENT = { done: 1, log: 2, token: 4 };
-export const Event = koffi.struct({
+const Event = koffi.struct({
   kind: 'int32_t',
   level: 'int32_t',
   message: 'str',
@@ -91,6 +92,30 @@ export const Event = koffi.struct({
   result: 'void *',
   error: 'void *',
 });
+const [KIND, LEVEL, MESSAGE, TICKET, RESULT, ERROR] =
+  ['kind', 'level', 'message', 'ticket', 'result', 'error']
+    .map((member) => BigInt(koffi.offsetof(Event, member)));
+
+/** Gives 0n for NULL.
+ * @type {(address: bigint) => bigint} */
+export const pointerAt = (address) => BigInt(koffi.decode.ulong(address));
+
+/** @param {bigint} event */
+export function readEvent(event) {
+  const kind = koffi.decode.int32(event + KIND);
+  return {
+    kind,
+    level: koffi.decode.int32(event + LEVEL),
+    message: kind === EVENT.log ? koffi.decode.string(pointerAt(event + MESSAGE)) : '',
+    ticket: BigInt(koffi.decode.uint64(event + TICKET)),
+    result: pointerAt(event + RESULT),
+    error: pointerAt(event + ERROR),
+  };
+}
+
+/** A place for C to write a pointer, a size or a ticket. 32-bit machines write its low half. */
+export const newOut = () => new BigUint64Array(1);
+const [out, errorOut] = [newOut(), newOut()];
 
 /** @type {(error: Pointer) => ActstoreError} */
 export function readError(error) {
@@ -101,7 +126,7 @@ export function readError(error) {
 /** Throws, and frees, the error of a call that failed.
  * @type {(error: Pointer) => void} */
 export function check(error) {
-  if (error !== null) {
+  if (error) {
     const failure = readError(error);
     c.errorFree(error);
     throw failure;
@@ -111,23 +136,23 @@ export function check(error) {
 /** Calls a function whose last parameter is its error.
  * @type {(func: Function, ...args: unknown[]) => void} */
 export function call(func, ...args) {
-  const error = [null];
-  func(...args, error);
-  check(error[0]);
+  errorOut[0] = 0n;
+  func(...args, errorOut);
+  check(errorOut[0]);
 }
 
 /** Calls a function that ends with an out-pointer and an error, and gives what it wrote.
- * @type {(func: Function, ...args: unknown[]) => any} */
+ * @type {(func: Function, ...args: unknown[]) => bigint} */
 export function obtain(func, ...args) {
-  const out = [null];
+  out[0] = 0n;
   call(func, ...args, out);
   return out[0];
 }
 
 /** @type {(setting: string) => string} */
 export function defaultOf(setting) {
-  const [key, value] = [[null], [null]];
-  for (let index = 0; c.configDescribe(index, key, value, [null]); index++) {
+  const [key, value] = [newOut(), newOut()];
+  for (let index = 0; c.configDescribe(index, key, value, newOut()); index++) {
     if (koffi.decode.string(key[0]) === setting) {
       return koffi.decode.string(value[0]);
     }
@@ -136,14 +161,14 @@ export function defaultOf(setting) {
 }
 
 const host = koffi.load(null);
-const fcntl = host.func('int fcntl(int, int, ...)');
+const fcntl = host.func('int fcntl(int, int, int)');
 const addCleanupHook = host.func('int napi_add_env_cleanup_hook(void *, void *, void *)');
 const removeCleanupHook = host.func('int napi_remove_env_cleanup_hook(void *, void *, void *)');
 const F_DUPFD_CLOEXEC = 1030;
 
 /** @type {(descriptor: number) => number} */
 export function duplicate(descriptor) {
-  const copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 'int', 3);
+  const copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
   if (copy < 0) {
     throw new ActstoreError('unavailable', 'the process has too many open files', true);
   }
@@ -151,12 +176,38 @@ export function duplicate(descriptor) {
 }
 
 /**
- * Has Node call the C function `name` on `object` when this thread ends. A worker that is
- * terminated runs no more JavaScript, so nothing else could release what it held.
- * @type {(name: string, object: Pointer) => () => void} gives a function that undoes this
+ * Makes an owner for one kind of object, from the C function that releases it. Given an object, the
+ * owner gives a function that releases it. Failing that, Node does when this thread ends, newest
+ * first. A worker that is terminated runs no more JavaScript, so nothing else could.
+ * @type {(from: typeof library, name: string) => (object: Pointer) => () => void}
  */
-export function atThreadEnd(name, object) {
-  const func = library.symbol(`actstore_${name}`);
-  addCleanupHook(koffi.node.env, func, object);
-  return () => removeCleanupHook(koffi.node.env, func, object);
+function owner(from, name) {
+  const [address, release] = [from.symbol(name), from.func(name, 'void', ['void *'])];
+  return (object) => {
+    addCleanupHook(koffi.node.env, address, object);
+    return () => {
+      removeCleanupHook(koffi.node.env, address, object);
+      release(object);
+    };
+  };
+}
+
+export const own = {
+  config: owner(library, 'actstore_config_free'),
+  queue: owner(library, 'actstore_queue_free'),
+  stream: owner(library, 'actstore_stream_free'),
+  store: owner(library, 'actstore_abandon'),
+  memory: owner(host, 'free'),
+};
+
+const calloc = host.func('void *calloc(size_t, size_t)');
+
+/** A pointer variable in native memory, which is NULL. Give it to own.memory.
+ * @type {() => bigint} */
+export function newVariable() {
+  const variable = calloc(1, BigUint64Array.BYTES_PER_ELEMENT);
+  if (variable === null) {
+    throw new ActstoreError('no_memory', 'out of memory');
+  }
+  return variable;
 }

@@ -1,11 +1,12 @@
 import koffi from 'koffi';
-import { c } from './native.mjs';
+import { c, newOut } from './native.mjs';
 
 /** @import { Pointer } from './native.mjs' */
 /** @import * as Types from './types.js' */
 
 const MORE = /** @type {const} */ (['no', 'yes', 'unknown', 'unfinished']);
 const SOURCES = /** @type {const} */ (['none', 'view', 'primary', 'both']);
+const lengthOut = newOut();
 
 // V8 maps fresh pages for each string over 128 KB, which takes as long as the library's whole list.
 // So a long array is kept in pieces, which json() parses apart. `text` only links them, and V8
@@ -32,14 +33,14 @@ export class Result {
 
   /** @param {Pointer} result is copied, and stays the caller's */
   constructor(result) {
-    const length = [0];
-    const json = c.resultJson(result, length);
+    const json = c.resultJson(result, lengthOut);
+    const length = Number(lengthOut[0]);
     this.count = Number(c.resultCount(result));
-    if (length[0] > PIECE_BYTES && c.resultItem(result, 0, null)) {
-      this.#pieces = cut(result, json, length[0], this.count);
+    if (length > PIECE_BYTES && c.resultItem(result, 0, null)) {
+      this.#pieces = cut(result, json, length, this.count);
       this.text = `[${this.#pieces.reduce((text, piece) => `${text},${piece}`)}]`;
     } else {
-      this.text = koffi.decode.string(json, length[0]);
+      this.text = koffi.decode.string(json, length);
     }
     this.more = MORE[c.resultMore(result)];
     /** @type {string | undefined} */

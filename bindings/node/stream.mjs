@@ -1,7 +1,7 @@
 // An actstore_stream as an async iterable.
 import koffi from 'koffi';
 import { ActstoreError } from './errors.mjs';
-import { atThreadEnd, c, obtain } from './native.mjs';
+import { c, obtain, own } from './native.mjs';
 
 /** @import { Handle } from './handle.mjs' */
 /** @import { Pointer } from './native.mjs' */
@@ -11,16 +11,6 @@ import { atThreadEnd, c, obtain } from './native.mjs';
 /** A stream holds only memory, so one that is dropped is freed without a warning.
  * @type {FinalizationRegistry<() => void>} */
 const dropped = new FinalizationRegistry((free) => free());
-
-/** Made apart from the Stream, which it must not keep alive.
- * @type {(stream: Pointer) => () => void} */
-function releaser(stream) {
-  const unhook = atThreadEnd('stream_free', stream);
-  return () => {
-    unhook();
-    c.streamFree(stream);
-  };
-}
 
 /** @implements {Types.Stream<any>} */
 export class Stream {
@@ -48,7 +38,7 @@ export class Stream {
     this.#stream = stream;
     this.#signal = signal;
     this.#interval = interval;
-    this.#free = releaser(stream);
+    this.#free = own.stream(stream);
     dropped.register(this, this.#free, this);
     this.#token = this.#place();
   }

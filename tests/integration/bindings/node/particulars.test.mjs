@@ -185,7 +185,9 @@ const WORKER = `
     Array.from({ length: 200 }, () => store.list('orchard'));
     parentPort.postMessage('busy');
     while (workerData.churn) {
-      await (await Store.open(':memory:')).close();
+      const brief = await Store.open(':memory:');
+      await Promise.all(Array.from({ length: workerData.churn }, () => brief.count('orchard')));
+      await brief.close();
     }
   });`;
 
@@ -196,19 +198,21 @@ async function terminateWorker(n, churn) {
   await worker.terminate();
 }
 
-testStore('a worker that is terminated leaves no thread or descriptor', async (store) => {
-  const held = () => readdirSync('/proc/self/task').length + readdirSync('/proc/self/fd').length;
-  // SQLite keeps a closed file's descriptor while another connection has locks on it.
-  await store.close();
-  await terminateWorker(0, false);
+const countOf = (folder) => readdirSync(`/proc/self/${folder}`).length;
+
+test('a worker that is terminated leaves no thread or descriptor', async () => {
+  const held = () => countOf('task') + countOf('fd');
+  await terminateWorker(0, 0);
   const before = held();
-  await Promise.all([1, 2, 3].map((n) => terminateWorker(n, false)));
+  await Promise.all([1, 2, 3].map((n) => terminateWorker(n, 0)));
   assert.ok(await eventually(() => held() <= before), `${before} became ${held()}`);
   const reopened = await Store.open('workers.db');
   assert.equal(await reopened.count('orchard'), 4);
   await reopened.close();
-}, {}, 'workers.db');
+});
 
-test('a worker may be terminated while it opens or closes a store', async () => {
-  await Promise.all([1, 5, 9, 20].map((n) => terminateWorker(n, true)));
+test('a worker may be terminated while it opens, uses or closes a store', async () => {
+  const before = countOf('task');
+  await Promise.all([1, 3, 5, 9, 14, 20].map((n) => terminateWorker(n, n * n)));
+  assert.ok(await eventually(() => countOf('task') <= before), `${countOf('task')} threads`);
 });
