@@ -3,10 +3,12 @@
 Usage: LD_LIBRARY_PATH=build PYTHONPATH=bindings/python python3 bench/bindings/python.py
 
 The C side is a loop of actstore_list, compiled here and run in this process on a handle of its own.
-The sides take turns, so that a busy machine slows both alike.
+The sides take turns, so that a busy machine slows both alike. All threads share one core: otherwise
+the result depends on whether the kernel puts a side's I/O thread on its caller's core.
 """
 import asyncio
 import ctypes
+import os
 import statistics
 import subprocess
 import tempfile
@@ -80,5 +82,6 @@ async def main(folder):
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(main(scratch))
