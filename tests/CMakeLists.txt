@@ -5,6 +5,7 @@ set(TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python that has pytest")
 
 # A test's LABELS decide where .ci/run runs it:
 #   slow               mostly waits; overlaps with the linters and is left out under sanitizers
+#   fetches            needs large packages from npm or Maven Central; overlaps with the linters too
 #   package, bindings  builds or loads the library from outside; left out under sanitizers
 #   threads            also runs under ThreadSanitizer
 

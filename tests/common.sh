@@ -6,6 +6,10 @@ for variable in "${!ACTSTORE_@}"; do
     [[ $variable == ACTSTORE_TEST_CONNECTION ]] || unset "$variable"
 done
 
+# The tests that tests/run.sh leaves out unless it is given --all.
+# shellcheck disable=SC2034 # for the scripts that source this
+LONG_LABELS='slow|fetches'
+
 # project_files REGEX: those of our files whose path matches. Needs no git, so a tarball will do.
 project_files() {
     find .ci bench bindings deploy examples include src tests tools -name node_modules -prune \
@@ -46,8 +50,8 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
 }
 
-# run_tests FOLDER [CTEST_OPTION...]
+# run_tests FOLDER [CTEST_OPTION...]: many tests wait for a while, so one more runs than has a core.
 run_tests() {
-    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+    ctest --test-dir "$1" --parallel "$(($(nproc) + 1))" --output-on-failure --no-tests=error \
         --timeout 600 "${@:2}"
 }

@@ -53,14 +53,14 @@ struct tier_walk {
     struct buffer *position;
     struct buffer entries; /* out, for WALK_ENTRIES, in place of rows; see entries.h */
     struct rows rows;      /* out */
-    bool finished; /* out. Records: that was the last batch. Changes: as_of_ms >= target_ms. */
+    bool finished;  /* out. Records: that was the last batch. Changes: as_of_ms >= target_ms. */
+    bool met_purge; /* out, for changes: PURGE_MARKER_ID was among them */
     /* Out, for changes: all that the store's clock dated before this has been returned, as far as
      * the replicas that answered knew. It keeps advancing under a steady stream of writes. */
     int64_t as_of_ms;
     /* Out, for changes: at most how many writes the step has passed whose documents were gone,
      * because they had expired or been written again. */
     int64_t passed_over;
-    bool met_purge; /* out, for changes: PURGE_MARKER_ID was among them */
 };
 
 /* Removes an entry, and leaves no tombstone. It succeeds if there is none. Where the primary

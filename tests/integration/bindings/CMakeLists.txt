@@ -29,6 +29,7 @@ add_binding_test(java_provider java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
                  WhiskStoreTest ${here}/record.json ${PROJECT_BINARY_DIR})
 add_binding_test(java_package ${here}/java/run.sh $<TARGET_FILE:cosmos-sim>)
 add_binding_test(java_example java -cp ${jna}:${classes} Example)
+set_property(TEST bindings_node_package bindings_java_package APPEND PROPERTY LABELS fetches)
 set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
 set_tests_properties(bindings_java bindings_java_provider bindings_java_example
                      PROPERTIES FIXTURES_REQUIRED classes)

@@ -7,3 +7,4 @@ foreach(module ${modules})
   set_tests_properties(
     ${name} PROPERTIES ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};SANITIZE=${ACTSTORE_SANITIZE}")
 endforeach()
+set_property(TEST cli_blob APPEND PROPERTY LABELS fetches)

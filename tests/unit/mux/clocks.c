@@ -73,7 +73,6 @@ static void a_late_copy_of_a_deleted_record_stays_out_without_a_tombstone_in_the
     struct store_put copy = embedded_new_put(&embedded, sample, &ending);
     copy.needs_original = true;
     assert_fails(embedded_send_put(&embedded, TIER_VIEW, copy), ACTSTORE_CONFLICT, "is gone");
-    record_release(copy.record);
     embedded_close(&embedded);
 }
 
