@@ -172,7 +172,8 @@ mutate catch_up mux/catch_up.c 'self->scan.kind == WALK_RECORDS' 'false'
 # A new generation keeps the old one's keys.
 mutate generation mux/control/ns_state.c 'if (generation) {' 'if (false) {'
 # A primary that was created anew goes unnoticed.
-mutate new_primary mux/control/policy.c 'primary->incarnation == policy->incarnation' 'true'
+mutate new_primary mux/control/policy.c 'primary->incarnation == policy->incarnation' 'true' \
+    'primary->modified_ms <= policy->defined_ms' 'true'
 # So does a change of its TTL.
 mutate primary_ttl mux/control/policy.c 'primary->ttl_ms == policy->primary_ttl_ms' 'true'
 # So does a view that was created anew.

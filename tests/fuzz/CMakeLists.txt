@@ -14,8 +14,7 @@ endforeach()
 
 # This one belongs to the program.
 add_library(serve_parameters STATIC ${PROJECT_SOURCE_DIR}/src/serve/parameters.c)
-target_include_directories(serve_parameters PUBLIC ${PROJECT_SOURCE_DIR}/src
-                                                   ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(serve_parameters PUBLIC actstore_internal)
 # clang-tidy misjudges va_start in a file that it is given twice.
 set_target_properties(serve_parameters PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(fuzz_parameters PRIVATE serve_parameters)

@@ -72,6 +72,7 @@ static bool fits(const struct reading *self, const struct local_state *state)
 /* The cached state's text may be replaced at any wait, so the position is copied. */
 static actstore_error *begin_walk(struct reading *self, enum walk_kind kind, struct span position)
 {
+    rows_free(&self->walk.rows);
     buffer_clear(&self->position);
     buffer_append_span(&self->position, position);
     self->walk = (struct tier_walk){.kind = kind,
@@ -309,7 +310,6 @@ static actstore_error *read_round(struct coroutine *co, actstore_error *error)
                  * No process commits a position past the marker, so none can overlook it. */
                 local->doomed_generation = self->state.generation;
                 self->committed = false;
-                rows_free(&self->walk.rows);
                 break;
             }
             self->walk.begins_round = false;
