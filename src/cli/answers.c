@@ -9,7 +9,15 @@ enum {
     MOST_ATTEMPTS = 3 /* for each batch; the library has already retried within each */
 };
 
-void expense_add(struct expense *expense, const actstore_result *result)
+/* What the results of one command add up to, for --explain. Zero-initialised is nothing. */
+struct expense {
+    int32_t source;
+    uint64_t view_queries;
+    uint64_t primary_queries;
+    double charge;
+};
+
+static void expense_add(struct expense *expense, const actstore_result *result)
 {
     expense->source |= actstore_result_source(result);
     expense->view_queries += actstore_result_queries(result, ACTSTORE_VIEW);
@@ -49,18 +57,23 @@ static void mention_rest(const struct invocation *invocation, const actstore_res
     }
 }
 
-int cli_conclude(const struct invocation *invocation, const actstore_result *result,
-                 const struct expense *earlier)
+static int conclude(const struct invocation *invocation, const actstore_result *result,
+                    struct expense earlier)
 {
     if (!output_flush()) {
         return EXIT_SUCCESS; /* output_finish has the last word */
     }
     mention_rest(invocation, result);
     if (cli_option(invocation, "explain")) {
-        explain(result, earlier ? *earlier : (struct expense){0});
+        explain(result, earlier);
     }
     return actstore_result_more(result) == ACTSTORE_MORE_UNFINISHED ? EXIT_UNFINISHED
                                                                     : EXIT_SUCCESS;
+}
+
+int cli_conclude(const struct invocation *invocation, const actstore_result *result)
+{
+    return conclude(invocation, result, (struct expense){0});
 }
 
 static actstore_error *fetch_batch(actstore_stream *stream, actstore_result **batch)
@@ -95,7 +108,7 @@ int cli_drain(const struct invocation *invocation, actstore_stream *stream,
             print(batch, is_last, user);
         }
         if (is_last) {
-            cli_conclude(invocation, batch, &expense);
+            conclude(invocation, batch, expense);
         }
         expense_add(&expense, batch);
         more = output_flush() && !is_last;

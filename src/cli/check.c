@@ -5,11 +5,6 @@
 
 #include <inttypes.h>
 
-static int64_t figure(struct span report, const char *name)
-{
-    return value_integer(json_member(report, name), 0);
-}
-
 static void print_examples(struct span report)
 {
     struct json_cursor examples = json_cursor_of(json_member(report, "examples"));
@@ -34,34 +29,33 @@ static void print_report(const actstore_result *result, struct span report)
     char since[TIME_TEXT_SIZE];
     print_examples(report);
     printf("Records compared, started or written since %s: %" PRId64 "\n",
-           format_local_time(figure(report, "since"), since), figure(report, "records"));
-    if (figure(report, "paused") || figure(report, "too_new")) {
+           format_local_time(value_count(report, "since"), since), value_count(report, "records"));
+    if (value_count(report, "paused") || value_count(report, "too_new")) {
         printf("Left out: %" PRId64 " written while their namespace was paused, %" PRId64
                " past the watermark\n",
-               figure(report, "paused"), figure(report, "too_new"));
+               value_count(report, "paused"), value_count(report, "too_new"));
     }
     printf("In the view: %" PRId64 " missing, %" PRId64 " different, %" PRId64 " extra; %" PRId64
            " repaired\n",
-           figure(report, "missing"), figure(report, "different"), figure(report, "extra"),
-           figure(report, "repaired"));
+           value_count(report, "missing"), value_count(report, "different"),
+           value_count(report, "extra"), value_count(report, "repaired"));
 }
 
 static int present(const struct invocation *invocation, const actstore_result *result)
 {
-    struct span report = {0};
-    report.data = actstore_result_json(result, &report.length);
+    struct span report = value_of_result(result);
     if (cli_option(invocation, "json")) {
         output_json(report.data, report.length);
     } else {
         print_report(result, report);
     }
     output_flush();
-    if (actstore_result_count(result) > (uint64_t)figure(report, "repaired")) {
+    if (actstore_result_count(result) > (uint64_t)value_count(report, "repaired")) {
         return cli_fail("the view differs from the primary; 'actstore check --repair' repairs it");
     }
-    bool left_out = figure(report, "paused") || figure(report, "too_new");
+    bool left_out = value_count(report, "paused") || value_count(report, "too_new");
     if (!json_begins(json_member(report, "trusted"), 't') ||
-        (left_out && figure(report, "records") == 0)) {
+        (left_out && value_count(report, "records") == 0)) {
         return cli_fail("no record could be compared");
     }
     return EXIT_SUCCESS;

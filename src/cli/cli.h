@@ -141,19 +141,9 @@ char *cli_suggest_name(const struct invocation *invocation, actstore_store *stor
 
 /* ---- answers.c ---- */
 
-/* What the results of one command add up to, for --explain. Zero-initialised is nothing. */
-struct expense {
-    int32_t source;
-    uint64_t view_queries;
-    uint64_t primary_queries;
-    double charge;
-};
-
-void expense_add(struct expense *expense, const actstore_result *result);
 /* Follows the output of an answer: says where the next page begins, whether a search was
- * unfinished, and what --explain asks for. `earlier` is NULL, or what came before the result. */
-int cli_conclude(const struct invocation *invocation, const actstore_result *result,
-                 const struct expense *earlier);
+ * unfinished, and what --explain asks for. */
+int cli_conclude(const struct invocation *invocation, const actstore_result *result);
 /* Passes each batch to `print`, until the last or until the output is closed. */
 int cli_drain(const struct invocation *invocation, actstore_stream *stream,
               void (*print)(const actstore_result *batch, bool is_last, void *user), void *user);

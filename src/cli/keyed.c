@@ -50,7 +50,7 @@ static int report_no_match(struct choice *choice, const actstore_result *newest)
 {
     const struct invocation *invocation = choice->invocation;
     if (actstore_result_more(newest) == ACTSTORE_MORE_UNFINISHED) {
-        return cli_conclude(invocation, newest, NULL);
+        return cli_conclude(invocation, newest);
     }
     char *suggestion = cli_suggest_name(invocation, choice->store, choice->query);
     cli_fail("there is no %sactivation in namespace '%s'",
@@ -180,7 +180,7 @@ static int show_tree(const struct choice *choice)
     } else {
         tree_print(json, choice->id);
     }
-    int status = cli_conclude(choice->invocation, tree, NULL);
+    int status = cli_conclude(choice->invocation, tree);
     actstore_result_free(tree);
     return status;
 }

@@ -72,7 +72,7 @@ static int answer(const struct invocation *invocation, struct question question)
     actstore_close(store);
     if (result) {
         question.print(result, true, &(struct printer){.invocation = invocation});
-        status = cli_conclude(invocation, result, NULL);
+        status = cli_conclude(invocation, result);
     }
     if (suggestion) {
         cli_note("nothing matches that name; did you mean --name '%s'?", suggestion);

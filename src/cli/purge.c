@@ -5,21 +5,17 @@
 
 #include <inttypes.h>
 
-static int64_t figure(struct span report, const char *name)
-{
-    return value_integer(json_member(report, name), 0);
-}
-
 static void print_report(const struct invocation *invocation, struct span report)
 {
     bool erased = cli_option(invocation, "yes");
     printf("%s namespace '%s':\n", erased ? "Erased" : "Would erase", invocation->operands[0]);
     printf("  primary  %" PRId64 " records, %" PRId64 " tombstones, %" PRId64 " parts\n",
-           figure(report, "records"), figure(report, "tombstones"), figure(report, "parts"));
-    printf("  view     %" PRId64 " documents\n", figure(report, "copies"));
+           value_count(report, "records"), value_count(report, "tombstones"),
+           value_count(report, "parts"));
+    printf("  view     %" PRId64 " documents\n", value_count(report, "copies"));
     if (cli_option(invocation, "archive")) {
-        printf("  archive  %" PRId64 " lines in %" PRId64 " files\n", figure(report, "archived"),
-               figure(report, "archive_files"));
+        printf("  archive  %" PRId64 " lines in %" PRId64 " files\n",
+               value_count(report, "archived"), value_count(report, "archive_files"));
     } else {
         printf("  archive  not searched; name one with --archive\n");
     }
@@ -44,8 +40,7 @@ static int run_purge(const struct invocation *invocation)
     if (error || cli_option(invocation, "json")) {
         return cli_print_outcome(result, error);
     }
-    struct span report = {0};
-    report.data = actstore_result_json(result, &report.length);
+    struct span report = value_of_result(result);
     print_report(invocation, report);
     actstore_result_free(result);
     return EXIT_SUCCESS;

@@ -36,9 +36,7 @@ static const char *cell_of(struct span group, size_t column, char cell[CELL_SIZE
 
 static struct json_cursor steps_of(struct span group, const char *series)
 {
-    struct json_cursor steps = json_cursor_of(json_member(json_member(group, "timeline"), series));
-    json_enter(&steps, '[');
-    return steps;
+    return value_elements(json_member(group, "timeline"), series);
 }
 
 /* Returns the highest of a series, and sets its length. */
@@ -141,7 +139,7 @@ static int run_stats(const struct invocation *invocation)
         print_table(stats);
         describe_timeline(stats);
     }
-    status = stats ? cli_conclude(invocation, stats, NULL) : status;
+    status = stats ? cli_conclude(invocation, stats) : status;
     actstore_result_free(stats);
     actstore_query_free(query);
     return status;

@@ -10,11 +10,6 @@ enum {
     MOST_NAMESPACES = 20
 };
 
-static int64_t figure(struct span object, const char *name)
-{
-    return value_integer(json_member(object, name), 0);
-}
-
 static bool is_true(struct span object, const char *name)
 {
     return json_begins(json_member(object, name), 't');
@@ -30,7 +25,7 @@ static void print_duration(const char *before, struct span object, const char *n
                            const char *after)
 {
     char text[TIMESTAMP_SIZE];
-    int64_t seconds = (figure(object, name) + SECOND_MS - 1) / SECOND_MS;
+    int64_t seconds = (value_count(object, name) + SECOND_MS - 1) / SECOND_MS;
     if (json_member(object, name).data) {
         printf("%s%s%s", before, format_duration(max_i64(seconds, 1) * SECOND_MS, text), after);
     }
@@ -96,7 +91,7 @@ static void print_persister(struct span persister)
         value_print(json_member(persister, "process"));
     }
     if (json_member(persister, "offset").data) {
-        printf(", at offset %" PRId64, figure(persister, "offset"));
+        printf(", at offset %" PRId64, value_count(persister, "offset"));
     }
     print_duration(", ", persister, "lag_ms", " behind");
     print_duration(", ", persister, "backfill_ms", " of older records to copy");
@@ -107,7 +102,7 @@ static void print_namespace(struct span ns)
     value_print(json_member(ns, "namespace"));
     if (says(ns, "state", "rerouted")) {
         printf(": rerouted over %" PRId64 " keys, as its partition was throttled or full",
-               figure(ns, "keys"));
+               value_count(ns, "keys"));
     } else if (says(ns, "state", "behind")) {
         print_duration(": ", ns, "lag_ms", " behind, as some of its copies are waiting");
     } else {
@@ -144,8 +139,8 @@ static void print_namespaces(struct span namespaces)
 
 static void print_writer(struct span writer)
 {
-    printf("%7" PRId64 " records %9" PRId64 " KB  ", figure(writer, "records"),
-           (figure(writer, "bytes") + 1023) / 1024);
+    printf("%7" PRId64 " records %9" PRId64 " KB  ", value_count(writer, "records"),
+           (value_count(writer, "bytes") + 1023) / 1024);
     value_print(json_member(writer, "namespace"));
 }
 
@@ -160,8 +155,8 @@ static void print_report(const char *location, struct span report)
 {
     fputs("Store    ", stdout);
     output_text(stdout, location, strlen(location));
-    if (figure(report, "primary_ranges") > 1) {
-        printf("; %" PRId64 " ranges", figure(report, "primary_ranges"));
+    if (value_count(report, "primary_ranges") > 1) {
+        printf("; %" PRId64 " ranges", value_count(report, "primary_ranges"));
     }
     putchar('\n');
     print_settings(json_member(report, "settings"));
@@ -173,8 +168,8 @@ static void print_report(const char *location, struct span report)
     char window[TIMESTAMP_SIZE];
     char heading[128];
     snprintf(heading, sizeof heading, "Busiest, of %s%" PRId64 " records written in the last %s",
-             is_true(busiest, "complete") ? "" : "the first ", figure(busiest, "records"),
-             format_duration(figure(busiest, "window_ms"), window));
+             is_true(busiest, "complete") ? "" : "the first ", value_count(busiest, "records"),
+             format_duration(value_count(busiest, "window_ms"), window));
     print_section(heading, json_member(busiest, "namespaces"), print_writer);
     print_section("Problems", json_member(report, "problems"), print_problem);
 }
@@ -190,8 +185,7 @@ static int run_status(const struct invocation *invocation)
     actstore_error *error = NULL;
     if (actstore_inspect(store, cli_option(invocation, "archive"), &result, &error) ==
         ACTSTORE_OK) {
-        struct span report = {0};
-        report.data = actstore_result_json(result, &report.length);
+        struct span report = value_of_result(result);
         if (cli_option(invocation, "json")) {
             output_json_for_reading(report.data, report.length);
         } else {

@@ -20,13 +20,6 @@ struct container {
     int64_t throughput;
 };
 
-static struct json_cursor elements_of(struct span object, const char *name)
-{
-    struct json_cursor cursor = json_cursor_of(json_member(object, name));
-    json_enter(&cursor, '[');
-    return cursor;
-}
-
 static bool next_container(struct json_cursor *cursor, struct container *out)
 {
     if (!json_next_element(cursor)) {
@@ -35,7 +28,7 @@ static bool next_container(struct json_cursor *cursor, struct container *out)
     struct span container = json_take(cursor);
     struct span definition = json_member(container, "definition");
     struct span key = json_member(definition, "partitionKey");
-    struct json_cursor paths = elements_of(key, "paths");
+    struct json_cursor paths = value_elements(key, "paths");
     json_next_element(&paths);
     *out = (struct container){.name = json_member(definition, "id"),
                               .key_path = json_take(&paths),
@@ -109,7 +102,7 @@ void template_print_az(struct span plan)
          "    cosmos database create --name=\"$database\"\n"
          "fi");
     struct container container;
-    for (struct json_cursor cursor = elements_of(plan, "containers");
+    for (struct json_cursor cursor = value_elements(plan, "containers");
          next_container(&cursor, &container);) {
         print_az_container(&container, autoscales(plan));
     }
@@ -138,7 +131,7 @@ static void print_string(const char *lead, struct span string, const char *end)
 
 static void print_paths(struct span policy, const char *list, const char *block)
 {
-    for (struct json_cursor cursor = elements_of(policy, list); json_next_element(&cursor);) {
+    for (struct json_cursor cursor = value_elements(policy, list); json_next_element(&cursor);) {
         printf("    %s {\n", block);
         print_string("      path = ", json_member(json_take(&cursor), "path"), "\n    }\n");
     }
@@ -146,7 +139,7 @@ static void print_paths(struct span policy, const char *list, const char *block)
 
 static void print_composites(struct span policy)
 {
-    for (struct json_cursor all = elements_of(policy, "compositeIndexes");
+    for (struct json_cursor all = value_elements(policy, "compositeIndexes");
          json_next_element(&all);) {
         struct json_cursor parts = json_cursor_of(json_take(&all));
         puts("    composite_index {");
@@ -210,7 +203,7 @@ void template_print_terraform(struct span plan)
         "locals {\n  actstore_database = azurerm_cosmosdb_sql_database.actstore.name\n}\n");
     struct container container;
     bool is_primary = true;
-    for (struct json_cursor cursor = elements_of(plan, "containers");
+    for (struct json_cursor cursor = value_elements(plan, "containers");
          next_container(&cursor, &container); is_primary = false) {
         print_terraform_container(&container, is_primary, autoscales(plan));
     }

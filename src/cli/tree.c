@@ -21,13 +21,6 @@ struct drawing {
     bool has_later_sibling[DEEPEST_INDENT + 1]; /* of the member's ancestors, by depth */
 };
 
-static struct json_cursor elements_of(struct span member, const char *name)
-{
-    struct json_cursor cursor = json_cursor_of(json_member(member, name));
-    json_enter(&cursor, '[');
-    return cursor;
-}
-
 static int indent_of(int depth)
 {
     return depth < DEEPEST_INDENT ? depth : DEEPEST_INDENT;
@@ -68,7 +61,7 @@ static void measure(struct drawing *drawing, struct span member, int depth)
         drawing->upto_ms = max_i64(max_i64(drawing->upto_ms, start_ms),
                                    value_integer(json_member(member, "end"), 0));
     }
-    for (struct json_cursor children = elements_of(member, "children");
+    for (struct json_cursor children = value_elements(member, "children");
          json_next_element(&children);) {
         measure(drawing, json_take(&children), depth + 1);
     }
@@ -158,8 +151,8 @@ static void print_member(struct drawing *drawing, struct span member, int depth)
 {
     print_row(drawing, member, depth);
     bool *goes_on = &drawing->has_later_sibling[indent_of(depth + 1)];
-    struct json_cursor rules = elements_of(member, "failedRules");
-    struct json_cursor children = elements_of(member, "children");
+    struct json_cursor rules = value_elements(member, "failedRules");
+    struct json_cursor children = value_elements(member, "children");
     bool has_rules = json_peek(&rules) == '{';
     while (json_next_element(&children)) {
         struct span child = json_take(&children);

@@ -23,6 +23,20 @@ static inline struct span value_of_result(const actstore_result *result)
 struct span value_of_annotation(struct span record, const char *key);
 int64_t value_integer(struct span value, int64_t otherwise);
 
+/* The integer member `name` of a report; 0 if it has none. */
+static inline int64_t value_count(struct span object, const char *name)
+{
+    return value_integer(json_member(object, name), 0);
+}
+
+/* A cursor inside the array member `name`, before its first element. */
+static inline struct json_cursor value_elements(struct span object, const char *name)
+{
+    struct json_cursor cursor = json_cursor_of(json_member(object, name));
+    json_enter(&cursor, '[');
+    return cursor;
+}
+
 /* The words for a summary's status; "-" if it has none. */
 const char *value_status(struct span summary);
 
