@@ -104,8 +104,7 @@ static void start_get(struct operation *operation)
 {
     struct keyed_operation *self = (struct keyed_operation *)operation;
     operation_reads(operation, self->ns);
-    self->until_tick =
-        self->wish.wait_ms ? runtime_tick(operation->job.runtime) + self->wish.wait_ms : INT32_MIN;
+    self->until_tick = runtime_tick(operation->job.runtime) + self->wish.wait_ms;
     look(self);
 }
 
