@@ -15,7 +15,6 @@ import json
 import os
 import random
 import re
-import resource
 import select
 import subprocess
 import sys
@@ -28,7 +27,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/integration/cli"))
 from harness import Program, Simulator, record  # noqa: E402
-from pollers import POLL_EVERY_S, peak_memory_mb  # noqa: E402
+from pollers import POLL_EVERY_S, peak_memory_mb, raise_open_file_limit  # noqa: E402
 from serving import LIST, Server, basic, read_reply  # noqa: E402
 
 LOCAL = ("-X", "view.connection=view.db")
@@ -277,8 +276,7 @@ def main() -> None:
     parser.add_argument("--writes", type=int, default=20, help="a second, beside the pollers")
     parser.add_argument("--seconds", type=int, default=20, help="for pollers and fresh")
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_open_file_limit()
     for name in options.case or CASES:
         print(f"{name}:", flush=True)
         CASES[name](options)

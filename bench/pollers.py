@@ -87,6 +87,12 @@ async def load(program: Program, server: Server, pollers: int,
     return tally
 
 
+def raise_open_file_limit() -> None:
+    """Each client takes a descriptor here and one in the server, which inherits the limit."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
 def peak_memory_mb(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
@@ -117,8 +123,7 @@ def main() -> int:
     parser.add_argument("--pollers", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=20)
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_open_file_limit()
     with tempfile.TemporaryDirectory() as folder:
         passed = [measure(Path(folder), tls, options.pollers, options.seconds)
                   for tls in (False, True)]

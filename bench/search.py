@@ -11,7 +11,6 @@ import argparse
 import json
 import random
 import re
-import resource
 import select
 import statistics
 import subprocess
@@ -22,7 +21,7 @@ from contextlib import closing
 
 from local_view import FILL, LOCAL, cpu_s, empty_view, key_of, metric, milliseconds
 from harness import BUILD, Program, json_lines, record
-from pollers import peak_memory_mb
+from pollers import peak_memory_mb, raise_open_file_limit
 from serving import LIST, Server, basic, read_reply
 
 NS = "tenant0000"
@@ -206,8 +205,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=20)
     parser.set_defaults(max_size="1TB")
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_open_file_limit()
     for name in options.case or CASES:
         print(f"{name}:", flush=True)
         CASES[name](options)

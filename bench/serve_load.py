@@ -9,7 +9,6 @@ that it looks at, so there the slow clients also delay its answers to others.
 import argparse
 import asyncio
 import re
-import resource
 import sys
 import tempfile
 import time
@@ -21,7 +20,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/integration/cli"))
 from harness import Program, Simulator, id_of, record  # noqa: E402
-from pollers import NAMESPACES, POLL_EVERY_S, key_of, peak_memory_mb  # noqa: E402
+from pollers import (  # noqa: E402
+    NAMESPACES,
+    POLL_EVERY_S,
+    key_of,
+    peak_memory_mb,
+    raise_open_file_limit,
+)
 from serving import LIST, Server, basic  # noqa: E402
 
 GREEDY = NAMESPACES - 1  # pollers use the namespaces from 0 on
@@ -240,8 +245,7 @@ def main() -> None:
     parser.add_argument("--store", choices=("cosmos", "sqlite"))
     parser.add_argument("--seconds", type=int, default=20, help="of each phase")
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_open_file_limit()
     for name in options.case or CASES:
         case, stores = CASES[name]
         for store in stores:
