@@ -30,3 +30,9 @@ static inline bool span_starts_with(struct span span, const char *prefix)
     size_t length = strlen(prefix);
     return span.length >= length && memcmp(span.data, prefix, length) == 0;
 }
+
+static inline bool span_ends_with(struct span span, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    return span.length >= length && memcmp(span.data + span.length - length, suffix, length) == 0;
+}

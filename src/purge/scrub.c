@@ -13,8 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FILE_SUFFIX ".jsonl.gz"
-
 struct scrubbing {
     struct coroutine co;
     struct purge *purge;
@@ -127,12 +125,6 @@ static void report_unreadable(struct scrubbing *self, const char *why)
 
 /* ---- The tree ---- */
 
-static bool ends_with(const struct buffer *path, const char *suffix)
-{
-    size_t length = strlen(suffix);
-    return path->length >= length && strcmp(path->data + path->length - length, suffix) == 0;
-}
-
 static void push(struct scrubbing *self, const char *folder, const char *name)
 {
     buffer_printf(&self->pending, "%s%s", folder, name);
@@ -179,13 +171,13 @@ static actstore_error *scrub(struct coroutine *co, actstore_error *error)
         if (self->path.failed) {
             return error_no_memory();
         }
-        if (self->path.length == 0 || ends_with(&self->path, "/")) {
+        if (self->path.length == 0 || span_ends_with(buffer_span(&self->path), "/")) {
             CO_TRY(co, storage->ops->list(storage, &self->file));
             push_listing(self);
             continue;
         }
-        if (!ends_with(&self->path, FILE_SUFFIX)) {
-            report_unreadable(self, "its name does not end in " FILE_SUFFIX);
+        if (!span_ends_with(buffer_span(&self->path), STORAGE_RECORDS_SUFFIX)) {
+            report_unreadable(self, "its name does not end in " STORAGE_RECORDS_SUFFIX);
             continue;
         }
         CO_TRY(co, storage->ops->read(storage, &self->file));

@@ -135,7 +135,8 @@ static struct compression *take_hour(struct archive *archive)
     size_t length =
         strftime(name, ARCHIVE_NAME_SIZE, "date=%Y-%m-%d/hour=%H", gmtime_r(&start_s, &utc));
     snprintf(name + length, ARCHIVE_NAME_SIZE - length,
-             "/part-%016" PRIx64 "-%06" PRIu64 ".jsonl.gz", batch->writer, batch->serial);
+             "/part-%016" PRIx64 "-%06" PRIu64 STORAGE_RECORDS_SUFFIX, batch->writer,
+             batch->serial);
     return compression;
 }
 

@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FILE_SUFFIX ".jsonl.gz"
 #define HOUR_PREFIX "hour="
 
 struct selection {
@@ -121,12 +120,6 @@ static void *discard_selecting(void *state)
 
 /* ---- The tree ---- */
 
-static bool ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text);
-    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
-}
-
 /* False only if the path names a day, or an hour of one, that lies outside the times. */
 static bool may_match(const struct selection *selection, const char *path)
 {
@@ -149,7 +142,8 @@ static bool is_wanted(const char *folder, const char *name)
         return *name != '.' && *name != '_';
     }
     return span_starts_with(span_of(name), STORAGE_RECORDS_PREFIX) ||
-           span_starts_with(span_of(name), HOUR_PREFIX) || ends_with(name, FILE_SUFFIX);
+           span_starts_with(span_of(name), HOUR_PREFIX) ||
+           span_ends_with(span_of(name), STORAGE_RECORDS_SUFFIX);
 }
 
 static int compare_descending(const void *a, const void *b)
@@ -270,13 +264,14 @@ static actstore_error *read_next(struct coroutine *co, actstore_error *error)
         return error_no_memory();
     }
     self->file = (struct storage_file){.call = co_call(co), .name = buffer_text(&self->path)};
-    if (self->path.length == 0 || ends_with(self->file.name, "/")) {
+    if (self->path.length == 0 || span_ends_with(span_of(self->file.name), "/")) {
         CO_TRY(co, storage->ops->list(storage, &self->file));
         error = push_listing(self);
         return error ? error : deliver_nothing(self);
     }
-    if (!ends_with(self->file.name, FILE_SUFFIX)) {
-        return deliver_file(self, &(struct rows){0}, "its name does not end in " FILE_SUFFIX);
+    if (!span_ends_with(span_of(self->file.name), STORAGE_RECORDS_SUFFIX)) {
+        return deliver_file(self, &(struct rows){0},
+                            "its name does not end in " STORAGE_RECORDS_SUFFIX);
     }
     CO_TRY(co, storage->ops->read(storage, &self->file));
     if (!*self->file.version) {

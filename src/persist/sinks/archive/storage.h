@@ -8,6 +8,8 @@
 /* What an archive has at its top. */
 #define STORAGE_STATE_FILE ".actstore.json"
 #define STORAGE_RECORDS_PREFIX "date="
+/* How the name of each file of records ends. */
+#define STORAGE_RECORDS_SUFFIX ".jsonl.gz"
 
 /* What the user of a storage is going to do. */
 enum storage_use {
