@@ -124,11 +124,12 @@ static actstore_error *init(struct coroutine *co, actstore_error *error)
         CO_TRY(co, mux_guard(mux, &self->wanted, change->primary.ttl_ms, &self->step.call));
     }
 
+    /* The view comes first; look_for_view.c says why. */
+    CO_TRY(co, set_up(self, mux->view, settings->view_ttl_ms, self->wanted.view_ttl_ms));
+    warn_of_kept_throughput(self, "view.throughput", settings->view_throughput);
     CO_TRY(co, set_up(self, mux->primary, settings->primary_ttl_ms, self->wanted.primary_ttl_ms));
     warn_of_kept_throughput(self, "primary.throughput", settings->primary_throughput);
     change->primary_existed |= self->step.setup.existed; /* another init may have come first */
-    CO_TRY(co, set_up(self, mux->view, settings->view_ttl_ms, self->wanted.view_ttl_ms));
-    warn_of_kept_throughput(self, "view.throughput", settings->view_throughput);
 
     self->step.describe = (struct tier_describe){.call = step_call(self)};
     CO_TRY(co, mux->primary->ops->describe(mux->primary, &self->step.describe));

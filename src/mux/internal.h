@@ -24,7 +24,7 @@ struct mux {
      * anew, or of a purge. */
     int64_t started_over_tick;
     int64_t generation_settles_tick; /* see mux_time_to_settle_ms */
-    /* This handle's latest run of puts without a pause, in one primary; see second_look_tick. */
+    /* This handle's latest run of puts without a pause, in one primary; see look_for_view.c. */
     struct {
         int64_t first_tick;
         int64_t last_tick;
@@ -94,6 +94,10 @@ static inline bool mux_writes_view(const struct mux *mux)
 {
     return !mux->local || mux->policy.format;
 }
+
+/* For a writer that has stored a record while it knew of no view. Afterwards mux_writes_view says
+ * whether the record needs a copy. */
+void mux_look_for_view(struct mux *mux, int64_t start_ms, struct call *call);
 
 /* Fails with ACTSTORE_INVALID, and says what would happen, if changing to `wanted` would expire
  * records, or would declare writers=actstore while another program writes. `primary_ttl_ms` is the

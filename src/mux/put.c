@@ -22,6 +22,7 @@ struct putting {
     union {
         struct mux_load_policy load_policy;
         struct lane_write write;
+        struct call call;
         struct mux_copy copy;
         struct mux_repair repairing;
     } step;
@@ -81,27 +82,6 @@ static actstore_error *compare_with_stored(const struct putting *self, actstore_
     return error ? error : record_check_repeat(record, self->stored.row.record);
 }
 
-/* A writer that knows of no view looks again after its write, which may have been held up until
- * after an init. It may go by its cache, since a new view is trusted only once that has run out.
- * But a record that starts in the future would be within the view's reach even so. And the view of
- * an empty primary is trusted at once, so the cache must be from a time since which the primary has
- * not been empty. Puts that follow each other closely show that. */
-static int64_t second_look_tick(const struct putting *self)
-{
-    struct mux *mux = self->mux;
-    int64_t tick = runtime_tick(mux->runtime);
-    uint64_t recreations = mux->primary->ops->recreations(mux->primary);
-    if (!mux->puts.last_tick || tick - mux->puts.last_tick > mux->timing.policy_cache_ms ||
-        mux->puts.recreations != recreations) {
-        mux->puts.first_tick = tick;
-        mux->puts.recreations = recreations;
-    }
-    mux->puts.last_tick = tick;
-    bool starts_later = self->request->record->start_ms > mux_now_ms(mux) + mux->timing.lag_ms;
-    return max_i64(tick,
-                   (starts_later ? tick : mux->puts.first_tick) + mux->timing.policy_cache_ms);
-}
-
 static actstore_error *put(struct coroutine *co, actstore_error *error)
 {
     struct putting *self = (struct putting *)co;
@@ -147,9 +127,8 @@ static actstore_error *put(struct coroutine *co, actstore_error *error)
     }
     ns_record_write(mux, request->record->ns);
     if (!mux_writes_view(mux)) {
-        self->step.load_policy =
-            (struct mux_load_policy){.call = co_call(co), .began_tick = second_look_tick(self)};
-        CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
+        self->step.call = co_call(co);
+        CO_TRY(co, mux_look_for_view(mux, request->record->start_ms, &self->step.call));
     }
     if (request->primary_only || !mux_writes_view(mux)) {
         return NULL;

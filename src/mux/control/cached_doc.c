@@ -70,8 +70,9 @@ static void on_read(struct call *call, actstore_error *error)
     if (!TAILQ_EMPTY(&doc->waiters)) {
         job_pay(TAILQ_FIRST(&doc->waiters)->call.job, TIER_VIEW, read->job.cost.charge, false);
     }
-    if (error_is(error, ACTSTORE_NOT_FOUND) || (error_is(error, ACTSTORE_SETUP) && doc->optional) ||
-        (error_is(error, ACTSTORE_DENIED) && doc->may_be_denied)) {
+    bool out_of_reach = (error_is(error, ACTSTORE_SETUP) && doc->optional) ||
+                        (error_is(error, ACTSTORE_DENIED) && doc->may_be_denied);
+    if (out_of_reach || error_is(error, ACTSTORE_NOT_FOUND)) {
         actstore_error_free(error);
         error = NULL;
         buffer_clear(&read->stored.found);
@@ -80,6 +81,7 @@ static void on_read(struct call *call, actstore_error *error)
     if (!error && !read->overtaken) {
         error = take_content(doc, &read->stored.found, &read->stored, read->asked_tick);
         doc->recreations = error ? doc->recreations : read->recreations;
+        doc->out_of_reach = out_of_reach;
     }
     buffer_free(&read->stored.found);
     free(read);

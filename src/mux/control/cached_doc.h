@@ -36,6 +36,7 @@ struct cached_doc {
     int64_t asked_tick;
     struct buffer body;
     char version[DOC_VERSION_SIZE];
+    bool out_of_reach; /* it only counts as missing, by `optional` or `may_be_denied` */
 
     /* Private to cached_doc.c. */
     struct cached_doc_read *read; /* in flight */

@@ -41,7 +41,8 @@ struct policy {
     /* With writers=any: copies made from then on bear their record's exact date. */
     int64_t stamped_from_ms;
     /* If the view was made for a primary that was in use: every replica has what a writer with a
-     * local view stored, without a copy, while it still believed that there was no other view. */
+     * local view stored, without a copy, while it still believed that there was no other view.
+     * With format 0 it is the only member that is set; see look_for_view.c. */
     int64_t announced_ms;
 };
 

@@ -115,7 +115,7 @@ actstore_error *policy_next(const struct policy_change *change, int64_t now_ms, 
     }
 
     bool was_direct = old->format && old->writers == WRITERS_ACTSTORE;
-    bool begins_whole = !old->format && change->primary_is_empty;
+    bool begins_whole = !old->format && !old->announced_ms && change->primary_is_empty;
     if (!old->format && !begins_whole && timing.policy_cache_ms) {
         next->announced_ms = known_ms + next->replica_lag_ms;
     }

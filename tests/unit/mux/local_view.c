@@ -252,6 +252,47 @@ static void keep_status(actstore_status status, actstore_result *result, actstor
     actstore_error_free(error);
 }
 
+/* The init is far away, so that a whole put fits between any two of its requests. */
+static bool put_during_init(bool primary_exists, int64_t after_ms)
+{
+    struct world *world = world_new(1, 4);
+    if (primary_exists) {
+        openwhisk_create_container(world, 7 * DAY_MS);
+    }
+    actstore_store *writer = world_open(world, "view.connection=:memory:");
+    actstore_store *other = world_open(world, DIRECT " replica.max_lag=1s");
+    world_handle_of(other)->transport->latency_ms = 200;
+    actstore_status status = ACTSTORE_BUSY;
+    actstore_init_async(other, keep_status, &status, NULL, NULL);
+    world_run(world, after_ms);
+    bool during = status == ACTSTORE_BUSY;
+
+    struct activation first = {.number = 1, .start_ms = world_now_ms(world)};
+    actstore_error *refusal = try_put(writer, first);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(status, ACTSTORE_OK);
+    if (refusal) {
+        assert_fails(refusal, ACTSTORE_SETUP, "");
+        assert_ok(try_put(writer, first));
+    }
+    world_put(world, writer, 2, 0);
+    assert_numbers(ask_list(world_open(world, ""), "guest", "since=1m"), "2 1");
+    world_free(world);
+    return during;
+}
+
+static void a_put_at_any_moment_of_the_first_init_is_listed(void **state)
+{
+    (void)state;
+    for (int primary_exists = 0; primary_exists <= 1; primary_exists++) {
+        int64_t after_ms = 0;
+        while (put_during_init(primary_exists, after_ms)) {
+            after_ms += 50;
+        }
+        assert_true(after_ms > SECOND_MS);
+    }
+}
+
 static void a_fill_on_demand_goes_on_when_its_file_is_deleted(void **state)
 {
     struct world *world = *state;
@@ -501,6 +542,7 @@ int main(void)
         TEST(a_put_fills_that_view_whoever_else_writes),
         TEST(a_new_view_is_not_trusted_until_every_writer_knows_of_it),
         TEST(a_writer_that_started_before_the_store_was_made_fills_its_view),
+        TEST(a_put_at_any_moment_of_the_first_init_is_listed),
         TEST(a_view_of_a_primary_with_only_tombstones_is_not_trusted_at_once),
         TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
