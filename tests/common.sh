@@ -36,7 +36,7 @@ install_npm_packages() {
 # configure FOLDER [CMAKE_OPTION...]: a folder that exists keeps its generator.
 configure() {
     CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING \
-        -DACTSTORE_BUILD_PROGRAM=ON -DACTSTORE_BUILD_TESTS=ON -DACTSTORE_KAFKA=ON
+        -DACTSTORE_{BUILD_{PROGRAM,TESTS,NODE},KAFKA}=ON
 }
 
 # configure_instrumented FOLDER C_FLAGS [CMAKE_OPTION...]: for sanitizers and coverage.

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 . tests/common.sh
 
 install_debian_packages tests/packages.txt <(echo gcovr)
-install_npm_packages tests tests/azurite bindings/node
+install_npm_packages tests tests/azurite
 CC=gcc configure_instrumented build-coverage '-O0 --coverage -fprofile-update=atomic'
 build build-coverage
 find build-coverage -name '*.gcda' -delete

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 . tests/common.sh
 
 install_debian_packages tests/packages.txt
-install_npm_packages tests bindings/node
+install_npm_packages tests
 if [[ ${1-} == --all ]]; then
     shift
     install_npm_packages tests/azurite

@@ -6,11 +6,12 @@ import {
 } from './arguments.mjs';
 import { ActstoreError, UnfinishedError } from './errors.mjs';
 import { Handle } from './handle.mjs';
-import { c, call, obtain } from './native.mjs';
+import { addon } from './native.mjs';
 import { Result } from './result.mjs';
 import { Stream } from './stream.mjs';
 
-/** @import { Pointer } from './native.mjs' */
+/** @import { NativeStream } from './addon.js' */
+/** @import { Pairs } from './arguments.mjs' */
 /** @import * as Types from './types.js' */
 
 export { ActstoreError, Result, UnfinishedError };
@@ -29,26 +30,9 @@ const dropped = new FinalizationRegistry((handle) => {
   handle.close();
 });
 
-/**
- * Checks and copies a query now. What it gives makes the native query for the length of one call,
- * so that an operation which waits for room holds nothing native.
- * @type {(namespace: string, terms: object) => <T>(use: (query: Pointer) => T) => T}
- */
-function prepare(namespace, terms) {
-  text('namespace', namespace);
-  const pairs = termPairs(terms);
-  return (use) => {
-    const query = obtain(c.queryNew, namespace);
-    try {
-      for (const [key, value] of pairs) {
-        call(c.querySet, query, key, value);
-      }
-      return use(query);
-    } finally {
-      c.queryFree(query);
-    }
-  };
-}
+/** Checks and copies a query now, since its operation may have to wait for room.
+ * @type {(namespace: string, terms: object) => [string, Pairs]} */
+const prepare = (namespace, terms) => [text('namespace', namespace), termPairs(terms)];
 
 /** @type {(result: Result) => Result} */
 function finished(result) {
@@ -97,7 +81,7 @@ export class Store {
   /** @param {Types.Abortable} wishes */
   async init(wishes = {}) {
     const { signal } = options('options', wishes, ['signal']);
-    return this.#run(signal, c.init);
+    return this.#run(signal, addon.init);
   }
 
   /** @type {(record: object | string, wishes?: Types.PutOptions) => Promise<any>} */
@@ -105,8 +89,7 @@ export class Store {
     const { signal, details } = options('options', wishes, [...PUT_FLAGS, 'details', 'signal']);
     const flags = PUT_FLAGS.reduce((sum, name, bit) => sum | +flag(name, wishes[name]) << bit, 0);
     const detailed = flag('details', details);
-    const bytes = recordBytes(record);
-    const result = await this.#run(signal, c.put, bytes, bytes.length, flags);
+    const result = await this.#run(signal, addon.put, recordBytes(record), flags);
     return detailed ? result : result.count > 0;
   }
 
@@ -114,7 +97,7 @@ export class Store {
   async get(namespace, id, wishes = {}) {
     const { signal, part = 'record', maxBytes = 0, wait = 0 } =
       options('options', wishes, ['part', 'wait', 'maxBytes', 'signal']);
-    return this.#run(signal, c.get, text('namespace', namespace), text('id', id),
+    return this.#run(signal, addon.get, text('namespace', namespace), text('id', id),
       choice('part', part, PARTS), whole('maxBytes', maxBytes), whole('wait', wait));
   }
 
@@ -122,39 +105,40 @@ export class Store {
   async delete(namespace, id, wishes = {}) {
     const { signal, details } = options('options', wishes, ['details', 'signal']);
     const detailed = flag('details', details);
-    const result = await this.#run(signal, c.delete, text('namespace', namespace), text('id', id));
+    const result =
+      await this.#run(signal, addon.delete, text('namespace', namespace), text('id', id));
     return detailed ? result : undefined;
   }
 
   /** @type {(namespace: string, query?: Types.Query) => Promise<Result>} */
   async list(namespace, query = {}) {
-    return finished(await this.#ask(c.list, namespace, query));
+    return finished(await this.#ask(addon.list, namespace, query));
   }
 
   /** @type {(namespace: string, query?: Types.Query & Types.Detailed) => Promise<any>} */
   async count(namespace, query = {}) {
     const { details, ...rest } = options('the query', query);
     const detailed = flag('details', details);
-    const result = finished(await this.#ask(c.count, namespace, rest));
+    const result = finished(await this.#ask(addon.count, namespace, rest));
     return detailed ? result : result.count;
   }
 
   /** @type {(namespace: string, filter?: Types.Filter) => Promise<Result>} */
   async stats(namespace, filter = {}) {
-    return finished(await this.#ask(c.stats, namespace, filter));
+    return finished(await this.#ask(addon.stats, namespace, filter));
   }
 
   /** @type {(namespace: string, id: string, wishes?: Types.Bounded) => Promise<Result>} */
   async tree(namespace, id, wishes = {}) {
     options('options', wishes, ['maxBytes', 'signal']);
-    return finished(await this.#ask(c.tree, namespace, wishes, text('id', id)));
+    return finished(await this.#ask(addon.tree, namespace, wishes, text('id', id)));
   }
 
   /** @type {(namespace: string, query?: Types.Query) => AsyncGenerator<Result, void>} */
   async *pages(namespace, query = {}) {
     const next = { ...options('the query', query) };
     do {
-      const page = await this.#ask(c.list, namespace, next);
+      const page = await this.#ask(addon.list, namespace, next);
       next.cursor = page.cursor;
       next.skip = undefined; // the cursor carries what is left of it
       yield page;
@@ -164,24 +148,22 @@ export class Store {
   /** @type {(namespace: string, query?: Types.Query) => Stream} */
   listAll(namespace, query = {}) {
     const { signal, ...terms } = options('the query', query);
-    const withQuery = prepare(namespace, terms);
-    return this.#stream(signal, (store) => withQuery((native) => obtain(c.listAll, store, native)));
+    return this.#stream(signal, addon.listAll(this.#handle.native, ...prepare(namespace, terms)));
   }
 
   /** @type {(namespace?: string | null, wishes?: Types.Abortable) => Stream} */
   export(namespace = null, wishes = {}) {
     const { signal } = options('options', wishes, ['signal']);
     const name = namespace === null ? null : text('namespace', namespace);
-    return this.#stream(signal, (store) => obtain(c.export, store, name));
+    return this.#stream(signal, addon.export(this.#handle.native, name));
   }
 
   /** @type {(namespace: string, wishes?: Types.FollowOptions) => Stream} */
   follow(namespace, wishes = {}) {
     const { signal, token = null, interval = 1000, ...terms } = options('options', wishes);
     const place = token === null ? null : text('token', token);
-    const withQuery = prepare(namespace, terms);
     return this.#stream(signal,
-      (store) => withQuery((native) => obtain(c.follow, store, native, place)),
+      addon.follow(this.#handle.native, ...prepare(namespace, terms), place),
       Math.min(whole('interval', interval), LONGEST_TIMER_MS));
   }
 
@@ -189,8 +171,7 @@ export class Store {
   async metrics(wishes = {}) {
     const { signal, format = 'json' } = options('options', wishes, ['format', 'signal']);
     const code = choice('format', format, METRICS_FORMATS);
-    return this.#handle.run((submit, store) => submit(c.metrics, store, code), abortSignal(signal),
-      false);
+    return this.#handle.run((handle) => addon.metrics(handle, code), abortSignal(signal), false);
   }
 
   cancelAll() {
@@ -199,12 +180,12 @@ export class Store {
 
   /** @param {string} key */
   setKey(key) {
-    call(c.setKey, this.#handle.store, text('key', key));
+    addon.setKey(this.#handle.native, text('key', key));
   }
 
   /** @param {Date | number} now */
   setClock(now) {
-    call(c.setClock, this.#handle.store, whole('the time', types.isDate(now) ? +now : now));
+    addon.setClock(this.#handle.native, whole('the time', types.isDate(now) ? +now : now));
   }
 
   async close() {
@@ -218,27 +199,22 @@ export class Store {
 
   /** @type {(signal: unknown, func: Function, ...args: unknown[]) => Promise<Result>} */
   #run(signal, func, ...args) {
-    return this.#handle.run((submit, store) => submit(func, store, ...args), abortSignal(signal));
+    return this.#handle.run((handle) => func(handle, ...args), abortSignal(signal));
   }
 
   /**
-   * @param {Function} func takes the store, a query, and then `args`
+   * @param {Function} func takes a handle, a namespace, terms, and then `args`
    * @param {string} namespace
    * @param {Types.Query} query
    * @param {string[]} args
    */
   #ask(func, namespace, query, ...args) {
     const { signal, ...terms } = options('the query', query);
-    const withQuery = prepare(namespace, terms);
-    return this.#handle.run(
-      (submit, store) => withQuery((native) => submit(func, store, native, ...args)),
-      abortSignal(signal));
+    return this.#run(signal, func, ...prepare(namespace, terms), ...args);
   }
 
-  /** @type {(signal: unknown, make: (store: Pointer) => Pointer, interval?: number) => Stream} */
-  #stream(signal, make, interval) {
-    const checked = abortSignal(signal);
-    const handle = this.#handle;
-    return new Stream({ store: this, handle }, make(handle.store), checked, interval);
+  /** @type {(signal: unknown, stream: NativeStream, interval?: number) => Stream} */
+  #stream(signal, stream, interval) {
+    return new Stream({ store: this, handle: this.#handle }, stream, abortSignal(signal), interval);
   }
 }

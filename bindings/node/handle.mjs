@@ -5,25 +5,20 @@
 import { Socket } from 'node:net';
 import { text, whole } from './arguments.mjs';
 import { ActstoreError } from './errors.mjs';
-import {
-  EVENT, TO_QUEUE, c, call, check, defaultOf, duplicate, newOut, newVariable, obtain, own,
-  pointerAt, readError, readEvent,
-} from './native.mjs';
+import { addon } from './native.mjs';
 import { Result } from './result.mjs';
 
+/** @import { DoneEvent, NativeHandle } from './addon.js' */
 /** @import { Pairs } from './arguments.mjs' */
-/** @import { Pointer } from './native.mjs' */
 /** @import { Callbacks } from './types.js' */
 
-/**
- * Calls an _async function, by giving it and its own arguments to `submit`.
- * @typedef {(submit: (func: Function, ...args: unknown[]) => void, store: Pointer) => void} Start
- */
+/** Submits an operation, and gives its ticket.
+ * @typedef {(handle: NativeHandle) => number} Start */
 
 /**
  * @typedef {object} Operation
  * @property {Start | null} start null once it waits no longer
- * @property {bigint} ticket 0 until it has started
+ * @property {number} ticket 0 until it has started
  * @property {AbortSignal | undefined} signal
  * @property {(result: Result) => void} resolve
  * @property {(error: unknown) => void} reject
@@ -31,24 +26,17 @@ import { Result } from './result.mjs';
  */
 
 const LEVELS = /** @type {const} */ (['error', 'warning', 'info']);
-const DEFAULT_ROOM = defaultOf('queue.max');
+const EVENT = /** @type {const} */ ({ done: 1, log: 2, token: 4 });
 
 export class Handle {
   location = '';
-  /** @type {Pointer} */
-  #store = null;
-  /** @type {Pointer} */
-  #queue = null;
-  /** Holds the store too, where Node's cleanup finds it even in the middle of opening. */
-  #variable;
-  /** @type {Socket | undefined} */
-  #pipe;
+  #native = addon.newHandle();
+  #pipe = this.#watchQueue();
   #callbacks;
-  #releases;
 
   /** The library's queue.max. */
   #room = 0;
-  /** @type {Map<bigint, Operation>} by ticket */
+  /** @type {Map<number, Operation>} by ticket */
   #running = new Map();
   /** @type {Operation | null} */
   #firstWaiting = null;
@@ -65,43 +53,29 @@ export class Handle {
   /** @param {Callbacks} callbacks */
   constructor(callbacks) {
     this.#callbacks = callbacks;
-    this.#variable = newVariable();
-    this.#releases = [own.memory(this.#variable), own.store(this.#variable)];
   }
 
   /** @param {Pairs} settings */
   async open(settings) {
-    let freeConfig = () => {};
+    const { log, token } = this.#callbacks;
+    const kinds = (log ? EVENT.log : 0) | (token ? EVENT.token : 0);
     try {
-      this.#watchQueue();
-      const config = obtain(c.configNew);
-      freeConfig = own.config(config);
-      for (const [key, value] of settings) {
-        call(c.configSet, config, key, value);
-      }
-      const { log, token } = this.#callbacks;
-      c.configSetQueue(config, this.#queue, (log ? EVENT.log : 0) | (token ? EVENT.token : 0));
-      const error = newOut();
-      await c.open(config, this.#variable, error);
-      check(error[0]);
+      this.location = await addon.open(this.#native, settings, kinds);
     } catch (error) {
       this.#release();
       throw error;
-    } finally {
-      freeConfig();
     }
-    this.#store = pointerAt(this.#variable);
-    this.location = c.location(this.#store);
     // The library has accepted the value, so it is digits, perhaps with blanks or quotes around.
-    this.#room = Number((new Map(settings).get('queue.max') ?? DEFAULT_ROOM).replace(/\D/g, ''));
+    const room = new Map(settings).get('queue.max') ?? addon.defaults['queue.max'];
+    this.#room = Number(room.replace(/\D/g, ''));
   }
 
-  /** The native store, for a call that does not wait. */
-  get store() {
+  /** For a call that does not wait. */
+  get native() {
     if (this.#closing) {
       throw new ActstoreError('closed', 'the store is closed');
     }
-    return this.#store;
+    return this.#native;
   }
 
   /**
@@ -112,10 +86,10 @@ export class Handle {
    */
   run(start, signal, needsRoom = true) {
     return new Promise((resolve, reject) => {
-      void this.store;
+      void this.native;
       signal?.throwIfAborted();
       /** @type {Operation} */
-      const operation = { start, ticket: 0n, signal, resolve, reject, next: null };
+      const operation = { start, ticket: 0, signal, resolve, reject, next: null };
       this.#listen(operation);
       if (!needsRoom || (!this.#firstWaiting && this.#running.size < this.#room)) {
         this.#start(operation);
@@ -131,7 +105,7 @@ export class Handle {
     for (let operation; (operation = this.#takeWaiting());) {
       this.#fail(operation, new ActstoreError('cancelled', 'the operation was cancelled'));
     }
-    c.cancel(this.#store, 0);
+    addon.cancel(this.#native, 0);
   }
 
   close() {
@@ -142,36 +116,30 @@ export class Handle {
     if (this.#running.size > 0) {
       await new Promise((resolve) => (this.#onIdle = () => resolve(undefined)));
     }
-    this.#store = null;
-    await c.abandon(this.#variable);
+    await addon.close(this.#native);
     this.#release();
   }
 
-  /** A socket closes its descriptor, so it gets a copy. */
   #watchQueue() {
-    this.#queue = obtain(c.queueNew);
-    this.#releases.push(own.queue(this.#queue));
     const onread = { buffer: Buffer.alloc(8), callback: () => this.#drain() };
-    const fd = duplicate(c.queueFd(this.#queue));
-    this.#pipe = new Socket(/** @type {object} */ ({ fd, writable: false, onread })).unref();
+    const fd = addon.copyPipe(this.#native);
+    return new Socket(/** @type {object} */ ({ fd, writable: false, onread })).unref();
   }
 
   #release() {
-    if (this.#pipe) {
-      this.#drain(); // for the last of the log
-      this.#pipe.destroy();
-    }
-    this.#releases.reverse().forEach((release) => release());
+    this.#drain(); // for the last of the log
+    this.#pipe.destroy();
+    addon.releaseQueue(this.#native);
   }
 
   /** None of the caller's code runs inside this, so nothing changes under it. */
   #drain() {
-    for (let lent; (lent = obtain(c.queueNext, this.#queue, 0));) {
-      const event = readEvent(lent);
+    for (let event; (event = addon.nextEvent(this.#native));) {
       if (event.kind === EVENT.done) {
         this.#finish(event);
       } else if (event.kind === EVENT.log) {
-        queueMicrotask(() => this.#callbacks.log?.(LEVELS[event.level], event.message));
+        const { level, message } = event;
+        queueMicrotask(() => this.#callbacks.log?.(LEVELS[level], message));
       } else if (event.kind === EVENT.token) {
         queueMicrotask(() => this.#giveToken());
       }
@@ -180,7 +148,7 @@ export class Handle {
       this.#start(next);
     }
     if (this.#running.size === 0) {
-      this.#pipe?.unref(); // operations keep the process alive, and an idle store does not
+      this.#pipe.unref(); // operations keep the process alive, and an idle store does not
       this.#onIdle();
     }
   }
@@ -199,32 +167,26 @@ export class Handle {
   /** @param {Operation} operation */
   #start(operation) {
     try {
-      operation.start?.((func, ...args) => {
-        operation.ticket = obtain(func, ...args, TO_QUEUE, this.#queue);
-      }, this.#store);
+      operation.ticket = /** @type {Start} */ (operation.start)(this.#native);
     } catch (error) {
       this.#fail(operation, error);
       return;
     }
     operation.start = null;
     this.#running.set(operation.ticket, operation);
-    this.#pipe?.ref();
+    this.#pipe.ref();
   }
 
-  /** @param {{ticket: bigint, result: Pointer, error: Pointer}} event */
-  #finish({ ticket, result, error }) {
-    const operation = /** @type {Operation} */ (this.#running.get(ticket));
-    this.#running.delete(ticket);
-    try {
-      if (error) {
-        const failure = readError(error);
-        const { signal } = operation;
-        throw failure.status === 'cancelled' && signal?.aborted ? signal.reason : failure;
-      }
-      operation.resolve(new Result(result));
+  /** @param {DoneEvent} event */
+  #finish(event) {
+    const operation = /** @type {Operation} */ (this.#running.get(event.ticket));
+    this.#running.delete(event.ticket);
+    if ('error' in event) {
+      const [{ error }, { signal }] = [event, operation];
+      this.#fail(operation, error.status === 'cancelled' && signal?.aborted ? signal.reason : error);
+    } else {
       this.#stopListening(operation);
-    } catch (failure) {
-      this.#fail(operation, failure);
+      operation.resolve(new Result(event));
     }
   }
 
@@ -260,7 +222,7 @@ export class Handle {
     const signal = /** @type {AbortSignal} */ (event.target);
     for (const operation of this.#bySignal.get(signal) ?? []) {
       if (operation.ticket) {
-        c.cancel(this.#store, operation.ticket);
+        addon.cancel(this.#native, operation.ticket);
       } else {
         this.#fail(operation, signal.reason);
       }
@@ -281,6 +243,6 @@ export class Handle {
       const { log = () => process.emitWarning(message, 'ActstoreWarning') } = this.#callbacks;
       queueMicrotask(() => log('error', message));
     }
-    c.giveToken(this.#store, token, expires);
+    addon.giveToken(this.#native, token, expires);
   }
 }

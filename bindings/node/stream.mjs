@@ -1,22 +1,17 @@
 // An actstore_stream as an async iterable.
-import koffi from 'koffi';
 import { ActstoreError } from './errors.mjs';
-import { c, obtain, own } from './native.mjs';
+import { addon } from './native.mjs';
 
+/** @import { NativeStream } from './addon.js' */
 /** @import { Handle } from './handle.mjs' */
-/** @import { Pointer } from './native.mjs' */
 /** @import { Result } from './result.mjs' */
 /** @import * as Types from './types.js' */
 
 /** A stream holds only memory, so one that is dropped is freed without a warning.
- * @type {FinalizationRegistry<() => void>} */
-const dropped = new FinalizationRegistry((free) => free());
-
-/** @implements {Types.Stream<any>} */
+ * @implements {Types.Stream<any>} */
 export class Stream {
   #owner;
   #stream;
-  #free;
   #signal;
   #interval;
   #closed = false;
@@ -29,7 +24,7 @@ export class Stream {
 
   /**
    * @param {{store: object, handle: Handle}} owner the Store is held so that it stays open
-   * @param {Pointer} stream is taken over
+   * @param {NativeStream} stream
    * @param {AbortSignal | undefined} signal
    * @param {number} [interval] between rounds, for a follower
    */
@@ -38,8 +33,6 @@ export class Stream {
     this.#stream = stream;
     this.#signal = signal;
     this.#interval = interval;
-    this.#free = own.stream(stream);
-    dropped.register(this, this.#free, this);
     this.#token = this.#place();
   }
 
@@ -59,8 +52,7 @@ export class Stream {
     if (!this.#closed) {
       this.#closed = true;
       this.#interrupt();
-      dropped.unregister(this);
-      this.#free();
+      addon.freeStream(this.#stream);
     }
   }
 
@@ -123,7 +115,7 @@ export class Stream {
           controller.signal.onabort = () => resolve(clearTimeout(timer));
         });
       }
-      return await this.#owner.handle.run((submit) => submit(c.streamNext, this.#stream),
+      return await this.#owner.handle.run((handle) => addon.streamNext(handle, this.#stream),
         controller.signal);
     } catch (error) {
       if (this.#closed) {
@@ -136,7 +128,6 @@ export class Stream {
   }
 
   #place() {
-    return this.#interval === undefined
-      ? undefined : koffi.decode.string(obtain(c.streamToken, this.#stream));
+    return this.#interval === undefined ? undefined : addon.streamToken(this.#stream);
   }
 }

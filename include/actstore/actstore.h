@@ -191,10 +191,6 @@ const char *actstore_location(const actstore_store *store);
  * begin a call once this has been called. From a callback it does nothing and returns
  * ACTSTORE_MISUSE. Accepts NULL. */
 actstore_status actstore_close(actstore_store *store);
-/* Takes an actstore_store **. Cancels every operation of that store, if there is one, closes it and
- * stores NULL. A runtime that may end a thread at any time can be given this as a cleanup hook,
- * even before actstore_open. */
-void actstore_abandon(void *store_address);
 
 /* Makes an operation call back promptly with ACTSTORE_CANCELLED, unless it has already finished.
  * Ticket 0 cancels all of them, blocking calls included. */

@@ -283,15 +283,6 @@ actstore_status actstore_close(actstore_store *store)
     return ACTSTORE_OK;
 }
 
-void actstore_abandon(void *store_address)
-{
-    actstore_store **store = store_address;
-    if (store) {
-        actstore_cancel(*store, 0);
-        *store = actstore_close(*store) == ACTSTORE_OK ? NULL : *store;
-    }
-}
-
 actstore_status actstore_set_key(actstore_store *store, const char *key, actstore_error **error)
 {
     if (!store || !key) {

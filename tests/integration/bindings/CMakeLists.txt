@@ -15,8 +15,12 @@ endfunction()
 
 add_binding_test(python env TEST_PYTHON=${TEST_PYTHON} ${here}/python/run.sh ${PROJECT_BINARY_DIR})
 
-add_binding_test(node node --expose-gc --jitless --single-threaded ${here}/node.test.mjs)
-add_binding_test(node_package ${here}/node/run.sh $<TARGET_FILE:cosmos-sim>)
+if(ACTSTORE_BUILD_NODE)
+  add_library(heap MODULE node/heap.c)
+  set_target_properties(heap PROPERTIES PREFIX "" SUFFIX .node)
+  target_link_libraries(heap PRIVATE node_api)
+  add_binding_test(node ${here}/node/run.sh ${PROJECT_BINARY_DIR})
+endif()
 
 # The default encoding is made ASCII, to prove that the binding does not depend on it.
 add_binding_test(javac javac -encoding UTF-8 -cp ${jna} -d ${classes}
@@ -29,7 +33,7 @@ add_binding_test(java_provider java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
                  WhiskStoreTest ${here}/record.json ${PROJECT_BINARY_DIR})
 add_binding_test(java_package ${here}/java/run.sh $<TARGET_FILE:cosmos-sim>)
 add_binding_test(java_example java -cp ${jna}:${classes} Example)
-set_property(TEST bindings_node_package bindings_java_package APPEND PROPERTY LABELS fetches)
+set_property(TEST bindings_java_package APPEND PROPERTY LABELS fetches)
 set_tests_properties(bindings_javac PROPERTIES FIXTURES_SETUP classes)
 set_tests_properties(bindings_java bindings_java_provider bindings_java_example
                      PROPERTIES FIXTURES_REQUIRED classes)

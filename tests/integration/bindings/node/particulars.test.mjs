@@ -211,6 +211,17 @@ test('a worker that is terminated leaves no thread or descriptor', async () => {
   await reopened.close();
 });
 
+test('a worker may be terminated while it imports the package', async () => {
+  const script = `import('actstore').then(({ Store }) => Store.open(':memory:'))`;
+  for (const ms of range(40)) {
+    const worker = new Worker(script, { eval: true });
+    await once(worker, 'online');
+    await sleep(ms / 2);
+    await worker.terminate();
+  }
+  await assert.doesNotReject(async () => (await Store.open(':memory:')).close());
+});
+
 test('a worker may be terminated while it opens, uses or closes a store', async () => {
   const before = countOf('task');
   await Promise.all([1, 3, 5, 9, 14, 20].map((n) => terminateWorker(n, n * n)));

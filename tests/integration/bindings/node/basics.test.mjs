@@ -1,3 +1,4 @@
+// The calls that 0.1.0's binding had, and their memory.
 // Run with --expose-gc, and with --jitless because the compiler shares the heap that is measured.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
@@ -5,9 +6,8 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Store } from '../../../bindings/node/actstore.mjs';
+import { Store } from 'actstore';
 
-const BINDING = new URL('../../../bindings/node/actstore.mjs', import.meta.url);
 const TEXT = readFileSync(new URL('record.json', import.meta.url), 'utf8');
 const RECORD = JSON.parse(TEXT);
 const ID = RECORD.activationId;
@@ -66,22 +66,19 @@ testStore('closing lets operations in flight finish', async (store) => {
 });
 
 test('a process waits for its operations, and no longer', () => {
-  const script = `import { Store } from ${JSON.stringify(BINDING)};
+  const script = `import { Store } from 'actstore';
     (await Store.open(':memory:')).count('guest').then((count) => console.log('count ' + count));`;
   const output = execFileSync(process.execPath, ['--input-type=module', '-e', script]);
   assert.equal(String(output), 'count 0\n');
 });
 
-const koffi = createRequire(BINDING)('koffi');
-const Info = koffi.struct({ fields: koffi.array('size_t', 10) });
-const mallinfo2 = koffi.load('libc.so.6').func('mallinfo2', Info, []);
+const mallocBytes = createRequire(import.meta.url)('./heap.node');
 
 async function heapInUse() {
   globalThis.gc();
   await nextTurn();
   globalThis.gc();
-  const { fields } = mallinfo2();
-  return Number(fields[4]) + Number(fields[7]); // hblkhd and uordblks
+  return mallocBytes();
 }
 
 // The heap must settle. With one block lost a round, 32 bytes at the least, it never would.
@@ -95,6 +92,8 @@ testStore('the native heap stays flat', async (store) => {
       await store.put(TEXT);
       await Promise.all([store.get('guest', ID), store.list('guest'), store.count('guest')]);
       await failInEveryWay(store);
+      await store.export('guest').batches().next();
+      store.follow('guest', { name: 'dropped' });
     }
     const growth = (await heapInUse()) - before;
     growths.push(growth);
