@@ -7,8 +7,8 @@ function load() {
   try {
     return createRequire(import.meta.url)('./actstore.node');
   } catch (cause) {
-    throw new Error('cannot load actstore.node. `npm pack` and `npm ci` compile it in bindings/node, '
-      + 'for systems like the one that they run on. It needs libcurl, OpenSSL, SQLite, Expat and '
+    throw new Error('cannot load actstore.node. `npm pack` or build.sh compiles it in bindings/node, '
+      + 'for systems like the one that it runs on. It needs libcurl, OpenSSL, SQLite, Expat and '
       + 'zlib', { cause });
   }
 }
