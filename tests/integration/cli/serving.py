@@ -174,6 +174,8 @@ class ControllerHandler(http.server.BaseHTTPRequestHandler):
             (200, json.dumps([ns])) if ns else (401, "{}"))
         self.send_response(status)
         self.send_header("Location", controller.url + "/elsewhere")
+        # Without it the body ends with the connection, which newer libcurl refuses over TLS.
+        self.send_header("Content-Length", str(len(body.encode())))
         self.end_headers()
         self.wfile.write(body.encode())
 

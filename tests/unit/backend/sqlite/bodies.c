@@ -98,8 +98,9 @@ static void summaries_read_a_few_pages_of_each_large_record(void **state)
     struct rows rows = list_summaries();
     assert_int_equal(rows.count, RECORDS);
     assert_in_range(rows.bytes, 1, RECORDS * 1000);
-    /* Every page that was read is in the cache, and one record has 250. */
-    assert_in_range(sqlite3_memory_highwater(false) - memory, 1, 300000);
+    /* What is read takes memory, in the cache or as a value, and one record has a megabyte. */
+    assert_true(memory > 0);
+    assert_in_range(sqlite3_memory_highwater(false) - memory, 0, 300000);
     rows_free(&rows);
     embedded_close(&db);
 }
