@@ -58,7 +58,7 @@ struct endpoint_stream {
     void (*on_closed)(struct endpoint_stream *stream);
     struct evhttp_request *request; /* lent until then */
 
-    /* Private to endpoint.c. */
+    /* Private to the endpoint. */
     struct connection *connection;
 };
 
