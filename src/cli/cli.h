@@ -49,7 +49,7 @@ struct invocation {
     const struct command *command;
     actstore_config *config; /* the environment, then -X */
     bool store_is_named;     /* one of them gave "connection" */
-    char **operands;
+    char **operands;         /* followed by NULL, like argv */
     int operand_count;
     const char *values[MAX_COMMAND_OPTIONS];
 };
@@ -108,9 +108,9 @@ int cli_print_outcome(actstore_result *result, actstore_error *error);
 
 /* ---- query.c ---- */
 
-/* A query for the namespace in the first operand, or for all without one, narrowed by the options
- * that were given. It shows a search's progress, and reports its own failure. */
-int cli_query(const struct invocation *invocation, actstore_query **out);
+/* A query for `ns`, or for all namespaces if that is NULL, narrowed by the options that were given.
+ * It shows a search's progress, and reports its own failure. */
+int cli_query(const struct invocation *invocation, const char *ns, actstore_query **out);
 /* Whether any of the options that cli_query reads was given. */
 bool cli_has_filter(const struct invocation *invocation);
 /* For a query that found nothing: lists once more, and returns what --name may have meant, or NULL.

@@ -41,7 +41,7 @@ static int run_export(const struct invocation *invocation)
     actstore_query *query = NULL;
     actstore_store *store = NULL;
     actstore_stream *stream = NULL;
-    int status = cli_query(invocation, &query);
+    int status = cli_query(invocation, invocation->operands[0], &query);
     status = status ? status : cli_open(invocation, &store);
     status = status ? status : open_stream(invocation, store, query, &stream);
     status = status ? status : cli_drain(invocation, stream, print_batch, NULL);

@@ -95,7 +95,7 @@ static int run_on_record(const struct invocation *invocation, bool last_is_defau
         /* The writer may have yet to create the file. */
         status = cli_set(invocation, "sqlite.must_exist", "false");
     }
-    status = status ? status : cli_query(invocation, &choice.query);
+    status = status ? status : cli_query(invocation, invocation->operands[0], &choice.query);
     status = status ? status : cli_open(invocation, &choice.store);
     status = status || choice.id ? status : find_last(&choice);
     status = status ? status : show(&choice);

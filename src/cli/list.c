@@ -59,7 +59,7 @@ static int answer(const struct invocation *invocation, struct question question)
     actstore_query *query = NULL;
     actstore_store *store = NULL;
     actstore_result *result = NULL;
-    int status = cli_query(invocation, &query);
+    int status = cli_query(invocation, invocation->operands[0], &query);
     status = status ? status : cli_open(invocation, &store);
     if (status == EXIT_SUCCESS) {
         actstore_error *error = NULL;
@@ -88,7 +88,7 @@ static int list_all(const struct invocation *invocation)
     actstore_query *query = NULL;
     actstore_store *store = NULL;
     actstore_stream *stream = NULL;
-    int status = cli_query(invocation, &query);
+    int status = cli_query(invocation, invocation->operands[0], &query);
     status = status ? status : cli_open(invocation, &store);
     if (status == EXIT_SUCCESS) {
         actstore_error *error = NULL;

@@ -172,7 +172,7 @@ static int run_poll(const struct invocation *invocation)
     cli_catch_signals();
     int status = cli_number(invocation, "exit", INT32_MAX, &seconds);
     poller.exit_tick = clock_tick() + seconds * 1000;
-    status = status ? status : cli_query(invocation, &query);
+    status = status ? status : cli_query(invocation, invocation->operands[0], &query);
     status = status ? status : cli_open(invocation, &poller.store);
     status = status ? status : open_stream(&poller, query);
     status = status ? status : follow(&poller);

@@ -204,9 +204,9 @@ static void show_progress(uint64_t examined, int64_t reached_ms, void *user)
     }
 }
 
-int cli_query(const struct invocation *invocation, actstore_query **out)
+int cli_query(const struct invocation *invocation, const char *ns, actstore_query **out)
 {
-    const char *ns = invocation->operand_count ? invocation->operands[0] : "*";
+    ns = ns ? ns : "*";
     actstore_error *error = NULL;
     actstore_query_new(ns, out, &error);
     int status = cli_report_usage(error);

@@ -123,7 +123,7 @@ static int run_stats(const struct invocation *invocation)
     actstore_query *query = NULL;
     actstore_store *store = NULL;
     actstore_result *stats = NULL;
-    int status = cli_query(invocation, &query);
+    int status = cli_query(invocation, invocation->operands[0], &query);
     status = status ? status : cli_open(invocation, &store);
     if (status == EXIT_SUCCESS) {
         actstore_error *error = NULL;

@@ -133,12 +133,8 @@ static bool is_selective(const struct invocation *invocation)
 static int open_archives(const struct invocation *invocation, actstore_store *store,
                          actstore_stream **streams)
 {
-    char *ns = (char *)cli_option(invocation, "namespace");
-    struct invocation of_namespace = *invocation;
-    of_namespace.operands = &ns;
-    of_namespace.operand_count = ns != NULL;
     actstore_query *query = NULL;
-    int status = cli_query(&of_namespace, &query);
+    int status = cli_query(invocation, cli_option(invocation, "namespace"), &query);
     for (int i = 0; i < invocation->operand_count && status == EXIT_SUCCESS; i++) {
         const char *operand = invocation->operands[i];
         bool is_named =
