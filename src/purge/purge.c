@@ -4,6 +4,7 @@
 
 #include "io/coroutine.h"
 #include "persist/sinks/archive/purges.h"
+#include "persist/sinks/archive/walk.h"
 
 #include <inttypes.h>
 
@@ -71,12 +72,8 @@ static actstore_error *prepare_storage(struct purging *self)
 /* A mistyped path must not pass for an archive that holds nothing of the namespace. */
 static actstore_error *check_is_archive(const struct purging *self)
 {
-    return self->storage->had_records || *self->probe.version
-               ? NULL
-               : error_new(ACTSTORE_SETUP,
-                           "%s is no archive: it has neither " STORAGE_STATE_FILE
-                           " nor a " STORAGE_RECORDS_PREFIX " folder",
-                           self->storage->location);
+    bool is_archive = self->storage->had_records || *self->probe.version;
+    return is_archive ? NULL : archive_missing(self->storage);
 }
 
 static actstore_error *run(struct coroutine *co, actstore_error *error)

@@ -8,6 +8,7 @@
 #include "io/coroutine.h"
 #include "io/worker.h"
 #include "persist/sinks/archive/gzip.h"
+#include "persist/sinks/archive/walk.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,8 +18,7 @@ struct scrubbing {
     struct coroutine co;
     struct purge *purge;
     struct storage *storage;
-    struct buffer pending; /* a stack of the paths that are left, each followed by a NUL */
-    struct buffer path;
+    struct archive_walk walk;
     struct storage_file file;
     struct blocking_call filtering;
     uint64_t unreadable;
@@ -116,77 +116,51 @@ static void replace_file(struct scrubbing *self)
     (filtering->kept > 0 ? storage->ops->write : storage->ops->remove)(storage, &self->file);
 }
 
-static void report_unreadable(struct scrubbing *self, const char *why)
+static void pass_unreadable(struct scrubbing *self, const char *why)
 {
     self->unreadable++;
     runtime_log(self->co.job->runtime, ACTSTORE_LOG_WARNING, "cannot search %s/%s: %s",
-                self->storage->location, self->path.data, why);
+                self->storage->location, self->file.name, why);
+    archive_walk_pass(&self->walk);
 }
 
-/* ---- The tree ---- */
-
-static void push(struct scrubbing *self, const char *folder, const char *name)
-{
-    buffer_printf(&self->pending, "%s%s", folder, name);
-    buffer_append(&self->pending, "", 1);
-}
-
-static void pop(struct scrubbing *self)
-{
-    const char *pending = self->pending.data;
-    const char *before = memrchr(pending, '\0', self->pending.length - 1);
-    const char *path = before ? before + 1 : pending;
-    buffer_clear(&self->path);
-    buffer_append_text(&self->path, path);
-    self->pending.length = (size_t)(path - pending);
-    buffer_free(&self->file.content);
-    self->file =
-        (struct storage_file){.call = co_call(&self->co), .name = buffer_text(&self->path)};
-}
-
-/* Readers of Hive's layout pass over names that begin with a dot or an underscore. */
-static void push_listing(struct scrubbing *self)
-{
-    const struct buffer *names = &self->file.content;
-    for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
-        const char *name = names->data + at;
-        if (self->path.length > 0 ? name[0] != '.' && name[0] != '_'
-                                  : span_starts_with(span_of(name), STORAGE_RECORDS_PREFIX)) {
-            push(self, buffer_text(&self->path), name);
-        }
-    }
-}
+/* ---- The whole archive ---- */
 
 static actstore_error *scrub(struct coroutine *co, actstore_error *error)
 {
     struct scrubbing *self = (struct scrubbing *)co;
     struct storage *storage = self->storage;
     struct purge *purge = self->purge;
+    struct archive_walk *walk = &self->walk;
     const struct filtering *filtered = self->filtering.state;
 
     CO_BEGIN(co);
-    for (push(self, "", ""); self->pending.length > 0 && !self->pending.failed;) {
+    if ((error = archive_walk_begin(walk, INT64_MIN, INT64_MAX))) {
+        return error;
+    }
+    while (archive_walk_path(walk)) {
         purge_report_progress(purge);
-        pop(self);
-        if (self->path.failed) {
-            return error_no_memory();
-        }
-        if (self->path.length == 0 || span_ends_with(buffer_span(&self->path), "/")) {
+        buffer_free(&self->file.content);
+        self->file = (struct storage_file){.call = co_call(co), .name = archive_walk_path(walk)};
+        if (archive_path_is_folder(self->file.name)) {
             CO_TRY(co, storage->ops->list(storage, &self->file));
-            push_listing(self);
+            if ((error = archive_walk_enter(walk, storage, &self->file.content))) {
+                return error;
+            }
             continue;
         }
-        if (!span_ends_with(buffer_span(&self->path), STORAGE_RECORDS_SUFFIX)) {
-            report_unreadable(self, "its name does not end in " STORAGE_RECORDS_SUFFIX);
+        if (!archive_path_has_records(self->file.name)) {
+            pass_unreadable(self, WALK_BAD_NAME);
             continue;
         }
         CO_TRY(co, storage->ops->read(storage, &self->file));
         if (!*self->file.version) {
-            continue; /* it has been removed since it was listed */
+            archive_walk_pass(walk); /* it has been removed since it was listed */
+            continue;
         }
         CO_AWAIT(co, start_filtering(self));
         if (error_is(error, ACTSTORE_CORRUPT)) {
-            report_unreadable(self, error->message);
+            pass_unreadable(self, error->message);
             actstore_error_free(error);
             continue;
         }
@@ -194,17 +168,14 @@ static actstore_error *scrub(struct coroutine *co, actstore_error *error)
             CO_AWAIT(co, replace_file(self));
         }
         if (error_is(error, ACTSTORE_CONFLICT)) {
-            actstore_error_free(error);
-            push(self, self->path.data, "");
+            actstore_error_free(error); /* it has changed, so it is read again */
         } else if (error) {
             return error;
         } else {
             purge->tally.archived += filtered->dropped;
             purge->tally.archive_files += filtered->dropped > 0;
+            archive_walk_pass(walk);
         }
-    }
-    if (self->pending.failed) {
-        return error_no_memory();
     }
     return self->unreadable
                ? error_new(ACTSTORE_CORRUPT,
@@ -222,8 +193,7 @@ static void clean_up(struct coroutine *co)
         discard_filtering(self->filtering.state);
     }
     buffer_free(&self->file.content);
-    buffer_free(&self->path);
-    buffer_free(&self->pending);
+    archive_walk_end(&self->walk);
 }
 
 void purge_scrub(struct purge *purge, struct storage *storage, struct call *call)

@@ -465,6 +465,18 @@ static void it_rewrites_only_the_archive_files_that_need_it(void **state)
     assert_string_equal(archived_numbers("kept"), "2 4 5");
 }
 
+static void it_searches_each_file_that_a_reader_would_read(void **state)
+{
+    (void)state;
+    actstore_store *store = archive_three_hours();
+    glob_t found = {0};
+    glob("kept/*/*/*.gz", 0, NULL, &found);
+    assert_int_equal(rename(found.gl_pathv[1], "kept/moved.jsonl.gz"), 0);
+    globfree(&found);
+    assert_contains(purge(store, "kept", ACTSTORE_PURGE_ERASE), "\"archived\":2,");
+    assert_int_equal(access("kept/moved.jsonl.gz", F_OK), -1);
+}
+
 static void a_wrong_archive_stops_it_before_anything_is_erased(void **state)
 {
     (void)state;
@@ -569,6 +581,7 @@ int main(void)
         purge_test(no_byte_of_it_stays_in_a_sqlite_file),
         purge_test(sqlite_takes_no_copy_of_a_record_that_is_gone),
         purge_test(it_rewrites_only_the_archive_files_that_need_it),
+        purge_test(it_searches_each_file_that_a_reader_would_read),
         purge_test(a_wrong_archive_stops_it_before_anything_is_erased),
         purge_test(a_file_that_cannot_be_searched_fails_it_after_the_others),
         purge_test(an_archiver_drops_the_lines_that_it_still_holds),

@@ -1,21 +1,18 @@
-/* Goes through an archive's folders in name order, and gives one file's matches in each batch.
+/* Goes through an archive, and gives one file's matches in each batch.
  *
- * Records are filed by the hour of their start, so a folder outside the query's times is not even
- * listed. A path leaves the stack only once its step has succeeded, so a failure loses nothing. The
+ * The walk moves on only once a step has succeeded, so a failure loses nothing. The
  * exception is a damaged file, which would never succeed: its sound lines are delivered, and the
  * next call reports it and moves on. */
 #include "persist/sinks/archive/reader.h"
 
-#include "base/timestamp.h"
 #include "io/coroutine.h"
 #include "io/worker.h"
 #include "persist/sinks/archive/gzip.h"
+#include "persist/sinks/archive/walk.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define HOUR_PREFIX "hour="
 
 struct selection {
     char ns[NAME_SIZE]; /* "" for all */
@@ -30,7 +27,7 @@ struct archive_reader {
     bool threaded;
     bool is_open;
     struct selection selection;
-    struct buffer pending;  /* a stack of the paths that are left, each followed by a NUL */
+    struct archive_walk walk;
     actstore_error *damage; /* of the last file, yet to be reported */
 };
 
@@ -48,7 +45,6 @@ struct reading {
     struct coroutine co;
     struct archive_reader *reader;
     struct stream_batch *batch;
-    struct buffer path;
     struct storage_file file;
     struct blocking_call selecting;
 };
@@ -118,88 +114,6 @@ static void *discard_selecting(void *state)
     return NULL;
 }
 
-/* ---- The tree ---- */
-
-/* False only if the path names a day, or an hour of one, that lies outside the times. */
-static bool may_match(const struct selection *selection, const char *path)
-{
-    char day[16] = "";
-    char hour[4] = "00";
-    char time[TIMESTAMP_SIZE];
-    int64_t from_ms = 0;
-    int fields = sscanf(path, STORAGE_RECORDS_PREFIX "%10[0-9-]/" HOUR_PREFIX "%2[0-9]", day, hour);
-    snprintf(time, sizeof time, "%sT%s:00:00Z", day, hour);
-    return !parse_iso_time(span_of(time), &from_ms) ||
-           (from_ms <= selection->upto_ms &&
-            from_ms + (fields == 2 ? HOUR_MS : DAY_MS) > selection->since_ms);
-}
-
-/* The location may be one of an archive's own folders. Beside an archive's files, its top may hold
- * anything, and readers of Hive's layout pass over names that begin with a dot or an underscore. */
-static bool is_wanted(const char *folder, const char *name)
-{
-    if (*folder || *name == '.' || *name == '_') {
-        return *name != '.' && *name != '_';
-    }
-    return span_starts_with(span_of(name), STORAGE_RECORDS_PREFIX) ||
-           span_starts_with(span_of(name), HOUR_PREFIX) ||
-           span_ends_with(span_of(name), STORAGE_RECORDS_SUFFIX);
-}
-
-static int compare_descending(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)b, *(const char *const *)a);
-}
-
-static size_t top_offset(const struct buffer *stack)
-{
-    const char *before = memrchr(stack->data, '\0', stack->length - 1);
-    return before ? (size_t)(before + 1 - stack->data) : 0;
-}
-
-/* Replaces the folder at the top of the stack by its entries, or changes nothing. */
-static actstore_error *push_listing(struct reading *self)
-{
-    struct archive_reader *reader = self->reader;
-    const struct buffer *listing = &self->file.content;
-    const char *folder = buffer_text(&self->path);
-    struct buffer names = {0};
-    struct buffer stack = {0};
-    bool is_archive = *folder;
-    for (size_t at = 0; at < listing->length; at += strlen(listing->data + at) + 1) {
-        const char *name = listing->data + at;
-        is_archive |= is_wanted(folder, name) || strcmp(name, STORAGE_STATE_FILE) == 0;
-        buffer_append(&names, &name, is_wanted(folder, name) ? sizeof name : 0);
-    }
-    const char **sorted = (void *)names.data;
-    size_t count = names.length / sizeof *sorted;
-    if (count > 0) {
-        qsort(sorted, count, sizeof *sorted, compare_descending);
-    }
-    buffer_append(&stack, reader->pending.data, top_offset(&reader->pending));
-    for (size_t i = 0; i < count && !stack.failed; i++) {
-        size_t offset = stack.length;
-        buffer_printf(&stack, "%s%s", folder, sorted[i]);
-        buffer_append(&stack, "", 1);
-        if (!stack.failed && !may_match(&reader->selection, stack.data + offset)) {
-            stack.length = offset;
-        }
-    }
-    bool failed = names.failed || stack.failed;
-    buffer_free(&names);
-    if (failed || !is_archive) {
-        buffer_free(&stack);
-        return failed ? error_no_memory()
-                      : error_new(ACTSTORE_SETUP,
-                                  "%s is no archive: it has neither " STORAGE_STATE_FILE
-                                  " nor a " STORAGE_RECORDS_PREFIX " folder",
-                                  reader->storage->location);
-    }
-    buffer_free(&reader->pending);
-    reader->pending = stack;
-    return NULL;
-}
-
 /* ---- A batch ---- */
 
 static void start_selecting(struct reading *self)
@@ -219,25 +133,25 @@ static void start_selecting(struct reading *self)
     run_blocking(&self->selecting, self->reader->threaded);
 }
 
-/* Ends the step of the file at the top of the stack. `damage` is NULL if it was sound. */
+/* Ends the step of the walk's present file. `damage` is NULL if it was sound. */
 static actstore_error *deliver_file(struct reading *self, const struct rows *rows,
                                     const char *damage)
 {
     struct archive_reader *reader = self->reader;
     actstore_error *error = self->batch->deliver(self->batch, rows);
     if (!error) {
-        reader->pending.length = top_offset(&reader->pending);
         reader->damage = damage ? error_new(ACTSTORE_CORRUPT, "%s/%s: %s",
-                                            reader->storage->location, self->path.data, damage)
+                                            reader->storage->location, self->file.name, damage)
                                 : NULL;
-        self->batch->more = reader->pending.length > 0 || damage;
+        archive_walk_pass(&reader->walk);
+        self->batch->more = archive_walk_path(&reader->walk) || damage;
     }
     return error;
 }
 
 static actstore_error *deliver_nothing(struct reading *self)
 {
-    self->batch->more = self->reader->pending.length > 0;
+    self->batch->more = archive_walk_path(&self->reader->walk) != NULL;
     return self->batch->deliver(self->batch, &(struct rows){0});
 }
 
@@ -249,7 +163,7 @@ static actstore_error *read_next(struct coroutine *co, actstore_error *error)
     const struct selecting *selected = self->selecting.state;
 
     CO_BEGIN(co);
-    if (reader->damage || reader->pending.length == 0) {
+    if (reader->damage || !archive_walk_path(&reader->walk)) {
         error = reader->damage;
         reader->damage = NULL;
         return error ? error : deliver_nothing(self);
@@ -259,19 +173,15 @@ static actstore_error *read_next(struct coroutine *co, actstore_error *error)
         CO_TRY(co, storage->ops->open(storage, &self->file.call));
         reader->is_open = true;
     }
-    buffer_append_text(&self->path, reader->pending.data + top_offset(&reader->pending));
-    if (self->path.failed) {
-        return error_no_memory();
-    }
-    self->file = (struct storage_file){.call = co_call(co), .name = buffer_text(&self->path)};
-    if (self->path.length == 0 || span_ends_with(span_of(self->file.name), "/")) {
+    self->file =
+        (struct storage_file){.call = co_call(co), .name = archive_walk_path(&reader->walk)};
+    if (archive_path_is_folder(self->file.name)) {
         CO_TRY(co, storage->ops->list(storage, &self->file));
-        error = push_listing(self);
+        error = archive_walk_enter(&reader->walk, storage, &self->file.content);
         return error ? error : deliver_nothing(self);
     }
-    if (!span_ends_with(span_of(self->file.name), STORAGE_RECORDS_SUFFIX)) {
-        return deliver_file(self, &(struct rows){0},
-                            "its name does not end in " STORAGE_RECORDS_SUFFIX);
+    if (!archive_path_has_records(self->file.name)) {
+        return deliver_file(self, &(struct rows){0}, WALK_BAD_NAME);
     }
     CO_TRY(co, storage->ops->read(storage, &self->file));
     if (!*self->file.version) {
@@ -289,7 +199,6 @@ static void clean_up(struct coroutine *co)
         discard_selecting(self->selecting.state);
     }
     buffer_free(&self->file.content);
-    buffer_free(&self->path);
 }
 
 static void next_batch(struct stream *stream, struct stream_batch *batch)
@@ -308,7 +217,7 @@ static void free_reader(struct stream *stream)
     if (reader->storage) {
         reader->storage->ops->close(reader->storage);
     }
-    buffer_free(&reader->pending);
+    archive_walk_end(&reader->walk);
     actstore_error_free(reader->damage);
     free(reader);
 }
@@ -328,10 +237,8 @@ actstore_error *archive_reader_new(const char *location, struct storage_options 
     if (query->filter) {
         reader->selection.filter = *query->filter;
     }
-    buffer_append(&reader->pending, "", 1);
-    actstore_error *error = reader->pending.failed
-                                ? error_no_memory()
-                                : storage_new(location, options, &reader->storage);
+    actstore_error *error = archive_walk_begin(&reader->walk, query->since_ms, query->upto_ms);
+    error = error ? error : storage_new(location, options, &reader->storage);
     if (error) {
         free_reader(&reader->stream);
     } else {
