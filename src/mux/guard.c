@@ -55,10 +55,9 @@ static actstore_error *refuse_expiry(const struct guarding *self)
                      format_iso_time(self->count.query.written_before_ms, time));
 }
 
-static bool declares_sole_writer(const struct guarding *self)
+bool mux_would_declare_sole_writer(const struct mux *mux, const struct policy *wanted)
 {
-    const struct mux *mux = self->mux;
-    return mux->primary->has.other_writers && self->wanted->writers == WRITERS_ACTSTORE &&
+    return mux->primary->has.other_writers && wanted->writers == WRITERS_ACTSTORE &&
            (!mux->policy.format || mux->policy.writers == WRITERS_ANY);
 }
 
@@ -84,7 +83,7 @@ static actstore_error *guard(struct coroutine *co, actstore_error *error)
             return refuse_expiry(self);
         }
     }
-    if (!declares_sole_writer(self)) {
+    if (!mux_would_declare_sole_writer(mux, self->wanted)) {
         return NULL;
     }
     self->scan = (struct scan){.tier = mux->primary, .query = query_all(NULL)};

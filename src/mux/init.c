@@ -135,21 +135,19 @@ static actstore_error *init(struct coroutine *co, actstore_error *error)
     CO_TRY(co, mux->primary->ops->describe(mux->primary, &self->step.describe));
     change->primary = self->step.describe.definition;
 
-    /* Only a primary that began empty lets readers trust the view for what started before init. A
-     * replica that trails could make it look so. */
+    /* Only a primary that began empty lets readers trust the view for what started before init.
+     * Where policies are cached, an old one that looks empty may still have a writer who believes
+     * that there is no view. */
     change->primary_is_empty = !change->primary_existed;
-    if (!mux->policy.format && change->primary_existed && self->wanted.writers != WRITERS_ANY) {
-        CO_TRY(co, co_sleep(co, timing_of(&self->wanted, mux->view).lag_ms));
+    if (!mux->policy.format && change->primary_existed && !mux->timing.policy_cache_ms) {
         self->scan = (struct scan){.tier = mux->primary, .query = query_all(NULL)};
         CO_TRY(co, scan_next(&self->scan, co_call(co)));
-        if (!self->scan.row) {
-            /* A tombstone shows a writer too, which may believe that there is no view. */
-            scan_free(&self->scan);
-            self->scan = (struct scan){
-                .tier = mux->primary, .kind = WALK_TOMBSTONES, .query = query_all(NULL)};
-            CO_TRY(co, scan_next(&self->scan, co_call(co)));
-        }
         change->primary_is_empty = !self->scan.row;
+    }
+
+    if (change->primary_existed && mux_would_declare_sole_writer(mux, &self->wanted)) {
+        /* catch_up.c must find what others wrote last, whichever replica it meets. */
+        CO_TRY(co, co_sleep(co, timing_of(&self->wanted, mux->view).lag_ms));
     }
 
     self->step.change = (struct cached_doc_change){.call = step_call(self), .edit = edit_policy};

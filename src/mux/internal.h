@@ -24,12 +24,8 @@ struct mux {
      * anew, or of a purge. */
     int64_t started_over_tick;
     int64_t generation_settles_tick; /* see mux_time_to_settle_ms */
-    /* This handle's latest run of puts without a pause, in one primary; see look_for_view.c. */
-    struct {
-        int64_t first_tick;
-        int64_t last_tick;
-        uint64_t recreations;
-    } puts;
+    /* 0, or one more than the primary's recreations when look_for_view.c last followed a put. */
+    uint64_t looked_after_put;
     struct cached_doc watermark_doc;
     struct watermark watermark;
 
@@ -99,6 +95,8 @@ static inline bool mux_writes_view(const struct mux *mux)
  * whether the record needs a copy. */
 void mux_look_for_view(struct mux *mux, int64_t start_ms, struct call *call);
 
+/* Whether changing to `wanted` declares writers=actstore where others may have been writing. */
+bool mux_would_declare_sole_writer(const struct mux *mux, const struct policy *wanted);
 /* Fails with ACTSTORE_INVALID, and says what would happen, if changing to `wanted` would expire
  * records, or would declare writers=actstore while another program writes. `primary_ttl_ms` is the
  * TTL in force. */

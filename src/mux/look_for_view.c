@@ -3,11 +3,11 @@
  *
  * A new view is trusted only once every writer's cached policy has run out, so the writer may
  * usually go by its cache. There are two exceptions. A record that starts in the future would be
- * within the view's reach even so. And the view of an empty primary is trusted at once, so init and
- * the writer must agree on who came first:
+ * within the view's reach even so. And an init that creates the primary has its view trusted at
+ * once, so it must learn of a first put that slips in before the policy:
  *
- * - If the view's container is not there after the put, init will find the record, since it creates
- *   the container before it looks into the primary.
+ * - Init creates the view's container before the primary. So if that container is not there after a
+ *   put, no init created this primary, and none will have its view trusted at once.
  * - Otherwise both try to create the policy, and only one can. The writer's has format 0, which
  *   leaves the store uninitialised, and tells init that the primary is in use. */
 #include "io/coroutine.h"
@@ -17,27 +17,29 @@ struct looking {
     struct coroutine co;
     struct mux *mux;
     int64_t start_ms;
+    uint64_t primary; /* as in mux->looked_after_put */
     union {
         struct mux_load_policy load_policy;
+        struct tier_describe describe;
         struct cached_doc_change change;
     } step;
 };
 
-/* The cache must be from a time since which the primary has not been empty. Puts that follow each
- * other closely show that. */
-static int64_t second_look_tick(struct mux *mux, int64_t start_ms)
+static bool is_first_put(const struct looking *self)
 {
-    int64_t tick = runtime_tick(mux->runtime);
-    uint64_t recreations = mux->primary->ops->recreations(mux->primary);
-    if (!mux->puts.last_tick || tick - mux->puts.last_tick > mux->timing.policy_cache_ms ||
-        mux->puts.recreations != recreations) {
-        mux->puts.first_tick = tick;
-        mux->puts.recreations = recreations;
-    }
-    mux->puts.last_tick = tick;
-    bool starts_later = start_ms > mux_now_ms(mux) + mux->timing.lag_ms;
-    return max_i64(tick,
-                   (starts_later ? tick : mux->puts.first_tick) + mux->timing.policy_cache_ms);
+    return self->mux->looked_after_put != self->primary;
+}
+
+static void load_policy(struct looking *self)
+{
+    struct mux *mux = self->mux;
+    bool may_use_cache =
+        !is_first_put(self) && self->start_ms <= mux_now_ms(mux) + mux->timing.lag_ms;
+    self->step.load_policy =
+        (struct mux_load_policy){.call = co_call(&self->co),
+                                 .began_tick = runtime_tick(mux->runtime) +
+                                               (may_use_cache ? 0 : mux->timing.policy_cache_ms)};
+    mux_load_policy(mux, &self->step.load_policy);
 }
 
 static bool could_be_created(const struct cached_doc *doc)
@@ -60,20 +62,23 @@ static actstore_error *look(struct coroutine *co, actstore_error *error)
     struct mux *mux = self->mux;
 
     CO_BEGIN(co);
-    self->step.load_policy = (struct mux_load_policy){
-        .call = co_call(co), .began_tick = second_look_tick(mux, self->start_ms)};
-    CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
-    if (!could_be_created(&mux->policy_doc)) {
-        return NULL;
+    CO_TRY(co, load_policy(self));
+    if (is_first_put(self) && could_be_created(&mux->policy_doc)) {
+        /* This fails for another program's container, which only has the view's name. */
+        self->step.describe = (struct tier_describe){.call = co_call(co)};
+        CO_AWAIT(co, mux->view->ops->describe(mux->view, &self->step.describe));
+        if (!error) {
+            self->step.change =
+                (struct cached_doc_change){.call = co_call(co), .edit = announce_writer};
+            CO_AWAIT(co, cached_doc_change(&mux->policy_doc, &self->step.change));
+        }
+        /* After either of these, the container is one that this writer could never fill. */
+        if ((error = error_unless(error_unless(error, ACTSTORE_SETUP), ACTSTORE_DENIED))) {
+            return error;
+        }
     }
-    self->step.change = (struct cached_doc_change){.call = co_call(co), .edit = announce_writer};
-    CO_AWAIT(co, cached_doc_change(&mux->policy_doc, &self->step.change));
-    /* The container has just gone, or is one that this writer could never fill. */
-    if (error_is(error, ACTSTORE_SETUP) || error_is(error, ACTSTORE_DENIED)) {
-        actstore_error_free(error);
-        return NULL;
-    }
-    return error ? error : policy_check_format(&mux->policy);
+    mux->looked_after_put = self->primary;
+    return policy_check_format(&mux->policy);
     CO_END();
 }
 
@@ -83,6 +88,7 @@ void mux_look_for_view(struct mux *mux, int64_t start_ms, struct call *call)
     if (self) {
         self->mux = mux;
         self->start_ms = start_ms;
+        self->primary = mux->primary->ops->recreations(mux->primary) + 1;
         co_run(&self->co);
     }
 }

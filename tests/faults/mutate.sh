@@ -187,7 +187,7 @@ mutate old_route mux/ns_cache.c '!cached_doc_fresh(&cache->doc, 0)' 'false'
 # init expires records unasked.
 mutate guard_ttl mux/guard.c 'if (shortens_ttl(self))' 'if (false)'
 # init believes writers=actstore while OpenWhisk writes.
-mutate guard_writers mux/guard.c 'if (!declares_sole_writer(self))' 'if (true)'
+mutate guard_writers mux/guard.c 'if (!mux_would_declare_sole_writer(mux, self->wanted))' 'if (true)'
 
 # ---- Following ----
 

@@ -211,6 +211,28 @@ static void a_view_of_a_primary_with_only_tombstones_is_not_trusted_at_once(void
     assert_numbers(ask_list(other, "guest", "since=1m"), "2");
 }
 
+static void nor_is_that_of_a_primary_that_a_purge_has_emptied(void **state)
+{
+    struct world *world = *state;
+    actstore_store *writer = world_open(world, LOCAL);
+    actstore_store *purger = world_open(world, "view.connection=:memory:");
+    world_put(world, writer, 1, 0);
+    assert_int_equal(actstore_purge(purger, "guest", NULL, ACTSTORE_PURGE_ERASE, NULL, NULL),
+                     ACTSTORE_OK);
+    actstore_store *other = world_init(world, DIRECT);
+    assert_ok(try_put(
+        writer, (struct activation){.ns = "other", .number = 2, .start_ms = world_now_ms(world)}));
+    assert_numbers(ask_list(other, "other", "since=1m"), "2");
+}
+
+static void a_put_leaves_alone_a_container_that_only_has_the_views_name(void **state)
+{
+    struct world *world = *state;
+    world_init(world, "view.connection=:memory: primary.container=" VIEW " view.container=none");
+    world_put(world, world_open(world, LOCAL), 1, 0);
+    assert_int_equal(sim_document_count(world->sim, VIEW, world_now_ms(world)), 0);
+}
+
 static void a_delete_reaches_a_view_that_has_just_been_made(void **state)
 {
     struct world *world = *state;
@@ -544,6 +566,8 @@ int main(void)
         TEST(a_writer_that_started_before_the_store_was_made_fills_its_view),
         TEST(a_put_at_any_moment_of_the_first_init_is_listed),
         TEST(a_view_of_a_primary_with_only_tombstones_is_not_trusted_at_once),
+        TEST(nor_is_that_of_a_primary_that_a_purge_has_emptied),
+        TEST(a_put_leaves_alone_a_container_that_only_has_the_views_name),
         TEST(a_delete_reaches_a_view_that_has_just_been_made),
         TEST(a_single_question_catches_up_only_if_that_is_cheaper),
         TEST(a_fill_on_demand_goes_on_when_its_file_is_deleted),
