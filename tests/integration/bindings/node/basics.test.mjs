@@ -81,7 +81,10 @@ async function heapInUse() {
   return mallocBytes();
 }
 
-// The heap must settle. With one block lost a round, 32 bytes at the least, it never would.
+// Node's own use of malloc drifts by up to 50 bytes a round. An error, a query, a stream or one of
+// these texts that was lost each round would take several times that.
+const LONG = 'x'.repeat(1000);
+
 testStore('the native heap stays flat', async (store) => {
   const rounds = 100;
   const growths = [];
@@ -93,10 +96,12 @@ testStore('the native heap stays flat', async (store) => {
       await Promise.all([store.get('guest', ID), store.list('guest'), store.count('guest')]);
       await failInEveryWay(store);
       await store.export('guest').batches().next();
-      store.follow('guest', { name: 'dropped' });
+      store.follow('guest', { grep: LONG.slice(800) });
+      await assert.rejects(store.get(LONG, LONG), { status: 'invalid' });
+      await assert.rejects(store.list('guest', { [LONG]: LONG }), { status: 'invalid' });
     }
     const growth = (await heapInUse()) - before;
     growths.push(growth);
-    flatWindows = growth < 16 * rounds ? flatWindows + 1 : 0;
+    flatWindows = growth < 100 * rounds ? flatWindows + 1 : 0;
   }
 });

@@ -1,5 +1,6 @@
 // What cases.json leaves out because it is particular to Node.js. Run with --expose-gc.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { getEventListeners, once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
@@ -173,6 +174,21 @@ testStore('mistakes are refused', async (store) => {
   ]) {
     await assert.rejects(mistake, { status: 'invalid' });
   }
+});
+
+// Node exports an OpenSSL of its own, which libcurl then calls in place of the system's.
+test('TLS works inside Node, and checks the certificate', async () => {
+  execFileSync('openssl', ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256',
+    '-nodes', '-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1',
+    '-out', 'tls.crt', '-keyout', 'tls.key'], { stdio: 'ignore' });
+  const { connection } = await startSimulator('--cert', 'tls.crt', '--key', 'tls.key');
+  const trusting = await Store.open(connection, { writers: 'actstore', 'tls.ca_file': 'tls.crt' });
+  await trusting.init();
+  await trusting.put(numbered(1));
+  assert.equal(await trusting.count('orchard'), 1);
+  const doubting = await Store.open(connection);
+  await assert.rejects(doubting.count('orchard'), { status: 'denied' });
+  await Promise.all([trusting.close(), doubting.close()]);
 });
 
 const WORKER = `

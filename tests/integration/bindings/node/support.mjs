@@ -35,8 +35,9 @@ export async function eventually(condition) {
 }
 
 /** cosmos-sim on a free port, until this process ends. */
-export async function startSimulator() {
-  const child = spawn(process.env.COSMOS_SIM, ['--port', '0'], { stdio: ['ignore', 'pipe', 2] });
+export async function startSimulator(...options) {
+  const child = spawn(process.env.COSMOS_SIM, ['--port', '0', ...options],
+    { stdio: ['ignore', 'pipe', 2] });
   process.on('exit', () => child.kill());
   const [endpoint] = await once(createInterface(child.stdout), 'line');
   child.stdout.unref();
