@@ -21,15 +21,21 @@ static void print_examples(struct span report)
 
 static void print_report(const actstore_result *result, struct span report)
 {
+    char since[TIME_TEXT_SIZE];
+    format_local_time(value_count(report, "since"), since);
     if (!json_begins(json_member(report, "trusted"), 't')) {
-        printf("Nothing was compared, because readers do not trust the view: %s.\n",
-               actstore_result_explanation(result));
+        if (value_count(report, "since")) {
+            printf("Nothing was compared, because readers trust the view only from %s on.\n",
+                   since);
+        } else {
+            printf("Nothing was compared, because readers do not trust the view: %s.\n",
+                   actstore_result_explanation(result));
+        }
         return;
     }
-    char since[TIME_TEXT_SIZE];
     print_examples(report);
-    printf("Records compared, started or written since %s: %" PRId64 "\n",
-           format_local_time(value_count(report, "since"), since), value_count(report, "records"));
+    printf("Records compared, started or written since %s: %" PRId64 "\n", since,
+           value_count(report, "records"));
     if (value_count(report, "paused") || value_count(report, "too_new")) {
         printf("Left out: %" PRId64 " written while their namespace was paused, %" PRId64
                " past the watermark\n",

@@ -271,6 +271,11 @@ static actstore_error *check(struct coroutine *co, actstore_error *error)
             return error_no_memory();
         }
     }
+    if (report->records + self->mismatches == 0 && report->since_ms > coverage->now_ms) {
+        /* The view has only just begun, so finding nothing shows nothing. */
+        report->trusted = false;
+        report->reason = REASON_BEFORE_VIEW;
+    }
     if (self->mux->local && report->repair && self->mismatches > 0) {
         /* It is a cache, and filling it anew cannot race with the feed. */
         self->mux->local->doomed_generation = self->mux->local->state.generation;

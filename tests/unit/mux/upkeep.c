@@ -224,6 +224,16 @@ static void check_covers_what_a_mark_makes_trusted(void **state)
     assert_answer(ask_list(store, "guest", "since=1d"), "1", "view_complete");
 }
 
+static void check_does_not_pass_a_view_whose_reach_is_yet_to_begin(void **state)
+{
+    struct world *world = *state;
+    openwhisk_create_container(world, DAY_MS);
+    actstore_store *store = world_init(world, DIRECT);
+    assert_contains(check(store, 0), "\"trusted\":false");
+    world_run(world, 5 * MINUTE_MS);
+    assert_contains(check(store, 0), "\"trusted\":true");
+}
+
 static void check_says_what_it_left_out(void **state)
 {
     struct world *world = *state;
@@ -309,6 +319,7 @@ int main(void)
         world_test(declaring_actstore_leaves_no_copy_of_what_others_deleted),
         world_test(check_finds_and_repairs_each_kind_of_mismatch),
         world_test(check_covers_what_a_mark_makes_trusted),
+        world_test(check_does_not_pass_a_view_whose_reach_is_yet_to_begin),
         world_test(check_says_what_it_left_out),
         world_test(a_put_replaces_the_copy_that_a_hard_delete_left),
     };
