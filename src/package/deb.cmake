@@ -1,5 +1,8 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The actstore maintainers" CACHE STRING "The .deb's Maintainer field")
+# The one component that there is. Named, it gets a manifest of its own, so that cpack does not need
+# the install_manifest.txt that `sudo cmake --install` leaves to root.
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} actstore Unspecified /)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)

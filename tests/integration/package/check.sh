@@ -134,7 +134,10 @@ check_without_tests() {
 }
 
 check_deb() {
+    # A manifest of its own, since the usual one may be root's.
+    rm -f "$build/install_manifest_Unspecified.txt"
     cpack --config "$build/CPackConfig.cmake" -B .
+    test -s "$build/install_manifest_Unspecified.txt"
     local deb=(actstore_"$version"_*.deb) depends package
     dpkg-deb --raw-extract "${deb[0]}" root
     expect_layout root/usr
