@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   actstore
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Apache OpenWhisk activation records in Azure Cosmos DB or SQLite"
   LANGUAGES C)
 
@@ -10,6 +10,7 @@ option(ACTSTORE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ACTSTORE_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(ACTSTORE_BUILD_NODE "Build the addon of the Node.js package" OFF)
 option(ACTSTORE_WERROR "Treat warnings as errors" OFF)
+set(ACTSTORE_KAFKA AUTO CACHE STRING "Let persisters read Kafka: ON, OFF, or AUTO if they can")
 set(ACTSTORE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 # What is a parent project's to decide, when there is one.
@@ -37,8 +38,13 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(RDKAFKA QUIET rdkafka>=1.7)
-option(ACTSTORE_KAFKA "Let persisters read Kafka; needs librdkafka's headers" ${RDKAFKA_FOUND})
+if(ACTSTORE_KAFKA STREQUAL "AUTO")
+  pkg_check_modules(RDKAFKA QUIET rdkafka>=1.7)
+  if(NOT RDKAFKA_FOUND)
+    message(STATUS "Leaving out Kafka, which needs the headers of librdkafka.")
+    set(ACTSTORE_KAFKA OFF)
+  endif()
+endif()
 
 set(simulator_modules libevent libevent_openssl libmurmurhash openssl)
 if(ACTSTORE_BUILD_SIMULATOR STREQUAL "AUTO")

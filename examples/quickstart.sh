@@ -6,10 +6,12 @@ set -euo pipefail
 build() {
     cd "$(dirname "$0")/.."
     examples/install-packages.sh cmake gcc libc6-dev libcurl4-openssl-dev libevent-dev \
-        libexpat1-dev libsqlite3-dev libssl-dev ninja-build pkg-config zlib1g-dev
-    echo "Building build/actstore ..."
-    [ -e build/CMakeCache.txt ] || cmake -S . -B build -G Ninja --log-level=WARNING
-    cmake --build build --target actstore_program actstore_shared --parallel "$(nproc)"
+        libexpat1-dev libmurmurhash-dev librdkafka-dev libsqlite3-dev libssl-dev ninja-build \
+        pkg-config zlib1g-dev
+    echo "Building the library, the program and the simulator in build/ ..."
+    [ -e build/CMakeCache.txt ] ||
+        cmake -S . -B build -G Ninja --log-level=WARNING -DACTSTORE_BUILD_TESTS=OFF
+    cmake --build build --parallel "$(nproc)"
 }
 
 show() {

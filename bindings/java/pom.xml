@@ -4,7 +4,7 @@
 
   <groupId>actstore</groupId>
   <artifactId>actstore</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Apache OpenWhisk activation records in Azure Cosmos DB or SQLite</description>
   <licenses>
     <license>

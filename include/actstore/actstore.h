@@ -44,7 +44,7 @@ typedef struct actstore_result actstore_result;
 typedef struct actstore_store actstore_store;
 typedef struct actstore_stream actstore_stream;
 
-/* The library's version, such as "0.1.0". Static. */
+/* The library's version, such as "0.2.0". Static. */
 const char *actstore_version(void);
 
 /* ---- Errors ---- */

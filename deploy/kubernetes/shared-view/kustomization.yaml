@@ -7,7 +7,7 @@ resources:
 images:
   - name: actstore
     newName: registry.example.com/actstore
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: actstore
     behavior: merge
