@@ -30,16 +30,13 @@ static bool is_first_put(const struct looking *self)
     return self->mux->looked_after_put != self->primary;
 }
 
-static void load_policy(struct looking *self)
+/* The `began_tick` to load the policy with. One that lies a cache's life ahead forces a read. */
+static int64_t look_tick(const struct looking *self)
 {
     struct mux *mux = self->mux;
     bool may_use_cache =
         !is_first_put(self) && self->start_ms <= mux_now_ms(mux) + mux->timing.lag_ms;
-    self->step.load_policy =
-        (struct mux_load_policy){.call = co_call(&self->co),
-                                 .began_tick = runtime_tick(mux->runtime) +
-                                               (may_use_cache ? 0 : mux->timing.policy_cache_ms)};
-    mux_load_policy(mux, &self->step.load_policy);
+    return runtime_tick(mux->runtime) + (may_use_cache ? 0 : mux->timing.policy_cache_ms);
 }
 
 static bool could_be_created(const struct cached_doc *doc)
@@ -62,7 +59,11 @@ static actstore_error *look(struct coroutine *co, actstore_error *error)
     struct mux *mux = self->mux;
 
     CO_BEGIN(co);
-    CO_TRY(co, load_policy(self));
+    if (!mux_has_policy(mux, look_tick(self))) {
+        self->step.load_policy =
+            (struct mux_load_policy){.call = co_call(co), .began_tick = look_tick(self)};
+        CO_TRY(co, mux_load_policy(mux, &self->step.load_policy));
+    }
     if (is_first_put(self) && could_be_created(&mux->policy_doc)) {
         /* This fails for another program's container, which only has the view's name. */
         self->step.describe = (struct tier_describe){.call = co_call(co)};
