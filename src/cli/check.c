@@ -7,8 +7,8 @@
 
 static void print_examples(struct span report)
 {
-    struct json_cursor examples = json_cursor_of(json_member(report, "examples"));
-    for (json_enter(&examples, '['); json_next_element(&examples);) {
+    struct json_cursor examples = value_elements(report, "examples");
+    while (json_next_element(&examples)) {
         struct span example = json_take(&examples);
         value_print(json_member(example, "flaw"));
         fputs(": ", stdout);
@@ -23,7 +23,7 @@ static void print_report(const actstore_result *result, struct span report)
 {
     char since[TIME_TEXT_SIZE];
     format_local_time(value_count(report, "since"), since);
-    if (!json_begins(json_member(report, "trusted"), 't')) {
+    if (!value_is_true(report, "trusted")) {
         if (value_count(report, "since")) {
             printf("Nothing was compared, because readers trust the view only from %s on.\n",
                    since);
@@ -60,8 +60,7 @@ static int present(const struct invocation *invocation, const actstore_result *r
         return cli_fail("the view differs from the primary; 'actstore check --repair' repairs it");
     }
     bool left_out = value_count(report, "paused") || value_count(report, "too_new");
-    if (!json_begins(json_member(report, "trusted"), 't') ||
-        (left_out && value_count(report, "records") == 0)) {
+    if (!value_is_true(report, "trusted") || (left_out && value_count(report, "records") == 0)) {
         return cli_fail("no record could be compared");
     }
     return EXIT_SUCCESS;

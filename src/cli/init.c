@@ -1,6 +1,7 @@
 /* actstore init. */
 #include "cli/cli.h"
 #include "cli/templates.h"
+#include "cli/values.h"
 
 static int print_containers(const struct invocation *invocation, const char *tool)
 {
@@ -11,8 +12,7 @@ static int print_containers(const struct invocation *invocation, const char *too
     actstore_result *result = NULL;
     actstore_error *error = NULL;
     if (actstore_config_containers(invocation->config, &result, &error) == ACTSTORE_OK) {
-        (is_az ? template_print_az
-               : template_print_terraform)(span_of(actstore_result_json(result, NULL)));
+        (is_az ? template_print_az : template_print_terraform)(value_of_result(result));
     }
     actstore_result_free(result);
     return cli_report_arguments(error);

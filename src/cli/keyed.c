@@ -142,9 +142,10 @@ static int show_logs(const struct choice *choice)
     int status = fetch(choice, ACTSTORE_GET_LOGS, &result);
     if (status == EXIT_SUCCESS) {
         name_choice(choice, result);
-        struct json_cursor lines = json_cursor_of(json_member(value_of_result(result), "logs"));
-        for (json_enter(&lines, '['); json_next_element(&lines); putchar('\n')) {
+        struct json_cursor lines = value_elements(value_of_result(result), "logs");
+        while (json_next_element(&lines)) {
             value_print(json_take(&lines));
+            putchar('\n');
         }
     }
     actstore_result_free(result);

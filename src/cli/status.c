@@ -10,11 +10,6 @@ enum {
     MOST_NAMESPACES = 20
 };
 
-static bool is_true(struct span object, const char *name)
-{
-    return json_begins(json_member(object, name), 't');
-}
-
 static bool says(struct span object, const char *name, const char *word)
 {
     return span_is(json_inside(json_member(object, name)), word);
@@ -67,16 +62,17 @@ static void print_settings(struct span settings)
 
 static void print_view(struct span view)
 {
-    printf("View     %s", is_true(view, "local") ? "local, " : "");
-    if (is_true(view, "trusted")) {
+    printf("View     %s", value_is_true(view, "local") ? "local, " : "");
+    if (value_is_true(view, "trusted")) {
         fputs("in use", stdout);
     } else {
         fputs("not in use (", stdout);
         value_print(json_member(view, "reason"));
         putchar(')');
     }
-    print_duration(is_true(view, "local") ? "; it last read the feed " : "; its watermark is ",
-                   view, "watermark_age_ms", is_true(view, "local") ? " ago" : " old");
+    print_duration(value_is_true(view, "local") ? "; it last read the feed "
+                                                : "; its watermark is ",
+                   view, "watermark_age_ms", value_is_true(view, "local") ? " ago" : " old");
     putchar('\n');
 }
 
@@ -85,9 +81,9 @@ static void print_persister(struct span persister)
     value_print(json_member(persister, "source"));
     fputs(" to ", stdout);
     value_print(json_member(persister, "sink"));
-    fputs(is_true(persister, "active") ? ": active" : ": not active", stdout);
+    fputs(value_is_true(persister, "active") ? ": active" : ": not active", stdout);
     if (json_member(persister, "process").data) {
-        fputs(is_true(persister, "active") ? " as " : ", last as ", stdout);
+        fputs(value_is_true(persister, "active") ? " as " : ", last as ", stdout);
         value_print(json_member(persister, "process"));
     }
     if (json_member(persister, "offset").data) {
@@ -168,7 +164,8 @@ static void print_report(const char *location, struct span report)
     char window[TIMESTAMP_SIZE];
     char heading[128];
     snprintf(heading, sizeof heading, "Busiest, of %s%" PRId64 " records written in the last %s",
-             is_true(busiest, "complete") ? "" : "the first ", value_count(busiest, "records"),
+             value_is_true(busiest, "complete") ? "" : "the first ",
+             value_count(busiest, "records"),
              format_duration(value_count(busiest, "window_ms"), window));
     print_section(heading, json_member(busiest, "namespaces"), print_writer);
     print_section("Problems", json_member(report, "problems"), print_problem);

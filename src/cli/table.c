@@ -122,12 +122,12 @@ void table_print_with_logs(struct span record)
     value_print(json_member(record, "activationId"));
     printf(") %s ", format_local_time(value_integer(json_member(record, "start"), 0), time));
     struct span response = json_member(record, "response");
-    output_style(style_of_status(json_begins(json_member(response, "success"), 't')));
+    output_style(style_of_status(value_is_true(response, "success")));
     value_print(json_member(response, "status"));
     output_style(STYLE_PLAIN);
     putchar('\n');
-    struct json_cursor logs = json_cursor_of(json_member(record, "logs"));
-    for (json_enter(&logs, '['); json_next_element(&logs);) {
+    struct json_cursor logs = value_elements(record, "logs");
+    while (json_next_element(&logs)) {
         fputs("    ", stdout);
         value_print(json_take(&logs));
         putchar('\n');

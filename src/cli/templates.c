@@ -35,13 +35,8 @@ static bool next_container(struct json_cursor *cursor, struct container *out)
                               .policy = json_member(definition, "indexingPolicy"),
                               .key_version = value_integer(json_member(key, "version"), 1),
                               .ttl_s = value_integer(json_member(definition, "defaultTtl"), -1),
-                              .throughput = value_integer(json_member(container, "throughput"), 0)};
+                              .throughput = value_count(container, "throughput")};
     return true;
-}
-
-static bool autoscales(struct span plan)
-{
-    return json_begins(json_member(plan, "autoscale"), 't');
 }
 
 /* ---- az ---- */
@@ -104,7 +99,7 @@ void template_print_az(struct span plan)
     struct container container;
     for (struct json_cursor cursor = value_elements(plan, "containers");
          next_container(&cursor, &container);) {
-        print_az_container(&container, autoscales(plan));
+        print_az_container(&container, value_is_true(plan, "autoscale"));
     }
     puts("\n# The role is Cosmos DB Built-in Data Contributor.\n"
          "if [ -n \"${PRINCIPAL_ID-}\" ]; then\n"
@@ -205,7 +200,7 @@ void template_print_terraform(struct span plan)
     bool is_primary = true;
     for (struct json_cursor cursor = value_elements(plan, "containers");
          next_container(&cursor, &container); is_primary = false) {
-        print_terraform_container(&container, is_primary, autoscales(plan));
+        print_terraform_container(&container, is_primary, value_is_true(plan, "autoscale"));
     }
     puts("\n# The role is Cosmos DB Built-in Data Contributor.\n"
          "resource \"azurerm_cosmosdb_sql_role_assignment\" \"actstore\" {\n"

@@ -6,8 +6,8 @@
 
 struct span value_of_annotation(struct span record, const char *key)
 {
-    struct json_cursor cursor = json_cursor_of(json_member(record, "annotations"));
-    for (json_enter(&cursor, '['); json_next_element(&cursor);) {
+    struct json_cursor cursor = value_elements(record, "annotations");
+    while (json_next_element(&cursor)) {
         struct span annotation = json_take(&cursor);
         if (json_spells(json_inside(json_member(annotation, "key")), key)) {
             return json_member(annotation, "value");

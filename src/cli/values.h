@@ -29,6 +29,11 @@ static inline int64_t value_count(struct span object, const char *name)
     return value_integer(json_member(object, name), 0);
 }
 
+static inline bool value_is_true(struct span object, const char *name)
+{
+    return json_begins(json_member(object, name), 't');
+}
+
 /* A cursor inside the array member `name`, before its first element. */
 static inline struct json_cursor value_elements(struct span object, const char *name)
 {
