@@ -84,25 +84,30 @@ static napi_value delete_record(napi_env env, napi_callback_info info)
     return end(&op);
 }
 
-static napi_value list(napi_env env, napi_callback_info info)
+typedef actstore_status ask_fn(actstore_store *store, const actstore_query *query,
+                               actstore_callback callback, void *user, actstore_ticket *ticket,
+                               actstore_error **error);
+
+static napi_value ask(napi_env env, napi_callback_info info, ask_fn *submit)
 {
     struct operation op = begin_with_query(env, info);
-    TRY(&op.call, actstore_list_async(op.handle.store, op.query, TO_QUEUE(op)));
+    TRY(&op.call, submit(op.handle.store, op.query, TO_QUEUE(op)));
     return end(&op);
+}
+
+static napi_value list(napi_env env, napi_callback_info info)
+{
+    return ask(env, info, actstore_list_async);
 }
 
 static napi_value count(napi_env env, napi_callback_info info)
 {
-    struct operation op = begin_with_query(env, info);
-    TRY(&op.call, actstore_count_async(op.handle.store, op.query, TO_QUEUE(op)));
-    return end(&op);
+    return ask(env, info, actstore_count_async);
 }
 
 static napi_value stats(napi_env env, napi_callback_info info)
 {
-    struct operation op = begin_with_query(env, info);
-    TRY(&op.call, actstore_stats_async(op.handle.store, op.query, TO_QUEUE(op)));
-    return end(&op);
+    return ask(env, info, actstore_stats_async);
 }
 
 static napi_value tree(napi_env env, napi_callback_info info)
