@@ -150,7 +150,7 @@ static actstore_error *ask_authority(struct fetching *self, const struct setting
 
     http_begin(http, "POST", &self->endpoint);
     buffer_append_span(&http->url, path);
-    append_field(&http->url, path.length > 0 && path.data[path.length - 1] != '/' ? "/" : "",
+    append_field(&http->url, path.length > 0 && !span_ends_with(path, "/") ? "/" : "",
                  span_of(settings->identity_tenant));
     buffer_append_text(&http->url, "/oauth2/v2.0/token");
     append_header(&http->headers, "content-type", span_of("application/x-www-form-urlencoded"));

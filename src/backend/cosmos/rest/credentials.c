@@ -2,9 +2,11 @@
 
 #include "entra/entra.h"
 #include "io/worker.h"
+
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <stdlib.h>
+
 #define TOKEN_FILE_CHECK_MS (5 * SECOND_MS)
 #define TOKEN_RETRY_MS (2 * SECOND_MS)
 

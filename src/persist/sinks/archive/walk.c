@@ -84,8 +84,11 @@ actstore_error *archive_walk_enter(struct archive_walk *walk, const struct stora
     bool is_archive = *folder;
     for (size_t at = 0; at < listing->length; at += strlen(listing->data + at) + 1) {
         const char *name = listing->data + at;
-        is_archive |= is_wanted(folder, name) || strcmp(name, STORAGE_STATE_FILE) == 0;
-        buffer_append(&names, &name, is_wanted(folder, name) ? sizeof name : 0);
+        if (is_wanted(folder, name)) {
+            buffer_append(&names, &name, sizeof name);
+            is_archive = true;
+        }
+        is_archive |= strcmp(name, STORAGE_STATE_FILE) == 0;
     }
     const char **sorted = (void *)names.data;
     size_t count = names.length / sizeof *sorted;
